@@ -1,0 +1,20 @@
+// Moves registers between the warpgroups of a block. All of a warpgroup makes the same call, with
+// a multiple of 8 from 24 to 256.
+#pragma once
+
+#include "kernels/device/prelude.cuh"
+
+namespace hone::device {
+
+template <int per_thread>
+HONE_DEVICE void ShrinkRegisters() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(per_thread));
+}
+
+// Waits until other warpgroups have given up enough.
+template <int per_thread>
+HONE_DEVICE void GrowRegisters() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(per_thread));
+}
+
+}  // namespace hone::device

@@ -1,0 +1,11 @@
+# What families are written with.
+hone_library(family SOURCES config.cc knob_values.cc target.cc LINKS hone_launch hone_embedded_files)
+
+set(families
+)
+foreach(family IN LISTS families)
+  add_subdirectory(${family})
+endforeach()
+list(TRANSFORM families PREPEND hone_family_)
+
+hone_library(families SOURCES registry.cc LINKS hone_family ${families})

@@ -1,0 +1,98 @@
+// The one way from a launch plan to a device.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "kernels/problem/problem.h"
+
+namespace hone {
+
+// An address in the device's memory, which the host may not be able to read.
+using Address = uint64_t;
+
+// A CUstream, or null for the default one. Drivers without streams ignore it.
+using Stream = void*;
+
+// A loaded function. It stays valid until its binary is unloaded.
+using KernelHandle = void*;
+using BinaryHandle = void*;
+
+inline constexpr int kMostTensorMapRank = 5;
+
+// What cuTensorMapEncodeTiled takes. Dimensions run from the contiguous one outwards. Loads fill
+// elements outside the tensor with zeros.
+struct TensorMapSpec {
+  int element_bytes = 0;
+  int rank = 0;
+  Address address = 0;
+  std::array<uint64_t, kMostTensorMapRank> extents{};
+  std::array<uint64_t, kMostTensorMapRank - 1> stride_bytes{};  // Of dimensions 1 and up.
+  std::array<uint32_t, kMostTensorMapRank> box{};
+  int swizzle_bytes = 0;
+  int l2_promotion_bytes = 0;
+};
+
+inline constexpr size_t kTensorMapBytes = 128;
+inline constexpr size_t kTensorMapAlignBytes = 64;
+
+struct LaunchShape {
+  int64_t blocks = 0;
+  int threads = 0;
+  int cluster_blocks = 1;
+  int shared_bytes = 0;
+};
+
+// One operand of a call.
+struct Tensor {
+  Address address = 0;
+  int64_t leading = 0;       // In elements.
+  int64_t batch_stride = 0;  // In elements.
+};
+
+// D = A * B by one of cuBLASLt's algorithms.
+struct CublasltCall {
+  const std::map<std::string, int64_t>* attributes = nullptr;  // As in v1::CublasltStep.
+  std::array<Matrix, 3> matrices;                              // A, B and D.
+  std::array<Tensor, 3> tensors;
+  int64_t batch = 1;
+  Address workspace = 0;
+  int64_t workspace_bytes = 0;
+};
+
+// Implemented for CUDA, for the host's CPU, and by the tests' GPU model. Launch, Fill and
+// CallCublaslt only enqueue, and are safe during graph capture.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  virtual absl::StatusOr<BinaryHandle> LoadBinary(absl::string_view binary) = 0;
+  virtual void UnloadBinary(BinaryHandle binary) = 0;
+  // Also lets the kernel use `shared_bytes` of dynamic shared memory.
+  virtual absl::StatusOr<KernelHandle> FindKernel(BinaryHandle binary, const std::string& name,
+                                                  int shared_bytes) = 0;
+
+  // Writes kTensorMapBytes at `map`, which is aligned to kTensorMapAlignBytes.
+  virtual absl::Status EncodeTensorMap(const TensorMapSpec& spec, void* map) = 0;
+  // `parameter` is the kernel's one struct, aligned to kTensorMapAlignBytes.
+  virtual absl::Status Launch(KernelHandle kernel, const LaunchShape& shape,
+                              std::span<const std::byte> parameter, Stream stream) = 0;
+  virtual absl::Status Fill(Address address, uint8_t value, int64_t bytes, Stream stream) = 0;
+  virtual absl::Status CallCublaslt(const CublasltCall& call, Stream stream) = 0;
+
+  // Aligned to 256 bytes. RESOURCE_EXHAUSTED when memory is short.
+  virtual absl::StatusOr<Address> Allocate(int64_t bytes) = 0;
+  virtual void Free(Address address) = 0;
+  // These three return when all earlier work, and their own, is done. They report a kernel's fault.
+  virtual absl::Status Upload(Address to, std::span<const std::byte> from) = 0;
+  virtual absl::Status Download(std::span<std::byte> to, Address from) = 0;
+  virtual absl::Status Synchronize() = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,145 @@
+#include "kernels/launch/launcher.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "support/arithmetic.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+// The bytes of a kernel's one struct, laid out as C would.
+class Parameter {
+ public:
+  // Null if the field does not fit.
+  std::byte* AddField(size_t bytes, size_t align_bytes) {
+    const size_t offset = RoundUp(size_, align_bytes);
+    if (offset + bytes > bytes_.size()) return nullptr;
+    size_ = offset + bytes;
+    align_bytes_ = std::max(align_bytes_, align_bytes);
+    return &bytes_[offset];
+  }
+
+  std::span<const std::byte> bytes() const { return {bytes_.data(), RoundUp(size_, align_bytes_)}; }
+
+ private:
+  alignas(kTensorMapAlignBytes) std::array<std::byte, 2048> bytes_{};
+  size_t size_ = 0;
+  size_t align_bytes_ = 1;
+};
+
+TensorMapSpec SpecOf(const v1::TensorMap& map, const Call& call) {
+  TensorMapSpec spec{.element_bytes = map.element_bytes(),
+                     .rank = map.extents_size(),
+                     .address = static_cast<Address>(Evaluate(map.address(), call)),
+                     .swizzle_bytes = map.swizzle_bytes(),
+                     .l2_promotion_bytes = map.l2_promotion_bytes()};
+  for (int i = 0; i < spec.rank; ++i) {
+    spec.extents[i] = Evaluate(map.extents(i), call);
+    spec.box[i] = map.box(i);
+    if (i > 0) spec.stride_bytes[i - 1] = Evaluate(map.stride_bytes(i - 1), call);
+  }
+  return spec;
+}
+
+absl::Status AddArgument(Driver& driver, const v1::Argument& argument, const Call& call,
+                         Parameter& parameter) {
+  const size_t integer_bytes = argument.has_i32() ? sizeof(int32_t) : sizeof(int64_t);
+  std::byte* field = argument.has_tensor_map()
+                         ? parameter.AddField(kTensorMapBytes, kTensorMapAlignBytes)
+                         : parameter.AddField(integer_bytes, integer_bytes);
+  if (field == nullptr) return absl::DataLossError("the plan has too many arguments");
+  if (argument.has_tensor_map()) {
+    return driver.EncodeTensorMap(SpecOf(argument.tensor_map(), call), field);
+  }
+  // Little-endian, so a 32-bit field takes the first four bytes.
+  const int64_t value = Evaluate(argument.has_i32() ? argument.i32() : argument.i64(), call);
+  std::memcpy(field, &value, integer_bytes);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Launcher>> Launcher::Load(Driver& driver, v1::Plan plan,
+                                                         absl::string_view binary) {
+  HONE_RETURN_IF_ERROR(CheckPlan(plan));
+  std::unique_ptr<Launcher> launcher(new Launcher(driver, std::move(plan)));
+  HONE_RETURN_IF_ERROR(launcher->LoadSteps(binary));
+  return launcher;
+}
+
+Launcher::~Launcher() {
+  if (binary_ != nullptr) driver_.UnloadBinary(binary_);
+}
+
+absl::Status Launcher::LoadSteps(absl::string_view binary) {
+  for (const v1::Operand& operand : plan_.operands()) {
+    HONE_ASSIGN_OR_RETURN(operand_types_.emplace_back(), ParseDType(operand.dtype()));
+  }
+  for (const v1::Step& step : plan_.steps()) {
+    LoadedStep& loaded = steps_.emplace_back();
+    loaded.attributes = {step.cublaslt().attributes().begin(), step.cublaslt().attributes().end()};
+    if (!step.has_kernel()) continue;
+    if (binary_ == nullptr) {
+      HONE_ASSIGN_OR_RETURN(binary_, driver_.LoadBinary(binary));
+    }
+    const v1::KernelStep& kernel = step.kernel();
+    HONE_ASSIGN_OR_RETURN(loaded.kernel,
+                          driver_.FindKernel(binary_, kernel.name(), kernel.shared_bytes()));
+  }
+  return absl::OkStatus();
+}
+
+int64_t Launcher::ScratchBytes(const Call& call) const {
+  return Evaluate(plan_.scratch_bytes(), call);
+}
+
+absl::Status Launcher::Launch(const Call& call, Stream stream) const {
+  HONE_RETURN_IF_ERROR(CheckConditions(plan_, call));
+  for (int i = 0; i < plan_.steps_size(); ++i) {
+    const v1::Step& step = plan_.steps(i);
+    if (step.has_kernel()) {
+      HONE_RETURN_IF_ERROR(LaunchKernel(step.kernel(), steps_[i].kernel, call, stream));
+    } else if (step.has_cublaslt()) {
+      HONE_RETURN_IF_ERROR(CallCublaslt(steps_[i], call, stream));
+    } else if (const int64_t bytes = Evaluate(step.fill().bytes(), call); bytes > 0) {
+      HONE_RETURN_IF_ERROR(
+          driver_.Fill(Evaluate(step.fill().address(), call), step.fill().value(), bytes, stream));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::LaunchKernel(const v1::KernelStep& step, KernelHandle kernel,
+                                    const Call& call, Stream stream) const {
+  const LaunchShape shape{.blocks = Evaluate(step.blocks(), call),
+                          .threads = step.threads(),
+                          .cluster_blocks = std::max(step.cluster_blocks(), 1),
+                          .shared_bytes = step.shared_bytes()};
+  if (shape.blocks == 0) return absl::OkStatus();
+  Parameter parameter;
+  for (const v1::Argument& argument : step.arguments()) {
+    HONE_RETURN_IF_ERROR(AddArgument(driver_, argument, call, parameter));
+  }
+  return driver_.Launch(kernel, shape, parameter.bytes(), stream);
+}
+
+absl::Status Launcher::CallCublaslt(const LoadedStep& step, const Call& call, Stream stream) const {
+  const auto matrix = [&](int operand, int64_t rows, int64_t columns) {
+    return Matrix{operand_types_[operand], rows, columns, plan_.operands(operand).column_major(),
+                  call.tensors[operand].leading};
+  };
+  return driver_.CallCublaslt(
+      {.attributes = &step.attributes,
+       .matrices = {matrix(kOperandA, call.m, call.k), matrix(kOperandB, call.k, call.n),
+                    matrix(kOperandD, call.m, call.n)},
+       .tensors = {call.tensors[kOperandA], call.tensors[kOperandB], call.tensors[kOperandD]},
+       .batch = call.batch,
+       .workspace = call.scratch,
+       .workspace_bytes = ScratchBytes(call)},
+      stream);
+}
+
+}  // namespace hone

@@ -1,0 +1,60 @@
+// Writing plans: formulas as C++ expressions.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "hone/v1/plan.pb.h"
+#include "kernels/launch/call.h"
+#include "kernels/problem/problem.h"
+
+namespace hone::plan {
+
+class Value {
+ public:
+  Value(int64_t constant);  // NOLINT(google-explicit-constructor): formulas read as arithmetic.
+  explicit Value(v1::Formula formula) : formula_(std::move(formula)) {}
+  const v1::Formula& formula() const { return formula_; }
+
+ private:
+  v1::Formula formula_;
+};
+
+Value M();
+Value N();
+Value K();
+Value Batch();
+Value AddressOf(int operand);
+Value Leading(int operand);
+Value BatchStride(int operand);
+Value Scratch();
+
+Value operator+(const Value& a, const Value& b);
+Value operator*(const Value& a, const Value& b);
+Value DivideUp(const Value& a, const Value& b);
+Value Min(const Value& a, const Value& b);
+Value Max(const Value& a, const Value& b);
+Value Equal(const Value& a, const Value& b);
+Value AtMost(const Value& a, const Value& b);
+Value IsMultiple(const Value& a, const Value& factor);
+
+// A plan with the problem's operands and no steps. Its conditions say that sizes fit 32 bits and
+// that each operand is aligned to its element.
+v1::Plan Start(const Problem& problem);
+
+void Require(v1::Plan& plan, const Value& holds, std::string text);
+
+// Requires every row or column of every batch of an operand to start at a multiple of `bytes`.
+void RequireRowAlignment(v1::Plan& plan, int operand, int bytes);
+
+void AddI32(v1::KernelStep& step, const Value& value);
+void AddI64(v1::KernelStep& step, const Value& value);
+
+// Adds an operand's address, leading dimension and batch stride, as three 64-bit fields.
+void AddTensor(v1::KernelStep& step, int operand);
+
+// The same bytes for equal plans, so that they can be stored by hash.
+std::string Serialize(const v1::Plan& plan);
+
+}  // namespace hone::plan

@@ -1,0 +1,220 @@
+#include "kernels/problem/problem.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "hone/v1/problem.pb.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+constexpr int kMostAlignBytes = 256;
+constexpr absl::string_view kDefaultLayout = "rcr";
+
+std::string Normalized(absl::string_view text) {
+  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+}
+
+int64_t PackedLeading(const Matrix& matrix) { return std::max<int64_t>(matrix.inner(), 1); }
+
+std::string LayoutLetters(const Problem& problem) {
+  const auto letter = [](const Matrix& matrix) { return matrix.column_major ? 'c' : 'r'; };
+  return {letter(problem.a), letter(problem.b), letter(problem.d)};
+}
+
+absl::Status SetSizes(const v1::Problem& message, Problem& problem) {
+  const std::array<std::pair<absl::string_view, int32_t>, 8> sizes = {{{"m", message.m()},
+                                                                       {"n", message.n()},
+                                                                       {"k", message.k()},
+                                                                       {"batch", message.batch()},
+                                                                       {"lda", message.lda()},
+                                                                       {"ldb", message.ldb()},
+                                                                       {"ldd", message.ldd()},
+                                                                       {"align", message.align()}}};
+  for (const auto& [field, size] : sizes) {
+    if (size < 0) return InvalidArgument(field, ": ", size, " is negative; use 0 or more");
+  }
+  problem.a.rows = problem.d.rows = message.m();
+  problem.b.columns = problem.d.columns = message.n();
+  problem.a.columns = problem.b.rows = message.k();
+  problem.batch = std::max(message.batch(), 1);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<DType> TypeOr(absl::string_view field, absl::string_view text, DType fallback) {
+  if (text.empty()) return fallback;
+  absl::StatusOr<DType> type = ParseDType(text);
+  return type.ok() ? type : WithContext(type.status(), field);
+}
+
+absl::Status SetTypes(const v1::Problem& message, Problem& problem) {
+  HONE_ASSIGN_OR_RETURN(problem.a.type, TypeOr("a_dtype", message.a_dtype(), DType::kBF16));
+  HONE_ASSIGN_OR_RETURN(problem.b.type, TypeOr("b_dtype", message.b_dtype(), problem.a.type));
+  HONE_ASSIGN_OR_RETURN(problem.d.type, TypeOr("out_dtype", message.out_dtype(), problem.a.type));
+  if (problem.b.type != problem.a.type) {
+    return InvalidArgument("b_dtype: no kernel multiplies ", Name(problem.a.type), " by ",
+                           Name(problem.b.type), "; give A and B one type");
+  }
+  if (AccumulatorType(problem.d.type) != AccumulatorType(problem.a.type)) {
+    return InvalidArgument("out_dtype: no kernel stores a product of ", Name(problem.a.type), " as ",
+                           Name(problem.d.type), "; use f64 for all operands or for none");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetLayout(absl::string_view text, Problem& problem) {
+  const std::string letters = Normalized(text.empty() ? kDefaultLayout : text);
+  if (letters.size() != 3 || letters.find_first_not_of("rc") != std::string::npos) {
+    return InvalidArgument("layout: unknown layout ", Quoted(text),
+                           "; use three letters, r (row-major) or c, for A, B and D, such as rcr");
+  }
+  problem.a.column_major = letters[0] == 'c';
+  problem.b.column_major = letters[1] == 'c';
+  problem.d.column_major = letters[2] == 'c';
+  return absl::OkStatus();
+}
+
+absl::Status SetLeading(absl::string_view field, absl::string_view name, int64_t leading,
+                        int64_t batch, Matrix& matrix) {
+  matrix.leading = leading == 0 ? PackedLeading(matrix) : leading;
+  if (matrix.leading < matrix.inner()) {
+    return InvalidArgument(field, ": ", leading, " is less than the ", matrix.inner(),
+                           " elements in a ", matrix.column_major ? "column" : "row", " of ", name,
+                           "; use ", matrix.inner(), " or more");
+  }
+  if (matrix.batch_stride() > kMostOperandBytes / SizeBytes(matrix.type) / batch) {
+    return InvalidArgument("m, n, k, batch: ", name, " would take more than ",
+                           kMostOperandBytes >> 40, " TiB; use a smaller problem");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetAlignment(int bytes, Problem& problem) {
+  const int least = std::max(SizeBytes(problem.a.type), SizeBytes(problem.d.type));
+  if (bytes != 0 && (bytes < least || !std::has_single_bit(static_cast<unsigned>(bytes)))) {
+    return InvalidArgument("align: ", bytes, " bytes will not do; use a power of two, ", least,
+                           " (one element) or more");
+  }
+  problem.align_bytes = bytes == 0 ? kMostAlignBytes : std::min(bytes, kMostAlignBytes);
+  return absl::OkStatus();
+}
+
+// Reads a field that takes one of two words: true for `other`, false for `usual` or nothing.
+absl::StatusOr<bool> IsOtherWord(absl::string_view field, absl::string_view text,
+                                 absl::string_view usual, absl::string_view other) {
+  const std::string word = Normalized(text);
+  if (word.empty() || word == usual || word == other) return word == other;
+  return InvalidArgument(field, ": unknown mode ", Quoted(text), "; use ", usual, " or ", other);
+}
+
+absl::Status CheckEpilogue(absl::string_view text) {
+  std::string dense(text);
+  std::erase_if(dense, absl::ascii_isspace);
+  if (dense.empty() || dense == "D=acc") return absl::OkStatus();
+  return InvalidArgument("epilogue: ", Quoted(text), " is not supported; use D = acc, or none");
+}
+
+}  // namespace
+
+absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
+  Problem problem;
+  HONE_RETURN_IF_ERROR(SetSizes(message, problem));
+  HONE_RETURN_IF_ERROR(SetTypes(message, problem));
+  HONE_RETURN_IF_ERROR(SetLayout(message.layout(), problem));
+  HONE_RETURN_IF_ERROR(SetLeading("lda", "A", message.lda(), problem.batch, problem.a));
+  HONE_RETURN_IF_ERROR(SetLeading("ldb", "B", message.ldb(), problem.batch, problem.b));
+  HONE_RETURN_IF_ERROR(SetLeading("ldd", "D", message.ldd(), problem.batch, problem.d));
+  HONE_RETURN_IF_ERROR(SetAlignment(message.align(), problem));
+  HONE_RETURN_IF_ERROR(CheckEpilogue(message.epilogue()));
+  HONE_ASSIGN_OR_RETURN(const bool fast,
+                        IsOtherWord("numerics", message.numerics(), "reproducible", "fast"));
+  problem.numerics = fast ? Numerics::kFast : Numerics::kReproducible;
+  HONE_ASSIGN_OR_RETURN(problem.warm_cache, IsOtherWord("cache", message.cache(), "cold", "warm"));
+  return problem;
+}
+
+v1::Problem ToProto(const Problem& problem) {
+  v1::Problem message;
+  message.set_m(static_cast<int32_t>(problem.m()));
+  message.set_n(static_cast<int32_t>(problem.n()));
+  message.set_k(static_cast<int32_t>(problem.k()));
+  message.set_batch(static_cast<int32_t>(problem.batch));
+  message.set_a_dtype(std::string(Name(problem.a.type)));
+  message.set_b_dtype(std::string(Name(problem.b.type)));
+  message.set_out_dtype(std::string(Name(problem.d.type)));
+  message.set_layout(LayoutLetters(problem));
+  message.set_lda(static_cast<int32_t>(problem.a.leading));
+  message.set_ldb(static_cast<int32_t>(problem.b.leading));
+  message.set_ldd(static_cast<int32_t>(problem.d.leading));
+  message.set_align(problem.align_bytes);
+  message.set_numerics(problem.numerics == Numerics::kFast ? "fast" : "reproducible");
+  message.set_cache(problem.warm_cache ? "warm" : "cold");
+  return message;
+}
+
+absl::StatusOr<int32_t> ParseSize(absl::string_view field, absl::string_view text) {
+  int32_t size = 0;
+  if (absl::SimpleAtoi(text, &size) && size >= 0) return size;
+  return InvalidArgument(field, ": ", Quoted(text),
+                         " is not a size; use a whole number from 0 to 2147483647");
+}
+
+absl::Status ParseShape(absl::string_view text, v1::Problem& message) {
+  const std::vector<absl::string_view> sizes = absl::StrSplit(text, absl::ByAnyChar("xX"));
+  if (sizes.size() != 3) {
+    return InvalidArgument(Quoted(text), " is not a shape; write MxNxK, such as 4096x4096x4096");
+  }
+  HONE_ASSIGN_OR_RETURN(const int32_t m, ParseSize("m", sizes[0]));
+  HONE_ASSIGN_OR_RETURN(const int32_t n, ParseSize("n", sizes[1]));
+  HONE_ASSIGN_OR_RETURN(const int32_t k, ParseSize("k", sizes[2]));
+  message.set_m(m);
+  message.set_n(n);
+  message.set_k(k);
+  return absl::OkStatus();
+}
+
+std::string ToString(const Problem& problem) {
+  std::string text = absl::StrCat(problem.m(), "x", problem.n(), "x", problem.k());
+  const auto add = [&text](absl::string_view flag, const auto& value, const auto& usual) {
+    if (value != usual) absl::StrAppend(&text, " --", flag, " ", value);
+  };
+  add("dtype", Name(problem.a.type), Name(DType::kBF16));
+  add("out-dtype", Name(problem.d.type), Name(problem.a.type));
+  add("layout", LayoutLetters(problem), kDefaultLayout);
+  add("batch", problem.batch, 1);
+  add("lda", problem.a.leading, PackedLeading(problem.a));
+  add("ldb", problem.b.leading, PackedLeading(problem.b));
+  add("ldd", problem.d.leading, PackedLeading(problem.d));
+  add("align", problem.align_bytes, kMostAlignBytes);
+  if (problem.numerics == Numerics::kFast) text += " --numerics fast";
+  if (problem.warm_cache) text += " --cache warm";
+  return text;
+}
+
+double Flops(const Problem& problem) {
+  return 2.0 * static_cast<double>(problem.m() * problem.n() * problem.batch) *
+         static_cast<double>(problem.k());
+}
+
+double TrafficBytes(const Problem& problem) {
+  int64_t bytes = 0;
+  for (const Matrix& matrix : {problem.a, problem.b, problem.d}) {
+    bytes += matrix.rows * matrix.columns * problem.batch * SizeBytes(matrix.type);
+  }
+  return static_cast<double>(bytes);
+}
+
+int RowAlignmentBytes(const Problem& problem, const Matrix& matrix) {
+  return static_cast<int>(std::gcd(problem.align_bytes, matrix.leading * SizeBytes(matrix.type)));
+}
+
+}  // namespace hone

@@ -1,0 +1,83 @@
+// Problems: their canonical form, limits and sizes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "kernels/problem/dtype.h"
+
+namespace hone {
+namespace v1 {
+class Problem;
+}
+
+// One operand as it lies in memory. Batches follow each other, `batch_stride()` apart.
+struct Matrix {
+  DType type = DType::kBF16;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  bool column_major = false;
+  int64_t leading = 1;
+
+  // Elements along the contiguous dimension, and along the other.
+  int64_t inner() const { return column_major ? rows : columns; }
+  int64_t outer() const { return column_major ? columns : rows; }
+  int64_t batch_stride() const { return leading * outer(); }
+  int64_t Offset(int64_t row, int64_t column) const {
+    return column_major ? column * leading + row : row * leading + column;
+  }
+  // From the first element of the first batch to the last element of the last.
+  int64_t SpanBytes(int64_t batch) const {
+    return rows * columns == 0 ? 0 : (batch * batch_stride() - leading + inner()) * SizeBytes(type);
+  }
+  bool operator==(const Matrix&) const = default;
+};
+
+enum class Numerics : uint8_t { kReproducible, kFast };
+
+// A valid problem with every default filled in. Made by ProblemFromProto.
+struct Problem {
+  Matrix a;  // M x K
+  Matrix b;  // K x N
+  Matrix d;  // M x N
+  int64_t batch = 1;
+  int align_bytes = 256;
+  Numerics numerics = Numerics::kReproducible;
+  bool warm_cache = false;
+
+  int64_t m() const { return a.rows; }
+  int64_t n() const { return b.columns; }
+  int64_t k() const { return a.columns; }
+  bool operator==(const Problem&) const = default;
+};
+
+// No operand may span more than this, so sums of sizes cannot overflow.
+inline constexpr int64_t kMostOperandBytes = int64_t{1} << 46;
+
+// Checks a problem and fills in its defaults. An error names the field and the fix.
+absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message);
+
+v1::Problem ToProto(const Problem& problem);
+
+// Sets m, n and k from "MxNxK".
+absl::Status ParseShape(absl::string_view text, v1::Problem& message);
+
+// Reads one size, such as a leading dimension. An error names it as `field`.
+absl::StatusOr<int32_t> ParseSize(absl::string_view field, absl::string_view text);
+
+// The problem as the command line takes it, without its defaults: "16x64x32 --dtype f16". Two
+// problems are equal exactly when these are, so it is also the problem's key.
+std::string ToString(const Problem& problem);
+
+double Flops(const Problem& problem);
+
+// The bytes that any kernel must move: A and B read once, D written once.
+double TrafficBytes(const Problem& problem);
+
+// The largest power of two, up to 256, that the address of every row or column of `matrix` is a
+// multiple of.
+int RowAlignmentBytes(const Problem& problem, const Matrix& matrix);
+
+}  // namespace hone

@@ -1,0 +1,21 @@
+#include "support/text.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+
+namespace hone {
+
+std::string WithCommas(int64_t number) {
+  std::string text = absl::StrCat(number);
+  const size_t first_digit = number < 0 ? 1 : 0;
+  for (size_t end = text.size(); end > first_digit + 3; end -= 3) text.insert(end - 3, ",");
+  return text;
+}
+
+std::string Quoted(absl::string_view text) {
+  constexpr size_t kMostBytes = 60;
+  return absl::StrCat("\"", absl::CEscape(text.substr(0, kMostBytes)),
+                      text.size() > kMostBytes ? "...\"" : "\"");
+}
+
+}  // namespace hone

@@ -1,0 +1,17 @@
+// Pieces of messages for people.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace hone {
+
+// 442368 as "442,368".
+std::string WithCommas(int64_t number);
+
+// A user's text in quotes, escaped and cut short, so that it stays on one line of a message.
+std::string Quoted(absl::string_view text);
+
+}  // namespace hone

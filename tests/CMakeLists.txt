@@ -1,0 +1,5 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(kernels)
