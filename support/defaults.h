@@ -1,0 +1,27 @@
+// Where honed keeps its state and listens, unless it is told otherwise. Clients look there too.
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+
+namespace hone {
+
+inline constexpr const char* kDefaultAddress = "127.0.0.1:7453";
+inline constexpr const char* kDefaultMetricsAddress = "127.0.0.1:9453";
+
+// $XDG_STATE_HOME/hone/hone.db. As the XDG specification says, a value that is not an absolute path
+// counts as ~/.local/state.
+inline std::filesystem::path DefaultDatabasePath() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::filesystem::path(value == nullptr ? "" : value);
+  };
+  const std::filesystem::path state = variable("XDG_STATE_HOME");
+  return (state.is_absolute() ? state : variable("HOME") / ".local/state") / "hone/hone.db";
+}
+
+inline std::filesystem::path SocketBeside(const std::filesystem::path& database) {
+  return database.parent_path() / "honed.sock";
+}
+
+}  // namespace hone
