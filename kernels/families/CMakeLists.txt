@@ -1,5 +1,6 @@
 # What families are written with.
-hone_library(family SOURCES config.cc knob_values.cc target.cc LINKS hone_launch hone_embedded_files)
+hone_library(family SOURCES config.cc knob_values.cc target.cc tile_order.cc
+             LINKS hone_launch hone_embedded_files)
 
 set(families
 )
@@ -8,4 +9,4 @@ foreach(family IN LISTS families)
 endforeach()
 list(TRANSFORM families PREPEND hone_family_)
 
-hone_library(families SOURCES registry.cc LINKS hone_family ${families})
+hone_library(families SOURCES all_families.cc neighbourhood.cc registry.cc LINKS hone_family ${families})

@@ -24,6 +24,9 @@ std::vector<std::string> TupleValues(std::initializer_list<std::vector<int>> lis
 
 std::string TupleValue(const std::vector<int>& numbers);
 
+// A Knob's values for a person: "none, 32, 64", "2..16", "{64, 128} x {8..256 by 8}".
+std::string DescribeValues(const std::vector<std::string>& values);
+
 // For Family::SourceHash: covers an embedded header, all that it includes, and `revision`, which
 // is raised by hand when the family's host code changes what a config means.
 std::string HashOfSources(absl::string_view header, int revision);

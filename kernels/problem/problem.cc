@@ -65,8 +65,8 @@ absl::Status SetTypes(const v1::Problem& message, Problem& problem) {
                            Name(problem.b.type), "; give A and B one type");
   }
   if (AccumulatorType(problem.d.type) != AccumulatorType(problem.a.type)) {
-    return InvalidArgument("out_dtype: no kernel stores a product of ", Name(problem.a.type), " as ",
-                           Name(problem.d.type), "; use f64 for all operands or for none");
+    return InvalidArgument("out_dtype: no kernel stores a product of ", Name(problem.a.type),
+                           " as ", Name(problem.d.type), "; use f64 for all operands or for none");
   }
   return absl::OkStatus();
 }

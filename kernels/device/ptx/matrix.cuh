@@ -23,9 +23,10 @@ HONE_DEVICE void StoreMatrices(SharedAddress row, U32 first, U32 second) {
 template <bool transposed>
 HONE_DEVICE void StoreMatrices(SharedAddress row, U32 first, U32 second, U32 third, U32 fourth) {
   if constexpr (transposed) {
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
-                 "r"(first), "r"(second), "r"(third), "r"(fourth)
-                 : "memory");
+    asm volatile(
+        "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+        "r"(first), "r"(second), "r"(third), "r"(fourth)
+        : "memory");
   } else {
     asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
                  "r"(first), "r"(second), "r"(third), "r"(fourth)

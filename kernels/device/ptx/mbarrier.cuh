@@ -45,8 +45,8 @@ HONE_DEVICE void MbarrierWait(SharedAddress barrier, int parity) {
 HONE_DEVICE void StoreAsyncRemote(SharedAddress to, const Vector<float, 4>& value,
                                   SharedAddress barrier) {
   asm volatile(
-      "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::
-          "r"(to),
+      "st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, "
+      "[%5];" ::"r"(to),
       "f"(value.values[0]), "f"(value.values[1]), "f"(value.values[2]), "f"(value.values[3]),
       "r"(barrier)
       : "memory");

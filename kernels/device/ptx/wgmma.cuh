@@ -6,8 +6,8 @@
 
 namespace hone::device {
 
-// A thread's share of 64 rows by `columns` of f32; kernels/layout/accumulator.h says which. Index it
-// with constants only, and not between a Wgmma() on it and the wait for that.
+// A thread's share of 64 rows by `columns` of f32; kernels/layout/accumulator.h says which. Index
+// it with constants only, and not between a Wgmma() on it and the wait for that.
 template <int columns>
 struct Accumulator {
   static constexpr int kCount = columns / 2;

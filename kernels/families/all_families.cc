@@ -1,0 +1,15 @@
+// Alone in its file, so that a test's program can link another list in its place.
+#include <vector>
+
+#include "kernels/families/registry.h"
+
+namespace hone {
+
+std::span<const Family* const> AllFamilies() {
+  static const std::vector<const Family*> kFamilies = {
+      // Each on a line of its own.
+  };
+  return kFamilies;
+}
+
+}  // namespace hone
