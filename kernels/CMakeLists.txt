@@ -12,4 +12,5 @@ hone_library(embedded_files SOURCES ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.c
 
 add_subdirectory(problem)
 add_subdirectory(launch)
+add_subdirectory(compile)
 add_subdirectory(families)

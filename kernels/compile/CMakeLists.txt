@@ -1,0 +1,8 @@
+hone_library(compile SOURCES compile.cc host_compiler.cc
+             LINKS hone_proto hone_support hone_embedded_files hone_memory_file)
+if(HONE_HAS_CUDA)
+  target_sources(hone_compile PRIVATE nvrtc_compiler.cc)
+  target_link_libraries(hone_compile PRIVATE CUDA::nvrtc)
+else()
+  target_sources(hone_compile PRIVATE no_gpu_compiler.cc)
+endif()

@@ -1,0 +1,139 @@
+// Everything passes through files in memory, so a worker that is killed leaves nothing behind.
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "kernels/compile/compilers.h"
+#include "kernels/embedded_files.h"
+#include "kernels/launch/memory_file.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+constexpr const char* kCompiler = "c++";
+
+#ifdef __aarch64__
+constexpr absl::string_view kArchs[] = {"armv8-a"};
+#else
+constexpr absl::string_view kArchs[] = {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"};
+#endif
+
+// Texts by path. A header's text is emptied once it has been included.
+using Headers = absl::flat_hash_map<absl::string_view, absl::string_view>;
+
+// Appends `text` with the embedded headers that it includes in place, each once.
+void AppendExpanded(absl::string_view path, absl::string_view text, Headers& headers,
+                    std::string& out) {
+  int number = 1;
+  const auto mark_line = [&] { absl::StrAppend(&out, "#line ", number, " \"", path, "\"\n"); };
+  mark_line();
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    ++number;
+    absl::string_view rest = line;
+    const auto header = absl::ConsumePrefix(&rest, "#include \"")
+                            ? headers.find(rest.substr(0, rest.find('"')))
+                            : headers.end();
+    if (header == headers.end()) {
+      absl::StrAppend(&out, line == "#pragma once" ? "" : line, "\n");
+    } else {
+      AppendExpanded(header->first, std::exchange(header->second, ""), headers, out);
+      mark_line();
+    }
+  }
+}
+
+std::string WithHeaders(absl::string_view source) {
+  Headers headers;
+  for (const EmbeddedFile& file : EmbeddedFiles()) headers[file.path] = file.text;
+  std::string expanded;
+  AppendExpanded("kernel.cc", source, headers, expanded);
+  return expanded;
+}
+
+struct Finished {
+  bool succeeded = false;
+  std::string output;
+  std::string errors;
+};
+
+absl::StatusOr<pid_t> StartCompiler(std::vector<std::string> arguments, const MemoryFile& input,
+                                    const MemoryFile& output, const MemoryFile& errors) {
+  arguments.insert(arguments.begin(), kCompiler);
+  std::vector<char*> argv(arguments.size() + 1, nullptr);
+  std::ranges::transform(arguments, argv.begin(), [](std::string& each) { return each.data(); });
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input.descriptor(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
+  // A compiler that held a worker's socket would hide the worker's death from its parent.
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, kCompiler, &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error == 0) return child;
+  const std::string message =
+      absl::StrCat("cannot run `", kCompiler, "`, which builds CPU kernels (",
+                   std::generic_category().message(error), ")");
+  if (error == EAGAIN || error == ENOMEM) return absl::ResourceExhaustedError(message);
+  return absl::FailedPreconditionError(absl::StrCat(message, "; install g++ or clang"));
+}
+
+absl::StatusOr<Finished> RunCompiler(std::vector<std::string> arguments, absl::string_view text) {
+  HONE_ASSIGN_OR_RETURN(const MemoryFile input, MemoryFile::Create(text));
+  HONE_ASSIGN_OR_RETURN(const MemoryFile output, MemoryFile::Create());
+  HONE_ASSIGN_OR_RETURN(const MemoryFile errors, MemoryFile::Create());
+  HONE_ASSIGN_OR_RETURN(const pid_t child,
+                        StartCompiler(std::move(arguments), input, output, errors));
+  int status = -1;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  if (!WIFEXITED(status)) return absl::AbortedError(absl::StrCat("`", kCompiler, "` was killed"));
+  return Finished{WEXITSTATUS(status) == 0, output.Read(), errors.Read()};
+}
+
+}  // namespace
+
+absl::StatusOr<worker::CompileReply> CompileForHost(const worker::CompileRequest& request) {
+  if (std::ranges::find(kArchs, request.arch()) == std::end(kArchs)) {
+    return InvalidArgument("arch: this host cannot compile for ", Quoted(request.arch()),
+                           "; use a GPU's, such as sm_90a, or ", absl::StrJoin(kArchs, ", "));
+  }
+  if (request.emit_ptx()) {
+    return InvalidArgument("emit: ", request.arch(), " is a CPU, which has no PTX");
+  }
+  // The few library functions that a kernel calls, such as memcpy, come from the loading process.
+  HONE_ASSIGN_OR_RETURN(
+      Finished compiler,
+      RunCompiler(
+          {"-std=c++20", "-O2", "-march=" + request.arch(), "-ffp-contract=fast", "-fno-exceptions",
+           "-fvisibility-inlines-hidden", "-fPIC", "-pipe", "-shared", "-nostdlib", "-s",
+           "-Wl,-Bsymbolic", "-o", "/proc/self/fd/1", "-x", "c++", "-", "-lgcc"},
+          WithHeaders(request.source())));
+  worker::CompileReply reply;
+  if (compiler.succeeded) {
+    reply.set_binary(std::move(compiler.output));
+  } else {
+    reply.set_errors(std::move(compiler.errors));
+  }
+  return reply;
+}
+
+std::string HostCompilerVersion() {
+  const absl::StatusOr<Finished> compiler = RunCompiler({"--version"}, "");
+  if (!compiler.ok() || !compiler->succeeded) return "";
+  return compiler->output.substr(0, compiler->output.find('\n'));
+}
+
+}  // namespace hone

@@ -1,0 +1,117 @@
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "kernels/compile/compilers.h"
+#include "kernels/embedded_files.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+absl::Status ToStatus(nvrtcResult result) {
+  if (result == NVRTC_SUCCESS) return absl::OkStatus();
+  return {result == NVRTC_ERROR_OUT_OF_MEMORY ? absl::StatusCode::kResourceExhausted
+                                              : absl::StatusCode::kInternal,
+          nvrtcGetErrorString(result)};
+}
+
+std::pair<int, int> Version() {
+  std::pair<int, int> version;
+  nvrtcVersion(&version.first, &version.second);
+  return version;
+}
+
+absl::StatusOr<nvrtcProgram> CreateProgram(const std::string& source) {
+  std::vector<const char*> texts;
+  std::vector<const char*> paths;
+  for (const EmbeddedFile& file : EmbeddedFiles()) {
+    texts.push_back(file.text);
+    paths.push_back(file.path);
+  }
+  nvrtcProgram program = nullptr;
+  HONE_RETURN_IF_ERROR(
+      ToStatus(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu",
+                                  static_cast<int>(texts.size()), texts.data(), paths.data())));
+  return program;
+}
+
+nvrtcResult CompileProgram(nvrtcProgram program, absl::string_view arch) {
+  const std::string arch_option = absl::StrCat("--gpu-architecture=", arch);
+  std::vector<const char*> options = {arch_option.c_str(), "-std=c++20", "-default-device",
+                                      "--ptxas-options=-v"};
+  // From 12.9 NVRTC has a cache, and a hit in it prints no ptxas log.
+  if (Version() >= std::pair(12, 9)) options.push_back("--no-cache");
+  return nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
+}
+
+absl::StatusOr<std::string> ReadBytes(nvrtcProgram program,
+                                      nvrtcResult (*get_size)(nvrtcProgram, size_t*),
+                                      nvrtcResult (*get)(nvrtcProgram, char*)) {
+  size_t size = 0;
+  HONE_RETURN_IF_ERROR(ToStatus(get_size(program, &size)));
+  std::string bytes(size, '\0');
+  HONE_RETURN_IF_ERROR(ToStatus(get(program, bytes.data())));
+  return bytes;
+}
+
+std::string UpToNull(absl::string_view text) {
+  return std::string(text.substr(0, text.find('\0')));
+}
+
+// The largest N in any "N unit" of the log, which has one for each function.
+int LargestBefore(absl::string_view log, absl::string_view unit) {
+  int largest = 0;
+  std::vector<absl::string_view> pieces = absl::StrSplit(log, unit);
+  pieces.pop_back();
+  for (const absl::string_view piece : pieces) {
+    int number = 0;
+    if (absl::SimpleAtoi(piece.substr(piece.rfind(' ') + 1), &number)) {
+      largest = std::max(largest, number);
+    }
+  }
+  return largest;
+}
+
+}  // namespace
+
+absl::StatusOr<worker::CompileReply> CompileForGpu(const worker::CompileRequest& request) {
+  HONE_ASSIGN_OR_RETURN(nvrtcProgram program, CreateProgram(request.source()));
+  const absl::Cleanup destroy = [&program] { nvrtcDestroyProgram(&program); };
+  const nvrtcResult result = CompileProgram(program, request.arch());
+  if (result == NVRTC_ERROR_INVALID_OPTION) {
+    return InvalidArgument("arch: ", GpuCompilerVersion(), " cannot compile for ",
+                           Quoted(request.arch()), "; use one that it knows, such as sm_90a");
+  }
+  HONE_ASSIGN_OR_RETURN(const std::string log,
+                        ReadBytes(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog));
+  worker::CompileReply reply;
+  if (result == NVRTC_ERROR_COMPILATION) {
+    reply.set_errors(UpToNull(log));
+    return reply;
+  }
+  if (result != NVRTC_SUCCESS) return WithContext(ToStatus(result), UpToNull(log));
+
+  HONE_ASSIGN_OR_RETURN(const std::string binary,
+                        request.emit_ptx() ? ReadBytes(program, nvrtcGetPTXSize, nvrtcGetPTX)
+                                           : ReadBytes(program, nvrtcGetCUBINSize, nvrtcGetCUBIN));
+  reply.set_binary(request.emit_ptx() ? UpToNull(binary) : binary);
+  reply.set_registers(LargestBefore(log, " registers"));
+  reply.set_spill_bytes(LargestBefore(log, " bytes spill stores"));
+  reply.set_serialized(absl::StrContains(log, "instructions are serialized"));
+  return reply;
+}
+
+std::string GpuCompilerVersion() {
+  const std::pair<int, int> version = Version();
+  return absl::StrCat("NVRTC ", version.first, ".", version.second);
+}
+
+}  // namespace hone
