@@ -1,0 +1,207 @@
+#include "kernels/launch/cuda_driver.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <mutex>
+
+#include "kernels/launch/cublaslt.h"
+#include "kernels/launch/cuda_api.h"
+#include "kernels/launch/cuda_graph.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+static_assert(sizeof(CUtensorMap) == kTensorMapBytes);
+
+// The position of `value` in `choices`, which lists an enum's meanings in order.
+template <typename Enum, size_t count>
+absl::StatusOr<Enum> EnumOf(const char* what, int value, const std::array<int, count>& choices) {
+  const auto found = std::ranges::find(choices, value);
+  if (found == choices.end()) {
+    return InvalidArgument("a tensor map cannot have ", what, " of ", value, " bytes");
+  }
+  return static_cast<Enum>(found - choices.begin());
+}
+
+// Copies do not look at values, so any type of the right size will do.
+absl::StatusOr<CUtensorMapDataType> TypeOfSize(int bytes) {
+  if (bytes == 8) return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  return EnumOf<CUtensorMapDataType>("elements", bytes, std::array{1, 2, 4});
+}
+
+class PrimaryContextDriver final : public CudaDriver {
+ public:
+  PrimaryContextDriver(const Gpu& gpu, CUdevice device, CUcontext context)
+      : workspace_bytes_(CublasltWorkspaceBytes(gpu.arch)), device_(device), context_(context) {}
+  PrimaryContextDriver(const PrimaryContextDriver&) = delete;
+  PrimaryContextDriver& operator=(const PrimaryContextDriver&) = delete;
+
+  ~PrimaryContextDriver() override {
+    {
+      const ContextScope scope(context_);
+      cublaslt_.reset();
+    }
+    Cuda().cuDevicePrimaryCtxRelease(device_);
+  }
+
+  absl::StatusOr<BinaryHandle> LoadBinary(absl::string_view binary) override {
+    const ContextScope scope(context_);
+    const BesideCapture beside_capture;
+    const std::string image(binary);  // Aligned, and terminated in case it is PTX.
+    CUmodule module = nullptr;
+    HONE_RETURN_IF_ERROR(HONE_CUDA(cuModuleLoadData, &module, image.c_str()));
+    return module;
+  }
+
+  void UnloadBinary(BinaryHandle binary) override {
+    const ContextScope scope(context_);
+    Cuda().cuModuleUnload(static_cast<CUmodule>(binary));
+  }
+
+  absl::StatusOr<KernelHandle> FindKernel(BinaryHandle binary, const std::string& name,
+                                          int shared_bytes) override {
+    const ContextScope scope(context_);
+    const BesideCapture beside_capture;
+    constexpr auto kLimit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    CUfunction function = nullptr;
+    HONE_RETURN_IF_ERROR(WithContext(
+        HONE_CUDA(cuModuleGetFunction, &function, static_cast<CUmodule>(binary), name.c_str()),
+        Quoted(name)));
+    // The limit only ever rises, since another step may use the same function with more.
+    int limit = 0;
+    HONE_RETURN_IF_ERROR(HONE_CUDA(cuFuncGetAttribute, &limit, kLimit, function));
+    if (shared_bytes > limit) {
+      HONE_RETURN_IF_ERROR(
+          WithContext(HONE_CUDA(cuFuncSetAttribute, function, kLimit, shared_bytes),
+                      WithCommas(shared_bytes) + " bytes of shared memory"));
+    }
+    return function;
+  }
+
+  absl::Status EncodeTensorMap(const TensorMapSpec& spec, void* map) override {
+    HONE_ASSIGN_OR_RETURN(const auto type, TypeOfSize(spec.element_bytes));
+    HONE_ASSIGN_OR_RETURN(
+        const auto swizzle,
+        EnumOf<CUtensorMapSwizzle>("a swizzle", spec.swizzle_bytes, std::array{0, 32, 64, 128}));
+    HONE_ASSIGN_OR_RETURN(const auto promotion,
+                          EnumOf<CUtensorMapL2promotion>("an L2 promotion", spec.l2_promotion_bytes,
+                                                         std::array{0, 64, 128, 256}));
+    constexpr std::array<uint32_t, kMostTensorMapRank> kEveryElement = {1, 1, 1, 1, 1};
+    const ContextScope scope(context_);
+    return HONE_CUDA(cuTensorMapEncodeTiled, static_cast<CUtensorMap*>(map), type, spec.rank,
+                     reinterpret_cast<void*>(spec.address), spec.extents.data(),
+                     spec.stride_bytes.data(), spec.box.data(), kEveryElement.data(),
+                     CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
+                     CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  }
+
+  absl::Status Launch(KernelHandle kernel, const LaunchShape& shape,
+                      std::span<const std::byte> parameter, Stream stream) override {
+    if (shape.blocks < 0 || shape.blocks > std::numeric_limits<int32_t>::max()) {
+      return InvalidArgument("a grid cannot have ", WithCommas(shape.blocks), " blocks");
+    }
+    CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+    cluster.value.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
+    const CUlaunchConfig config{.gridDimX = static_cast<unsigned>(shape.blocks),
+                                .gridDimY = 1,
+                                .gridDimZ = 1,
+                                .blockDimX = static_cast<unsigned>(shape.threads),
+                                .blockDimY = 1,
+                                .blockDimZ = 1,
+                                .sharedMemBytes = static_cast<unsigned>(shape.shared_bytes),
+                                .hStream = static_cast<CUstream>(stream),
+                                .attrs = &cluster,
+                                .numAttrs = shape.cluster_blocks > 1 ? 1U : 0U};
+    void* argument = const_cast<std::byte*>(parameter.data());
+    const ContextScope scope(context_);
+    return HONE_CUDA(cuLaunchKernelEx, &config, static_cast<CUfunction>(kernel), &argument,
+                     nullptr);
+  }
+
+  absl::Status Fill(Address address, uint8_t value, int64_t bytes, Stream stream) override {
+    const ContextScope scope(context_);
+    return HONE_CUDA(cuMemsetD8Async, address, value, bytes, static_cast<CUstream>(stream));
+  }
+
+  absl::Status CallCublaslt(const CublasltCall& call, Stream stream) override {
+    const ContextScope scope(context_);
+    const BesideCapture beside_capture;  // It loads its kernels on their first use.
+    HONE_ASSIGN_OR_RETURN(const Cublaslt* cublaslt, OpenCublaslt());
+    return cublaslt->Multiply(call, stream);
+  }
+
+  absl::StatusOr<Address> Allocate(int64_t bytes) override {
+    const ContextScope scope(context_);
+    CUdeviceptr address = 0;
+    const absl::Status status = HONE_CUDA(cuMemAlloc, &address, std::max<int64_t>(bytes, 1));
+    if (status.ok()) return address;
+    return WithContext(status, "allocating " + WithCommas(bytes) + " bytes on the GPU");
+  }
+
+  void Free(Address address) override {
+    const ContextScope scope(context_);
+    Cuda().cuMemFree(address);
+  }
+
+  absl::Status Upload(Address to, std::span<const std::byte> from) override {
+    const ContextScope scope(context_);
+    HONE_RETURN_IF_ERROR(Synchronize());
+    HONE_RETURN_IF_ERROR(HONE_CUDA(cuMemcpyHtoD, to, from.data(), from.size()));
+    return Synchronize();  // The copy returns as soon as its source has been staged.
+  }
+
+  absl::Status Download(std::span<std::byte> to, Address from) override {
+    const ContextScope scope(context_);
+    HONE_RETURN_IF_ERROR(Synchronize());
+    return HONE_CUDA(cuMemcpyDtoH, to.data(), from, to.size());
+  }
+
+  absl::Status Synchronize() override {
+    const ContextScope scope(context_);
+    return CudaStatus(Cuda().cuCtxSynchronize(), "waiting for the GPU");
+  }
+
+  absl::StatusOr<std::unique_ptr<TimedGraph>> Capture(const Enqueue& untimed,
+                                                      const Enqueue& timed) override {
+    return CaptureTimedGraph(context_, untimed, timed);
+  }
+
+  absl::StatusOr<std::vector<CublasltAlgorithm>> CublasltAlgorithms(
+      const Problem& problem) override {
+    const ContextScope scope(context_);
+    HONE_ASSIGN_OR_RETURN(const Cublaslt* cublaslt, OpenCublaslt());
+    return cublaslt->Algorithms(problem, workspace_bytes_);
+  }
+
+ private:
+  // On first use, since most clients never need it.
+  absl::StatusOr<const Cublaslt*> OpenCublaslt() {
+    const std::lock_guard lock(cublaslt_mutex_);
+    if (cublaslt_ == nullptr) {
+      HONE_ASSIGN_OR_RETURN(cublaslt_, Cublaslt::Open());
+    }
+    return cublaslt_.get();
+  }
+
+  const int64_t workspace_bytes_;
+  const CUdevice device_;
+  CUcontext context_;
+  std::mutex cublaslt_mutex_;
+  std::unique_ptr<Cublaslt> cublaslt_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<CudaDriver>> OpenGpu(const Gpu& gpu) {
+  HONE_RETURN_IF_ERROR(OpenCuda());
+  CUdevice device = 0;
+  CUcontext context = nullptr;
+  HONE_RETURN_IF_ERROR(HONE_CUDA(cuDeviceGet, &device, gpu.ordinal));
+  HONE_RETURN_IF_ERROR(HONE_CUDA(cuDevicePrimaryCtxRetain, &context, device));
+  return std::make_unique<PrimaryContextDriver>(gpu, device, context);
+}
+
+}  // namespace hone

@@ -1,0 +1,44 @@
+// Libraries that a host may lack, and which are therefore opened at run time.
+#pragma once
+
+#include <dlfcn.h>
+
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+
+// Sets the member of `api` that has the name of `function`, after any renaming by its header.
+#define HONE_BIND(library, api, function) (library).Bind(HONE_SYMBOL_TEXT(function), (api).function)
+#define HONE_SYMBOL_TEXT(symbol) #symbol
+
+namespace hone {
+
+// It stays loaded until the process ends, since such libraries own threads.
+class DynamicLibrary {
+ public:
+  explicit DynamicLibrary(std::string name)
+      : name_(std::move(name)), handle_(dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+    if (handle_ == nullptr) status_ = absl::UnavailableError(dlerror());
+  }
+
+  template <typename Function>
+  void Bind(const char* symbol, Function*& function) {
+    if (!status_.ok()) return;
+    function = reinterpret_cast<Function*>(dlsym(handle_, symbol));
+    if (function == nullptr) {
+      status_ = absl::UnavailableError(absl::StrCat(name_, " is too old: it has no ", symbol));
+    }
+  }
+
+  // The first thing that went wrong.
+  const absl::Status& status() const { return status_; }
+
+ private:
+  std::string name_;
+  void* handle_;
+  absl::Status status_;
+};
+
+}  // namespace hone
