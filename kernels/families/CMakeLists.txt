@@ -3,6 +3,7 @@ hone_library(family SOURCES config.cc knob_values.cc target.cc tile_order.cc
              LINKS hone_launch hone_embedded_files)
 
 set(families
+  cublaslt
 )
 foreach(family IN LISTS families)
   add_subdirectory(${family})

@@ -1,6 +1,7 @@
 // Alone in its file, so that a test's program can link another list in its place.
 #include <vector>
 
+#include "kernels/families/cublaslt/cublaslt_family.h"
 #include "kernels/families/registry.h"
 
 namespace hone {
@@ -8,6 +9,7 @@ namespace hone {
 std::span<const Family* const> AllFamilies() {
   static const std::vector<const Family*> kFamilies = {
       // Each on a line of its own.
+      &CublasltFamily(),
   };
   return kFamilies;
 }
