@@ -4,6 +4,7 @@ hone_library(family SOURCES config.cc knob_values.cc target.cc tile_order.cc
 
 set(families
   cublaslt
+  sm90
 )
 foreach(family IN LISTS families)
   add_subdirectory(${family})

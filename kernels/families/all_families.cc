@@ -3,6 +3,7 @@
 
 #include "kernels/families/cublaslt/cublaslt_family.h"
 #include "kernels/families/registry.h"
+#include "kernels/families/sm90/sm90_family.h"
 
 namespace hone {
 
@@ -10,6 +11,7 @@ std::span<const Family* const> AllFamilies() {
   static const std::vector<const Family*> kFamilies = {
       // Each on a line of its own.
       &CublasltFamily(),
+      &Sm90Family(),
   };
   return kFamilies;
 }

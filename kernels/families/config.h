@@ -14,7 +14,8 @@ class Config;
 }
 
 // A family's name and values for some of its knobs. It is *complete* once Complete() has returned
-// it: then it has every knob, in the family's order and spelling, and its text identifies it.
+// it: then it has every knob that matters, in the family's order and spelling, and its text
+// identifies it.
 struct Config {
   std::string family;
   std::vector<std::pair<std::string, std::string>> knobs;

@@ -1,0 +1,98 @@
+#include "kernels/families/sm90/estimate.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hone::sm90 {
+namespace {
+
+using layout::Sm90Block;
+
+// Fitted to timings on an H100 SXM. They only rank configs, so other Hoppers share them.
+constexpr double kCyclesPerUs = 1990;
+constexpr double kDramBytesPerUs = 3.11e6;
+constexpr double kL2UsPerByte = 1.27e-8;
+constexpr double kFeedBytesPerCycle = 121;
+constexpr double kSharedBytesPerCycle = 115;
+constexpr double kLoadLatencyCycles = 1340;
+constexpr double kStepCycles = 56;
+constexpr double kEpilogueCycles = 3030;
+constexpr double kStagedCyclesPerElement = 0.005;
+constexpr double kDirectCyclesPerElement = 0.2;
+constexpr double kSplitCyclesPerElement = 0.1;
+constexpr double kRelaunchCycles = 4500;
+constexpr double kLaunchUs = 0.8;
+constexpr double kClusterUs = 0.74;
+constexpr double kSplitUs = 0.22;
+
+// Limits that are close to each other overlap imperfectly.
+double SoftMax(double a, double b) {
+  constexpr double kSharpness = 3.55;
+  return std::pow(std::pow(a, kSharpness) + std::pow(b, kSharpness), 1 / kSharpness);
+}
+
+// Narrow swizzles make TMA move short rows.
+double SwizzleSlowdown(int swizzle_bytes) {
+  return swizzle_bytes == 128 ? 1 : swizzle_bytes == 64 ? 1.025 : swizzle_bytes == 32 ? 1.6 : 3;
+}
+
+// One wgmma takes half a cycle for each column, unless reading its operands takes longer.
+double MultiplyCycles(const Sm90Block& block) {
+  const double operand_bytes = (layout::kWgmmaRows + block.tile_columns) * layout::kWgmmaDepth * 2;
+  const double wgmma = std::max(block.tile_columns / 2.0, operand_bytes / kSharedBytesPerCycle);
+  const int wgmmas = block.Slabs() * block.tile_depth / layout::kWgmmaDepth;
+  return wgmmas * wgmma + kStepCycles;
+}
+
+double StepCycles(const Sm90Block& block, double blocks_together) {
+  const double multiply = MultiplyCycles(block);
+  const double feed = block.StageBytes() / kFeedBytesPerCycle;
+  const double latency = (kLoadLatencyCycles + multiply) / ((block.stages - 1) * blocks_together);
+  return SoftMax(SoftMax(multiply, feed), latency) * SwizzleSlowdown(block.swizzle_bytes);
+}
+
+double EpilogueCycles(const Sm90Block& block) {
+  const double per_element = block.store_buffers == 0
+                                 ? kDirectCyclesPerElement
+                                 : kStagedCyclesPerElement * (block.staging.transposed ? 1.1 : 1);
+  return kEpilogueCycles + per_element * block.tile_rows * block.tile_columns;
+}
+
+// What one block reads from L2 for one tile.
+double L2Bytes(const Problem& problem, const Sm90Block& block) {
+  const double rows = std::min<double>(block.tile_rows, static_cast<double>(Rows(problem, block)));
+  const double columns =
+      std::min<double>(block.tile_columns, static_cast<double>(Columns(problem, block)));
+  return static_cast<double>(StepsOfK(problem, block)) * block.tile_depth * 2 *
+         (rows / block.cluster_columns + columns / block.cluster_rows);
+}
+
+}  // namespace
+
+double EstimateUs(const Problem& problem, const Target& target, const Settings& settings) {
+  const Sm90Block& block = settings.block;
+  const auto clusters = static_cast<double>(ClusterTiles(problem, block));
+  if (clusters == 0) return kLaunchUs;
+  const double tiles_per_sm =
+      std::ceil(clusters * block.blocks_per_sm / ResidentClusters(target, block));
+  const double blocks_together = std::min<double>(block.blocks_per_sm, tiles_per_sm);
+
+  const bool overlapped = block.schedule == layout::Schedule::kPingPong || blocks_together > 1;
+  const double between_tiles =
+      (overlapped ? 0 : EpilogueCycles(block)) +
+      (settings.persistence == Persistence::kNone ? kRelaunchCycles / blocks_together : 0);
+  const double tile_cycles =
+      static_cast<double>(StepsOfK(problem, block)) * StepCycles(block, blocks_together);
+  const double sm_us = (tiles_per_sm * (tile_cycles + between_tiles) - between_tiles) / kCyclesPerUs;
+  const double dram_us = TrafficBytes(problem) / kDramBytesPerUs;
+  const double l2_us = clusters * block.ClusterBlocks() * L2Bytes(problem, block) * kL2UsPerByte;
+
+  double fixed_us = kLaunchUs + (MultiplyCycles(block) + EpilogueCycles(block)) / kCyclesPerUs;
+  if (block.ClusterBlocks() > 1) fixed_us += kClusterUs;
+  if (block.split_k > 1) {
+    fixed_us += kSplitUs + kSplitCyclesPerElement * block.tile_rows * block.tile_columns / kCyclesPerUs;
+  }
+  return fixed_us + SoftMax(sm_us, dram_us) + l2_us;
+}
+
+}  // namespace hone::sm90

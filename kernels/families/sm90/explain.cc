@@ -1,0 +1,123 @@
+#include "kernels/families/sm90/explain.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "kernels/layout/bank_conflicts.h"
+#include "support/text.h"
+
+namespace hone::sm90 {
+namespace {
+
+using absl::StrCat;
+using absl::StrFormat;
+using layout::Sm90Block;
+
+std::string Line(absl::string_view label, absl::string_view text) {
+  return StrFormat("  %-16s%s\n", label, text);
+}
+
+std::string SwizzleText(int bytes) {
+  return bytes == 0 ? "no swizzle" : StrCat(bytes, "-byte swizzle");
+}
+
+std::string ConflictsText(int ways) { return ways == 1 ? "none" : StrCat(ways, "-way"); }
+
+std::string ExplainGrid(const Problem& problem, const Target& target, const Settings& settings) {
+  const Sm90Block& block = settings.block;
+  const int64_t tiles = ClusterTiles(problem, block);
+  const int resident = ResidentClusters(target, block);
+  return StrCat(
+      "Grid\n",
+      Line("product", block.swapped ? "B'A': rows run along N, and columns along M"
+                                    : "AB: rows run along M, and columns along N"),
+      Line("cluster", StrFormat("%d x %d tiles x %d of K, covering %d of M and %d of N",
+                                block.cluster_rows, block.cluster_columns, block.split_k,
+                                ClusterTileM(block), ClusterTileN(block))),
+      Line("waves", StrFormat("%.2f: %s cluster tiles, %d at a time",
+                              static_cast<double>(tiles) / resident, WithCommas(tiles), resident)),
+      Line("order", Describe(settings.order)),
+      Line("steps of K", WithCommas(StepsOfK(problem, block))));
+}
+
+std::string ExplainOperand(absl::string_view name, const layout::OperandTile& tile, int sharers,
+                           unsigned offset) {
+  const absl::string_view mn = name == "A" ? "M" : "N";
+  const absl::string_view inner = tile.mn_major ? mn : "K";
+  const absl::string_view outer = tile.mn_major ? "K" : mn;
+  std::string steps;
+  for (int k = 0; k < tile.depth; k += layout::kWgmmaDepth) {
+    absl::StrAppend(&steps, k == 0 ? "+" : " +", tile.Offset(0, k));
+  }
+  return StrCat(
+      name, " in shared memory\n",
+      Line("atom", StrFormat("%s-major, %s: %d of %s x %d of %s, %s bytes", inner,
+                             SwizzleText(tile.swizzle_bytes), tile.BoxInner(), inner,
+                             layout::kAtomRows, outer, WithCommas(tile.AtomBytes()))),
+      Line("TMA box", StrFormat("%d of %s x %d of %s, %d for each stage%s", tile.BoxInner(), inner,
+                                tile.BoxOuter() / sharers, outer, tile.Boxes(),
+                                sharers == 1 ? "" : StrCat(", multicast to ", sharers, " blocks"))),
+      Line("descriptor", StrFormat("0x%016x: start %d, LBO %d, SBO %d",
+                                   layout::WgmmaDescriptor(tile, offset), offset,
+                                   layout::LeadingByteOffset(tile), layout::StrideByteOffset(tile))),
+      Line("each 16 of K", steps), Line("bank conflicts", ConflictsText(ConflictWays(tile))));
+}
+
+std::string ExplainWarps(const Sm90Block& block) {
+  const std::string producer =
+      block.MovesRegisters()
+          ? StrCat("a warpgroup, shrunk to ", block.ProducerRegisters(), " registers")
+          : "a warp";
+  return StrCat(
+      "Warps\n", Line("threads", StrCat(block.Threads())), Line("producer", producer),
+      Line("consumers", StrFormat("%d x 128 threads, each warpgroup issuing %d x m64n%dk16",
+                                  block.consumers, block.SlabsPerConsumer(), block.tile_columns)),
+      Line("registers", StrFormat("%d accumulators, of %d", block.AccumulatorRegisters(),
+                                  block.ConsumerRegisters())),
+      Line("accumulator", "register j of lane l in warp w holds row 16w + l/4 + 8((j/2) mod 2),"),
+      Line("", "column 8(j/4) + 2(l mod 4) + (j mod 2)"));
+}
+
+std::string ExplainStores(const Problem& problem, const Sm90Block& block) {
+  if (block.store_buffers == 0) {
+    return StrCat("D\n", Line("stores", StoresPairs(problem, block)
+                                            ? "direct from registers, two elements each"
+                                            : "direct from registers, one element each"));
+  }
+  const layout::StagingTile& tile = block.staging;
+  const bool by_matrices = tile.element_bytes == 2;
+  const char* instruction = !by_matrices ? "st.shared" : tile.transposed ? "stmatrix.trans" : "stmatrix";
+  return StrCat("D in shared memory\n",
+                Line("stores", StrFormat("%s into %d x %s bytes for each warp, then TMA", instruction,
+                                         block.store_buffers, WithCommas(tile.Bytes()))),
+                Line("TMA box", StrFormat("%d x %d, %s", tile.BoxInner(), tile.BoxOuter(),
+                                          SwizzleText(tile.SwizzleBytes()))),
+                by_matrices ? Line("bank conflicts", ConflictsText(ConflictWays(tile))) : "");
+}
+
+std::string ExplainBudget(const Target& target, const Sm90Block& block) {
+  const auto bytes = [](absl::string_view label, int count, absl::string_view note = "") {
+    return count == 0 ? "" : Line(label, StrFormat("%7s%s", WithCommas(count), note));
+  };
+  return StrCat(
+      "Shared memory, in bytes\n",
+      bytes("stages", block.StagingOffset(),
+            StrCat(" for ", block.stages, " x ", WithCommas(block.StageBytes()))),
+      bytes("staging", block.PartialsOffset() - block.StagingOffset()),
+      bytes("partial sums", block.PartialsBytes()),
+      bytes("barriers", block.SharedBytes() - block.PipelineBarriersOffset()),
+      bytes("total", block.SharedBytes(),
+            StrCat(" of ", WithCommas(SharedBytesLimit(target, block.blocks_per_sm)))));
+}
+
+}  // namespace
+
+std::string Explain(const Problem& problem, const Target& target, const Settings& settings) {
+  const Sm90Block& block = settings.block;
+  return StrCat(ExplainGrid(problem, target, settings), ExplainWarps(block),
+                ExplainOperand(block.swapped ? "B" : "A", block.Left(), block.cluster_columns, 0),
+                ExplainOperand(block.swapped ? "A" : "B", block.Right(), block.cluster_rows,
+                               block.Left().Bytes()),
+                ExplainStores(problem, block), ExplainBudget(target, block));
+}
+
+}  // namespace hone::sm90

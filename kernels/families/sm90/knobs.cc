@@ -1,0 +1,116 @@
+#include "kernels/families/sm90/knobs.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/families/knob_values.h"
+
+namespace hone::sm90 {
+namespace {
+
+// In the order of their enumerations.
+const std::vector<std::string> kSchedules = {"cooperative", "staggered", "ping_pong"};
+const std::vector<std::string> kPersistences = {"none", "full", "even"};
+const std::vector<std::string> kStores = {"direct", "staged"};
+
+// "none" counts as zero.
+std::optional<int> Number(const Config& config, absl::string_view knob) {
+  const std::string* value = config.Find(knob);
+  if (value == nullptr) return std::nullopt;
+  return *value == "none" ? 0 : Numbers(*value).front();
+}
+
+template <typename Enum>
+std::optional<Enum> Word(const Config& config, absl::string_view knob,
+                         const std::vector<std::string>& words) {
+  const std::string* value = config.Find(knob);
+  if (value == nullptr) return std::nullopt;
+  return static_cast<Enum>(std::ranges::find(words, *value) - words.begin());
+}
+
+std::string BytesOrNone(int bytes) { return bytes == 0 ? "none" : absl::StrCat(bytes); }
+
+}  // namespace
+
+std::vector<Knob> AllKnobs() {
+  constexpr bool kFollows = true;
+  std::vector<Knob> knobs = {
+      {"tile", "a block's rows, columns and K: MxNxK, or NxMxK with swap_ab=1",
+       TupleValues({{kTileRows.begin(), kTileRows.end()},
+                    Steps(layout::kGroupColumns, kMostTileColumns, layout::kGroupColumns),
+                    {32, 64, 128, 256}})},
+      {"swap_ab", "put B on wgmma's 64-row side and A on its narrow side", Values({0, 1})},
+      {"stages", "tiles of A and B in flight", Values(Steps(kLeastStages, kMostStages)), kFollows},
+      {"consumers", "warpgroups that multiply", Values({1, 2, 3}), kFollows},
+      {"schedule", "how the consumers share the tensor cores", kSchedules},
+      {"mma_depth", "stages that a consumer multiplies at once", Values({1, 2})},
+      {"cluster", "rows and columns of tiles that share operands by multicast",
+       {"1x1", "1x2", "2x1", "2x2", "1x4", "4x1"}},
+      {"split_k", "blocks of a cluster that each sum a part of K", Values({1, 2, 3, 4, 6, 8})},
+      {"blocks_per_sm", "blocks that fit on one SM", Values({1, 2})},
+      {"persistence", "a block for each tile, a full device, or equal shares of the tiles",
+       kPersistences, kFollows},
+      {"smem_swizzle", "bytes in the shared-memory swizzle of A and B",
+       {"none", "32", "64", "128"}, kFollows},
+      {"l2_promotion", "bytes that L2 fills are widened to", {"none", "128", "256"}},
+      {"store", "store D from registers, or through shared memory and TMA", kStores, kFollows},
+      {"store_tile", "columns of a warp's staging tile", Values({8, 16, 32, 64}), kFollows},
+      {"store_buffers", "staging tiles for each warp", Values({1, 2, 4}), kFollows},
+  };
+  std::ranges::move(TileOrderKnobs(), std::back_inserter(knobs));
+  return knobs;
+}
+
+Given ReadKnobs(const Problem& problem, const Config& config) {
+  Given given;
+  if (const std::vector<int> tile = TupleKnob(config, "tile", {}); !tile.empty()) {
+    given.tile = {tile[0], tile[1], tile[2]};
+  }
+  given.swapped = Number(config, "swap_ab");
+  given.stages = Number(config, "stages");
+  given.consumers = Number(config, "consumers");
+  given.schedule = Word<layout::Schedule>(config, "schedule", kSchedules).value_or(given.schedule);
+  given.mma_depth = IntKnob(config, "mma_depth", given.mma_depth);
+  const std::vector<int> cluster = TupleKnob(config, "cluster", {1, 1});
+  given.cluster_rows = cluster[0];
+  given.cluster_columns = cluster[1];
+  given.split_k = IntKnob(config, "split_k", given.split_k);
+  given.blocks_per_sm = IntKnob(config, "blocks_per_sm", given.blocks_per_sm);
+  given.persistence = Word<Persistence>(config, "persistence", kPersistences);
+  given.swizzle_bytes = Number(config, "smem_swizzle");
+  given.l2_promotion_bytes = Number(config, "l2_promotion");
+  given.staged = Word<bool>(config, "store", kStores);
+  given.store_columns = Number(config, "store_tile");
+  given.store_buffers = Number(config, "store_buffers");
+  given.order = ReadTileOrder(problem, config);
+  return given;
+}
+
+Config WriteKnobs(const Settings& settings) {
+  using absl::StrCat;
+  const layout::Sm90Block& block = settings.block;
+  const bool staged = block.store_buffers > 0;
+  Config config{"sm90",
+                {{"tile", TupleValue({block.tile_rows, block.tile_columns, block.tile_depth})},
+                 {"swap_ab", block.swapped ? "1" : "0"},
+                 {"stages", StrCat(block.stages)},
+                 {"consumers", StrCat(block.consumers)},
+                 {"schedule", kSchedules[static_cast<size_t>(block.schedule)]},
+                 {"mma_depth", StrCat(block.mma_depth)},
+                 {"cluster", TupleValue({block.cluster_rows, block.cluster_columns})},
+                 {"split_k", StrCat(block.split_k)},
+                 {"blocks_per_sm", StrCat(block.blocks_per_sm)},
+                 {"persistence", kPersistences[static_cast<size_t>(settings.persistence)]},
+                 {"smem_swizzle", BytesOrNone(block.swizzle_bytes)},
+                 {"l2_promotion", BytesOrNone(settings.l2_promotion_bytes)},
+                 {"store", kStores[staged ? 1 : 0]}}};
+  if (staged) {
+    config.Set("store_tile", StrCat(block.staging.columns));
+    config.Set("store_buffers", StrCat(block.store_buffers));
+  }
+  WriteTileOrder(settings.order, config);
+  return config;
+}
+
+}  // namespace hone::sm90

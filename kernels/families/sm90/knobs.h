@@ -1,0 +1,52 @@
+// sm90's knobs, between text and numbers.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "kernels/families/family.h"
+#include "kernels/families/sm90/settings.h"
+
+namespace hone::sm90 {
+
+inline constexpr std::array kTileRows = {8, 16, 32, 64, 128, 192, 256};
+inline constexpr int kMostTileColumns = 256;
+inline constexpr int kLeastStages = 2;
+inline constexpr int kMostStages = 16;
+
+struct TileShape {
+  int rows;
+  int columns;
+  int depth;
+};
+
+// The knobs that a config gives. Inference fills in the rest.
+struct Given {
+  std::optional<TileShape> tile;
+  std::optional<bool> swapped;
+  std::optional<int> stages;
+  std::optional<int> consumers;
+  layout::Schedule schedule = layout::Schedule::kCooperative;
+  int mma_depth = 2;
+  int cluster_rows = 1;
+  int cluster_columns = 1;
+  int split_k = 1;
+  int blocks_per_sm = 1;
+  std::optional<Persistence> persistence;
+  std::optional<int> swizzle_bytes;
+  std::optional<int> l2_promotion_bytes;
+  std::optional<bool> staged;
+  std::optional<int> store_columns;
+  std::optional<int> store_buffers;
+  TileOrder order;
+};
+
+std::vector<Knob> AllKnobs();
+
+// The config's values must be listed ones.
+Given ReadKnobs(const Problem& problem, const Config& config);
+
+Config WriteKnobs(const Settings& settings);
+
+}  // namespace hone::sm90

@@ -1,0 +1,150 @@
+// The two sides of sm90's loop over K: TMA fills stages, and wgmma multiplies them.
+#pragma once
+
+#include "kernels/device/pipeline.cuh"
+#include "kernels/device/ptx/tma.cuh"
+#include "kernels/device/ptx/wgmma.cuh"
+#include "kernels/families/sm90/work.cuh"
+
+namespace hone::device::sm90 {
+
+struct OperandMaps {
+  TensorMap left;
+  TensorMap right;
+};
+
+// Loads one operand's tile. `sharers` blocks, whose ranks are the bits of `ranks`, need the same
+// one: each loads its own `slice` of every box for all of them.
+template <layout::OperandTile tile, int sharers>
+HONE_DEVICE void LoadTile(SharedAddress to, const TensorMap& map, int mn, int k, int batch,
+                          int slice, U16 ranks, SharedAddress barrier) {
+  constexpr int kSliceRows = tile.BoxOuter() / sharers;
+  constexpr int kSliceBytes = tile.BoxBytes() / sharers;
+  constexpr int kBoxes = tile.Boxes();
+  constexpr int kBoxInner = tile.BoxInner();
+  const int y = (tile.mn_major ? k : mn) + slice * kSliceRows;
+  HONE_UNROLL
+  for (int box = 0; box < kBoxes; ++box) {
+    const int x = (tile.mn_major ? mn : k) + box * kBoxInner;
+    const SharedAddress address = to + (box * sharers + slice) * kSliceBytes;
+    if constexpr (sharers == 1) {
+      TmaLoad(address, map, x, y, batch, barrier);
+    } else {
+      TmaLoadMulticast(address, map, x, y, batch, barrier, ranks);
+    }
+  }
+}
+
+// Bits for `count` ranks, `stride` apart.
+constexpr U32 RankBits(int count, int stride) {
+  return count == 0 ? 0 : 1U | RankBits(count - 1, stride) << stride;
+}
+
+template <typename Input, layout::Sm90Block block>
+class MainLoop {
+ public:
+  using Position = RingPosition<block.stages>;
+  static constexpr int kSlabs = block.SlabsPerConsumer();
+  using Sums = Accumulator<block.tile_columns>[kSlabs];
+
+  HONE_DEVICE explicit MainLoop(const Work<block>& work)
+      : work_(work), pipeline_(SharedBase() + kBarriersOffset, work.FirstPeerRank()) {}
+
+  HONE_DEVICE void Initialize(int lane) const {
+    constexpr int kReaders = block.ConsumersPerTile() * layout::kWarpgroupWarps;
+    pipeline_.Initialize(lane, kReaders);
+  }
+
+  // The producer thread's whole life. It runs ahead into the next tile during an epilogue.
+  HONE_DEVICE void Produce(const OperandMaps& maps) const {
+    constexpr U32 kRowBits = RankBits(block.cluster_columns, block.cluster_rows);
+    constexpr U32 kColumnBits = RankBits(block.cluster_rows, 1);
+    const int first = work_.FirstPeerRank();
+    const U16 same_row = kRowBits << (first + work_.ClusterRow());
+    const U16 same_column = kColumnBits << (first + work_.ClusterColumn() * block.cluster_rows);
+
+    Position at;
+    for (U32 index = work_.First(); index < work_.End(); index += work_.Stride()) {
+      const Corner corner = work_.CornerOf(index);
+      HONE_NO_UNROLL
+      for (int step = 0; step < work_.Steps(); ++step, at.Advance()) {
+        const int k = work_.FirstK() + step * block.tile_depth;
+        const SharedAddress full = pipeline_.Acquire(at, kStageBytes);
+        LoadTile<block.Right(), block.cluster_rows>(Stage(at) + kLeftBytes, maps.right,
+                                                    corner.column, k, corner.batch,
+                                                    work_.ClusterRow(), same_column, full);
+        LoadTile<block.Left(), block.cluster_columns>(Stage(at), maps.left, corner.row, k,
+                                                      corner.batch, work_.ClusterColumn(), same_row,
+                                                      full);
+      }
+    }
+    pipeline_.Drain(at);
+  }
+
+  // Multiplies one tile into a warpgroup's slabs, from `first_slab`. Calls `issued(step)` once each
+  // step's instructions are on their way.
+  template <typename Issued>
+  HONE_DEVICE void Multiply(Position& at, int first_slab, int lane, Sums& sums,
+                            Issued issued) const {
+    U32 previous_stage = 0;
+    HONE_NO_UNROLL
+    for (int step = 0; step < work_.Steps(); ++step, at.Advance()) {
+      pipeline_.WaitFull(at);
+      IssueStage(Stage(at), first_slab, step > 0, sums);
+      issued(step);
+      WgmmaWait<block.mma_depth - 1>();
+      if constexpr (block.mma_depth == 1) {
+        pipeline_.Release(at.stage, lane);
+      } else {
+        if (step > 0) pipeline_.Release(previous_stage, lane);
+        previous_stage = at.stage;
+      }
+    }
+    if constexpr (block.mma_depth > 1) {
+      WgmmaWait<0>();
+      pipeline_.Release(previous_stage, lane);
+    }
+    Pin(sums);
+  }
+
+ private:
+  static constexpr int kStageBytes = block.StageBytes();
+  static constexpr int kLeftBytes = block.Left().Bytes();
+  static constexpr int kBarriersOffset = block.PipelineBarriersOffset();
+
+  HONE_DEVICE static SharedAddress Stage(const Position& at) {
+    return SharedBase() + at.stage * kStageBytes;
+  }
+
+  HONE_DEVICE static void Pin(Sums& sums) {
+    HONE_UNROLL
+    for (int slab = 0; slab < kSlabs; ++slab) sums[slab].Pin();
+  }
+
+  HONE_DEVICE static void IssueStage(SharedAddress stage, int first_slab, bool accumulate,
+                                     Sums& sums) {
+    using layout::DescriptorField;
+    constexpr layout::OperandTile kLeft = block.Left();
+    constexpr layout::OperandTile kRight = block.Right();
+    constexpr int kSlabBytes = kLeft.Offset(layout::kWgmmaRows, 0);
+    const U64 left = layout::WgmmaDescriptor(kLeft, stage + first_slab * kSlabBytes);
+    const U64 right = layout::WgmmaDescriptor(kRight, stage + kLeftBytes);
+
+    WgmmaFence();
+    HONE_UNROLL
+    for (int k = 0; k < block.tile_depth; k += layout::kWgmmaDepth) {
+      HONE_UNROLL
+      for (int slab = 0; slab < kSlabs; ++slab) {
+        Wgmma<Input, kLeft.mn_major, kRight.mn_major>(
+            sums[slab], left + DescriptorField(slab * kSlabBytes + kLeft.Offset(0, k)),
+            right + DescriptorField(kRight.Offset(0, k)), accumulate || k > 0);
+      }
+    }
+    WgmmaCommit();
+  }
+
+  const Work<block>& work_;
+  Pipeline<block.stages, block.MulticastBlocks()> pipeline_;
+};
+
+}  // namespace hone::device::sm90

@@ -1,0 +1,186 @@
+#include "kernels/families/sm90/rules.h"
+
+#include <algorithm>
+
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone::sm90 {
+namespace {
+
+using layout::OperandTile;
+using layout::Schedule;
+using layout::Sm90Block;
+
+constexpr int kMostClusterBlocks = 8;
+constexpr int kWidestSwizzleBytes = 128;
+
+// Registers that a consumer needs besides its accumulators.
+constexpr int kWorkingRegisters = 24;
+
+absl::Status CheckAddressable(const Problem& problem, absl::string_view name,
+                              const Matrix& matrix) {
+  if (const int bytes = RowAlignmentBytes(problem, matrix); bytes < kTmaAlignmentBytes) {
+    return InvalidArgument("TMA needs each ", matrix.column_major ? "column" : "row", " of ", name,
+                           " at a multiple of ", kTmaAlignmentBytes,
+                           " bytes; its alignment and leading dimension give ", bytes);
+  }
+  if (matrix.batch_stride() * SizeBytes(matrix.type) > kMostTmaStrideBytes) {
+    return InvalidArgument("TMA needs each batch of ", name, " to take under 1 TiB");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckConsumers(const Sm90Block& block) {
+  if (block.schedule == Schedule::kPingPong && block.consumers != 2) {
+    return InvalidArgument("ping-pong takes 2 consumers, not ", block.consumers);
+  }
+  if (block.schedule == Schedule::kStaggered && block.consumers == 1) {
+    return InvalidArgument("the staggered schedule takes 2 or 3 consumers, not 1");
+  }
+  if (block.Slabs() % block.ConsumersPerTile() != 0) {
+    return InvalidArgument(block.consumers, " consumers cannot share the ", block.tile_rows,
+                           " rows of a tile, since each multiplies 64 at a time");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckRegisters(const Sm90Block& block) {
+  if (block.AccumulatorRegisters() + kWorkingRegisters > block.ConsumerRegisters()) {
+    return InvalidArgument("the tile needs ", block.AccumulatorRegisters(), " accumulators and ",
+                           kWorkingRegisters, " other registers in each thread, which has ",
+                           block.ConsumerRegisters(), " with consumers=", block.consumers,
+                           " and blocks_per_sm=", block.blocks_per_sm);
+  }
+  // ptxas checks each instruction against the count at launch, whatever setmaxnreg does later.
+  if (const int needed = block.tile_columns / 2 + kWorkingRegisters + layout::kGroupRegisters;
+      needed > block.RegistersAtLaunch()) {
+    return InvalidArgument("a tile of ", block.tile_columns, " columns needs ", needed,
+                           " registers for one wgmma; with consumers=", block.consumers,
+                           " a thread starts with ", block.RegistersAtLaunch());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckOperand(const OperandTile& tile, int sharers) {
+  if (!tile.mn_major && tile.depth < tile.BoxInner()) {
+    return InvalidArgument("smem_swizzle=", tile.swizzle_bytes, " spans ", tile.BoxInner(),
+                           " elements of K; the tile has ", tile.depth);
+  }
+  if (tile.BoxOuter() % (sharers * layout::kAtomRows) != 0) {
+    return InvalidArgument("the cluster shares a box of ", tile.BoxOuter(), " rows among ", sharers,
+                           " blocks; each slice must be a multiple of ", layout::kAtomRows,
+                           " rows");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckShortTile(const Sm90Block& block) {
+  if (block.tile_rows >= layout::kWgmmaRows) return absl::OkStatus();
+  if (block.left_mn_major) {
+    return InvalidArgument("a tile of under 64 rows needs K to be contiguous in ",
+                           block.swapped ? "B" : "A");
+  }
+  const int overrun_bytes = (layout::kWgmmaRows - block.tile_rows) * block.Left().RowBytes();
+  if (overrun_bytes > block.Right().Bytes()) {
+    return InvalidArgument("wgmma reads ", WithCommas(overrun_bytes), " bytes past a tile of ",
+                           block.tile_rows, " rows; the rest of the stage has ",
+                           WithCommas(block.Right().Bytes()));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckCluster(const Settings& settings) {
+  const Sm90Block& block = settings.block;
+  if (block.ClusterBlocks() > kMostClusterBlocks) {
+    return InvalidArgument("split_k=", block.split_k, " and cluster=", block.cluster_rows, "x",
+                           block.cluster_columns, " make ", block.ClusterBlocks(),
+                           " blocks; a cluster can have ", kMostClusterBlocks);
+  }
+  if (block.split_k == 1) return absl::OkStatus();
+  if (settings.persistence != Persistence::kNone) {
+    return InvalidArgument("persistence must be none with split_k=", block.split_k,
+                           ", since a block has room for one tile's partial sums");
+  }
+  if (block.schedule == Schedule::kPingPong) {
+    return InvalidArgument("the ping_pong schedule needs several tiles for a block; split_k=",
+                           block.split_k, " gives it one");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckStaging(const Problem& problem, const Sm90Block& block) {
+  if (block.store_buffers == 0) return absl::OkStatus();
+  HONE_RETURN_IF_ERROR(WithContext(CheckTmaStores(problem), "store=staged"));
+  if (block.tile_rows < layout::kStripRows) {
+    return InvalidArgument("store=staged writes ", layout::kStripRows,
+                           " rows at a time; the tile has ", block.tile_rows);
+  }
+  if (block.tile_columns % block.staging.columns != 0) {
+    return InvalidArgument("store_tile=", block.staging.columns, " does not divide the ",
+                           block.tile_columns, " columns of the tile");
+  }
+  if (const int bytes = block.staging.RowBytes();
+      bytes < layout::kChunkBytes || bytes > kWidestSwizzleBytes) {
+    return InvalidArgument("store_tile=", block.staging.columns, " makes rows of ", bytes,
+                           " bytes; a swizzled box takes ", layout::kChunkBytes, " to ",
+                           kWidestSwizzleBytes);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSharedMemory(const Target& target, const Sm90Block& block) {
+  const int limit = SharedBytesLimit(target, block.blocks_per_sm);
+  if (block.SharedBytes() <= limit) return absl::OkStatus();
+  const int stages_bytes = block.stages * block.StageBytes();
+  const std::string besides =
+      stages_bytes > limit
+          ? ""
+          : absl::StrCat(", and the epilogue and barriers ",
+                         WithCommas(block.SharedBytes() - stages_bytes), " more");
+  return InvalidArgument(block.stages, " stages need ", WithCommas(stages_bytes),
+                         " bytes of shared memory", besides, "; the device has ", WithCommas(limit),
+                         block.blocks_per_sm == 1 ? "" : " for each block with blocks_per_sm=2");
+}
+
+}  // namespace
+
+absl::Status CheckProblem(const Problem& problem) {
+  if (problem.a.type != DType::kBF16 && problem.a.type != DType::kF16) {
+    return InvalidArgument("it multiplies bf16 and f16, not ", Name(problem.a.type));
+  }
+  if (problem.k() == 0) return InvalidArgument("TMA cannot address an operand with K = 0");
+  if (std::max({problem.m(), problem.n(), problem.k()}) > kMostExtent) {
+    return InvalidArgument("M, N and K can be at most ", WithCommas(kMostExtent));
+  }
+  HONE_RETURN_IF_ERROR(CheckAddressable(problem, "A", problem.a));
+  return CheckAddressable(problem, "B", problem.b);
+}
+
+absl::Status CheckTmaStores(const Problem& problem) {
+  const Matrix& d = problem.d;
+  HONE_RETURN_IF_ERROR(CheckAddressable(problem, "D", d));
+  if (const int64_t bytes = d.inner() * SizeBytes(d.type); bytes % kTmaAlignmentBytes != 0) {
+    return InvalidArgument("TMA writes ", kTmaAlignmentBytes, " bytes at a time, so it would overrun a ",
+                           d.column_major ? "column" : "row", " of D, which has ", WithCommas(bytes));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSettings(const Problem& problem, const Target& target, const Settings& settings) {
+  const Sm90Block& block = settings.block;
+  HONE_RETURN_IF_ERROR(CheckConsumers(block));
+  HONE_RETURN_IF_ERROR(CheckRegisters(block));
+  HONE_RETURN_IF_ERROR(CheckCluster(settings));
+  HONE_RETURN_IF_ERROR(CheckOperand(block.Left(), block.cluster_columns));
+  HONE_RETURN_IF_ERROR(CheckOperand(block.Right(), block.cluster_rows));
+  HONE_RETURN_IF_ERROR(CheckShortTile(block));
+  HONE_RETURN_IF_ERROR(CheckStaging(problem, block));
+  HONE_RETURN_IF_ERROR(CheckSharedMemory(target, block));
+  if (ClusterTiles(problem, block) > kMostBlocks / block.ClusterBlocks()) {
+    return InvalidArgument("so small a tile makes more than ", WithCommas(kMostBlocks), " blocks");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace hone::sm90

@@ -1,0 +1,98 @@
+#include "kernels/families/sm90/seeds.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "kernels/families/sm90/estimate.h"
+#include "kernels/families/sm90/inference.h"
+
+namespace hone::sm90 {
+namespace {
+
+using layout::Schedule;
+
+constexpr size_t kMostSeeds = 160;
+constexpr int kMostSeedsOfATile = 3;
+
+// Enough for 4 stages in one block, or 2 in each of two.
+constexpr int kMostStageElements = 30 * 1024;
+
+struct Seed {
+  double time_us;
+  Settings settings;
+};
+
+// False if a narrower tile would cover `extent` in as few steps.
+bool IsSnug(int64_t extent, int size, int next_smaller) {
+  return next_smaller == 0 || DivideUp(extent, size) < DivideUp(extent, next_smaller);
+}
+
+std::vector<TileShape> Tiles(const Problem& problem, int64_t rows, int64_t columns) {
+  std::vector<TileShape> tiles;
+  for (size_t i = 0; i < kTileRows.size(); ++i) {
+    const int height = kTileRows[i];
+    const bool whole_slabs = height >= layout::kWgmmaRows;
+    if (!whole_slabs && height < rows) continue;
+    if (height != layout::kWgmmaRows && !IsSnug(rows, height, i == 0 ? 0 : kTileRows[i - 1])) continue;
+    for (int width = layout::kGroupColumns; width <= kMostTileColumns; width += layout::kGroupColumns) {
+      if (!IsSnug(columns, width, width - layout::kGroupColumns)) continue;
+      for (const int depth : {32, 64, 128, 256}) {
+        const bool useful = depth == 32 ? problem.k() <= depth : depth == 64 || problem.k() > depth / 2;
+        if (useful && (height + width) * depth <= kMostStageElements) tiles.push_back({height, width, depth});
+      }
+    }
+  }
+  return tiles;
+}
+
+// The ways to spread tiles over the device that can pay, given how many there are for each SM.
+std::vector<Given> Arrangements(Given given, double tiles_per_sm) {
+  std::vector<Given> arrangements;
+  for (const auto& [rows, columns] : {std::pair{1, 1}, {2, 1}, {1, 2}}) {
+    given.cluster_rows = rows;
+    given.cluster_columns = columns;
+    for (const int split_k : {1, 2, 3, 4, 8}) {
+      if (split_k > 1 && tiles_per_sm * split_k > 2) break;
+      given.split_k = split_k;
+      arrangements.push_back(given);
+      if (tiles_per_sm * split_k > 1) arrangements.emplace_back(given).blocks_per_sm = 2;
+      if (tiles_per_sm > 1) arrangements.emplace_back(given).schedule = Schedule::kPingPong;
+    }
+  }
+  return arrangements;
+}
+
+void AddSeeds(const Problem& problem, const Target& target, bool swapped, std::vector<Seed>& seeds) {
+  const int64_t rows = std::max<int64_t>(1, swapped ? problem.n() : problem.m());
+  const int64_t columns = std::max<int64_t>(1, swapped ? problem.m() : problem.n());
+  Given base{.swapped = swapped, .order = ReadTileOrder(problem, {})};
+  for (const TileShape& tile : Tiles(problem, rows, columns)) {
+    base.tile = tile;
+    const int64_t tiles = DivideUp(rows, tile.rows) * DivideUp(columns, tile.columns) * problem.batch;
+    for (const Given& given : Arrangements(base, static_cast<double>(tiles) / target.cores)) {
+      if (const absl::StatusOr<Settings> settings = Infer(problem, target, given); settings.ok()) {
+        seeds.push_back({EstimateUs(problem, target, *settings), *settings});
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Settings> Seeds(const Problem& problem, const Target& target) {
+  std::vector<Seed> seeds;
+  for (const bool swapped : {false, true}) AddSeeds(problem, target, swapped, seeds);
+  std::ranges::stable_sort(seeds, {}, &Seed::time_us);
+
+  std::vector<Settings> kept;
+  std::map<std::tuple<bool, int, int, Schedule>, int> uses;
+  for (const Seed& seed : seeds) {
+    const layout::Sm90Block& block = seed.settings.block;
+    const int use = ++uses[{block.swapped, block.tile_rows, block.tile_columns, block.schedule}];
+    if (use <= kMostSeedsOfATile && kept.size() < kMostSeeds) kept.push_back(seed.settings);
+  }
+  return kept;
+}
+
+}  // namespace hone::sm90

@@ -1,0 +1,58 @@
+#include "kernels/families/sm90/settings.h"
+
+#include <algorithm>
+#include <array>
+
+namespace hone::sm90 {
+
+using layout::Sm90Block;
+
+int64_t Rows(const Problem& problem, const Sm90Block& block) {
+  return block.swapped ? problem.n() : problem.m();
+}
+
+int64_t Columns(const Problem& problem, const Sm90Block& block) {
+  return block.swapped ? problem.m() : problem.n();
+}
+
+int ClusterTileM(const Sm90Block& block) {
+  return block.swapped ? block.tile_columns * block.cluster_columns
+                       : block.tile_rows * block.cluster_rows;
+}
+
+int ClusterTileN(const Sm90Block& block) {
+  return block.swapped ? block.tile_rows * block.cluster_rows
+                       : block.tile_columns * block.cluster_columns;
+}
+
+int64_t ClusterTiles(const Problem& problem, const Sm90Block& block) {
+  return DivideUp(problem.m(), ClusterTileM(block)) * DivideUp(problem.n(), ClusterTileN(block)) *
+         problem.batch;
+}
+
+int64_t StepsOfK(const Problem& problem, const Sm90Block& block) {
+  return DivideUp(problem.k(), block.tile_depth * block.split_k);
+}
+
+int ResidentClusters(const Target& target, const Sm90Block& block) {
+  // A cluster lies within one GPC, and GPCs differ in size, so some SMs are left over. These are
+  // the SMs that clusters of 1 to 8 blocks fill, out of an H100's 132.
+  constexpr int kAllSms = 132;
+  constexpr std::array<int, 8> kFilledSms = {132, 132, 117, 120, 110, 102, 105, 120};
+  const int size = block.ClusterBlocks();
+  const int sms = target.cores * kFilledSms.at(size - 1) / kAllSms;
+  return std::max(1, sms * block.blocks_per_sm / size);
+}
+
+int SharedBytesLimit(const Target& target, int blocks_per_sm) {
+  constexpr int kReservedBytesPerBlock = 1024;
+  return (target.shared_bytes_per_block + kReservedBytesPerBlock) / blocks_per_sm -
+         kReservedBytesPerBlock;
+}
+
+bool StoresPairs(const Problem& problem, const Sm90Block& block) {
+  return !block.staging.transposed &&
+         RowAlignmentBytes(problem, problem.d) >= 2 * SizeBytes(problem.d.type);
+}
+
+}  // namespace hone::sm90

@@ -1,0 +1,47 @@
+// An sm90 config as numbers, and how it divides a problem.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/families/target.h"
+#include "kernels/families/tile_order.h"
+#include "kernels/layout/sm90_block.h"
+#include "kernels/problem/problem.h"
+
+namespace hone::sm90 {
+
+enum class Persistence : uint8_t {
+  kNone,  // A block for each tile.
+  kFull,  // As many blocks as fit on the device, each taking many tiles.
+  kEven,  // The fewest blocks that need no more waves than that.
+};
+
+struct Settings {
+  layout::Sm90Block block;
+  Persistence persistence = Persistence::kEven;
+  TileOrder order;
+  int l2_promotion_bytes = 0;
+};
+
+// The output's extents along the block's rows and columns.
+int64_t Rows(const Problem& problem, const layout::Sm90Block& block);
+int64_t Columns(const Problem& problem, const layout::Sm90Block& block);
+
+// The part of D that a cluster computes at once.
+int ClusterTileM(const layout::Sm90Block& block);
+int ClusterTileN(const layout::Sm90Block& block);
+int64_t ClusterTiles(const Problem& problem, const layout::Sm90Block& block);
+
+// The stages that a block consumes for each tile.
+int64_t StepsOfK(const Problem& problem, const layout::Sm90Block& block);
+
+// How many clusters run at once. Correctness never depends on it.
+int ResidentClusters(const Target& target, const layout::Sm90Block& block);
+
+// The most shared memory that each of `blocks_per_sm` blocks can have.
+int SharedBytesLimit(const Target& target, int blocks_per_sm);
+
+// Whether direct stores can write two neighbouring columns at once.
+bool StoresPairs(const Problem& problem, const layout::Sm90Block& block);
+
+}  // namespace hone::sm90

@@ -1,0 +1,74 @@
+// Sums the parts of K that the blocks of a cluster hold. Each strip has one owner, into whose shared
+// memory the others push their registers; it adds them in a fixed order, so the bits never vary.
+#pragma once
+
+#include "kernels/device/ptx/mbarrier.cuh"
+#include "kernels/device/ptx/memory.cuh"
+#include "kernels/device/ptx/wgmma.cuh"
+#include "kernels/families/sm90/work.cuh"
+
+namespace hone::device::sm90 {
+
+// It serves one tile, so a block that splits K is not persistent.
+template <layout::Sm90Block block>
+class SplitK {
+ public:
+  using Sum = Accumulator<block.tile_columns>;
+
+  HONE_DEVICE SplitK(const Work<block>& work, int lane) : work_(work), lane_(lane) {}
+
+  // For one thread.
+  HONE_DEVICE void Initialize() const {
+    const int owned_strips = (kStrips - work_.Part() + kParts - 1) / kParts;
+    MbarrierInit(Barrier(), 1);
+    MbarrierArriveExpectBytes(Barrier(), owned_strips * (kParts - 1) * kStripBytes);
+  }
+
+  HONE_DEVICE bool Owns(int strip) const { return strip % kParts == work_.Part(); }
+
+  HONE_DEVICE void Send(int strip, const Sum& sum) const {
+    const int owner = strip % kParts;
+    const int rank = work_.RankOfPart(owner);
+    const int sender = work_.Part() - (work_.Part() > owner ? 1 : 0);
+    const SharedAddress slot = MapToBlock(Slot(strip, sender), rank);
+    const SharedAddress barrier = MapToBlock(Barrier(), rank);
+    HONE_UNROLL
+    for (int i = 0; i < Sum::kCount; i += 4) {
+      StoreAsyncRemote(slot + i * kRegisterBytes,
+                       {{sum.Get(i), sum.Get(i + 1), sum.Get(i + 2), sum.Get(i + 3)}}, barrier);
+    }
+  }
+
+  HONE_DEVICE void Receive(int strip, Sum& sum) const {
+    MbarrierWait(Barrier(), 0);
+    HONE_UNROLL
+    for (int sender = 0; sender < kParts - 1; ++sender) {
+      HONE_UNROLL
+      for (int i = 0; i < Sum::kCount; i += 4) {
+        const auto part = LoadShared<Vector<float, 4>>(Slot(strip, sender) + i * kRegisterBytes);
+        HONE_UNROLL
+        for (int j = 0; j < 4; ++j) sum.Set(i + j, sum.Get(i + j) + part.values[j]);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kParts = block.split_k;
+  static constexpr int kStrips = block.Strips();
+  static constexpr int kStripBytes = block.StripSumBytes();
+  static constexpr int kRegisterBytes = layout::kWarpThreads * 4;
+  static constexpr int kSlotsOffset = block.PartialsOffset();
+  static constexpr int kBarrierOffset = block.PartialsBarrierOffset();
+
+  HONE_DEVICE static SharedAddress Barrier() { return SharedBase() + kBarrierOffset; }
+
+  HONE_DEVICE SharedAddress Slot(int strip, int sender) const {
+    const int slot = strip / kParts * (kParts - 1) + sender;
+    return SharedBase() + kSlotsOffset + slot * kStripBytes + lane_ * 16;
+  }
+
+  const Work<block>& work_;
+  int lane_;
+};
+
+}  // namespace hone::device::sm90

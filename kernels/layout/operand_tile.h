@@ -1,0 +1,36 @@
+// One stage of A or B in shared memory.
+#pragma once
+
+#include "kernels/layout/swizzle.h"
+#include "support/arithmetic.h"
+
+namespace hone::layout {
+
+// The tile is a run of TMA boxes, each one atom wide along the contiguous dimension and as long as
+// the tile along the other.
+struct OperandTile {
+  int extent = 0;  // Along M or N.
+  int depth = 0;   // Along K.
+  bool mn_major = false;
+  int swizzle_bytes = 0;
+  int element_bytes = 2;
+
+  constexpr int RowBytes() const { return Max(swizzle_bytes, kChunkBytes); }
+  constexpr int AtomBytes() const { return kAtomRows * RowBytes(); }
+
+  constexpr int BoxInner() const { return RowBytes() / element_bytes; }
+  constexpr int BoxOuter() const { return mn_major ? depth : extent; }
+  constexpr int BoxBytes() const { return RowBytes() * BoxOuter(); }
+  constexpr int Boxes() const { return DivideUp(mn_major ? extent : depth, BoxInner()); }
+  constexpr int Bytes() const { return Boxes() * BoxBytes(); }
+
+  // Of an element, before the swizzle. Descriptors take their start addresses in this form.
+  constexpr int Offset(int mn, int k) const {
+    const int inner = mn_major ? mn : k;
+    const int outer = mn_major ? k : mn;
+    return inner / BoxInner() * BoxBytes() + outer * RowBytes() +
+           inner % BoxInner() * element_bytes;
+  }
+};
+
+}  // namespace hone::layout

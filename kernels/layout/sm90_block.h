@@ -1,0 +1,100 @@
+// All that an sm90 block's knobs imply: its warps, registers and shared memory.
+#pragma once
+
+#include "kernels/layout/operand_tile.h"
+#include "kernels/layout/staging_tile.h"
+#include "kernels/layout/wgmma_descriptor.h"
+
+namespace hone::layout {
+
+inline constexpr int kWarpgroupWarps = 4;
+inline constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
+inline constexpr int kMbarrierBytes = 8;
+
+// How the consumer warpgroups share the tensor cores.
+enum class Schedule : unsigned char {
+  kCooperative,  // Each takes some rows of every tile.
+  kStaggered,    // The same, each a stage behind the last, so that their epilogues come apart.
+  kPingPong,     // Two take whole tiles in turn: one multiplies while the other stores.
+};
+
+// The block computes left * right, in wgmma's terms: "rows" run along the left operand and
+// "columns" along the right one. Those are A and B, or with `swapped` the transposes of B and A.
+struct Sm90Block {
+  int tile_rows = 0;
+  int tile_columns = 0;
+  int tile_depth = 0;
+  bool swapped = false;
+  bool left_mn_major = false;
+  bool right_mn_major = false;
+  int swizzle_bytes = 0;
+  int stages = 0;
+  int consumers = 0;
+  Schedule schedule = Schedule::kCooperative;
+  int mma_depth = 0;  // Stages that a consumer multiplies at once.
+  int cluster_rows = 1;
+  int cluster_columns = 1;
+  int split_k = 1;
+  int blocks_per_sm = 1;
+  StagingTile staging;    // Its columns are zero when stores are direct.
+  int store_buffers = 0;  // Staging tiles for each warp.
+
+  constexpr OperandTile Left() const {
+    return {tile_rows, tile_depth, left_mn_major, swizzle_bytes};
+  }
+  constexpr OperandTile Right() const {
+    return {tile_columns, tile_depth, right_mn_major, swizzle_bytes};
+  }
+
+  // Blocks that share operands by multicast; a cluster has one such group for each part of K.
+  constexpr int MulticastBlocks() const { return cluster_rows * cluster_columns; }
+  constexpr int ClusterBlocks() const { return MulticastBlocks() * split_k; }
+
+  // A slab is the 64 rows of one wgmma. A tile of fewer rows still multiplies a whole slab: the
+  // other rows come from the rest of the stage, and their products are dropped.
+  constexpr int Slabs() const { return DivideUp(tile_rows, kWgmmaRows); }
+  constexpr int Strips() const { return DivideUp(tile_rows, kStripRows); }
+  constexpr int ConsumersPerTile() const { return schedule == Schedule::kPingPong ? 1 : consumers; }
+  constexpr int SlabsPerConsumer() const { return Slabs() / ConsumersPerTile(); }
+  constexpr int ConsumerWarps() const { return consumers * kWarpgroupWarps; }
+  constexpr int AccumulatorRegisters() const { return SlabsPerConsumer() * tile_columns / 2; }
+
+  // Each of an SM's four schedulers has 512 registers for each lane, shared by its warps.
+  constexpr int RegistersAtLaunch() const {
+    const int warps_per_scheduler = DivideUp((ConsumerWarps() + 1) * blocks_per_sm, 4);
+    return Min(255, 512 / warps_per_scheduler / 8 * 8);
+  }
+  // Whether the producer is a whole warpgroup, so that it can give its registers to the consumers.
+  constexpr bool MovesRegisters() const {
+    return consumers > 1 && blocks_per_sm == 1 && AccumulatorRegisters() > RegistersAtLaunch() / 2;
+  }
+  constexpr int ProducerRegisters() const {
+    return consumers == 3 ? 32 : AccumulatorRegisters() > 192 ? 24 : 40;
+  }
+  constexpr int ConsumerRegisters() const {
+    if (!MovesRegisters()) return RegistersAtLaunch();
+    return ((consumers + 1) * RegistersAtLaunch() - ProducerRegisters()) / consumers / 8 * 8;
+  }
+  constexpr int Threads() const {
+    return consumers * kWarpgroupThreads + (MovesRegisters() ? kWarpgroupThreads : kWarpThreads);
+  }
+
+  // Shared memory, in order: stages, staging tiles, other blocks' partial sums, barriers.
+  constexpr int StageBytes() const { return Left().Bytes() + Right().Bytes(); }
+  constexpr int StagingOffset() const { return RoundUp(stages * StageBytes(), 1024); }
+  constexpr int WarpStagingBytes() const { return store_buffers * staging.Bytes(); }
+  constexpr int PartialsOffset() const {
+    return StagingOffset() + ConsumerWarps() * WarpStagingBytes();
+  }
+  constexpr int StripSumBytes() const { return kStripRows * tile_columns * 4; }
+  constexpr int PartialsBytes() const {
+    return DivideUp(Strips(), split_k) * (split_k - 1) * StripSumBytes();
+  }
+  constexpr int PipelineBarriersOffset() const { return PartialsOffset() + PartialsBytes(); }
+  constexpr int PartialsBarrierOffset() const {
+    return PipelineBarriersOffset() + 2 * stages * kMbarrierBytes;
+  }
+  constexpr int SharedBytes() const { return PartialsBarrierOffset() + kMbarrierBytes; }
+};
+
+}  // namespace hone::layout
