@@ -25,9 +25,9 @@ struct RingPosition {
   }
 };
 
-// Each stage has a "full" barrier, which counts the bytes that land in it, and an "empty" one, which
-// counts the warps that are done with it. With multicast, `peers` blocks fill each other's stages,
-// so a warp reports to all of them.
+// Each stage has a "full" barrier, which counts the bytes that land in it, and an "empty" one,
+// which counts the warps that are done with it. With multicast, `peers` blocks fill each other's
+// stages, so a warp reports to all of them.
 template <int stages, int peers>
 class Pipeline {
  public:

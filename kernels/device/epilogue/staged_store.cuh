@@ -1,5 +1,5 @@
-// Stores accumulators through shared memory and TMA. Each warp has its own ring of staging tiles, so
-// that no warp waits for another.
+// Stores accumulators through shared memory and TMA. Each warp has its own ring of staging tiles,
+// so that no warp waits for another.
 #pragma once
 
 #include "kernels/device/element.cuh"

@@ -83,14 +83,16 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
       (settings.persistence == Persistence::kNone ? kRelaunchCycles / blocks_together : 0);
   const double tile_cycles =
       static_cast<double>(StepsOfK(problem, block)) * StepCycles(block, blocks_together);
-  const double sm_us = (tiles_per_sm * (tile_cycles + between_tiles) - between_tiles) / kCyclesPerUs;
+  const double sm_us =
+      (tiles_per_sm * (tile_cycles + between_tiles) - between_tiles) / kCyclesPerUs;
   const double dram_us = TrafficBytes(problem) / kDramBytesPerUs;
   const double l2_us = clusters * block.ClusterBlocks() * L2Bytes(problem, block) * kL2UsPerByte;
 
   double fixed_us = kLaunchUs + (MultiplyCycles(block) + EpilogueCycles(block)) / kCyclesPerUs;
   if (block.ClusterBlocks() > 1) fixed_us += kClusterUs;
   if (block.split_k > 1) {
-    fixed_us += kSplitUs + kSplitCyclesPerElement * block.tile_rows * block.tile_columns / kCyclesPerUs;
+    fixed_us +=
+        kSplitUs + kSplitCyclesPerElement * block.tile_rows * block.tile_columns / kCyclesPerUs;
   }
   return fixed_us + SoftMax(sm_us, dram_us) + l2_us;
 }

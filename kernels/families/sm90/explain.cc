@@ -56,9 +56,9 @@ std::string ExplainOperand(absl::string_view name, const layout::OperandTile& ti
       Line("TMA box", StrFormat("%d of %s x %d of %s, %d for each stage%s", tile.BoxInner(), inner,
                                 tile.BoxOuter() / sharers, outer, tile.Boxes(),
                                 sharers == 1 ? "" : StrCat(", multicast to ", sharers, " blocks"))),
-      Line("descriptor", StrFormat("0x%016x: start %d, LBO %d, SBO %d",
-                                   layout::WgmmaDescriptor(tile, offset), offset,
-                                   layout::LeadingByteOffset(tile), layout::StrideByteOffset(tile))),
+      Line("descriptor",
+           StrFormat("0x%016x: start %d, LBO %d, SBO %d", layout::WgmmaDescriptor(tile, offset),
+                     offset, layout::LeadingByteOffset(tile), layout::StrideByteOffset(tile))),
       Line("each 16 of K", steps), Line("bank conflicts", ConflictsText(ConflictWays(tile))));
 }
 
@@ -85,28 +85,30 @@ std::string ExplainStores(const Problem& problem, const Sm90Block& block) {
   }
   const layout::StagingTile& tile = block.staging;
   const bool by_matrices = tile.element_bytes == 2;
-  const char* instruction = !by_matrices ? "st.shared" : tile.transposed ? "stmatrix.trans" : "stmatrix";
-  return StrCat("D in shared memory\n",
-                Line("stores", StrFormat("%s into %d x %s bytes for each warp, then TMA", instruction,
-                                         block.store_buffers, WithCommas(tile.Bytes()))),
-                Line("TMA box", StrFormat("%d x %d, %s", tile.BoxInner(), tile.BoxOuter(),
-                                          SwizzleText(tile.SwizzleBytes()))),
-                by_matrices ? Line("bank conflicts", ConflictsText(ConflictWays(tile))) : "");
+  const char* instruction = !by_matrices      ? "st.shared"
+                            : tile.transposed ? "stmatrix.trans"
+                                              : "stmatrix";
+  return StrCat(
+      "D in shared memory\n",
+      Line("stores", StrFormat("%s into %d x %s bytes for each warp, then TMA", instruction,
+                               block.store_buffers, WithCommas(tile.Bytes()))),
+      Line("TMA box", StrFormat("%d x %d, %s", tile.BoxInner(), tile.BoxOuter(),
+                                SwizzleText(tile.SwizzleBytes()))),
+      by_matrices ? Line("bank conflicts", ConflictsText(ConflictWays(tile))) : "");
 }
 
 std::string ExplainBudget(const Target& target, const Sm90Block& block) {
   const auto bytes = [](absl::string_view label, int count, absl::string_view note = "") {
     return count == 0 ? "" : Line(label, StrFormat("%7s%s", WithCommas(count), note));
   };
-  return StrCat(
-      "Shared memory, in bytes\n",
-      bytes("stages", block.StagingOffset(),
-            StrCat(" for ", block.stages, " x ", WithCommas(block.StageBytes()))),
-      bytes("staging", block.PartialsOffset() - block.StagingOffset()),
-      bytes("partial sums", block.PartialsBytes()),
-      bytes("barriers", block.SharedBytes() - block.PipelineBarriersOffset()),
-      bytes("total", block.SharedBytes(),
-            StrCat(" of ", WithCommas(SharedBytesLimit(target, block.blocks_per_sm)))));
+  return StrCat("Shared memory, in bytes\n",
+                bytes("stages", block.StagingOffset(),
+                      StrCat(" for ", block.stages, " x ", WithCommas(block.StageBytes()))),
+                bytes("staging", block.PartialsOffset() - block.StagingOffset()),
+                bytes("partial sums", block.PartialsBytes()),
+                bytes("barriers", block.SharedBytes() - block.PipelineBarriersOffset()),
+                bytes("total", block.SharedBytes(),
+                      StrCat(" of ", WithCommas(SharedBytesLimit(target, block.blocks_per_sm)))));
 }
 
 }  // namespace

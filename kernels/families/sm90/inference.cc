@@ -100,7 +100,8 @@ absl::StatusOr<Settings> Infer(const Problem& problem, const Target& target, con
                  : std::vector<TileShape>{{128, 256, 64}, {128, 192, 64}, {128, 128, 64},
                                           {192, 128, 64}, {64, 128, 64},  {64, 64, 128},
                                           {64, 32, 128},  {64, 16, 128},  {64, 8, 128}};
-  const std::vector<bool> swaps = given.swapped ? std::vector{*given.swapped} : std::vector{false, true};
+  const std::vector<bool> swaps =
+      given.swapped ? std::vector{*given.swapped} : std::vector{false, true};
 
   absl::Status first_broken_rule;
   std::optional<Settings> best;

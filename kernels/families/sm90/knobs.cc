@@ -45,14 +45,17 @@ std::vector<Knob> AllKnobs() {
       {"consumers", "warpgroups that multiply", Values({1, 2, 3}), kFollows},
       {"schedule", "how the consumers share the tensor cores", kSchedules},
       {"mma_depth", "stages that a consumer multiplies at once", Values({1, 2})},
-      {"cluster", "rows and columns of tiles that share operands by multicast",
+      {"cluster",
+       "rows and columns of tiles that share operands by multicast",
        {"1x1", "1x2", "2x1", "2x2", "1x4", "4x1"}},
       {"split_k", "blocks of a cluster that each sum a part of K", Values({1, 2, 3, 4, 6, 8})},
       {"blocks_per_sm", "blocks that fit on one SM", Values({1, 2})},
       {"persistence", "a block for each tile, a full device, or equal shares of the tiles",
        kPersistences, kFollows},
-      {"smem_swizzle", "bytes in the shared-memory swizzle of A and B",
-       {"none", "32", "64", "128"}, kFollows},
+      {"smem_swizzle",
+       "bytes in the shared-memory swizzle of A and B",
+       {"none", "32", "64", "128"},
+       kFollows},
       {"l2_promotion", "bytes that L2 fills are widened to", {"none", "128", "256"}},
       {"store", "store D from registers, or through shared memory and TMA", kStores, kFollows},
       {"store_tile", "columns of a warp's staging tile", Values({8, 16, 32, 64}), kFollows},
@@ -67,7 +70,7 @@ Given ReadKnobs(const Problem& problem, const Config& config) {
   if (const std::vector<int> tile = TupleKnob(config, "tile", {}); !tile.empty()) {
     given.tile = {tile[0], tile[1], tile[2]};
   }
-  given.swapped = Number(config, "swap_ab");
+  given.swapped = Word<bool>(config, "swap_ab", {"0", "1"});
   given.stages = Number(config, "stages");
   given.consumers = Number(config, "consumers");
   given.schedule = Word<layout::Schedule>(config, "schedule", kSchedules).value_or(given.schedule);

@@ -26,9 +26,9 @@ struct Mapping {
 void AddTensorMap(v1::Plan& plan, v1::KernelStep& step, const Mapping& mapping) {
   const Value batch_bytes = plan::BatchStride(mapping.operand) * mapping.element_bytes;
   plan::RequireRowAlignment(plan, mapping.operand, kTmaAlignmentBytes);
-  plan::Require(plan, plan::AtMost(batch_bytes, kMostTmaStrideBytes),
-                absl::StrCat("a batch of ", plan.operands(mapping.operand).name(),
-                             " takes under 1 TiB"));
+  plan::Require(
+      plan, plan::AtMost(batch_bytes, kMostTmaStrideBytes),
+      absl::StrCat("a batch of ", plan.operands(mapping.operand).name(), " takes under 1 TiB"));
 
   v1::TensorMap& map = *step.add_arguments()->mutable_tensor_map();
   map.set_element_bytes(mapping.element_bytes);
@@ -36,7 +36,8 @@ void AddTensorMap(v1::Plan& plan, v1::KernelStep& step, const Mapping& mapping) 
   for (const Value& extent : {mapping.inner, mapping.outer, plan::Batch()}) {
     *map.add_extents() = extent.formula();
   }
-  for (const Value& stride : {plan::Leading(mapping.operand) * mapping.element_bytes, batch_bytes}) {
+  for (const Value& stride :
+       {plan::Leading(mapping.operand) * mapping.element_bytes, batch_bytes}) {
     *map.add_stride_bytes() = stride.formula();
   }
   for (const int size : {mapping.box_inner, mapping.box_outer, 1}) map.add_box(size);
@@ -60,7 +61,8 @@ void AddOutput(v1::Plan& plan, v1::KernelStep& step, const Problem& problem,
                const Sm90Block& block) {
   const layout::StagingTile& tile = block.staging;
   if (block.store_buffers == 0) {
-    if (StoresPairs(problem, block)) plan::RequireRowAlignment(plan, kOperandD, 2 * tile.element_bytes);
+    if (StoresPairs(problem, block))
+      plan::RequireRowAlignment(plan, kOperandD, 2 * tile.element_bytes);
     plan::AddTensor(step, kOperandD);
     return;
   }

@@ -134,10 +134,9 @@ absl::Status CheckSharedMemory(const Target& target, const Sm90Block& block) {
   if (block.SharedBytes() <= limit) return absl::OkStatus();
   const int stages_bytes = block.stages * block.StageBytes();
   const std::string besides =
-      stages_bytes > limit
-          ? ""
-          : absl::StrCat(", and the epilogue and barriers ",
-                         WithCommas(block.SharedBytes() - stages_bytes), " more");
+      stages_bytes > limit ? ""
+                           : absl::StrCat(", and the epilogue and barriers ",
+                                          WithCommas(block.SharedBytes() - stages_bytes), " more");
   return InvalidArgument(block.stages, " stages need ", WithCommas(stages_bytes),
                          " bytes of shared memory", besides, "; the device has ", WithCommas(limit),
                          block.blocks_per_sm == 1 ? "" : " for each block with blocks_per_sm=2");
@@ -161,8 +160,9 @@ absl::Status CheckTmaStores(const Problem& problem) {
   const Matrix& d = problem.d;
   HONE_RETURN_IF_ERROR(CheckAddressable(problem, "D", d));
   if (const int64_t bytes = d.inner() * SizeBytes(d.type); bytes % kTmaAlignmentBytes != 0) {
-    return InvalidArgument("TMA writes ", kTmaAlignmentBytes, " bytes at a time, so it would overrun a ",
-                           d.column_major ? "column" : "row", " of D, which has ", WithCommas(bytes));
+    return InvalidArgument(
+        "TMA writes ", kTmaAlignmentBytes, " bytes at a time, so it would overrun a ",
+        d.column_major ? "column" : "row", " of D, which has ", WithCommas(bytes));
   }
   return absl::OkStatus();
 }

@@ -34,12 +34,16 @@ std::vector<TileShape> Tiles(const Problem& problem, int64_t rows, int64_t colum
     const int height = kTileRows[i];
     const bool whole_slabs = height >= layout::kWgmmaRows;
     if (!whole_slabs && height < rows) continue;
-    if (height != layout::kWgmmaRows && !IsSnug(rows, height, i == 0 ? 0 : kTileRows[i - 1])) continue;
-    for (int width = layout::kGroupColumns; width <= kMostTileColumns; width += layout::kGroupColumns) {
+    if (height != layout::kWgmmaRows && !IsSnug(rows, height, i == 0 ? 0 : kTileRows[i - 1]))
+      continue;
+    for (int width = layout::kGroupColumns; width <= kMostTileColumns;
+         width += layout::kGroupColumns) {
       if (!IsSnug(columns, width, width - layout::kGroupColumns)) continue;
       for (const int depth : {32, 64, 128, 256}) {
-        const bool useful = depth == 32 ? problem.k() <= depth : depth == 64 || problem.k() > depth / 2;
-        if (useful && (height + width) * depth <= kMostStageElements) tiles.push_back({height, width, depth});
+        const bool useful =
+            depth == 32 ? problem.k() <= depth : depth == 64 || problem.k() > depth / 2;
+        if (useful && (height + width) * depth <= kMostStageElements)
+          tiles.push_back({height, width, depth});
       }
     }
   }
@@ -63,13 +67,15 @@ std::vector<Given> Arrangements(Given given, double tiles_per_sm) {
   return arrangements;
 }
 
-void AddSeeds(const Problem& problem, const Target& target, bool swapped, std::vector<Seed>& seeds) {
+void AddSeeds(const Problem& problem, const Target& target, bool swapped,
+              std::vector<Seed>& seeds) {
   const int64_t rows = std::max<int64_t>(1, swapped ? problem.n() : problem.m());
   const int64_t columns = std::max<int64_t>(1, swapped ? problem.m() : problem.n());
   Given base{.swapped = swapped, .order = ReadTileOrder(problem, {})};
   for (const TileShape& tile : Tiles(problem, rows, columns)) {
     base.tile = tile;
-    const int64_t tiles = DivideUp(rows, tile.rows) * DivideUp(columns, tile.columns) * problem.batch;
+    const int64_t tiles =
+        DivideUp(rows, tile.rows) * DivideUp(columns, tile.columns) * problem.batch;
     for (const Given& given : Arrangements(base, static_cast<double>(tiles) / target.cores)) {
       if (const absl::StatusOr<Settings> settings = Infer(problem, target, given); settings.ok()) {
         seeds.push_back({EstimateUs(problem, target, *settings), *settings});

@@ -1,5 +1,6 @@
-// Sums the parts of K that the blocks of a cluster hold. Each strip has one owner, into whose shared
-// memory the others push their registers; it adds them in a fixed order, so the bits never vary.
+// Sums the parts of K that the blocks of a cluster hold. Each strip has one owner, into whose
+// shared memory the others push their registers; it adds them in a fixed order, so the bits never
+// vary.
 #pragma once
 
 #include "kernels/device/ptx/mbarrier.cuh"

@@ -49,8 +49,8 @@ TEST(Problem, EveryFieldChangesTheKeyAndSurvivesItsMessage) {
 
 TEST(Problem, ErrorsNameTheField) {
   EXPECT_THAT(ErrorOf(TryProblem("16x64")), HasSubstr("MxNxK"));
-  EXPECT_THAT(ErrorOf(TryProblem("16x-4x8")), HasSubstr("negative"));
-  EXPECT_THAT(ErrorOf(TryProblem("16x99999999999x8")), HasSubstr("2,147,483,647"));
+  EXPECT_THAT(ErrorOf(TryProblem("16x-4x8")), HasSubstr("n: \"-4\" is not a size"));
+  EXPECT_THAT(ErrorOf(TryProblem("16x99999999999x8")), HasSubstr("from 0 to 2147483647"));
   EXPECT_THAT(ErrorOf(TryProblem("8x8x8", "a_dtype: 'f17'")), HasSubstr("a_dtype: "));
   EXPECT_THAT(ErrorOf(TryProblem("8x8x8", "layout: 'nt'")), HasSubstr("layout: "));
   EXPECT_THAT(ErrorOf(TryProblem("8x8x8", "lda: 7")), HasSubstr("lda: 7 is less than the 8"));
