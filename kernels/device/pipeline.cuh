@@ -36,12 +36,12 @@ class Pipeline {
   HONE_DEVICE Pipeline(SharedAddress barriers, int first_peer_rank)
       : barriers_(barriers), first_peer_rank_(first_peer_rank) {}
 
-  // For all lanes of one warp. `readers` is the number of warps in a block that read a stage.
-  HONE_DEVICE void Initialize(int lane, int readers) const {
-    static_assert(stages <= 32);
-    if (lane < stages) {
-      MbarrierInit(Full(lane), 1);
-      MbarrierInit(Empty(lane), readers * peers);
+  // For one thread. `readers` is the number of warps in a block that read a stage.
+  HONE_DEVICE void Initialize(int readers) const {
+    HONE_UNROLL
+    for (int stage = 0; stage < stages; ++stage) {
+      MbarrierInit(Full(stage), 1);
+      MbarrierInit(Empty(stage), readers * peers);
     }
   }
 

@@ -32,7 +32,7 @@ class Kernel {
     // The shuffle tells the compiler that this is uniform, and so are the descriptors made from it.
     const int warp = Shuffle(ThreadIndex() / layout::kWarpThreads, 0);
     const Work<kBlock> work(params.sizes);
-    if (warp == kProducerWarp) SetUp(params, work, lane);
+    if (warp == kProducerWarp && ElectOne()) SetUp(params, work, lane);
     SyncBlock();
     if constexpr (kClustered) ClusterArriveRelaxed();
     if constexpr (kMulticast) ClusterWait();
@@ -57,13 +57,11 @@ class Kernel {
   static constexpr bool kStaggered = kBlock.schedule == layout::Schedule::kStaggered;
 
   HONE_DEVICE static void SetUp(const Params& params, const Work<kBlock>& work, int lane) {
-    if (ElectOne()) {
-      PrefetchTensorMap(params.maps.right);
-      PrefetchTensorMap(params.maps.left);
-      Store::Prefetch(params.store);
-      if constexpr (kSplit) SplitK<kBlock>(work, lane).Initialize();
-    }
-    Loop(work).Initialize(lane);
+    PrefetchTensorMap(params.maps.right);
+    PrefetchTensorMap(params.maps.left);
+    Store::Prefetch(params.store);
+    Loop(work).Initialize();
+    if constexpr (kSplit) SplitK<kBlock>(work, lane).Initialize();
     FenceMbarrierInit();
   }
 
@@ -94,11 +92,13 @@ class Kernel {
     if (kStaggered && consumer > 0) AwaitTurn(consumer);
 
     for (; index < work.End(); index += (kPingPong ? 2 : 1) * work.Stride()) {
-      const Corner corner = work.CornerOf(index);
+      Corner corner{};
       const bool first = index == work.First();
       if (kPingPong && !first) AwaitTurn(consumer);
       typename Loop::Sums sums;
       loop.Multiply(at, first_slab, lane, sums, [&](int step) {
+        // Its divisions take hundreds of cycles, which pass here while the tensor cores work.
+        if (step == 0) corner = work.CornerOf(index);
         if (kPingPong && step == work.Steps() - 1 && index + work.Stride() < work.End()) {
           GiveTurn(1 - consumer);
         }

@@ -50,9 +50,9 @@ class MainLoop {
   HONE_DEVICE explicit MainLoop(const Work<block>& work)
       : work_(work), pipeline_(SharedBase() + kBarriersOffset, work.FirstPeerRank()) {}
 
-  HONE_DEVICE void Initialize(int lane) const {
+  HONE_DEVICE void Initialize() const {
     constexpr int kReaders = block.ConsumersPerTile() * layout::kWarpgroupWarps;
-    pipeline_.Initialize(lane, kReaders);
+    pipeline_.Initialize(kReaders);
   }
 
   // The producer thread's whole life. It runs ahead into the next tile during an epilogue.
