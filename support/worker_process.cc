@@ -168,6 +168,11 @@ void WorkerProcess::AwaitEnd() {
 }
 
 absl::Status WorkerProcess::WhyGone(bool late, absl::Duration timeout) const {
+  // A worker that closed its socket is on its way out, and should be left to show why.
+  const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds(late ? 0 : 2);
+  while (!ended_ && std::chrono::steady_clock::now() < patience) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
   kill(-pid_, SIGKILL);
   const siginfo_t end = AwaitWithoutReaping(pid_);
   if (killed_) return absl::CancelledError("the worker was stopped");
@@ -179,8 +184,10 @@ absl::Status WorkerProcess::WhyGone(bool late, absl::Duration timeout) const {
   if (end.si_code == CLD_EXITED) {
     return absl::AbortedError(absl::StrCat("the worker exited with status ", end.si_status));
   }
-  return absl::AbortedError(absl::StrCat("the worker died of signal ", end.si_status, " (",
-                                         strsignal(end.si_status), ")"));
+  const bool from_outside = end.si_status == SIGKILL || end.si_status == SIGTERM;
+  return {from_outside ? absl::StatusCode::kUnavailable : absl::StatusCode::kAborted,
+          absl::StrCat("the worker died of signal ", end.si_status, " (", strsignal(end.si_status),
+                       ")")};
 }
 
 absl::Status StatusOf(const worker::Reply& reply) {

@@ -20,27 +20,39 @@ class Request;
 // The path of a program in the running program's folder.
 std::filesystem::path ProgramBesideThis(const char* name);
 
-// The worker inherits standard error and its socket alone. It dies with this object or this
+// Answers requests, and may end at any moment.
+class WorkerHandle {
+ public:
+  virtual ~WorkerHandle() = default;
+
+  // One call at a time. An error means that there is no reply and that the worker is gone: ABORTED
+  // if it crashed, DEADLINE_EXCEEDED if it hung, CANCELLED after Kill(), and UNAVAILABLE if someone
+  // else killed it, as Linux does when memory runs out. For the reply's own status, see StatusOf().
+  virtual absl::StatusOr<worker::Reply> Call(const worker::Request& request,
+                                             absl::Duration timeout) = 0;
+
+  // Ends the worker and its children. Any thread may call it, also during a Call().
+  virtual void Kill() = 0;
+
+  // Whether the worker has ended. Any thread may call it.
+  virtual bool ended() const = 0;
+};
+
+// The process inherits standard error and its socket alone. It dies with this object or this
 // process.
-class WorkerProcess {
+class WorkerProcess final : public WorkerHandle {
  public:
   static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(
       const std::filesystem::path& program = ProgramBesideThis("hone-worker"));
 
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
-  ~WorkerProcess();
+  ~WorkerProcess() override;
 
-  // One call at a time. An error means that there is no reply and that the worker is gone: ABORTED
-  // if it crashed, DEADLINE_EXCEEDED if it hung, CANCELLED after Kill(). For the reply's own
-  // status, see StatusOf().
-  absl::StatusOr<worker::Reply> Call(const worker::Request& request, absl::Duration timeout);
-
-  // Ends the worker and its children. Any thread may call it, also during a Call().
-  void Kill();
-
-  // Whether the worker has ended. Any thread may call it.
-  bool ended() const { return ended_; }
+  absl::StatusOr<worker::Reply> Call(const worker::Request& request,
+                                     absl::Duration timeout) override;
+  void Kill() override;
+  bool ended() const override { return ended_; }
 
  private:
   explicit WorkerProcess(int socket) : socket_(socket) {}
