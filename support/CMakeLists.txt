@@ -1,4 +1,4 @@
-hone_library(support SOURCES sha256.cc text.cc
+hone_library(support SOURCES files.cc sha256.cc text.cc
              LINKS absl::status absl::statusor absl::strings absl::str_format absl::time
                    absl::flat_hash_map absl::flat_hash_set absl::cleanup OpenSSL::Crypto Threads::Threads)
 

@@ -1,0 +1,234 @@
+#include "client/lib/connection.h"
+
+#include <grpcpp/create_channel.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "hone/v1/service.grpc.pb.h"
+#include "support/defaults.h"
+#include "support/sha256.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+using Stub = v1::Tuner::Stub;
+
+constexpr absl::Duration kCallDeadline = absl::Minutes(1);
+constexpr int kProblemsPerLookup = 1000;
+constexpr int kMostReplyBytes = 64 << 20;
+
+absl::Status CheckAddress(const std::string& address) {
+  if (absl::string_view path = address; absl::ConsumePrefix(&path, "unix:")) {
+    constexpr size_t kMostBytes = sizeof(sockaddr_un::sun_path) - 1;
+    if (!path.empty() && path.size() <= kMostBytes) return absl::OkStatus();
+    return InvalidArgument("server: a socket's path takes 1 to ", kMostBytes, " bytes, and ",
+                           Quoted(path), " has ", path.size());
+  }
+  const size_t colon = address.rfind(':');
+  int port = 0;
+  if (colon != std::string::npos && colon > 0 && !absl::StrContains(address, '/') &&
+      absl::SimpleAtoi(address.substr(colon + 1), &port) && port > 0 && port <= 65535) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("server: ", Quoted(address),
+                         " is not an address; write HOST:PORT or unix:PATH");
+}
+
+grpc::ChannelArguments ChannelArguments() {
+  grpc::ChannelArguments arguments;
+  // Otherwise $http_proxy takes even calls to 127.0.0.1, whatever $no_proxy says of localhost.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetMaxReceiveMessageSize(kMostReplyBytes);
+  return arguments;
+}
+
+}  // namespace
+
+class Connection::Channel {
+ public:
+  Channel(std::string address, const std::shared_ptr<grpc::Channel>& channel)
+      : address_(std::move(address)), stub_(channel) {}
+
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                             Response*),
+                                const Request& request) {
+    grpc::ClientContext context;
+    context.set_deadline(absl::ToChronoTime(absl::Now() + kCallDeadline));
+    Response response;
+    HONE_RETURN_IF_ERROR(StatusOf((stub_.*method)(&context, request, &response)));
+    return response;
+  }
+
+  template <typename Item, typename Method, typename Request, typename Response>
+  absl::StatusOr<std::vector<Item>> AllPages(
+      Method method, Request request,
+      const google::protobuf::RepeatedPtrField<Item>& (Response::*items_of)() const) {
+    std::vector<Item> items;
+    do {
+      HONE_ASSIGN_OR_RETURN(const Response page, Call(method, request));
+      items.insert(items.end(), (page.*items_of)().begin(), (page.*items_of)().end());
+      request.set_page_token(page.next_page_token());
+    } while (!request.page_token().empty());
+    return items;
+  }
+
+  template <typename Method, typename Request, typename Response>
+  absl::Status Stream(Method method, const Request& request,
+                      const std::function<void(const Response&)>& on_response) {
+    grpc::ClientContext context;
+    SetOpenStream(&context);
+    const auto reader = (stub_.*method)(&context, request);
+    for (Response response; reader->Read(&response);) on_response(response);
+    SetOpenStream(nullptr);
+    return StatusOf(reader->Finish());
+  }
+
+  void Cancel() {
+    const std::lock_guard lock(mutex_);
+    cancelled_ = true;
+    if (open_stream_ != nullptr) open_stream_->TryCancel();
+  }
+
+ private:
+  void SetOpenStream(grpc::ClientContext* context) {
+    const std::lock_guard lock(mutex_);
+    open_stream_ = context;
+    if (cancelled_ && context != nullptr) context->TryCancel();
+  }
+
+  // Codes that gRPC itself raises come with messages that say nothing of the daemon.
+  absl::Status StatusOf(const grpc::Status& status) const {
+    const auto code = static_cast<absl::StatusCode>(status.error_code());
+    switch (code) {
+      case absl::StatusCode::kUnavailable:
+        return {code, absl::StrCat("lost honed at ", address_, " (", status.error_message(),
+                                   "); finished trials are kept, so start it and try again")};
+      case absl::StatusCode::kUnimplemented:
+        return {code,
+                absl::StrCat("the server at ", address_,
+                             " does not know this call; check the address, or upgrade honed")};
+      case absl::StatusCode::kDeadlineExceeded:
+        return {code, absl::StrCat("honed at ", address_, " gave no answer in ",
+                                   absl::FormatDuration(kCallDeadline), "; see its log")};
+      default:
+        return {code, status.error_message()};
+    }
+  }
+
+  const std::string address_;
+  Stub stub_;
+  std::mutex mutex_;
+  grpc::ClientContext* open_stream_ = nullptr;
+  bool cancelled_ = false;
+};
+
+std::string DefaultServer() {
+  const char* named = std::getenv("HONE_SERVER");
+  if (named != nullptr && *named != '\0') return named;
+  const std::filesystem::path socket = SocketBeside(DefaultDatabasePath());
+  std::error_code ignored;
+  return std::filesystem::exists(socket, ignored) ? "unix:" + socket.string() : kDefaultAddress;
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& address,
+                                                             absl::Duration wait) {
+  HONE_RETURN_IF_ERROR(CheckAddress(address));
+  const auto channel =
+      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), ChannelArguments());
+  if (!channel->WaitForConnected(absl::ToChronoTime(absl::Now() + wait))) {
+    return absl::UnavailableError(absl::StrCat("no daemon answers at ", address));
+  }
+  return std::unique_ptr<Connection>(new Connection(std::make_unique<Channel>(address, channel)));
+}
+
+Connection::Connection(std::unique_ptr<Channel> channel) : channel_(std::move(channel)) {}
+
+Connection::~Connection() = default;
+
+absl::Status Connection::Tune(const v1::TuneRequest& request,
+                              const std::function<void(const v1::TuneResponse&)>& on_response) {
+  return channel_->Stream(&Stub::Tune, request, on_response);
+}
+
+absl::Status Connection::Bench(const v1::BenchRequest& request,
+                               const std::function<void(const v1::BenchResponse&)>& on_response) {
+  return channel_->Stream(&Stub::Bench, request, on_response);
+}
+
+void Connection::Cancel() { channel_->Cancel(); }
+
+absl::StatusOr<std::vector<v1::Choice>> Connection::Lookup(const v1::LookupRequest& request) {
+  std::vector<v1::Choice> choices;
+  v1::LookupRequest part = request;
+  for (int first = 0; first < request.problems_size(); first += kProblemsPerLookup) {
+    const int end = std::min(first + kProblemsPerLookup, request.problems_size());
+    part.mutable_problems()->Assign(request.problems().begin() + first,
+                                    request.problems().begin() + end);
+    HONE_ASSIGN_OR_RETURN(const v1::LookupResponse response, channel_->Call(&Stub::Lookup, part));
+    if (response.choices_size() != end - first) {
+      return absl::InternalError("the daemon did not answer every problem of a look-up");
+    }
+    choices.insert(choices.end(), response.choices().begin(), response.choices().end());
+  }
+  return choices;
+}
+
+absl::StatusOr<std::string> Connection::FetchBinary(const std::string& hash) {
+  v1::FetchBinaryRequest request;
+  request.set_hash(hash);
+  HONE_ASSIGN_OR_RETURN(const auto response, channel_->Call(&Stub::FetchBinary, request));
+  if (Sha256Hex(response.binary()) != hash) {
+    return absl::DataLossError(absl::StrCat("binary ", hash, " arrived damaged; try again"));
+  }
+  return response.binary();
+}
+
+absl::StatusOr<v1::Plan> Connection::FetchPlan(const std::string& hash) {
+  v1::FetchPlanRequest request;
+  request.set_hash(hash);
+  HONE_ASSIGN_OR_RETURN(const auto response, channel_->Call(&Stub::FetchPlan, request));
+  return response.plan();
+}
+
+absl::StatusOr<std::vector<v1::Device>> Connection::ListDevices() {
+  HONE_ASSIGN_OR_RETURN(const auto response,
+                        channel_->Call(&Stub::ListDevices, v1::ListDevicesRequest()));
+  return std::vector<v1::Device>(response.devices().begin(), response.devices().end());
+}
+
+absl::StatusOr<std::vector<v1::Choice>> Connection::ListChoices(const std::string& device) {
+  v1::ListChoicesRequest request;
+  request.set_device(device);
+  return channel_->AllPages(&Stub::ListChoices, request, &v1::ListChoicesResponse::choices);
+}
+
+absl::StatusOr<std::vector<v1::Trial>> Connection::ListTrials(const v1::Problem& problem,
+                                                              const std::string& device) {
+  v1::ListTrialsRequest request;
+  *request.mutable_problem() = problem;
+  request.set_device(device);
+  return channel_->AllPages(&Stub::ListTrials, request, &v1::ListTrialsResponse::trials);
+}
+
+absl::StatusOr<std::vector<v1::Job>> Connection::ListJobs() {
+  return channel_->AllPages(&Stub::ListJobs, v1::ListJobsRequest(), &v1::ListJobsResponse::jobs);
+}
+
+absl::StatusOr<v1::Job> Connection::CancelJob(int64_t id) {
+  v1::CancelJobRequest request;
+  request.set_id(id);
+  HONE_ASSIGN_OR_RETURN(const auto response, channel_->Call(&Stub::CancelJob, request));
+  return response.job();
+}
+
+}  // namespace hone

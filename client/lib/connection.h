@@ -1,0 +1,60 @@
+// The daemon's API with no gRPC in sight.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "hone/v1/service.pb.h"
+
+namespace hone {
+
+// $HONE_SERVER; else the socket beside the default database, if it exists; else the default port.
+std::string DefaultServer();
+
+// Errors carry the daemon's code and message. Only Cancel() may be called from a second thread.
+class Connection {
+ public:
+  // `address` is HOST:PORT or unix:PATH. Waits for a daemon that is still starting.
+  static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& address,
+                                                          absl::Duration wait = absl::Seconds(3));
+  ~Connection();
+
+  // Each returns when the stream has ended.
+  absl::Status Tune(const v1::TuneRequest& request,
+                    const std::function<void(const v1::TuneResponse&)>& on_response);
+  absl::Status Bench(const v1::BenchRequest& request,
+                     const std::function<void(const v1::BenchResponse&)>& on_response);
+
+  // Ends the open stream and any later one with CANCELLED, which cancels their jobs.
+  void Cancel();
+
+  // One choice for each problem, however many calls that takes.
+  absl::StatusOr<std::vector<v1::Choice>> Lookup(const v1::LookupRequest& request);
+
+  // Checked against its hash.
+  absl::StatusOr<std::string> FetchBinary(const std::string& hash);
+  absl::StatusOr<v1::Plan> FetchPlan(const std::string& hash);
+
+  // Each gathers every page.
+  absl::StatusOr<std::vector<v1::Device>> ListDevices();
+  absl::StatusOr<std::vector<v1::Choice>> ListChoices(const std::string& device);
+  absl::StatusOr<std::vector<v1::Trial>> ListTrials(const v1::Problem& problem,
+                                                    const std::string& device);
+  absl::StatusOr<std::vector<v1::Job>> ListJobs();
+
+  absl::StatusOr<v1::Job> CancelJob(int64_t id);
+
+ private:
+  class Channel;
+
+  explicit Connection(std::unique_ptr<Channel> channel);
+
+  std::unique_ptr<Channel> channel_;
+};
+
+}  // namespace hone

@@ -1,0 +1,68 @@
+#include "client/workloads/problem_fields.h"
+
+#include <utility>
+
+#include "absl/strings/str_split.h"
+#include "hone/v1/problem.pb.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+// Apart from dtype, each is named after its field in v1::Problem.
+constexpr ProblemField kOptionalFields[] = {
+    {"dtype", "A[,B]", "Type of A and B: bf16 (default), f16, f32 or f64"},
+    {"out_dtype", "TYPE", "Type of D (default: that of A)"},
+    {"layout", "ABD", "r (row-major) or c for each of A, B and D (default: rcr)"},
+    {"batch", "N", "Number of products (default: 1)", true},
+    {"lda", "N", "Leading dimension of A, in elements (default: packed)", true},
+    {"ldb", "N", "The same for B", true},
+    {"ldd", "N", "The same for D", true},
+    {"align", "BYTES", "What every operand's address is a multiple of (default: 256)", true},
+    {"epilogue", "TEXT", "What becomes of the product (default: D = acc)"},
+    {"numerics", "MODE", "reproducible (default) or fast"},
+    {"cache", "STATE", "Time with operands cold (default) or warm in the cache"},
+};
+
+absl::Status SetField(const std::string& name, const std::string& text, v1::Problem& message) {
+  if (name == "dtype") {
+    const std::pair<std::string, std::string> types = absl::StrSplit(text, absl::MaxSplits(',', 1));
+    message.set_a_dtype(types.first);
+    if (!types.second.empty()) message.set_b_dtype(types.second);
+    return absl::OkStatus();
+  }
+  const auto* field = v1::Problem::descriptor()->FindFieldByName(name);
+  if (field == nullptr) return InvalidArgument("a problem has no field ", name);
+  if (field->type() == google::protobuf::FieldDescriptor::TYPE_STRING) {
+    v1::Problem::GetReflection()->SetString(&message, field, text);
+    return absl::OkStatus();
+  }
+  HONE_ASSIGN_OR_RETURN(const int32_t size, ParseSize(name, text));
+  // The message would read it as the default.
+  if (size == 0 && name != "m" && name != "n" && name != "k") {
+    return InvalidArgument(name, ": 0 is too small; leave it out for the default");
+  }
+  v1::Problem::GetReflection()->SetInt32(&message, field, size);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Problem> WithFields(v1::Problem message, const FieldValues& values) {
+  for (const auto& [name, text] : values) HONE_RETURN_IF_ERROR(SetField(name, text, message));
+  return ProblemFromProto(message);
+}
+
+}  // namespace
+
+std::span<const ProblemField> OptionalProblemFields() { return kOptionalFields; }
+
+absl::StatusOr<Problem> ProblemFromFields(const FieldValues& values) {
+  return WithFields(v1::Problem(), values);
+}
+
+absl::StatusOr<Problem> ProblemFromShape(absl::string_view shape, const FieldValues& values) {
+  v1::Problem message;
+  HONE_RETURN_IF_ERROR(ParseShape(shape, message));
+  return WithFields(std::move(message), values);
+}
+
+}  // namespace hone
