@@ -21,6 +21,7 @@ include(cmake/targets.cmake)
 add_subdirectory(proto)
 add_subdirectory(support)
 add_subdirectory(kernels)
+add_subdirectory(client)
 
 if(HONE_TESTS)
   enable_testing()

@@ -1,0 +1,3 @@
+add_subdirectory(lib)
+add_subdirectory(workloads)
+add_subdirectory(cli)

@@ -1,0 +1,50 @@
+// The command line, split into its parts. inputs.h makes sense of their texts.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/workloads/problem_fields.h"
+
+namespace hone::cli {
+
+struct Arguments {
+  // Null if the command line only asked for help or the version, which has been printed.
+  absl::Status (*verb)(const Arguments&) = nullptr;
+
+  std::optional<std::string> server;
+  bool local = false;
+  std::string database;
+  bool json = false;
+
+  std::optional<std::string> shape;
+  std::optional<std::string> workload;
+  FieldValues fields;
+  std::string device;
+
+  std::optional<std::string> budget;
+  std::optional<std::string> trials;
+  std::vector<std::string> families;
+  std::vector<std::string> spaces;
+  std::vector<std::string> configs;
+  bool exhaustive = false;
+  bool force = false;
+  bool sustained = false;
+  bool tune_on_miss = false;
+
+  bool csv = false;
+  std::optional<std::string> config;
+  std::string arch;
+  std::string emit;
+  std::string output;
+  std::string inputs;
+  std::string outputs;
+  std::string job;
+};
+
+absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv);
+
+}  // namespace hone::cli

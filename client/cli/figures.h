@@ -1,0 +1,35 @@
+// Numbers and messages as people read them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "hone/v1/job.pb.h"
+
+namespace hone::cli {
+
+// Three significant digits, or all those before the point: "0.0871", "12.3", "1,534".
+std::string Figure(double value);
+
+// "8.41 us", "178.2 us", "15,340 us". Always microseconds, so that a column compares at a glance.
+std::string TimeText(double time_us);
+
+// "1.04x"
+std::string RatioText(double ratio);
+
+// "1 trial", "1,024 trials"
+std::string Counted(int64_t count, absl::string_view noun);
+
+// As the command line takes it.
+std::string ProblemText(const v1::Problem& problem);
+
+// "sm_90a, 132 SMs, 80 GiB", "x86-64-v3, 8 cores"
+std::string ClassText(const v1::DeviceClass& device_class);
+
+// An enum's value without its prefix: "timed out", "searching".
+std::string Word(v1::Outcome outcome);
+std::string Word(v1::JobState state);
+std::string Word(v1::Match match);
+
+}  // namespace hone::cli

@@ -1,0 +1,30 @@
+// From the texts of the command line to checked values. Errors are INVALID_ARGUMENT.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/arguments.h"
+#include "client/workloads/workload.h"
+#include "hone/v1/service.pb.h"
+
+namespace hone::cli {
+
+absl::StatusOr<Problem> ProblemOf(const Arguments& arguments);
+
+// The workload, whose warnings go to standard error; or the one problem as a row.
+absl::StatusOr<std::vector<WorkloadRow>> RowsOf(const Arguments& arguments);
+
+// Configs and spaces are checked for syntax alone: the daemon may know more families than hone.
+absl::StatusOr<v1::TuneRequest> TuneRequestOf(const Arguments& arguments,
+                                              const std::vector<WorkloadRow>& rows);
+absl::StatusOr<v1::BenchRequest> BenchRequestOf(const Arguments& arguments,
+                                                const std::vector<WorkloadRow>& rows);
+v1::LookupRequest LookupRequestOf(const Arguments& arguments, const std::vector<WorkloadRow>& rows);
+
+// The device with this id or UUID, or the first one if `id` is empty.
+absl::StatusOr<v1::Device> FindDevice(const std::vector<v1::Device>& devices,
+                                      const std::string& id);
+
+}  // namespace hone::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace hone::cli {
+
+// A honed for this process alone, on a socket in a private folder. It ends with this object or with
+// the thread that started it, and writes its errors to standard error.
+class LocalDaemon {
+ public:
+  // Returns once it serves. An empty `database` means honed's default.
+  static absl::StatusOr<std::unique_ptr<LocalDaemon>> Start(const std::string& database);
+
+  LocalDaemon(const LocalDaemon&) = delete;
+  LocalDaemon& operator=(const LocalDaemon&) = delete;
+  ~LocalDaemon();
+
+  std::string address() const;
+
+ private:
+  LocalDaemon() = default;
+
+  absl::Status Spawn(const std::string& database, int output);
+
+  std::filesystem::path folder_;
+  pid_t pid_ = -1;
+};
+
+}  // namespace hone::cli

@@ -1,0 +1,31 @@
+#include <iostream>
+
+#include "client/cli/arguments.h"
+#include "client/cli/interrupt.h"
+#include "client/cli/table.h"
+#include "support/status.h"
+
+namespace {
+
+enum ExitCode : uint8_t { kDone = 0, kFailed = 1, kBadInput = 2, kNoMatch = 3 };
+
+absl::Status RunCommand(int argc, const char* const* argv) {
+  HONE_ASSIGN_OR_RETURN(const auto arguments, hone::cli::ParseArguments(argc, argv));
+  absl::Status status = arguments.verb == nullptr ? absl::OkStatus() : arguments.verb(arguments);
+  if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
+  return status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const absl::Status status = RunCommand(argc, argv);
+  if (status.ok()) return kDone;
+  // Bad input is echoed, and must not break the line. A compiler's errors need their own lines.
+  const bool bad_input = absl::IsInvalidArgument(status);
+  std::cerr << "hone: " << (bad_input ? hone::cli::OneLine(status.message()) : status.message())
+            << "\n";
+  hone::cli::ResendInterrupt();
+  if (bad_input) return kBadInput;
+  return absl::IsNotFound(status) ? kNoMatch : kFailed;
+}

@@ -1,0 +1,186 @@
+#include <algorithm>
+#include <iostream>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/figures.h"
+#include "client/cli/inputs.h"
+#include "client/cli/json.h"
+#include "client/cli/results.h"
+#include "client/cli/session.h"
+#include "client/cli/table.h"
+#include "client/cli/verbs.h"
+#include "client/workloads/csv.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone::cli {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+std::string UnlessZero(int64_t number, absl::string_view unit = "") {
+  return number == 0 ? "" : absl::StrCat(WithCommas(number), unit);
+}
+
+std::string TimeOf(const v1::Trial& trial) {
+  return trial.time_us() > 0 ? TimeText(trial.time_us()) : "";
+}
+
+// As JSON, or as the rows of `table`. `if_none` goes to standard error.
+template <typename Message>
+void PrintMessages(const Arguments& arguments, const std::vector<Message>& messages, Table table,
+                   Cells (*cells_of)(const Message&), absl::string_view if_none) {
+  if (arguments.json) {
+    for (const Message& message : messages) std::cout << Json(message) << "\n";
+  } else if (messages.empty()) {
+    std::cerr << if_none << "\n";
+  } else {
+    for (const Message& message : messages) table.AddRow(cells_of(message));
+    std::cout << table.ToString();
+  }
+}
+
+Cells DeviceCells(const v1::Device& device) {
+  const v1::Environment& environment = device.environment();
+  return {device.id(),
+          device.name(),
+          ClassText(device.device_class()),
+          UnlessZero(environment.power_limit_w(), " W"),
+          environment.driver(),
+          environment.compiler(),
+          environment.library(),
+          device.uuid()};
+}
+
+Cells TrialCells(const v1::Trial& trial) {
+  return {Word(trial.outcome()),
+          TimeOf(trial),
+          UnlessZero(trial.samples()),
+          UnlessZero(trial.registers()),
+          UnlessZero(trial.spill_bytes(), " B"),
+          trial.config().text(),
+          trial.reason()};
+}
+
+void PrintTrialsAsCsv(const std::vector<v1::Trial>& trials) {
+  std::cout << "family,config,outcome,time_us,samples,registers,spill_bytes,reason\n";
+  for (const v1::Trial& trial : trials) {
+    std::cout << CsvLine({trial.config().family(), trial.config().text(), Word(trial.outcome()),
+                          trial.time_us() > 0 ? absl::StrFormat("%.3f", trial.time_us()) : "",
+                          absl::StrCat(trial.samples()), absl::StrCat(trial.registers()),
+                          absl::StrCat(trial.spill_bytes()), trial.reason()});
+  }
+}
+
+Cells JobCells(const v1::Job& job) {
+  return {absl::StrCat(job.id()),
+          job.device(),
+          ProblemText(job.problem()),
+          Word(job.state()) + (job.background() ? " (background)" : ""),
+          absl::StrFormat("%.1fs", job.elapsed_s()),
+          WithCommas(job.trials()),
+          TimeOf(job.best()),
+          job.detail()};
+}
+
+void PrintJobs(const Arguments& arguments, const std::vector<v1::Job>& jobs) {
+  const Table table({{"job", Align::kRight},
+                     {"device"},
+                     {"problem"},
+                     {"state"},
+                     {"elapsed", Align::kRight},
+                     {"trials", Align::kRight},
+                     {"best", Align::kRight},
+                     {"detail"}});
+  PrintMessages(arguments, jobs, table, JobCells, "No jobs.");
+}
+
+}  // namespace
+
+absl::Status Devices(const Arguments& arguments) {
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  HONE_ASSIGN_OR_RETURN(const auto devices, session.connection().ListDevices());
+  const Table table({{"id"},
+                     {"name"},
+                     {"class"},
+                     {"power", Align::kRight},
+                     {"driver"},
+                     {"compiler"},
+                     {"baseline"},
+                     {"uuid"}});
+  PrintMessages(arguments, devices, table, DeviceCells, "No devices.");
+  return absl::OkStatus();
+}
+
+absl::Status Lookup(const Arguments& arguments) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  HONE_ASSIGN_OR_RETURN(const auto choices,
+                        session.connection().Lookup(LookupRequestOf(arguments, rows)));
+  std::vector<Result> results;
+  for (size_t i = 0; i < rows.size(); ++i) results.push_back(ResultOf(rows[i], choices[i]));
+  const int64_t misses = std::ranges::count(choices, v1::MATCH_NONE, &v1::Choice::match);
+  if (arguments.json || rows.size() > 1 || misses == 0) {
+    PrintResults(results, Summary(results), arguments.json);
+  }
+  if (misses == 0) return absl::OkStatus();
+  return absl::NotFoundError(absl::StrCat(
+      "no choice for ", rows.size() == 1 ? results[0].problem : Counted(misses, "problem"),
+      arguments.tune_on_miss ? "; tuning is queued" : "; `hone tune` makes one"));
+}
+
+absl::Status List(const Arguments& arguments) {
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  HONE_ASSIGN_OR_RETURN(const auto choices, session.connection().ListChoices(arguments.device));
+  std::vector<Result> results;
+  for (const v1::Choice& choice : choices) results.push_back(ResultOf({}, choice));
+  PrintResults(results, "", arguments.json);
+  if (results.empty() && !arguments.json) std::cerr << "No choices yet; `hone tune` makes them.\n";
+  return absl::OkStatus();
+}
+
+absl::Status Trials(const Arguments& arguments) {
+  if (arguments.csv && arguments.json) return InvalidArgument("give either --csv or --json");
+  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemOf(arguments));
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  HONE_ASSIGN_OR_RETURN(auto trials,
+                        session.connection().ListTrials(ToProto(problem), arguments.device));
+  std::ranges::stable_sort(trials, {}, [](const v1::Trial& trial) {
+    return std::pair(trial.outcome(), trial.time_us());
+  });
+  if (arguments.csv) {
+    PrintTrialsAsCsv(trials);
+    return absl::OkStatus();
+  }
+  const Table table({{"outcome"},
+                     {"time", Align::kRight},
+                     {"samples", Align::kRight},
+                     {"registers", Align::kRight},
+                     {"spills", Align::kRight},
+                     {"config"},
+                     {"reason"}});
+  PrintMessages(arguments, trials, table, TrialCells, "No trials of " + ToString(problem) + ".");
+  return absl::OkStatus();
+}
+
+absl::Status Jobs(const Arguments& arguments) {
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  HONE_ASSIGN_OR_RETURN(const auto jobs, session.connection().ListJobs());
+  PrintJobs(arguments, jobs);
+  return absl::OkStatus();
+}
+
+absl::Status Cancel(const Arguments& arguments) {
+  int64_t id = 0;
+  if (!absl::SimpleAtoi(arguments.job, &id)) {
+    return InvalidArgument(Quoted(arguments.job), " is not a job's id; `hone jobs` lists them");
+  }
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  HONE_ASSIGN_OR_RETURN(const v1::Job job, session.connection().CancelJob(id));
+  PrintJobs(arguments, {job});
+  return absl::OkStatus();
+}
+
+}  // namespace hone::cli

@@ -1,0 +1,49 @@
+// Times beside the baseline's: what tune, lookup, bench and list print.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/workloads/workload.h"
+#include "hone/v1/service.pb.h"
+
+namespace hone::cli {
+
+// One line of output.
+struct Result {
+  std::string json;
+  std::string name;
+  int32_t count = 1;
+  std::string problem;
+  std::string config;
+  std::string baseline_family;
+  std::string device_class;
+  // Why there is no time, or what to know of it.
+  std::string note;
+  // The figures mean nothing unless `timed`. A neighbour's are `borrowed`.
+  bool timed = false;
+  bool borrowed = false;
+  double flops = 0;
+  double traffic_bytes = 0;
+  double time_us = 0;
+  double baseline_us = 0;
+  double speedup = 0;
+  v1::Interval speedup_interval;
+};
+
+// `row` lends its name and count.
+Result ResultOf(const WorkloadRow& row, const v1::Choice& choice);
+Result ResultOf(const WorkloadRow& row, const v1::BenchResult& bench);
+Result ResultOf(const WorkloadRow& row, const v1::Failure& failure);
+
+// Names the device class in a column if there are several.
+std::string ResultTable(const std::vector<Result>& results);
+
+// A line under the table: the baseline and, for several problems, the geometric mean of the
+// speed-ups. Takes one result for each problem. Empty if none was timed.
+std::string Summary(const std::vector<Result>& results);
+
+// To standard output, as JSON or as a table with `summary` below it.
+void PrintResults(const std::vector<Result>& results, const std::string& summary, bool json);
+
+}  // namespace hone::cli

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "client/cli/arguments.h"
+#include "client/cli/local_daemon.h"
+#include "client/lib/connection.h"
+
+namespace hone::cli {
+
+// A connection to the daemon that the command line names, or with --local to its own.
+class Session {
+ public:
+  static absl::StatusOr<Session> Open(const Arguments& arguments);
+
+  Connection& connection() const { return *connection_; }
+
+  // Gives a private daemon a moment to record that its jobs were cancelled. Stopped at once, it
+  // would resume them at its next start.
+  void AwaitCancelledJobs() const;
+
+ private:
+  Session() = default;
+
+  std::unique_ptr<LocalDaemon> daemon_;  // First, so that it outlives the connection.
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace hone::cli

@@ -1,0 +1,30 @@
+// Each verb prints its results on standard output. Its status decides the exit code:
+// INVALID_ARGUMENT is bad input, and NOT_FOUND is no match.
+#pragma once
+
+#include "absl/status/status.h"
+#include "client/cli/arguments.h"
+
+namespace hone::cli {
+
+// job_verbs.cc: they wait for the daemon's jobs.
+absl::Status Tune(const Arguments& arguments);
+absl::Status Bench(const Arguments& arguments);
+
+// query_verbs.cc: the daemon answers at once.
+absl::Status Devices(const Arguments& arguments);
+absl::Status Lookup(const Arguments& arguments);
+absl::Status List(const Arguments& arguments);
+absl::Status Trials(const Arguments& arguments);
+absl::Status Jobs(const Arguments& arguments);
+absl::Status Cancel(const Arguments& arguments);
+
+// kernel_verbs.cc: they need neither daemon nor GPU.
+absl::Status Knobs(const Arguments& arguments);
+absl::Status Explain(const Arguments& arguments);
+absl::Status Compile(const Arguments& arguments);
+
+// run_verb.cc
+absl::Status Run(const Arguments& arguments);
+
+}  // namespace hone::cli
