@@ -103,8 +103,16 @@ class PrimaryContextDriver final : public CudaDriver {
     if (shape.blocks < 0 || shape.blocks > std::numeric_limits<int32_t>::max()) {
       return InvalidArgument("a grid cannot have ", WithCommas(shape.blocks), " blocks");
     }
-    CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
-    cluster.value.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
+    std::array<CUlaunchAttribute, 2> attributes{};
+    unsigned count = 0;
+    if (shape.cluster_blocks > 1) {
+      attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+      attributes[count++].value.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
+    }
+    if (shape.overlaps_previous) {
+      attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+      attributes[count++].value.programmaticStreamSerializationAllowed = 1;
+    }
     const CUlaunchConfig config{.gridDimX = static_cast<unsigned>(shape.blocks),
                                 .gridDimY = 1,
                                 .gridDimZ = 1,
@@ -113,8 +121,8 @@ class PrimaryContextDriver final : public CudaDriver {
                                 .blockDimZ = 1,
                                 .sharedMemBytes = static_cast<unsigned>(shape.shared_bytes),
                                 .hStream = static_cast<CUstream>(stream),
-                                .attrs = &cluster,
-                                .numAttrs = shape.cluster_blocks > 1 ? 1U : 0U};
+                                .attrs = attributes.data(),
+                                .numAttrs = count};
     void* argument = const_cast<std::byte*>(parameter.data());
     const ContextScope scope(context_);
     return HONE_CUDA(cuLaunchKernelEx, &config, static_cast<CUfunction>(kernel), &argument,

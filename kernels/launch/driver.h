@@ -47,6 +47,7 @@ struct LaunchShape {
   int threads = 0;
   int cluster_blocks = 1;
   int shared_bytes = 0;
+  bool overlaps_previous = false;  // As in v1::KernelStep. A driver may ignore it.
 };
 
 // One operand of a call.

@@ -117,7 +117,8 @@ absl::Status Launcher::LaunchKernel(const v1::KernelStep& step, KernelHandle ker
   const LaunchShape shape{.blocks = Evaluate(step.blocks(), call),
                           .threads = step.threads(),
                           .cluster_blocks = std::max(step.cluster_blocks(), 1),
-                          .shared_bytes = step.shared_bytes()};
+                          .shared_bytes = step.shared_bytes(),
+                          .overlaps_previous = step.overlaps_previous()};
   if (shape.blocks == 0) return absl::OkStatus();
   Parameter parameter;
   for (const v1::Argument& argument : step.arguments()) {

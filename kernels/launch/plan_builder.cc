@@ -89,6 +89,13 @@ void RequireRowAlignment(v1::Plan& plan, int operand, int bytes) {
                        " are multiples of ", bytes, " bytes"));
 }
 
+Value TakeScratch(v1::Plan& plan, const Value& bytes) {
+  constexpr int kAlignBytes = 256;
+  const Value offset = DivideUp(Value(plan.scratch_bytes()), kAlignBytes) * kAlignBytes;
+  *plan.mutable_scratch_bytes() = (offset + bytes).formula();
+  return Scratch() + offset;
+}
+
 void AddI32(v1::KernelStep& step, const Value& value) {
   *step.add_arguments()->mutable_i32() = value.formula();
 }

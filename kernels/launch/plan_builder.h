@@ -48,6 +48,9 @@ void Require(v1::Plan& plan, const Value& holds, std::string text);
 // Requires every row or column of every batch of an operand to start at a multiple of `bytes`.
 void RequireRowAlignment(v1::Plan& plan, int operand, int bytes);
 
+// Enlarges the plan's scratch, and returns the address of the new part, aligned to 256 bytes.
+Value TakeScratch(v1::Plan& plan, const Value& bytes);
+
 void AddI32(v1::KernelStep& step, const Value& value);
 void AddI64(v1::KernelStep& step, const Value& value);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/families/sm90/rules.h"
+
 namespace hone::sm90 {
 namespace {
 
@@ -23,6 +25,7 @@ constexpr double kSplitCyclesPerElement = 0.1;
 constexpr double kRelaunchCycles = 4500;
 constexpr double kLaunchUs = 0.8;
 constexpr double kClusterUs = 0.74;
+constexpr double kRepackUs = 2;
 constexpr double kSplitUs = 0.22;
 
 // Limits that are close to each other overlap imperfectly.
@@ -93,6 +96,11 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
   if (block.split_k > 1) {
     fixed_us +=
         kSplitUs + kSplitCyclesPerElement * block.tile_rows * block.tile_columns / kCyclesPerUs;
+  }
+  for (const Matrix& operand : {problem.a, problem.b}) {
+    if (!NeedsRepacking(problem, operand)) continue;
+    fixed_us +=
+        kRepackUs + 2 * static_cast<double>(operand.SpanBytes(problem.batch)) / kDramBytesPerUs;
   }
   return fixed_us + SoftMax(sm_us, dram_us) + l2_us;
 }

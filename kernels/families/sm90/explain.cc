@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "kernels/families/sm90/rules.h"
 #include "kernels/layout/bank_conflicts.h"
 #include "support/text.h"
 
@@ -39,8 +40,8 @@ std::string ExplainGrid(const Problem& problem, const Target& target, const Sett
       Line("steps of K", WithCommas(StepsOfK(problem, block))));
 }
 
-std::string ExplainOperand(absl::string_view name, const layout::OperandTile& tile, int sharers,
-                           unsigned offset) {
+std::string ExplainOperand(const Problem& problem, absl::string_view name,
+                           const layout::OperandTile& tile, int sharers, unsigned offset) {
   const absl::string_view mn = name == "A" ? "M" : "N";
   const absl::string_view inner = tile.mn_major ? mn : "K";
   const absl::string_view outer = tile.mn_major ? "K" : mn;
@@ -50,6 +51,9 @@ std::string ExplainOperand(absl::string_view name, const layout::OperandTile& ti
   }
   return StrCat(
       name, " in shared memory\n",
+      NeedsRepacking(problem, name == "A" ? problem.a : problem.b)
+          ? Line("source", "a copy in scratch, since TMA needs 16-byte alignment")
+          : "",
       Line("atom", StrFormat("%s-major, %s: %d of %s x %d of %s, %s bytes", inner,
                              SwizzleText(tile.swizzle_bytes), tile.BoxInner(), inner,
                              layout::kAtomRows, outer, WithCommas(tile.AtomBytes()))),
@@ -115,11 +119,12 @@ std::string ExplainBudget(const Target& target, const Sm90Block& block) {
 
 std::string Explain(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm90Block& block = settings.block;
-  return StrCat(ExplainGrid(problem, target, settings), ExplainWarps(block),
-                ExplainOperand(block.swapped ? "B" : "A", block.Left(), block.cluster_columns, 0),
-                ExplainOperand(block.swapped ? "A" : "B", block.Right(), block.cluster_rows,
-                               block.Left().Bytes()),
-                ExplainStores(problem, block), ExplainBudget(target, block));
+  return StrCat(
+      ExplainGrid(problem, target, settings), ExplainWarps(block),
+      ExplainOperand(problem, block.swapped ? "B" : "A", block.Left(), block.cluster_columns, 0),
+      ExplainOperand(problem, block.swapped ? "A" : "B", block.Right(), block.cluster_rows,
+                     block.Left().Bytes()),
+      ExplainStores(problem, block), ExplainBudget(target, block));
 }
 
 }  // namespace hone::sm90

@@ -5,6 +5,7 @@
 #include "kernels/device/epilogue/direct_store.cuh"
 #include "kernels/device/epilogue/staged_store.cuh"
 #include "kernels/device/ptx/registers.cuh"
+#include "kernels/device/repack.cuh"
 #include "kernels/families/sm90/main_loop.cuh"
 #include "kernels/families/sm90/split_k.cuh"
 

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/families/sm90/rules.h"
 #include "kernels/families/sm90/source.h"
-#include "kernels/launch/plan_builder.h"
+#include "kernels/families/sm90/tensor_maps.h"
 
 namespace hone::sm90 {
 namespace {
@@ -11,50 +11,48 @@ namespace {
 using layout::Sm90Block;
 using plan::Value;
 
-// An operand as TMA sees it, and the box that one copy moves.
-struct Mapping {
-  int operand;
-  int element_bytes;
-  Value inner;
-  Value outer;
-  int box_inner;
-  int box_outer;
-  int swizzle_bytes;
-  int l2_promotion_bytes = 0;
-};
+// As in kernels/device/repack.cuh, whose blocks loop over what the grid does not cover.
+constexpr int kRepackThreads = 256;
+constexpr int kRepackBlocksPerSm = 64;
 
-void AddTensorMap(v1::Plan& plan, v1::KernelStep& step, const Mapping& mapping) {
-  const Value batch_bytes = plan::BatchStride(mapping.operand) * mapping.element_bytes;
-  plan::RequireRowAlignment(plan, mapping.operand, kTmaAlignmentBytes);
-  plan::Require(
-      plan, plan::AtMost(batch_bytes, kMostTmaStrideBytes),
-      absl::StrCat("a batch of ", plan.operands(mapping.operand).name(), " takes under 1 TiB"));
+// Rows of the copy start on cache lines.
+constexpr int kRepackedRowElements = 64;
 
-  v1::TensorMap& map = *step.add_arguments()->mutable_tensor_map();
-  map.set_element_bytes(mapping.element_bytes);
-  *map.mutable_address() = plan::AddressOf(mapping.operand).formula();
-  for (const Value& extent : {mapping.inner, mapping.outer, plan::Batch()}) {
-    *map.add_extents() = extent.formula();
-  }
-  for (const Value& stride :
-       {plan::Leading(mapping.operand) * mapping.element_bytes, batch_bytes}) {
-    *map.add_stride_bytes() = stride.formula();
-  }
-  for (const int size : {mapping.box_inner, mapping.box_outer, 1}) map.add_box(size);
-  map.set_swizzle_bytes(mapping.swizzle_bytes);
-  map.set_l2_promotion_bytes(mapping.l2_promotion_bytes);
+// Adds a step that copies `source` into scratch, and returns the copy.
+View AddRepack(v1::Plan& plan, const Target& target, int operand, const View& source) {
+  View copy = source;
+  copy.leading = plan::DivideUp(source.inner, kRepackedRowElements) * kRepackedRowElements;
+  copy.batch_stride = copy.leading * copy.outer;
+  const Value bytes = copy.batch_stride * plan::Batch() * copy.element_bytes;
+  copy.address = plan::TakeScratch(plan, bytes);
+
+  v1::KernelStep& step = *plan.add_steps()->mutable_kernel();
+  step.set_name(kRepackKernelName);
+  step.set_threads(kRepackThreads);
+  *step.mutable_blocks() =
+      plan::Min(plan::DivideUp(bytes, int64_t{kRepackThreads} * kTmaAlignmentBytes),
+                int64_t{target.cores} * kRepackBlocksPerSm)
+          .formula();
+  plan::AddTensor(step, operand);
+  plan::AddI64(step, copy.address);
+  plan::AddI64(step, copy.leading);
+  for (const Value& size : {copy.inner, copy.outer, plan::Batch()}) plan::AddI32(step, size);
+  return copy;
 }
 
-Mapping InputMapping(int operand, const Value& extent, const layout::OperandTile& tile, int sharers,
-                     int l2_promotion_bytes) {
-  return {.operand = operand,
-          .element_bytes = tile.element_bytes,
-          .inner = tile.mn_major ? extent : plan::K(),
-          .outer = tile.mn_major ? plan::K() : extent,
-          .box_inner = tile.BoxInner(),
-          .box_outer = tile.BoxOuter() / sharers,
-          .swizzle_bytes = tile.swizzle_bytes,
-          .l2_promotion_bytes = l2_promotion_bytes};
+// A or B, where TMA can address it.
+View InputView(v1::Plan& plan, const Problem& problem, const Target& target, int operand) {
+  const bool is_a = operand == kOperandA;
+  const View view =
+      ViewOf(plan, operand, is_a ? plan::M() : plan::K(), is_a ? plan::K() : plan::N());
+  if (NeedsRepacking(problem, is_a ? problem.a : problem.b))
+    return AddRepack(plan, target, operand, view);
+  RequireAddressable(plan, operand);
+  return view;
+}
+
+Box InputBox(const layout::OperandTile& tile, int sharers, int l2_promotion_bytes) {
+  return {tile.BoxInner(), tile.BoxOuter() / sharers, tile.swizzle_bytes, l2_promotion_bytes};
 }
 
 void AddOutput(v1::Plan& plan, v1::KernelStep& step, const Problem& problem,
@@ -66,18 +64,12 @@ void AddOutput(v1::Plan& plan, v1::KernelStep& step, const Problem& problem,
     plan::AddTensor(step, kOperandD);
     return;
   }
-  const Value inner = problem.d.column_major ? plan::M() : plan::N();
-  plan::Require(plan, plan::IsMultiple(inner * tile.element_bytes, kTmaAlignmentBytes),
+  const View view = ViewOf(plan, kOperandD, plan::M(), plan::N());
+  RequireAddressable(plan, kOperandD);
+  plan::Require(plan, plan::IsMultiple(view.inner * view.element_bytes, kTmaAlignmentBytes),
                 absl::StrCat("the contiguous dimension of D is a multiple of ", kTmaAlignmentBytes,
                              " bytes"));
-  AddTensorMap(plan, step,
-               {.operand = kOperandD,
-                .element_bytes = tile.element_bytes,
-                .inner = inner,
-                .outer = problem.d.column_major ? plan::N() : plan::M(),
-                .box_inner = tile.BoxInner(),
-                .box_outer = tile.BoxOuter(),
-                .swizzle_bytes = tile.SwizzleBytes()});
+  AddTensorMap(step, view, {tile.BoxInner(), tile.BoxOuter(), tile.SwizzleBytes()});
 }
 
 Value Clusters(const Value& tiles, int resident, Persistence persistence) {
@@ -102,6 +94,9 @@ v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& 
   plan::Require(plan, plan::AtMost(tiles, kMostBlocks / block.ClusterBlocks()),
                 "there are under 2^31 tiles");
 
+  const View a = InputView(plan, problem, target, kOperandA);
+  const View b = InputView(plan, problem, target, kOperandB);
+
   v1::KernelStep& step = *plan.add_steps()->mutable_kernel();
   step.set_name(kKernelName);
   const Value clusters = Clusters(tiles, ResidentClusters(target, block), settings.persistence);
@@ -110,12 +105,10 @@ v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& 
   step.set_cluster_blocks(block.ClusterBlocks());
   step.set_shared_bytes(block.SharedBytes());
 
-  AddTensorMap(plan, step,
-               InputMapping(block.swapped ? kOperandB : kOperandA, rows, block.Left(),
-                            block.cluster_columns, settings.l2_promotion_bytes));
-  AddTensorMap(plan, step,
-               InputMapping(block.swapped ? kOperandA : kOperandB, columns, block.Right(),
-                            block.cluster_rows, settings.l2_promotion_bytes));
+  AddTensorMap(step, block.swapped ? b : a,
+               InputBox(block.Left(), block.cluster_columns, settings.l2_promotion_bytes));
+  AddTensorMap(step, block.swapped ? a : b,
+               InputBox(block.Right(), block.cluster_rows, settings.l2_promotion_bytes));
   AddTileGrid(step, settings.order, ClusterTileM(block), ClusterTileN(block));
   plan::AddI32(step, rows);
   plan::AddI32(step, columns);

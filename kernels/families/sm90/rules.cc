@@ -18,19 +18,6 @@ constexpr int kWidestSwizzleBytes = 128;
 // Registers that a consumer needs besides its accumulators.
 constexpr int kWorkingRegisters = 24;
 
-absl::Status CheckAddressable(const Problem& problem, absl::string_view name,
-                              const Matrix& matrix) {
-  if (const int bytes = RowAlignmentBytes(problem, matrix); bytes < kTmaAlignmentBytes) {
-    return InvalidArgument("TMA needs each ", matrix.column_major ? "column" : "row", " of ", name,
-                           " at a multiple of ", kTmaAlignmentBytes,
-                           " bytes; its alignment and leading dimension give ", bytes);
-  }
-  if (matrix.batch_stride() * SizeBytes(matrix.type) > kMostTmaStrideBytes) {
-    return InvalidArgument("TMA needs each batch of ", name, " to take under 1 TiB");
-  }
-  return absl::OkStatus();
-}
-
 absl::Status CheckConsumers(const Sm90Block& block) {
   if (block.schedule == Schedule::kPingPong && block.consumers != 2) {
     return InvalidArgument("ping-pong takes 2 consumers, not ", block.consumers);
@@ -152,17 +139,29 @@ absl::Status CheckProblem(const Problem& problem) {
   if (std::max({problem.m(), problem.n(), problem.k()}) > kMostExtent) {
     return InvalidArgument("M, N and K can be at most ", WithCommas(kMostExtent));
   }
-  HONE_RETURN_IF_ERROR(CheckAddressable(problem, "A", problem.a));
-  return CheckAddressable(problem, "B", problem.b);
+  for (const Matrix& matrix : {problem.a, problem.b, problem.d}) {
+    if (matrix.batch_stride() * SizeBytes(matrix.type) > kMostTmaStrideBytes) {
+      return InvalidArgument("TMA needs each batch of an operand to take under 1 TiB");
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool NeedsRepacking(const Problem& problem, const Matrix& operand) {
+  return RowAlignmentBytes(problem, operand) < kTmaAlignmentBytes;
 }
 
 absl::Status CheckTmaStores(const Problem& problem) {
   const Matrix& d = problem.d;
-  HONE_RETURN_IF_ERROR(CheckAddressable(problem, "D", d));
+  const absl::string_view line = d.column_major ? "column" : "row";
+  if (const int bytes = RowAlignmentBytes(problem, d); bytes < kTmaAlignmentBytes) {
+    return InvalidArgument("TMA needs each ", line, " of D at a multiple of ", kTmaAlignmentBytes,
+                           " bytes; its alignment and leading dimension give ", bytes);
+  }
   if (const int64_t bytes = d.inner() * SizeBytes(d.type); bytes % kTmaAlignmentBytes != 0) {
-    return InvalidArgument(
-        "TMA writes ", kTmaAlignmentBytes, " bytes at a time, so it would overrun a ",
-        d.column_major ? "column" : "row", " of D, which has ", WithCommas(bytes));
+    return InvalidArgument("TMA writes ", kTmaAlignmentBytes,
+                           " bytes at a time, so it would overrun a ", line, " of D, which has ",
+                           WithCommas(bytes));
   }
   return absl::OkStatus();
 }

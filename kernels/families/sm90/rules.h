@@ -18,6 +18,9 @@ inline constexpr int64_t kMostBlocks = (int64_t{1} << 31) - 1;
 
 absl::Status CheckProblem(const Problem& problem);
 
+// Whether TMA cannot address A or B as it lies, so that the plan first copies it into scratch.
+bool NeedsRepacking(const Problem& problem, const Matrix& operand);
+
 // Whether TMA can write the problem's D without touching its neighbours.
 absl::Status CheckTmaStores(const Problem& problem);
 

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "kernels/families/sm90/rules.h"
 
 namespace hone::sm90 {
 namespace {
@@ -43,6 +44,10 @@ std::string StoreType(const Problem& problem, const Sm90Block& block) {
 }  // namespace
 
 std::string Source(const Problem& problem, const Sm90Block& block) {
+  const bool repacks = NeedsRepacking(problem, problem.a) || NeedsRepacking(problem, problem.b);
+  const std::string repack =
+      repacks ? absl::Substitute("HONE_KERNEL($0, Repack<Config::Input>)\n", kRepackKernelName)
+              : "";
   return absl::Substitute(R"(#include "$0"
 
 namespace hone::device {
@@ -55,11 +60,11 @@ $3  };
 };
 
 HONE_KERNEL($4, sm90::Kernel<Config>)
-
+$5
 }  // namespace hone::device
 )",
                           kKernelHeader, SourceName(problem.a.type), StoreType(problem, block),
-                          BlockFields(block), kKernelName);
+                          BlockFields(block), kKernelName, repack);
 }
 
 }  // namespace hone::sm90

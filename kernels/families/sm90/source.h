@@ -8,6 +8,7 @@ namespace hone::sm90 {
 
 inline constexpr const char* kKernelHeader = "kernels/families/sm90/kernel.cuh";
 inline constexpr const char* kKernelName = "hone_sm90";
+inline constexpr const char* kRepackKernelName = "hone_repack";
 
 // An instantiation of the kernel's template.
 std::string Source(const Problem& problem, const layout::Sm90Block& block);

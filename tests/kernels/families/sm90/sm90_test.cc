@@ -59,11 +59,20 @@ TEST(Sm90, UnknownKnobsAndValuesListTheKnownOnes) {
   EXPECT_THAT(ErrorOf(Try("stages=99")), EndsWith("it takes 2..16"));
 }
 
-TEST(Sm90, RefusesWhatTmaCannotAddress) {
-  EXPECT_THAT(ErrorOf(Try("", TestProblem("64x64x63"))), HasSubstr("each row of A"));
-  EXPECT_THAT(ErrorOf(Try("", TestProblem("64x64x64", "align: 8"))), HasSubstr("give 8"));
+TEST(Sm90, RefusesOtherTypesAndAnEmptyK) {
   EXPECT_THAT(ErrorOf(Try("", TestProblem("64x64x64", "a_dtype: 'f32'"))), HasSubstr("not f32"));
-  EXPECT_EQ(ErrorOf(Try("", TestProblem("64x64x63", "lda: 64 ldb: 64"))), "OK");
+  EXPECT_THAT(ErrorOf(Try("", TestProblem("64x64x0"))), HasSubstr("K = 0"));
+}
+
+TEST(Sm90, RepacksOnlyTheOperandsThatTmaCannotAddress) {
+  const auto scratch_bytes = [](const Problem& problem) {
+    const v1::Plan plan = Sm90Family().Plan(problem, Hopper(), Try("", problem).value());
+    EXPECT_EQ(ErrorOf(CheckServes(plan, problem)), "OK");
+    return Evaluate(plan.scratch_bytes(), CallOf(problem, 0, 0, 0));
+  };
+  EXPECT_EQ(scratch_bytes(TestProblem("16x32x63", "lda: 64 ldb: 64")), 0);
+  EXPECT_EQ(scratch_bytes(TestProblem("16x32x63", "ldb: 64")), 16 * 64 * 2);
+  EXPECT_EQ(scratch_bytes(TestProblem("16x32x64", "align: 8")), (16 + 32) * 64 * 2);
 }
 
 TEST(Sm90, NeverStagesAStoreThatWouldOverrunARow) {

@@ -1,0 +1,14 @@
+// Overlap between a grid and the next one in its stream, whose step has `overlaps_previous`.
+#pragma once
+
+#include "kernels/device/prelude.cuh"
+
+namespace hone::device {
+
+// The next grid may start once every block of this one has called this, or has exited.
+HONE_DEVICE void AllowNextGrid() { asm volatile("griddepcontrol.launch_dependents;"); }
+
+// Returns when the previous grid has finished and its writes are visible.
+HONE_DEVICE void WaitForPreviousGrid() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+
+}  // namespace hone::device
