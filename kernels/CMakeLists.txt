@@ -12,5 +12,6 @@ hone_library(embedded_files SOURCES ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.c
 
 add_subdirectory(problem)
 add_subdirectory(launch)
+add_subdirectory(reference)
 add_subdirectory(compile)
 add_subdirectory(families)

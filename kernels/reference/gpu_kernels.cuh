@@ -1,0 +1,87 @@
+// The reference's kernels. Types are run-time arguments, so one binary serves every problem.
+#pragma once
+
+#include "kernels/reference/gpu_parameters.cuh"
+#include "kernels/reference/product.cuh"
+#include "kernels/reference/sweep.cuh"
+
+namespace hone::reference {
+
+inline constexpr int kPatch = 4;  // Each thread has a square of the tile.
+static_assert(kThreads * kPatch * kPatch == kTile * kTile);
+
+template <typename Real>
+struct Sums {
+  double sum[kPatch][kPatch];
+  Real magnitude[kPatch][kPatch];
+};
+
+template <typename Real>
+inline void AddChunk(const Panel<Real>& a, const Panel<Real>& b, int row, int column,
+                     Sums<Real>& sums) {
+  Real part[kPatch][kPatch] = {};
+#pragma unroll 8
+  for (int k = 0; k < kChunk; ++k) {
+    for (int i = 0; i < kPatch; ++i) {
+      for (int j = 0; j < kPatch; ++j) {
+        part[i][j] += a.at[k][row + i] * b.at[k][column + j];
+        sums.magnitude[i][j] += fabs(a.at[k][row + i]) * fabs(b.at[k][column + j]);
+      }
+    }
+  }
+  for (int i = 0; i < kPatch; ++i) {
+    for (int j = 0; j < kPatch; ++j) sums.sum[i][j] += part[i][j];
+  }
+}
+
+template <typename Real>
+inline void MultiplyTile(const Product& product, Place corner) {
+  __shared__ Panel<Real> a;
+  __shared__ Panel<Real> b;
+  const int row = threadIdx.x / (kTile / kPatch) * kPatch;
+  const int column = threadIdx.x % (kTile / kPatch) * kPatch;
+  Sums<Real> sums = {};
+  for (Index k = 0; k < product.a.columns; k += kChunk) {
+    for (int i = threadIdx.x; i < kTile * kChunk; i += kThreads) {
+      LoadPanelElement(product.a, {corner.batch, corner.row, k}, i, a);
+      LoadPanelElement(product.b.Transposed(), {corner.batch, corner.column, k}, i, b);
+    }
+    __syncthreads();
+    AddChunk(a, b, row, column, sums);
+    __syncthreads();
+  }
+#pragma unroll
+  for (int i = 0; i < kPatch * kPatch; ++i) {
+    const int down = i / kPatch;
+    const int across = i % kPatch;
+    Finish(product, {corner.batch, corner.row + row + down, corner.column + column + across},
+           sums.sum[down][across], sums.magnitude[down][across]);
+  }
+}
+
+template <typename Real>
+inline void Multiply(const Product& product) {
+  for (Index tile = blockIdx.x; tile < product.tiles(); tile += gridDim.x) {
+    MultiplyTile<Real>(product, product.CornerOf(tile));
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads, 2) reference_product_f32(Product product) {
+  Multiply<float>(product);
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads) reference_product_f64(Product product) {
+  Multiply<double>(product);
+}
+
+extern "C" __global__ void __launch_bounds__(kThreads) reference_sweep(SweepParameter parameter) {
+  const Sweep& sweep = parameter.sweep;
+  const Faults faults = Walk(sweep, sweep.first + Index{blockIdx.x} * kThreads + threadIdx.x,
+                             sweep.end, Index{gridDim.x} * kThreads);
+  if (faults.count == 0) return;
+  auto* all = reinterpret_cast<Faults*>(parameter.faults);
+  atomicAdd(&all->count, faults.count);
+  atomicMin(&all->first, faults.first);
+}
+
+}  // namespace hone::reference

@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <span>
+
+#include "kernels/reference/gpu_parameters.cuh"
+#include "kernels/reference/reference.h"
+#include "support/arithmetic.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+using reference::Faults;
+using reference::Sweep;
+
+class GpuReference final : public Reference {
+ public:
+  explicit GpuReference(Driver& driver) : driver_(driver) {}
+  GpuReference(const GpuReference&) = delete;
+  GpuReference& operator=(const GpuReference&) = delete;
+
+  ~GpuReference() override {
+    if (faults_ != 0) driver_.Free(faults_);
+    if (binary_ != nullptr) driver_.UnloadBinary(binary_);
+  }
+
+  absl::Status Load(absl::string_view binary) {
+    HONE_ASSIGN_OR_RETURN(binary_, driver_.LoadBinary(binary));
+    HONE_ASSIGN_OR_RETURN(product_f32_, driver_.FindKernel(binary_, "reference_product_f32", 0));
+    HONE_ASSIGN_OR_RETURN(product_f64_, driver_.FindKernel(binary_, "reference_product_f64", 0));
+    HONE_ASSIGN_OR_RETURN(sweep_, driver_.FindKernel(binary_, "reference_sweep", 0));
+    HONE_ASSIGN_OR_RETURN(faults_, driver_.Allocate(sizeof(Faults)));
+    return absl::OkStatus();
+  }
+
+  absl::Status Multiply(const reference::Product& product) override {
+    const bool wide = product.a.type == reference::Type::kF64;
+    return Launch(wide ? product_f64_ : product_f32_, product.tiles(), product);
+  }
+
+  absl::StatusOr<Faults> Run(const Sweep& sweep) override {
+    const bool checks = sweep.action != Sweep::Action::kWriteInput;
+    Faults faults = reference::kNoFaults;
+    const std::span<std::byte> bytes = std::as_writable_bytes(std::span(&faults, 1));
+    if (checks) HONE_RETURN_IF_ERROR(driver_.Upload(faults_, bytes));
+    HONE_RETURN_IF_ERROR(Launch(sweep_, DivideUp(sweep.end - sweep.first, reference::kThreads),
+                                reference::SweepParameter{sweep, faults_}));
+    if (checks) HONE_RETURN_IF_ERROR(driver_.Download(bytes, faults_));
+    return faults;
+  }
+
+ private:
+  // The kernels loop over whatever a smaller grid leaves.
+  template <typename Parameter>
+  absl::Status Launch(KernelHandle kernel, int64_t blocks, const Parameter& parameter) {
+    constexpr int64_t kMostBlocks = 1 << 14;
+    if (blocks == 0) return absl::OkStatus();
+    alignas(kTensorMapAlignBytes) const Parameter aligned = parameter;
+    return driver_.Launch(kernel,
+                          {.blocks = std::min(blocks, kMostBlocks), .threads = reference::kThreads},
+                          std::as_bytes(std::span(&aligned, 1)), nullptr);
+  }
+
+  Driver& driver_;
+  BinaryHandle binary_ = nullptr;
+  KernelHandle product_f32_ = nullptr;
+  KernelHandle product_f64_ = nullptr;
+  KernelHandle sweep_ = nullptr;
+  Address faults_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Reference>> LoadGpuReference(Driver& driver,
+                                                            absl::string_view binary) {
+  auto loaded = std::make_unique<GpuReference>(driver);
+  HONE_RETURN_IF_ERROR(loaded->Load(binary));
+  return loaded;
+}
+
+}  // namespace hone

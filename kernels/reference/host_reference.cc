@@ -1,0 +1,100 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <mutex>
+
+#include "kernels/launch/host_cpu.h"
+#include "kernels/launch/thread_pool.h"
+#include "kernels/reference/reference.h"
+#include "support/arithmetic.h"
+#include "support/vectorized.h"
+
+namespace hone {
+namespace reference {
+namespace {
+
+template <typename Real>
+struct RowSums {
+  std::array<double, kTile> sum;
+  std::array<Real, kTile> magnitude;
+};
+
+template <typename Real>
+void AddChunk(const Panel<Real>& a, const Panel<Real>& b, int row, RowSums<Real>& sums) {
+  std::array<Real, kTile> part{};
+  std::array<Real, kTile> magnitude = sums.magnitude;
+  for (int k = 0; k < kChunk; ++k) {
+    for (int column = 0; column < kTile; ++column) {
+      part[column] += a.at[k][row] * b.at[k][column];
+      magnitude[column] += std::abs(a.at[k][row]) * std::abs(b.at[k][column]);
+    }
+  }
+  for (int column = 0; column < kTile; ++column) sums.sum[column] += part[column];
+  sums.magnitude = magnitude;
+}
+
+template <typename Real>
+void MultiplyTile(const Product& product, Place corner) {
+  const auto rows = static_cast<int>(std::min<Index>(kTile, product.a.rows - corner.row));
+  const View b_transposed = product.b.Transposed();
+  Panel<Real> a;
+  Panel<Real> b;
+  std::array<RowSums<Real>, kTile> sums{};
+  for (Index k = 0; k < product.a.columns; k += kChunk) {
+    for (int i = 0; i < kTile * kChunk; ++i) {
+      LoadPanelElement(product.a, {corner.batch, corner.row, k}, i, a);
+    }
+    for (int i = 0; i < kTile * kChunk; ++i) {
+      LoadPanelElement(b_transposed, {corner.batch, corner.column, k}, i, b);
+    }
+    for (int row = 0; row < rows; ++row) AddChunk(a, b, row, sums[row]);
+  }
+  for (int row = 0; row < rows; ++row) {
+    for (int column = 0; column < kTile; ++column) {
+      Finish(product, {corner.batch, corner.row + row, corner.column + column},
+             sums[row].sum[column], sums[row].magnitude[column]);
+    }
+  }
+}
+
+HONE_VECTORIZED void MultiplyTileOfAnyType(const Product product, Index tile) {
+  if (product.a.type == Type::kF64) {
+    MultiplyTile<double>(product, product.CornerOf(tile));
+  } else {
+    MultiplyTile<float>(product, product.CornerOf(tile));
+  }
+}
+
+class HostReference final : public Reference {
+ public:
+  absl::Status Multiply(const Product& product) override {
+    pool_.Run(product.tiles(),
+              [&](int64_t tile, int /*thread*/) { MultiplyTileOfAnyType(product, tile); });
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Faults> Run(const Sweep& sweep) override {
+    constexpr Index kTaskElements = 1 << 16;
+    std::mutex mutex;
+    Faults all = kNoFaults;
+    pool_.Run(DivideUp(sweep.end - sweep.first, kTaskElements), [&](int64_t task, int /*thread*/) {
+      const Index first = sweep.first + task * kTaskElements;
+      const Faults faults = Walk(sweep, first, std::min(first + kTaskElements, sweep.end), 1);
+      const std::lock_guard lock(mutex);
+      all = {all.count + faults.count, std::min(all.first, faults.first)};
+    });
+    return all;
+  }
+
+ private:
+  ThreadPool pool_{HostCores()};
+};
+
+}  // namespace
+}  // namespace reference
+
+std::unique_ptr<Reference> MakeHostReference() {
+  return std::make_unique<reference::HostReference>();
+}
+
+}  // namespace hone

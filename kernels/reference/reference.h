@@ -1,0 +1,43 @@
+// Makes test data, works out the right answer and compares with it, where the operands are.
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "kernels/launch/driver.h"
+#include "kernels/problem/problem.h"
+#include "kernels/reference/product.cuh"
+#include "kernels/reference/sweep.cuh"
+
+namespace hone {
+
+// Its work is ordered with the driver's default stream. A check waits for its result.
+class Reference {
+ public:
+  virtual ~Reference() = default;
+
+  virtual absl::Status Multiply(const reference::Product& product) = 0;
+  virtual absl::StatusOr<reference::Faults> Run(const reference::Sweep& sweep) = 0;
+};
+
+// Plain loops, for memory that the host can address.
+std::unique_ptr<Reference> MakeHostReference();
+
+// `binary` is kGpuReferenceSource, compiled for the driver's GPU. The driver must outlive it.
+absl::StatusOr<std::unique_ptr<Reference>> LoadGpuReference(Driver& driver,
+                                                            absl::string_view binary);
+
+inline constexpr absl::string_view kGpuReferenceSource =
+    "#include \"kernels/reference/gpu_kernels.cuh\"\n";
+
+reference::View ViewOf(const Matrix& matrix, int64_t batch, Address address);
+
+// A matrix of the same sizes and order, with no padding.
+Matrix PackedAs(DType type, Matrix matrix);
+
+// How far an accumulator may be from the true sum on random data, as a share of the sum of |a * b|.
+// docs/timing.md gives the reasons.
+double Tolerance(const Problem& problem);
+
+}  // namespace hone

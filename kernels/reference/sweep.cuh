@@ -1,0 +1,70 @@
+// One walk over an operand and the memory around it, to write it or to check it.
+#pragma once
+
+#include "kernels/reference/test_data.cuh"
+#include "kernels/reference/view.cuh"
+
+namespace hone::reference {
+
+struct Sweep {
+  enum class Action : int { kWriteInput, kCheckInput, kCheckOutput };
+
+  Action action;
+  View view;
+  Index first;  // It and `end` are offsets from the first element, and take in the guard zones.
+  Index end;
+  unsigned poison;  // The 16-bit pattern of all memory that is not an element.
+
+  // For an input.
+  Data data;
+  Role role;
+  int seed;
+
+  // For an output.
+  Bounds bounds;
+};
+
+// The offsets at which a check failed.
+struct Faults {
+  Bits count;
+  Index first;
+};
+
+inline constexpr Faults kNoFaults = {0, 0x7fff'ffff'ffff'ffff};
+
+// What an input's memory holds at an offset.
+inline Bits InputBits(const Sweep& sweep, Index offset) {
+  const View& view = sweep.view;
+  if (!view.Holds(offset)) return Repeated(view.type, sweep.poison);
+  if (sweep.data == Data::kRandom) return Encode(view.type, RandomValue(sweep.seed, offset));
+  return Encode(view.type, IntegerValue(sweep.seed, sweep.role, view, view.PlaceOf(offset)));
+}
+
+inline bool OutputIsRight(const Sweep& sweep, Index offset) {
+  const View& view = sweep.view;
+  const Bits bits = LoadBits(view.type, view.address, offset);
+  if (!view.Holds(offset)) return bits == Repeated(view.type, sweep.poison);
+  const Place place = view.PlaceOf(offset);
+  const double value = Decode(view.type, bits);
+  return sweep.bounds.low.Load(place) <= value && value <= sweep.bounds.high.Load(place);
+}
+
+// Visits the offsets `first`, `first + step` and so on, below `end`.
+inline Faults Walk(const Sweep& sweep, Index first, Index end, Index step) {
+  const View& view = sweep.view;
+  Faults faults = kNoFaults;
+  for (Index offset = first; offset < end; offset += step) {
+    bool right = true;
+    if (sweep.action == Sweep::Action::kWriteInput) {
+      StoreBits(view.type, view.address, offset, InputBits(sweep, offset));
+    } else if (sweep.action == Sweep::Action::kCheckInput) {
+      right = LoadBits(view.type, view.address, offset) == InputBits(sweep, offset);
+    } else {
+      right = OutputIsRight(sweep, offset);
+    }
+    if (!right && faults.count++ == 0) faults.first = offset;
+  }
+  return faults;
+}
+
+}  // namespace hone::reference

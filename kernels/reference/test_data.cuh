@@ -1,0 +1,50 @@
+// The inputs that configs are verified and timed on. An element follows from its place alone, so
+// that an input can be checked without a copy of it.
+#pragma once
+
+#include "kernels/reference/view.cuh"
+
+namespace hone::reference {
+
+enum class Data : int { kIntegers, kRandom };
+
+// How an input enters the product.
+enum class Role : int { kLeft, kRight };
+
+// SplitMix64's output function.
+inline Bits Scramble(Bits bits) {
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+inline Bits RandomBits(int seed, Index index) {
+  return Scramble((static_cast<Bits>(index) + (static_cast<Bits>(seed + 1) << 48)) *
+                  0x9e3779b97f4a7c15);
+}
+
+// Nearly normal, with mean 0 and deviation 1: a sum of four uniform numbers. It is never zero, and
+// the irrational factor fills the significand of any type.
+inline double RandomValue(int seed, Index index) {
+  const Bits bits = RandomBits(seed, index);
+  const auto sum = static_cast<int>((bits & 0xffff) + (bits >> 16 & 0xffff) +
+                                    (bits >> 32 & 0xffff) + (bits >> 48));
+  return (sum - 131069.5) * (1.7320508075688772 / 65536);
+}
+
+// The integers are 1 and -1, so every product counts. After the first kUnpaired steps of K, runs of
+// kRun steps come in pairs whose products cancel. A sum over any range of K is thus at most
+// 2 * kRun, which bf16 holds exactly, however long K is. And since kRun is a prime that no tile
+// shares, a lost or repeated k-step leaves its partners uncancelled.
+inline constexpr Index kUnpaired = 64;
+inline constexpr Index kRun = 127;
+
+inline double IntegerValue(int seed, Role role, const View& view, Place place) {
+  Index& k = role == Role::kLeft ? place.column : place.row;
+  const bool repeats = k >= kUnpaired && (k - kUnpaired) % (2 * kRun) >= kRun;
+  if (repeats) k -= kRun;
+  const bool negative = (RandomBits(seed, view.Offset(place)) & 1) != 0;
+  return negative != (repeats && role == Role::kLeft) ? -1 : 1;
+}
+
+}  // namespace hone::reference
