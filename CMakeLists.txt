@@ -22,6 +22,7 @@ add_subdirectory(proto)
 add_subdirectory(support)
 add_subdirectory(kernels)
 add_subdirectory(client)
+add_subdirectory(server)
 
 if(HONE_TESTS)
   enable_testing()

@@ -1,0 +1,10 @@
+hone_library(worker_core
+             SOURCES cpu_station.cc f32_copies.cc fault_text.cc gpu_lock.cc gpu_station.cc nvml.cc
+                     openblas.cc operand.cc probe.cc scratch.cc timer.cc workbench.cc worker.cc
+             LINKS hone_compile hone_family_cublaslt hone_open_driver hone_reference)
+# These loops are part of the baseline's time, so they are optimised in every kind of build. Without
+# traps to preserve, their selections between floats can be vectorised.
+set_source_files_properties(f32_copies.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+
+add_executable(hone-worker main.cc)
+target_link_libraries(hone-worker PRIVATE hone_worker_core)

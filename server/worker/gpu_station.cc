@@ -1,0 +1,97 @@
+#include <future>
+#include <utility>
+
+#include "kernels/compile/compile.h"
+#include "kernels/families/cublaslt/cublaslt_family.h"
+#include "kernels/launch/cuda_driver.h"
+#include "server/worker/device_memory.h"
+#include "server/worker/gpu_lock.h"
+#include "server/worker/nvml.h"
+#include "server/worker/station.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+absl::StatusOr<std::string> CompileReference(const std::string& arch) {
+  worker::CompileRequest request;
+  request.set_source(std::string(kGpuReferenceSource));
+  request.set_arch(arch);
+  HONE_ASSIGN_OR_RETURN(const worker::CompileReply reply, Compile(request));
+  if (!reply.binary().empty()) return reply.binary();
+  return absl::InternalError("the reference does not compile: " + reply.errors());
+}
+
+class GpuStation final : public Station {
+ public:
+  explicit GpuStation(Gpu gpu)
+      : gpu_(std::move(gpu)),
+        // The idle gaps keep a GPU under its power cap, at which contenders can change places.
+        limits_{.memory_bytes = gpu_.memory_bytes,
+                .l2_bytes = gpu_.l2_bytes,
+                .most_calls = 384,
+                .trial_span_us = 500,
+                .idle_factor = 3} {}
+
+  absl::Status Open() {
+    // Making a context and compiling each take some tenths of a second.
+    auto compiling = std::async(std::launch::async, CompileReference, gpu_.arch);
+    HONE_ASSIGN_OR_RETURN(driver_, OpenGpu(gpu_));
+    HONE_ASSIGN_OR_RETURN(flush_, DeviceMemory::Allocate(*driver_, 2 * gpu_.l2_bytes));
+    HONE_ASSIGN_OR_RETURN(const std::string binary, compiling.get());
+    HONE_ASSIGN_OR_RETURN(reference_, LoadGpuReference(*driver_, binary));
+    return absl::OkStatus();
+  }
+
+  Driver& driver() override { return *driver_; }
+  Reference& reference() override { return *reference_; }
+  const StationLimits& limits() const override { return limits_; }
+
+  absl::StatusOr<std::shared_ptr<void>> Claim() override { return LockGpu(gpu_.uuid); }
+
+  absl::StatusOr<std::vector<std::string>> VendorConfigs(const Problem& problem) override {
+    std::vector<std::string> configs;
+    if (!CublasltVersion().ok() || !CublasltFamily().Accepts(problem, {.arch = gpu_.arch}).ok()) {
+      return configs;
+    }
+    HONE_ASSIGN_OR_RETURN(const auto algorithms, driver_->CublasltAlgorithms(problem));
+    for (const CublasltAlgorithm& each : algorithms) {
+      configs.push_back(ToString(CublasltConfig(each)));
+    }
+    return configs;
+  }
+
+  // A graph holds the addresses that it was captured with, so it cannot steer clear of the copies
+  // that the last contender used. The L2 is overwritten before each replay instead.
+  absl::StatusOr<Stopwatch> MakeStopwatch(const Burst& burst) override {
+    HONE_ASSIGN_OR_RETURN(
+        const std::shared_ptr<TimedGraph> graph,
+        driver_->Capture([&](Stream stream) { return burst.Enqueue(burst.warm_up_calls, stream); },
+                         [&](Stream stream) { return burst.Enqueue(burst.timed_calls, stream); }));
+    return [this, graph, cold = burst.cold]() -> absl::StatusOr<double> {
+      if (cold) HONE_RETURN_IF_ERROR(driver_->Fill(flush_.address(), 1, flush_.bytes(), nullptr));
+      return graph->Replay();
+    };
+  }
+
+  void Observe(Conditions& conditions) override { nvml_.Observe(conditions); }
+
+ private:
+  const Gpu gpu_;
+  const StationLimits limits_;
+  const NvmlDevice nvml_{gpu_.uuid};
+  std::unique_ptr<CudaDriver> driver_;
+  std::unique_ptr<Reference> reference_;
+  DeviceMemory flush_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Station>> OpenGpuStation(absl::string_view id) {
+  HONE_ASSIGN_OR_RETURN(Gpu gpu, FindGpu(id));
+  auto station = std::make_unique<GpuStation>(std::move(gpu));
+  HONE_RETURN_IF_ERROR(station->Open());
+  return station;
+}
+
+}  // namespace hone

@@ -1,0 +1,105 @@
+#include "server/worker/nvml.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "support/dynamic_library.h"
+
+namespace hone {
+namespace {
+
+// A toolkit can lack nvml.h, so these are declared here. Each function returns 0 for success.
+struct ProcessInfo {
+  unsigned pid;
+  uint64_t memory_bytes;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+struct Nvml {
+  int (*initialize)();
+  int (*driver_version)(char* text, unsigned size);
+  int (*find_device)(const char* uuid, void** device);
+  int (*clock_mhz)(void* device, int clock, unsigned* mhz);
+  int (*power_mw)(void* device, unsigned* milliwatts);
+  int (*power_limit_mw)(void* device, unsigned* milliwatts);
+  int (*throttle_reasons)(void* device, uint64_t* mask);
+  int (*processes)(void* device, unsigned* count, ProcessInfo* processes);
+};
+
+constexpr int kMultiprocessorClock = 1;
+constexpr std::array<std::pair<const char*, uint64_t>, 3> kThrottleMasks = {{
+    {"power", 0x4},
+    {"thermal", 0x20 | 0x40},  // In software, and in hardware.
+    {"hardware", 0x8 | 0x80},  // A slowdown, and the power brake.
+}};
+
+std::optional<Nvml> Open() {
+  DynamicLibrary library("libnvidia-ml.so.1");
+  Nvml nvml{};
+  library.Bind("nvmlInit_v2", nvml.initialize);
+  library.Bind("nvmlSystemGetDriverVersion", nvml.driver_version);
+  library.Bind("nvmlDeviceGetHandleByUUID", nvml.find_device);
+  library.Bind("nvmlDeviceGetClockInfo", nvml.clock_mhz);
+  library.Bind("nvmlDeviceGetPowerUsage", nvml.power_mw);
+  library.Bind("nvmlDeviceGetEnforcedPowerLimit", nvml.power_limit_mw);
+  library.Bind("nvmlDeviceGetCurrentClocksThrottleReasons", nvml.throttle_reasons);
+  library.Bind("nvmlDeviceGetComputeRunningProcesses_v3", nvml.processes);
+  if (!library.status().ok() || nvml.initialize() != 0) return std::nullopt;
+  return nvml;
+}
+
+const std::optional<Nvml>& Library() {
+  static const std::optional<Nvml> nvml = Open();
+  return nvml;
+}
+
+}  // namespace
+
+NvmlDevice::NvmlDevice(const std::string& uuid) {
+  if (!Library()) return;
+  // CUDA does not say whether a UUID is a MIG instance's, which NVML spells differently.
+  for (const std::string& name : {uuid, "MIG" + uuid.substr(uuid.find('-'))}) {
+    if (Library()->find_device(name.c_str(), &handle_) == 0) return;
+  }
+  handle_ = nullptr;
+}
+
+int NvmlDevice::PowerLimitW() const {
+  unsigned milliwatts = 0;
+  if (handle_ == nullptr || Library()->power_limit_mw(handle_, &milliwatts) != 0) return 0;
+  return static_cast<int>(milliwatts / 1000);
+}
+
+void NvmlDevice::Observe(Conditions& conditions) const {
+  if (handle_ == nullptr) return;
+  const Nvml& nvml = *Library();
+  if (uint64_t mask = 0; nvml.throttle_reasons(handle_, &mask) == 0) {
+    for (const auto& [reason, bits] : kThrottleMasks) {
+      if ((mask & bits) != 0) conditions.throttle_reasons.insert(reason);
+    }
+  }
+  if (unsigned mhz = 0; nvml.clock_mhz(handle_, kMultiprocessorClock, &mhz) == 0) {
+    const auto now = static_cast<int>(mhz);
+    conditions.clock_mhz = conditions.clock_mhz == 0 ? now : std::min(conditions.clock_mhz, now);
+  }
+  if (unsigned milliwatts = 0; nvml.power_mw(handle_, &milliwatts) == 0) {
+    conditions.power_w = std::max(conditions.power_w, milliwatts / 1e3);
+  }
+  std::array<ProcessInfo, 256> processes{};
+  if (unsigned count = processes.size(); nvml.processes(handle_, &count, processes.data()) == 0) {
+    // Counted, not matched by id: inside a container the ids are the host's.
+    conditions.other_users = std::max(conditions.other_users, static_cast<int>(count) - 1);
+  }
+}
+
+std::string NvidiaDriverVersion() {
+  std::array<char, 96> text{};
+  if (!Library() || Library()->driver_version(text.data(), text.size() - 1) != 0) return "";
+  return text.data();
+}
+
+}  // namespace hone

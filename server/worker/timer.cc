@@ -1,0 +1,139 @@
+#include "server/worker/timer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <thread>
+
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+using Microseconds = std::chrono::duration<double, std::micro>;
+
+// A call that lasts this many spans needs no warm-up to speak of.
+constexpr double kSpansOfLongCall = 10;
+constexpr double kMostIdleUs = 100e3;
+// Long enough for the clock to settle at the power cap, and for a sample to span its wandering.
+constexpr std::chrono::seconds kHeatingTime(1);
+constexpr double kSustainedSpanUs = 20e3;
+// An empty problem takes no time, and ratios need some.
+constexpr double kLeastCallUs = 1e-3;
+
+}  // namespace
+
+bool HasEnoughSamples(std::span<const double> samples_us, double best_us, double elapsed_us) {
+  constexpr size_t kFewSamples = 3;
+  constexpr size_t kMostSamples = 7;
+  constexpr double kTrialUs = 15e3;
+  constexpr double kLongTrialUs = 1e6;
+  // Noise only ever adds time, so the fastest sample is the one to judge a loser by.
+  const double behind = best_us > 0 ? std::ranges::min(samples_us) / best_us : 0;
+  if (behind > (samples_us.size() == 1 ? 2 : 1.15) || elapsed_us > kLongTrialUs) return true;
+  return samples_us.size() >= (elapsed_us > kTrialUs ? kFewSamples : kMostSamples);
+}
+
+absl::StatusOr<std::vector<double>> Timer::Trial(Workbench& workbench, const Runner& runner,
+                                                 double best_us) {
+  const Clock::time_point start = Clock::now();
+  HONE_RETURN_IF_ERROR(workbench.ReserveScratch(runner));
+  HONE_ASSIGN_OR_RETURN(const Sampler sampler,
+                        Calibrate(workbench, runner, station_.limits().trial_span_us));
+  std::vector<double> samples_us = {sampler.first_us};
+  while (!HasEnoughSamples(samples_us, best_us, Microseconds(Clock::now() - start).count())) {
+    HONE_ASSIGN_OR_RETURN(samples_us.emplace_back(), SampleAfterGap(sampler));
+  }
+  return samples_us;
+}
+
+absl::StatusOr<RaceResult> Timer::Race(Workbench& workbench,
+                                       std::span<const std::unique_ptr<Runner>> runners, int rounds,
+                                       bool sustained) {
+  // All of them first, since a graph keeps the scratch's address.
+  for (const auto& runner : runners) HONE_RETURN_IF_ERROR(workbench.ReserveScratch(*runner));
+  const double span_us = sustained ? kSustainedSpanUs : 2 * station_.limits().trial_span_us;
+  std::vector<Sampler> samplers;
+  for (const auto& runner : runners) {
+    // What a first call alone pays for, such as loading code, must not set the burst's length.
+    HONE_RETURN_IF_ERROR(runner->Run(workbench.NextCall(), nullptr));
+    HONE_ASSIGN_OR_RETURN(samplers.emplace_back(), Calibrate(workbench, *runner, span_us));
+  }
+  RaceResult result;
+  result.times_us.resize(runners.size());
+  HONE_RETURN_IF_ERROR(sustained ? Sustain(samplers, rounds, result)
+                                 : Interleave(samplers, rounds, result));
+  return result;
+}
+
+// Starts from one bare call, and lengthens the burst until it fills most of the span.
+absl::StatusOr<Timer::Sampler> Timer::Calibrate(Workbench& workbench, const Runner& runner,
+                                                double span_us) {
+  const Rotation& rotation = workbench.rotation();
+  // Two thirds of the calls are timed.
+  const int64_t most_calls = rotation.laps ? station_.limits().most_calls : rotation.copies;
+  const int64_t most_timed_calls = 2 * most_calls / 3;
+  Burst burst{.call = [&](Stream stream) { return runner.Run(workbench.NextCall(), stream); },
+              .cold = !workbench.problem().warm_cache};
+  while (true) {
+    Sampler sampler{.timed_calls = burst.timed_calls};
+    HONE_ASSIGN_OR_RETURN(sampler.stopwatch, station_.MakeStopwatch(burst));
+    HONE_ASSIGN_OR_RETURN(sampler.first_us, SampleAfterGap(sampler));
+    const double spans = sampler.first_us * static_cast<double>(burst.timed_calls) / span_us;
+    const bool long_enough = burst.warm_up_calls == 0
+                                 ? spans >= kSpansOfLongCall
+                                 : spans >= 0.5 || burst.timed_calls == most_timed_calls;
+    if (long_enough) return sampler;
+    burst.timed_calls =
+        std::min(static_cast<int64_t>(std::ceil(span_us / sampler.first_us)), most_timed_calls);
+    burst.warm_up_calls = (burst.timed_calls + 1) / 2;
+  }
+}
+
+absl::StatusOr<double> Timer::Sample(const Sampler& sampler) {
+  const StationLimits& limits = station_.limits();
+  const Clock::time_point start = Clock::now();
+  HONE_ASSIGN_OR_RETURN(const double burst_us, sampler.stopwatch());
+  const Clock::time_point end = Clock::now();
+  const double idle_us = std::clamp(limits.idle_factor * Microseconds(end - start).count(),
+                                    limits.least_idle_us, kMostIdleUs);
+  idle_until_ = end + std::chrono::duration_cast<Clock::duration>(Microseconds(idle_us));
+  return std::max(burst_us / static_cast<double>(sampler.timed_calls), kLeastCallUs);
+}
+
+absl::StatusOr<double> Timer::SampleAfterGap(const Sampler& sampler) {
+  std::this_thread::sleep_until(idle_until_);
+  return Sample(sampler);
+}
+
+absl::Status Timer::Interleave(std::span<const Sampler> samplers, int rounds, RaceResult& result) {
+  for (int round = 0; round < rounds; ++round) {
+    for (const size_t i : ShuffledOrder(samplers.size())) {
+      HONE_ASSIGN_OR_RETURN(result.times_us[i].emplace_back(), SampleAfterGap(samplers[i]));
+    }
+    station_.Observe(result.conditions);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Timer::Sustain(std::span<const Sampler> samplers, int rounds, RaceResult& result) {
+  for (const size_t i : ShuffledOrder(samplers.size())) {
+    for (const auto hot = Clock::now() + kHeatingTime; Clock::now() < hot;) {
+      HONE_RETURN_IF_ERROR(Sample(samplers[i]).status());
+    }
+    for (int round = 0; round < rounds; ++round) {
+      HONE_ASSIGN_OR_RETURN(result.times_us[i].emplace_back(), Sample(samplers[i]));
+    }
+    station_.Observe(result.conditions);  // Only now, since it would make a gap.
+  }
+  return absl::OkStatus();
+}
+
+std::vector<size_t> Timer::ShuffledOrder(size_t count) {
+  std::vector<size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, random_);
+  return order;
+}
+
+}  // namespace hone

@@ -1,0 +1,60 @@
+// Taking samples of verified configs.
+#pragma once
+
+#include <chrono>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/worker/runner.h"
+#include "server/worker/station.h"
+#include "server/worker/workbench.h"
+
+namespace hone {
+
+struct RaceResult {
+  std::vector<std::vector<double>> times_us;  // By contender, then by round.
+  Conditions conditions;
+};
+
+// Whether a trial can stop. `best_us` is the time to beat, or zero.
+bool HasEnoughSamples(std::span<const double> samples_us, double best_us, double elapsed_us);
+
+// A sample is the time of one call, averaged over a burst of them. The timer lives as long as its
+// station, because the idle gap after one request's last sample may reach into the next request.
+class Timer {
+ public:
+  explicit Timer(Station& station) : station_(station) {}
+
+  // See TrialRequest.
+  absl::StatusOr<std::vector<double>> Trial(Workbench& workbench, const Runner& runner,
+                                            double best_us);
+
+  // See RaceRequest.
+  absl::StatusOr<RaceResult> Race(Workbench& workbench,
+                                  std::span<const std::unique_ptr<Runner>> runners, int rounds,
+                                  bool sustained);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Sampler {
+    Stopwatch stopwatch;
+    int64_t timed_calls = 1;
+    double first_us = 0;  // The sample that showed the burst to be long enough.
+  };
+
+  absl::StatusOr<Sampler> Calibrate(Workbench& workbench, const Runner& runner, double span_us);
+  absl::StatusOr<double> Sample(const Sampler& sampler);
+  absl::StatusOr<double> SampleAfterGap(const Sampler& sampler);
+  absl::Status Interleave(std::span<const Sampler> samplers, int rounds, RaceResult& result);
+  absl::Status Sustain(std::span<const Sampler> samplers, int rounds, RaceResult& result);
+  std::vector<size_t> ShuffledOrder(size_t count);
+
+  Station& station_;
+  Clock::time_point idle_until_;
+  std::mt19937 random_{std::random_device()()};
+};
+
+}  // namespace hone

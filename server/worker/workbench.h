@@ -1,0 +1,84 @@
+// A problem set up on a device: its operands, and what each output must be.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/launch/call.h"
+#include "server/worker/operand.h"
+#include "server/worker/runner.h"
+#include "server/worker/scratch.h"
+#include "server/worker/station.h"
+
+namespace hone {
+
+// How many copies of the operands the timed calls go round.
+struct Rotation {
+  int64_t copies = 1;
+  // Whether an operand has left the L2 by the time its turn comes again. If the cache is to be cold
+  // and this is false, a sample uses each copy at most once.
+  bool laps = true;
+};
+
+// `copy_bytes` is the memory that one more copy of every operand takes.
+Rotation PlanRotation(const Problem& problem, int64_t copy_bytes, const StationLimits& limits);
+
+class Workbench {
+ public:
+  // FAILED_PRECONDITION, before anything is allocated, if the device could never hold it. The
+  // station must outlive it.
+  static absl::StatusOr<std::unique_ptr<Workbench>> Create(Station& station,
+                                                           const Problem& problem);
+
+  const Problem& problem() const { return problem_; }
+  const Rotation& rotation() const { return rotation_; }
+
+  // Makes the scratch at least as large as the runner needs. Calls made before then are void.
+  absl::Status ReserveScratch(const Runner& runner);
+
+  // Runs it on integers and on random data, and says what was wrong and where. Empty if nothing
+  // was. After a fault the workbench is not to be trusted, since the runner may have written
+  // anywhere.
+  absl::StatusOr<std::string> FindFault(const Runner& runner);
+
+  // A call on random data, on the copy that has gone unused for longest.
+  Call NextCall();
+
+ private:
+  struct Input {
+    Operand operand;
+    reference::Role role;
+  };
+
+  struct Output {
+    Operand operand;
+    DeviceMemory bounds;  // A low and a high end for each kind of data.
+  };
+
+  Workbench(Station& station, const Problem& problem);
+
+  absl::Status Allocate();
+  absl::Status ComputeBounds();
+  int64_t EndBytes(const Output& output) const;
+  reference::Bounds BoundsOf(const Output& output, reference::Data data) const;
+  reference::Sweep SweepOf(size_t input, reference::Sweep::Action action,
+                           reference::Data data) const;
+  absl::Status WriteInputs(reference::Data data);
+  absl::StatusOr<std::string> FindFaultOn(const Runner& runner, reference::Data data);
+  absl::StatusOr<std::string> Check(const Operand& operand, const reference::Sweep& sweep);
+  Call CallOn(int64_t copy) const;
+
+  Station& station_;
+  const Problem problem_;
+  std::vector<Input> inputs_;
+  std::vector<Output> outputs_;
+  Scratch scratch_;
+  Rotation rotation_;
+  int64_t next_copy_ = 0;
+};
+
+}  // namespace hone

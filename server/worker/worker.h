@@ -1,0 +1,40 @@
+// Answers the requests of worker.proto.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "hone/worker/worker.pb.h"
+#include "server/worker/station.h"
+#include "server/worker/timer.h"
+#include "server/worker/workbench.h"
+
+namespace hone {
+
+// It keeps the last device open, and the last problem set up on it.
+class Worker {
+ public:
+  worker::Reply Handle(const worker::Request& request);
+
+ private:
+  absl::Status Dispatch(const worker::Request& request, worker::Reply& reply);
+
+  // The device is this worker's alone while the result is held.
+  absl::StatusOr<std::shared_ptr<void>> SetUp(const worker::Task& task);
+  absl::Status OpenStation(const std::string& device);
+  absl::StatusOr<std::unique_ptr<Runner>> Load(const worker::Contender& contender);
+  bool ContextIsLost();
+
+  absl::Status Prepare(const worker::PrepareRequest& request, worker::PrepareReply& reply);
+  absl::Status Trial(const worker::TrialRequest& request, worker::TrialReply& reply);
+  absl::Status VerifyAndTime(const worker::TrialRequest& request, worker::TrialReply& reply);
+  absl::Status Race(const worker::RaceRequest& request, worker::RaceReply& reply);
+
+  std::string device_;
+  std::unique_ptr<Station> station_;
+  std::unique_ptr<Timer> timer_;
+  std::unique_ptr<Workbench> workbench_;
+};
+
+}  // namespace hone
