@@ -4,3 +4,4 @@ include(GoogleTest)
 
 add_subdirectory(kernels)
 add_subdirectory(client)
+add_subdirectory(server/worker)

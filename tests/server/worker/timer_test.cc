@@ -1,0 +1,149 @@
+// The timing method, on a device whose clock is made up.
+#include "server/worker/timer.h"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "server/worker/gpu_lock.h"
+#include "tests/server/worker/test_problems.h"
+
+namespace hone {
+namespace {
+
+using testing::DoubleNear;
+using testing::Each;
+using testing::SizeIs;
+
+struct Logged {
+  double time_us;
+  Address a;
+};
+
+// Each call takes a set time, and each burst pays the overhead of a launch.
+class PaperStation final : public Station {
+ public:
+  static constexpr double kOverheadUs = 5;
+
+  Driver& driver() override { return cpu_->driver(); }
+  Reference& reference() override { return cpu_->reference(); }
+  const StationLimits& limits() const override { return limits_; }
+  absl::StatusOr<std::shared_ptr<void>> Claim() override { return cpu_->Claim(); }
+  absl::StatusOr<std::vector<std::string>> VendorConfigs(const Problem& problem) override {
+    return cpu_->VendorConfigs(problem);
+  }
+  void Observe(Conditions& conditions) override { conditions.other_users = 1; }
+
+  absl::StatusOr<Stopwatch> MakeStopwatch(const Burst& burst) override {
+    return [this, burst]() -> absl::StatusOr<double> {
+      bursts.emplace_back();
+      HONE_RETURN_IF_ERROR(burst.Enqueue(burst.warm_up_calls + burst.timed_calls, nullptr));
+      return kOverheadUs + static_cast<double>(burst.timed_calls) * bursts.back().back().time_us;
+    };
+  }
+
+  std::vector<std::vector<Logged>> bursts = {{}};
+
+ private:
+  std::unique_ptr<Station> cpu_ = OpenCpuStation();
+  StationLimits limits_{
+      .memory_bytes = 1 << 30, .l2_bytes = 1 << 20, .most_calls = 384, .trial_span_us = 500};
+};
+
+class PaperRunner final : public Runner {
+ public:
+  PaperRunner(PaperStation& station, double time_us) : station_(station), time_us_(time_us) {}
+
+  int64_t ScratchBytes(const Call& /*call*/) const override { return 0; }
+
+  absl::Status Run(const Call& call, Stream /*stream*/) const override {
+    station_.bursts.back().push_back({time_us_, call.tensors[kOperandA].address});
+    return absl::OkStatus();
+  }
+
+ private:
+  PaperStation& station_;
+  double time_us_;
+};
+
+class Timing : public testing::Test {
+ protected:
+  std::vector<double> Trial(const char* shape, double time_us, double best_us) {
+    const auto workbench = Workbench::Create(station, TestProblem(shape)).value();
+    return Timer(station).Trial(*workbench, PaperRunner(station, time_us), best_us).value();
+  }
+
+  PaperStation station;
+};
+
+TEST_F(Timing, AShortKernelIsNotTimedByItsLaunch) {
+  EXPECT_THAT(Trial("1x256x256", 2, 0), Each(DoubleNear(2, 0.04)));
+}
+
+TEST_F(Timing, AClearLoserIsSampledOnce) {
+  EXPECT_THAT(Trial("64x64x64", 100, 10), SizeIs(1));
+  EXPECT_GE(Trial("64x64x64", 100, 99).size(), 3);
+}
+
+TEST_F(Timing, AVerySlowLoserIsCalledOnce) {
+  EXPECT_THAT(Trial("64x64x64", 50000, 1000), SizeIs(1));
+  EXPECT_THAT(station.bursts, SizeIs(2));
+  EXPECT_THAT(station.bursts.back(), SizeIs(1));
+}
+
+TEST_F(Timing, CopiesThatAreTooFewToLeaveTheCacheAreUsedOnceInASample) {
+  Trial("4x4x4", 0.1, 0);
+  std::set<Address> copies;
+  for (const Logged& call : station.bursts.back()) EXPECT_TRUE(copies.insert(call.a).second);
+  EXPECT_THAT(copies, SizeIs(station.limits().most_calls));
+}
+
+TEST_F(Timing, ARaceTakesOneSampleOfEachInEveryRoundInChangingOrder) {
+  constexpr size_t kRounds = 30;
+  const std::vector<double> times_us = {300, 100, 200};
+  std::vector<std::unique_ptr<Runner>> runners;
+  for (const double time_us : times_us) runners.emplace_back(new PaperRunner(station, time_us));
+  const auto workbench = Workbench::Create(station, TestProblem("64x64x64")).value();
+  const RaceResult result = Timer(station).Race(*workbench, runners, kRounds, false).value();
+
+  for (size_t i = 0; i < times_us.size(); ++i) {
+    EXPECT_THAT(result.times_us[i], SizeIs(kRounds));
+    EXPECT_THAT(result.times_us[i], Each(DoubleNear(times_us[i], times_us[i] / 100)));
+  }
+  std::set<std::vector<double>> orders;
+  for (auto burst = station.bursts.end() - 3 * kRounds; burst != station.bursts.end(); burst += 3) {
+    const std::vector<double> order = {burst[0][0].time_us, burst[1][0].time_us,
+                                       burst[2][0].time_us};
+    EXPECT_THAT(order, testing::UnorderedElementsAreArray(times_us));
+    orders.insert(order);
+  }
+  EXPECT_GT(orders.size(), 1);
+  EXPECT_EQ(result.conditions.other_users, 1);
+}
+
+TEST(StoppingRule, OneDisturbedSampleDropsNoContender) {
+  EXPECT_FALSE(HasEnoughSamples(std::vector{150.0}, 100, 0));
+  EXPECT_FALSE(HasEnoughSamples(std::vector{150.0, 101.0}, 100, 0));
+  EXPECT_TRUE(HasEnoughSamples(std::vector{150.0, 149.0}, 100, 0));
+}
+
+TEST(LockFile, HasOneHolderForEachGpu) {
+  const std::filesystem::path folder =
+      std::filesystem::path(testing::TempDir()) / absl::StrCat("hone-lock-", getpid());
+  std::filesystem::create_directory(folder);
+  const auto lock = [&](const char* uuid) {
+    return LockGpu(uuid, std::chrono::milliseconds(5), folder);
+  };
+  {
+    const auto held = lock("GPU-a");
+    ASSERT_TRUE(held.ok());
+    EXPECT_EQ(lock("GPU-a").status().code(), absl::StatusCode::kResourceExhausted);
+    EXPECT_TRUE(lock("GPU-b").ok());
+  }
+  EXPECT_TRUE(lock("GPU-a").ok());
+  std::filesystem::remove_all(folder);
+  EXPECT_THAT(std::string(lock("GPU-a").status().message()), testing::HasSubstr(folder.string()));
+}
+
+}  // namespace
+}  // namespace hone
