@@ -1,1 +1,6 @@
+add_subdirectory(metrics)
+add_subdirectory(search)
+add_subdirectory(jobs)
+add_subdirectory(rpc)
+add_subdirectory(daemon)
 add_subdirectory(worker)

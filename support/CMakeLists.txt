@@ -1,5 +1,6 @@
-hone_library(support SOURCES files.cc sha256.cc text.cc
+hone_library(support SOURCES address.cc files.cc sha256.cc text.cc
              LINKS absl::status absl::statusor absl::strings absl::str_format absl::time
                    absl::flat_hash_map absl::flat_hash_set absl::cleanup OpenSSL::Crypto Threads::Threads)
 
 hone_library(worker_process SOURCES worker_process.cc LINKS hone_proto hone_support)
+hone_library(file_lock SOURCES file_lock.cc LINKS hone_support)

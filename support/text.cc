@@ -1,5 +1,8 @@
 #include "support/text.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
@@ -16,6 +19,12 @@ std::string Quoted(absl::string_view text) {
   constexpr size_t kMostBytes = 60;
   return absl::StrCat("\"", absl::CEscape(text.substr(0, kMostBytes)),
                       text.size() > kMostBytes ? "...\"" : "\"");
+}
+
+std::string OneLine(absl::string_view text) {
+  std::string line(text);
+  std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
+  return line;
 }
 
 }  // namespace hone

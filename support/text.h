@@ -14,4 +14,8 @@ std::string WithCommas(int64_t number);
 // A user's text in quotes, escaped and cut short, so that it stays on one line of a message.
 std::string Quoted(absl::string_view text);
 
+// The text with a space for each control character, so that it cannot break a line or steer the
+// terminal.
+std::string OneLine(absl::string_view text);
+
 }  // namespace hone

@@ -2,8 +2,8 @@
 
 #include "client/cli/arguments.h"
 #include "client/cli/interrupt.h"
-#include "client/cli/table.h"
 #include "support/status.h"
+#include "support/text.h"
 
 namespace {
 
@@ -23,8 +23,7 @@ int main(int argc, char** argv) {
   if (status.ok()) return kDone;
   // Bad input is echoed, and must not break the line. A compiler's errors need their own lines.
   const bool bad_input = absl::IsInvalidArgument(status);
-  std::cerr << "hone: " << (bad_input ? hone::cli::OneLine(status.message()) : status.message())
-            << "\n";
+  std::cerr << "hone: " << (bad_input ? hone::OneLine(status.message()) : status.message()) << "\n";
   hone::cli::ResendInterrupt();
   if (bad_input) return kBadInput;
   return absl::IsNotFound(status) ? kNoMatch : kFailed;

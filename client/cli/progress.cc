@@ -11,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/figures.h"
 #include "client/cli/table.h"
+#include "support/text.h"
 
 namespace hone::cli {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "support/text.h"
 
 namespace hone::cli {
 namespace {
@@ -15,12 +16,6 @@ size_t Width(absl::string_view text) {
 }
 
 }  // namespace
-
-std::string OneLine(absl::string_view text) {
-  std::string line(text);
-  std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
-  return line;
-}
 
 Table::Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
 

@@ -9,10 +9,6 @@
 
 namespace hone::cli {
 
-// The text with a space for each control character, so that it cannot break a line or steer the
-// terminal.
-std::string OneLine(absl::string_view text);
-
 enum class Align : uint8_t { kLeft, kRight };
 
 class Table {

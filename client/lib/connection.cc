@@ -1,16 +1,13 @@
 #include "client/lib/connection.h"
 
 #include <grpcpp/create_channel.h>
-#include <sys/un.h>
 
 #include <algorithm>
 #include <mutex>
 #include <utility>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "hone/v1/service.grpc.pb.h"
+#include "support/address.h"
 #include "support/defaults.h"
 #include "support/sha256.h"
 #include "support/status.h"
@@ -24,23 +21,6 @@ using Stub = v1::Tuner::Stub;
 constexpr absl::Duration kCallDeadline = absl::Minutes(1);
 constexpr int kProblemsPerLookup = 1000;
 constexpr int kMostReplyBytes = 64 << 20;
-
-absl::Status CheckAddress(const std::string& address) {
-  if (absl::string_view path = address; absl::ConsumePrefix(&path, "unix:")) {
-    constexpr size_t kMostBytes = sizeof(sockaddr_un::sun_path) - 1;
-    if (!path.empty() && path.size() <= kMostBytes) return absl::OkStatus();
-    return InvalidArgument("server: a socket's path takes 1 to ", kMostBytes, " bytes, and ",
-                           Quoted(path), " has ", path.size());
-  }
-  const size_t colon = address.rfind(':');
-  int port = 0;
-  if (colon != std::string::npos && colon > 0 && !absl::StrContains(address, '/') &&
-      absl::SimpleAtoi(address.substr(colon + 1), &port) && port > 0 && port <= 65535) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument("server: ", Quoted(address),
-                         " is not an address; write HOST:PORT or unix:PATH");
-}
 
 grpc::ChannelArguments ChannelArguments() {
   grpc::ChannelArguments arguments;
@@ -142,7 +122,7 @@ std::string DefaultServer() {
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& address,
                                                              absl::Duration wait) {
-  HONE_RETURN_IF_ERROR(CheckAddress(address));
+  HONE_RETURN_IF_ERROR(CheckAddress("server", address, /*to_listen=*/false));
   const auto channel =
       grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), ChannelArguments());
   if (!channel->WaitForConnected(absl::ToChronoTime(absl::Now() + wait))) {

@@ -61,12 +61,6 @@ std::string WithHeaders(absl::string_view source) {
   return expanded;
 }
 
-struct Finished {
-  bool succeeded = false;
-  std::string output;
-  std::string errors;
-};
-
 absl::StatusOr<pid_t> StartCompiler(std::vector<std::string> arguments, const MemoryFile& input,
                                     const MemoryFile& output, const MemoryFile& errors) {
   arguments.insert(arguments.begin(), kCompiler);
@@ -90,7 +84,10 @@ absl::StatusOr<pid_t> StartCompiler(std::vector<std::string> arguments, const Me
   return absl::FailedPreconditionError(absl::StrCat(message, "; install g++ or clang"));
 }
 
-absl::StatusOr<Finished> RunCompiler(std::vector<std::string> arguments, absl::string_view text) {
+}  // namespace
+
+absl::StatusOr<CompilerRun> RunHostCompiler(std::vector<std::string> arguments,
+                                            absl::string_view text) {
   HONE_ASSIGN_OR_RETURN(const MemoryFile input, MemoryFile::Create(text));
   HONE_ASSIGN_OR_RETURN(const MemoryFile output, MemoryFile::Create());
   HONE_ASSIGN_OR_RETURN(const MemoryFile errors, MemoryFile::Create());
@@ -100,10 +97,8 @@ absl::StatusOr<Finished> RunCompiler(std::vector<std::string> arguments, absl::s
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   if (!WIFEXITED(status)) return absl::AbortedError(absl::StrCat("`", kCompiler, "` was killed"));
-  return Finished{WEXITSTATUS(status) == 0, output.Read(), errors.Read()};
+  return CompilerRun{WEXITSTATUS(status) == 0, output.Read(), errors.Read()};
 }
-
-}  // namespace
 
 absl::StatusOr<worker::CompileReply> CompileForHost(const worker::CompileRequest& request) {
   if (std::ranges::find(kArchs, request.arch()) == std::end(kArchs)) {
@@ -115,8 +110,8 @@ absl::StatusOr<worker::CompileReply> CompileForHost(const worker::CompileRequest
   }
   // The few library functions that a kernel calls, such as memcpy, come from the loading process.
   HONE_ASSIGN_OR_RETURN(
-      Finished compiler,
-      RunCompiler(
+      CompilerRun compiler,
+      RunHostCompiler(
           {"-std=c++20", "-O2", "-march=" + request.arch(), "-ffp-contract=fast", "-fno-exceptions",
            "-fvisibility-inlines-hidden", "-fPIC", "-pipe", "-shared", "-nostdlib", "-s",
            "-Wl,-Bsymbolic", "-o", "/proc/self/fd/1", "-x", "c++", "-", "-lgcc"},
@@ -131,7 +126,7 @@ absl::StatusOr<worker::CompileReply> CompileForHost(const worker::CompileRequest
 }
 
 std::string HostCompilerVersion() {
-  const absl::StatusOr<Finished> compiler = RunCompiler({"--version"}, "");
+  const absl::StatusOr<CompilerRun> compiler = RunHostCompiler({"--version"}, "");
   if (!compiler.ok() || !compiler->succeeded) return "";
   return compiler->output.substr(0, compiler->output.find('\n'));
 }

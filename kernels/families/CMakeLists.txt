@@ -3,7 +3,9 @@ hone_library(family SOURCES config.cc knob_values.cc target.cc tile_order.cc
              LINKS hone_launch hone_embedded_files)
 
 set(families
+  cpu
   cublaslt
+  simt
   sm90
 )
 foreach(family IN LISTS families)

@@ -1,8 +1,10 @@
 // Alone in its file, so that a test's program can link another list in its place.
 #include <vector>
 
+#include "kernels/families/cpu/cpu_family.h"
 #include "kernels/families/cublaslt/cublaslt_family.h"
 #include "kernels/families/registry.h"
+#include "kernels/families/simt/simt_family.h"
 #include "kernels/families/sm90/sm90_family.h"
 
 namespace hone {
@@ -10,7 +12,9 @@ namespace hone {
 std::span<const Family* const> AllFamilies() {
   static const std::vector<const Family*> kFamilies = {
       // Each on a line of its own.
+      &CpuFamily(),
       &CublasltFamily(),
+      &SimtFamily(),
       &Sm90Family(),
   };
   return kFamilies;

@@ -213,6 +213,14 @@ double TrafficBytes(const Problem& problem) {
   return static_cast<double>(bytes);
 }
 
+int64_t SpanBytes(const Problem& problem) {
+  int64_t bytes = 0;
+  for (const Matrix& matrix : {problem.a, problem.b, problem.d}) {
+    bytes += matrix.SpanBytes(problem.batch);
+  }
+  return bytes;
+}
+
 int RowAlignmentBytes(const Problem& problem, const Matrix& matrix) {
   return static_cast<int>(std::gcd(problem.align_bytes, matrix.leading * SizeBytes(matrix.type)));
 }

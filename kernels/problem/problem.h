@@ -76,6 +76,9 @@ double Flops(const Problem& problem);
 // The bytes that any kernel must move: A and B read once, D written once.
 double TrafficBytes(const Problem& problem);
 
+// The memory that all operands take, with the gaps between their rows.
+int64_t SpanBytes(const Problem& problem);
+
 // The largest power of two, up to 256, that the address of every row or column of `matrix` is a
 // multiple of.
 int RowAlignmentBytes(const Problem& problem, const Matrix& matrix);

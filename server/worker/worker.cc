@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "kernels/compile/compile.h"
-#include "kernels/launch/launcher.h"
 #include "server/worker/openblas.h"
 #include "server/worker/probe.h"
 #include "support/status.h"
@@ -13,21 +12,6 @@ namespace hone {
 namespace {
 
 constexpr absl::string_view kCpu = "cpu";
-
-// A plan, run by the launcher that clients use.
-class PlanRunner final : public Runner {
- public:
-  explicit PlanRunner(std::unique_ptr<Launcher> launcher) : launcher_(std::move(launcher)) {}
-
-  int64_t ScratchBytes(const Call& call) const override { return launcher_->ScratchBytes(call); }
-
-  absl::Status Run(const Call& call, Stream stream) const override {
-    return launcher_->Launch(call, stream);
-  }
-
- private:
-  std::unique_ptr<Launcher> launcher_;
-};
 
 void WriteConditions(const Conditions& conditions, v1::Conditions& message) {
   message.set_clock_mhz(conditions.clock_mhz);

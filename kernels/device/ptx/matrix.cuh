@@ -34,4 +34,34 @@ HONE_DEVICE void StoreMatrices(SharedAddress row, U32 first, U32 second, U32 thi
   }
 }
 
+template <bool transposed>
+HONE_DEVICE void LoadMatrices(SharedAddress row, U32& first, U32& second) {
+  if constexpr (transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
+                 : "=r"(first), "=r"(second)
+                 : "r"(row)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+                 : "=r"(first), "=r"(second)
+                 : "r"(row)
+                 : "memory");
+  }
+}
+
+template <bool transposed>
+HONE_DEVICE void LoadMatrices(SharedAddress row, U32& first, U32& second, U32& third, U32& fourth) {
+  if constexpr (transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(first), "=r"(second), "=r"(third), "=r"(fourth)
+                 : "r"(row)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(first), "=r"(second), "=r"(third), "=r"(fourth)
+                 : "r"(row)
+                 : "memory");
+  }
+}
+
 }  // namespace hone::device

@@ -8,7 +8,17 @@ namespace hone::device {
 // The collectives need all 32 lanes.
 HONE_DEVICE void SyncWarp() { __syncwarp(); }
 
-HONE_DEVICE int Shuffle(int value, int from_lane) { return __shfl_sync(~0U, value, from_lane); }
+// T is int, U32, float or double. Shuffles order no memory access.
+template <typename T>
+HONE_DEVICE T Shuffle(T value, int from_lane) {
+  return __shfl_sync(~0U, value, from_lane);
+}
+
+// From the lane whose number differs from this one's in the bits of `lane_mask`.
+template <typename T>
+HONE_DEVICE T ShuffleXor(T value, int lane_mask) {
+  return __shfl_xor_sync(~0U, value, lane_mask);
+}
 
 // True in one lane, the same one each time.
 HONE_DEVICE bool ElectOne() {

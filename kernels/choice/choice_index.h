@@ -1,0 +1,66 @@
+// Matching problems to choices, in memory.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "kernels/problem/problem.h"
+
+namespace hone {
+namespace v1 {
+class Choice;
+class DeviceClass;
+}  // namespace v1
+
+// Such as "sm_90a/132/80". Two classes are equal exactly when their keys are.
+std::string KeyOf(const v1::DeviceClass& device_class);
+
+// A choice as it is stored: serialised, with each config as its text alone.
+std::string PackChoice(v1::Choice choice);
+
+// The latest choice of each problem on each class of devices. A choice is served only while its
+// plan and binary are known to be sound. Thread-safe.
+class ChoiceIndex {
+ public:
+  // A look-up weighs this many neighbours at most, so that its time has a bound.
+  static constexpr int kMostNeighbours = 64;
+
+  ChoiceIndex();
+  ~ChoiceIndex();
+
+  void AddBinary(absl::string_view hash);
+  void AddPlan(absl::string_view hash, absl::string_view serialized_plan);
+  // For those that have turned out to be damaged.
+  void RemoveBinary(absl::string_view hash);
+  void RemovePlan(absl::string_view hash);
+
+  // Replaces the problem's earlier choice. Later choices have greater ids.
+  void Add(int64_t id, absl::string_view class_key, const Problem& problem,
+           absl::string_view packed_choice);
+
+  // The problem's own choice, else that of the nearest problem whose plan is valid here, else one
+  // with MATCH_NONE. No plan newer than `plan_version` is served.
+  v1::Choice Find(const v1::DeviceClass& device_class, const Problem& problem,
+                  int plan_version) const;
+
+  // The choices of the problems that differ from this one in sizes, strides and alignment at most,
+  // the nearest first, whether or not they can run it.
+  std::vector<v1::Choice> Nearest(const v1::DeviceClass& device_class, const Problem& problem,
+                                  size_t count) const;
+
+  // Choices with their ids, oldest first. An empty `class_key` means every class.
+  std::vector<std::pair<int64_t, v1::Choice>> List(absl::string_view class_key, int64_t after_id,
+                                                   size_t count) const;
+
+  size_t size() const;
+
+ private:
+  struct State;
+  const std::unique_ptr<State> state_;
+};
+
+}  // namespace hone

@@ -1,0 +1,138 @@
+#include "kernels/families/cpu/cpu_family.h"
+
+#include "absl/strings/substitute.h"
+#include "kernels/families/cpu/settings.h"
+#include "kernels/families/knob_values.h"
+#include "kernels/launch/plan_builder.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone::cpu {
+namespace {
+
+constexpr absl::string_view kHeader = "kernels/families/cpu/kernel.cuh";
+constexpr int kRevision = 1;
+
+constexpr absl::string_view kSource = R"(#include "$0"
+
+using hone::device::BF16;
+using hone::device::F16;
+
+struct Spec {
+  using Element = $1;
+  using Sum = $2;
+  using Output = $3;
+  static constexpr int kLanes = $4;
+  static constexpr int kHeight = $5;
+  static constexpr int kVectors = $6;
+  static constexpr bool kOuterKContiguous = $7;
+  static constexpr bool kInnerKContiguous = $8;
+};
+
+using Gemm = hone::cpu::Kernel<Spec>;
+
+extern "C" void hone_cpu(const Gemm::Params* params, long block, Gemm::Sum* memory) {
+  Gemm::Run(*params, block, memory);
+}
+)";
+
+class Cpu : public Family {
+ public:
+  absl::string_view name() const override { return "cpu"; }
+
+  bool RunsOn(const Target& target) const override { return !target.is_gpu(); }
+
+  absl::Status Accepts(const Problem& /*problem*/, const Target& /*target*/) const override {
+    return absl::OkStatus();
+  }
+
+  std::vector<Knob> Knobs(const Problem& /*problem*/, const Target& target) const override {
+    return cpu::Knobs(target);
+  }
+
+  std::vector<Config> Seeds(const Problem& problem, const Target& target) const override {
+    return cpu::Seeds(problem, target);
+  }
+
+  absl::StatusOr<Config> Resolve(const Problem& problem, const Target& target,
+                                 const Config& config) const override {
+    const Settings settings = ReadSettings(problem, target, config);
+    HONE_RETURN_IF_ERROR(CheckRules(target, settings));
+    return ToConfig(settings);
+  }
+
+  double EstimateUs(const Problem& problem, const Target& target,
+                    const Config& config) const override {
+    return cpu::EstimateUs(problem, target, ReadSettings(problem, target, config));
+  }
+
+  std::string Source(const Problem& problem, const Target& target,
+                     const Config& config) const override {
+    const Settings settings = ReadSettings(problem, target, config);
+    bool outer_k_contiguous = !problem.a.column_major;
+    bool inner_k_contiguous = problem.b.column_major;
+    if (settings.column_major_d) std::swap(outer_k_contiguous, inner_k_contiguous);
+    return absl::Substitute(kSource, kHeader, SourceName(problem.a.type),
+                            SourceName(AccumulatorType(problem.a.type)), SourceName(problem.d.type),
+                            settings.lanes(), settings.height, settings.vectors, outer_k_contiguous,
+                            inner_k_contiguous);
+  }
+
+  v1::Plan Plan(const Problem& problem, const Target& target, const Config& config) const override {
+    const Settings settings = ReadSettings(problem, target, config);
+    const BlockSizes block = settings.Block();
+    const bool swapped = settings.column_major_d;
+    const plan::Value outer_lines = swapped ? plan::N() : plan::M();
+    const plan::Value inner_lines = swapped ? plan::M() : plan::N();
+    v1::Plan result = plan::Start(problem);
+    v1::KernelStep& step = *result.add_steps()->mutable_kernel();
+    step.set_name("hone_cpu");
+    *step.mutable_blocks() = (plan::DivideUp(outer_lines, block.outer_lines) *
+                              plan::DivideUp(inner_lines, block.inner_lines) * plan::Batch())
+                                 .formula();
+    step.set_threads(1);
+    step.set_shared_bytes(block.End(settings.height) * settings.sum_bytes);
+    plan::AddTensor(step, swapped ? kOperandB : kOperandA);
+    plan::AddTensor(step, swapped ? kOperandA : kOperandB);
+    plan::AddTensor(step, kOperandD);
+    for (const plan::Value& size : {outer_lines, inner_lines, plan::K()}) plan::AddI32(step, size);
+    for (const int size : {block.outer_lines, block.inner_lines, block.depth}) {
+      plan::AddI32(step, size);
+    }
+    return result;
+  }
+
+  std::string Explain(const Problem& problem, const Target& target,
+                      const Config& config) const override {
+    const Settings settings = ReadSettings(problem, target, config);
+    const BlockSizes block = settings.Block();
+    const auto as_m_by_n = [&settings](int outer, int inner) {
+      return settings.column_major_d ? TupleValue({inner, outer}) : TupleValue({outer, inner});
+    };
+    const auto packed_bytes = [&](int lines) {
+      return WithCommas(int64_t{lines} * block.depth * settings.sum_bytes);
+    };
+    return absl::StrCat(
+        absl::Substitute("blocks: $0 of $1 elements of D, on $2 threads\n",
+                         WithCommas(Blocks(problem, settings)),
+                         as_m_by_n(block.outer_lines, block.inner_lines), target.cores),
+        absl::Substitute("registers: $0 sums in $1, in vectors of $2\n",
+                         as_m_by_n(settings.height, settings.width()),
+                         Name(AccumulatorType(problem.a.type)), settings.lanes()),
+        absl::Substitute("$0: packed into $1 bytes for the L2, of which a core has $2\n",
+                         settings.column_major_d ? "A" : "B", packed_bytes(block.inner_lines),
+                         WithCommas(target.l2_bytes / target.cores)),
+        absl::Substitute("$0: packed into $1 bytes for the L1\n",
+                         settings.column_major_d ? "B" : "A", packed_bytes(settings.height)));
+  }
+
+  std::string SourceHash() const override { return HashOfSources(kHeader, kRevision); }
+};
+
+}  // namespace
+}  // namespace hone::cpu
+
+const hone::Family& hone::CpuFamily() {
+  static const cpu::Cpu kFamily;
+  return kFamily;
+}

@@ -1,0 +1,139 @@
+// GEMM on a CPU. A block takes one tile of D. For each step of K it packs the inner operand, which
+// then stays in the L2, and passes strips of the outer one over it from the L1. Every sum runs
+// through K in order, so its bits depend on no knob.
+#pragma once
+
+#include "kernels/families/cpu/pack.cuh"
+
+namespace hone::cpu {
+
+// `Spec` has the types Element, Sum and Output, and the constants kLanes, kHeight (outer lines) and
+// kVectors of the register tile, kOuterKContiguous and kInnerKContiguous.
+template <typename Spec>
+class Kernel {
+ public:
+  using Element = typename Spec::Element;
+  using Sum = typename Spec::Sum;
+  using Output = typename Spec::Output;
+
+  template <typename T>
+  struct Tensor {
+    T* data;
+    I64 leading;
+    I64 batch_stride;
+  };
+
+  struct Params {
+    Tensor<const Element> outer;
+    Tensor<const Element> inner;
+    Tensor<Output> d;
+    int outer_lines;
+    int inner_lines;
+    int k;
+    BlockSizes block;
+  };
+
+  static void Run(const Params& params, I64 block, Sum* memory) {
+    const BlockSizes sizes = params.block;
+    const I64 outer_tiles = DivideUp(I64{params.outer_lines}, sizes.outer_lines);
+    const I64 inner_tiles = DivideUp(I64{params.inner_lines}, sizes.inner_lines);
+    const I64 batch = block / (outer_tiles * inner_tiles);
+    const int first_outer = static_cast<int>(block % outer_tiles) * sizes.outer_lines;
+    const int first_inner = static_cast<int>(block / outer_tiles % inner_tiles) * sizes.inner_lines;
+    const OuterLines outer = {params.outer.data + batch * params.outer.batch_stride,
+                              params.outer.leading, params.outer_lines};
+    const InnerLines inner = {params.inner.data + batch * params.inner.batch_stride,
+                              params.inner.leading, params.inner_lines};
+    Output* const d = params.d.data + batch * params.d.batch_stride +
+                      first_outer * params.d.leading + first_inner;
+    int k = 0;
+    do {  // Also for K = 0, which stores zeros.
+      const int depth = Min(sizes.depth, params.k - k);
+      const Step step = {depth, k == 0, depth == params.k - k, params.d.leading};
+      Multiply(step, outer.From(first_outer, k, sizes.outer_lines),
+               inner.From(first_inner, k, sizes.inner_lines), sizes, memory, d);
+      k += depth;
+    } while (k < params.k);
+  }
+
+ private:
+  static constexpr int kLanes = Spec::kLanes;
+  static constexpr int kHeight = Spec::kHeight;
+  static constexpr int kVectors = Spec::kVectors;
+  static constexpr int kWidth = kVectors * kLanes;
+  static constexpr int kSumsInCacheLine = kCacheLineBytes / sizeof(Sum);
+  // How far the inner loop looks ahead in a panel: enough to hide the L2's latency.
+  static constexpr int kPrefetchSums = 8 * kSumsInCacheLine;
+
+  using Vector = Lanes<Sum, kLanes>;
+  using OuterLines = Lines<Element, Spec::kOuterKContiguous>;
+  using InnerLines = Lines<Element, Spec::kInnerKContiguous>;
+  using OuterStrip = Strip<kLanes, kHeight, Spec::kOuterKContiguous>;
+  using Sums = Vector[kHeight][kVectors];
+
+  struct Step {
+    int depth;
+    bool is_first;
+    bool is_last;
+    I64 d_leading;
+  };
+
+  static void Multiply(const Step& step, const OuterLines& outer, const InnerLines& inner,
+                       const BlockSizes& sizes, Sum* memory, Output* d) {
+    Sum* const strip = memory + sizes.OuterOffset();
+    Sums* sums = reinterpret_cast<Sums*>(memory + sizes.SumsOffset(kHeight));
+    PackPanels<kLanes, kWidth>(inner, step.depth, memory);
+    for (int row = 0; row < outer.count; row += kHeight) {
+      OuterStrip::Pack(outer.From(row, 0, kHeight), step.depth, strip);
+      for (int column = 0; column < inner.count; column += kWidth) {
+        MultiplyInRegisters(step, strip, memory + column * step.depth, *sums);
+        if (step.is_last) {
+          Store(*sums, Min(kHeight, outer.count - row), inner.count - column,
+                d + row * step.d_leading + column, step.d_leading);
+        }
+        // With one step, all register tiles pass through the same few cache lines.
+        if (!step.is_first || !step.is_last) ++sums;
+      }
+    }
+  }
+
+  __attribute__((noinline)) static void MultiplyInRegisters(const Step& step, const Sum* strip,
+                                                            const Sum* panel, Sums& kept) {
+    Sums sums;
+    ForEachVector([&](int i, int j) { sums[i][j] = step.is_first ? Vector{} : kept[i][j]; });
+    ForEachVector([&](int i, int j) { __builtin_prefetch(&(&kept + 1)[0][i][j], 1, 2); });
+    _Pragma("GCC unroll 2") for (int k = step.depth; k > 0; --k) {
+      Vector inner[kVectors];
+      HONE_UNROLL_FULLY
+      for (int j = 0; j < kVectors; ++j) {
+        if (j * kLanes % kSumsInCacheLine == 0)
+          __builtin_prefetch(panel + kPrefetchSums + j * kLanes);
+        inner[j] = LoadBits<Vector>(panel + j * kLanes);
+      }
+      ForEachVector(
+          [&](int i, int j) { sums[i][j] += strip[i * OuterStrip::kLineStride] * inner[j]; });
+      strip += OuterStrip::kKStride;
+      panel += kWidth;
+    }
+    ForEachVector([&](int i, int j) { kept[i][j] = sums[i][j]; });
+  }
+
+  HONE_INLINE static void Store(const Sums& sums, int rows, int columns, Output* to, I64 leading) {
+    for (int i = 0; i < rows; ++i) {
+      for (int j = 0; j < kVectors; ++j) {
+        StoreUpTo<kLanes>(to + i * leading + j * kLanes, sums[i][j], columns - j * kLanes);
+      }
+    }
+  }
+
+  template <typename Visit>
+  HONE_INLINE static void ForEachVector(Visit visit) {
+    HONE_UNROLL_FULLY
+    for (int i = 0; i < kHeight; ++i) {
+      HONE_UNROLL_FULLY
+      for (int j = 0; j < kVectors; ++j) visit(i, j);
+    }
+  }
+};
+
+}  // namespace hone::cpu

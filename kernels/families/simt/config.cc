@@ -1,0 +1,173 @@
+#include "kernels/families/simt/config.h"
+
+#include <algorithm>
+
+#include "kernels/families/knob_values.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone::simt {
+namespace {
+
+constexpr int kMostThreads = 512;
+constexpr int kMostRegisters = 255;
+constexpr std::array<const char*, 3> kCopyKnobs = {"copy_a", "copy_b", "copy_d"};
+constexpr std::array<const char*, 3> kOperandNames = {"A", "B", "D"};
+
+std::array<Matrix, 3> Operands(const Problem& problem) { return {problem.a, problem.b, problem.d}; }
+
+// The largest that leaves the block 256 threads, or 64 if the tile is small. It grows along D's
+// contiguous dimension first, for wide stores.
+std::vector<int> UsualThreadTile(const Problem& problem, const std::vector<int>& tile) {
+  constexpr int kSmallTileElements = 1024;
+  const int elements = tile[0] * tile[1];
+  const int sums = std::min(elements / (elements <= kSmallTileElements ? 64 : 256), 64);
+  std::vector<int> thread_tile = {1, 1};
+  for (int side = problem.d.column_major ? 0 : 1; thread_tile[0] * thread_tile[1] < sums;) {
+    thread_tile[side] *= 2;
+    side = 1 - side;
+  }
+  return thread_tile;
+}
+
+// The bytes of D that a thread holds side by side.
+int RunBytes(const Problem& problem, const Settings& settings) {
+  return settings.Block().inner.RunLines() * SizeBytes(problem.d.type);
+}
+
+absl::Status CheckCopies(const Problem& problem, const Settings& settings) {
+  const std::array<Matrix, 3> operands = Operands(problem);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const int align_bytes = RowAlignmentBytes(problem, operands[i]);
+    if (settings.copy_bytes[i] <= align_bytes) continue;
+    return InvalidArgument(kCopyKnobs[i], "=", settings.copy_bytes[i], " needs each ",
+                           operands[i].column_major ? "column" : "row", " of ", kOperandNames[i],
+                           " to be aligned to ", settings.copy_bytes[i],
+                           " bytes; they are aligned to ", align_bytes);
+  }
+  if (settings.copy_bytes[2] > RunBytes(problem, settings)) {
+    return InvalidArgument("copy_d=", settings.copy_bytes[2], " is more than the ",
+                           RunBytes(problem, settings), " adjacent bytes of D that a thread holds");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Knob> Knobs(const Problem& problem) {
+  const std::vector<int> sides = {8, 16, 32, 64, 128, 256};
+  std::vector<Knob> knobs = {
+      {"tile", "the MxN of D that a block takes, and the K of one stage",
+       TupleValues({sides, sides, {8, 16, 32, 64, 128}})},
+      {"thread_tile", "the MxN of D that a thread sums in registers",
+       TupleValues({{1, 2, 4, 8, 16}, {1, 2, 4, 8, 16}}), true},
+  };
+  const std::array<Matrix, 3> operands = Operands(problem);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    std::vector<int> widths = {2, 4, 8, kVectorBytes};
+    std::erase_if(widths, [&](int bytes) { return bytes < SizeBytes(operands[i].type); });
+    knobs.push_back({kCopyKnobs[i],
+                     absl::StrCat("the bytes of ", kOperandNames[i], " that one instruction moves"),
+                     Values(widths), true});
+  }
+  for (Knob& knob : TileOrderKnobs()) knobs.push_back(std::move(knob));
+  return knobs;
+}
+
+Settings ReadSettings(const Problem& problem, const Config& config) {
+  const int sum_bytes = SizeBytes(AccumulatorType(problem.a.type));
+  const std::vector<int> tile = TupleKnob(config, "tile", {128, sum_bytes == 8 ? 64 : 128, 8});
+  const std::vector<int> thread_tile =
+      TupleKnob(config, "thread_tile", UsualThreadTile(problem, tile));
+  const auto copy_bytes = [&](int operand, int most) {
+    const int align_bytes = RowAlignmentBytes(problem, Operands(problem)[operand]);
+    return IntKnob(config, kCopyKnobs[operand], std::min(most, align_bytes));
+  };
+  const auto layout = [&](int operand, bool k_contiguous) {
+    return OperandLayout{
+        .lines = tile[operand],
+        .depth = tile[2],
+        .thread_lines = thread_tile[operand],
+        .k_contiguous = k_contiguous,
+        .copy_elements = copy_bytes(operand, kVectorBytes) / SizeBytes(problem.a.type),
+        .sum_bytes = sum_bytes};
+  };
+  Settings settings{.a = layout(0, !problem.a.column_major),
+                    .b = layout(1, problem.b.column_major),
+                    .column_major_d = problem.d.column_major,
+                    .order = ReadTileOrder(problem, config)};
+  settings.copy_bytes = {copy_bytes(0, kVectorBytes), copy_bytes(1, kVectorBytes),
+                         copy_bytes(2, RunBytes(problem, settings))};
+  return settings;
+}
+
+Config ToConfig(const Settings& settings) {
+  Config config{.family = "simt"};
+  config.Set("tile", TupleValue({settings.a.lines, settings.b.lines, settings.a.depth}));
+  config.Set("thread_tile", TupleValue({settings.a.thread_lines, settings.b.thread_lines}));
+  for (size_t i = 0; i < kCopyKnobs.size(); ++i) {
+    config.Set(kCopyKnobs[i], absl::StrCat(settings.copy_bytes[i]));
+  }
+  WriteTileOrder(settings.order, config);
+  return config;
+}
+
+absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings) {
+  const std::string tile =
+      "tile=" + TupleValue({settings.a.lines, settings.b.lines, settings.a.depth});
+  const std::string tiles = absl::StrCat("thread_tile=", settings.a.thread_lines, "x",
+                                         settings.b.thread_lines, " in ", tile);
+  if (settings.a.Threads() == 0 || settings.b.Threads() == 0) {
+    return InvalidArgument(tiles, " is larger than the tile");
+  }
+  const int threads = settings.Block().Threads();
+  if (threads < kWarpThreads || threads > kMostThreads) {
+    return InvalidArgument(tiles, " makes ", WithCommas(threads), " threads; a block has ",
+                           kWarpThreads, " to ", kMostThreads);
+  }
+  if (const int bytes = settings.Block().SharedBytes(); bytes > target.shared_bytes_per_block) {
+    return InvalidArgument("two stages of ", tile, " need ", WithCommas(bytes),
+                           " bytes of shared memory; the device has ",
+                           WithCommas(target.shared_bytes_per_block));
+  }
+  if (const int most = std::min(kMostRegisters, kRegistersPerSm / threads);
+      Registers(settings) > most) {
+    return InvalidArgument(tiles, " needs about ", Registers(settings), " registers; each of ",
+                           threads, " threads can have ", most);
+  }
+  if (Blocks(problem, settings) > kMostBlocks) {
+    return InvalidArgument(tile, " makes ", WithCommas(Blocks(problem, settings)),
+                           " blocks; a grid holds ", WithCommas(kMostBlocks));
+  }
+  return CheckCopies(problem, settings);
+}
+
+int Registers(const Settings& settings) {
+  constexpr int kForAddresses = 24;
+  const auto in_flight = [&](const OperandLayout& layout, int copy_bytes) {
+    return DivideUp(layout.Copies(), settings.Block().Threads()) * DivideUp(copy_bytes, 4);
+  };
+  const int m = settings.a.thread_lines;
+  const int n = settings.b.thread_lines;
+  // The lines of the next k are read while those of this one are multiplied.
+  return (m * n + 2 * (m + n)) * settings.a.sum_bytes / 4 +
+         in_flight(settings.a, settings.copy_bytes[0]) +
+         in_flight(settings.b, settings.copy_bytes[1]) + kForAddresses;
+}
+
+int BlocksPerSm(const Target& target, const Settings& settings) {
+  // The least that any of the GPUs has.
+  constexpr int kThreadsPerSm = 1536;
+  constexpr int kBlocksPerSm = 16;
+  const BlockLayout block = settings.Block();
+  return std::min({kRegistersPerSm / (RoundUp(Registers(settings), 8) * block.Threads()),
+                   target.shared_bytes_per_block / block.SharedBytes(),
+                   kThreadsPerSm / block.Threads(), kBlocksPerSm});
+}
+
+int64_t Blocks(const Problem& problem, const Settings& settings) {
+  return DivideUp(problem.m(), settings.a.lines) * DivideUp(problem.n(), settings.b.lines) *
+         problem.batch;
+}
+
+}  // namespace hone::simt

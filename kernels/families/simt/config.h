@@ -1,0 +1,46 @@
+// The knobs of `simt`, what follows from them, and their rules.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "kernels/families/family.h"
+#include "kernels/families/simt/layout.cuh"
+#include "kernels/families/tile_order.h"
+
+namespace hone::simt {
+
+inline constexpr int kRegistersPerSm = 65'536;
+inline constexpr int64_t kMostBlocks = INT32_MAX;
+
+// A config as numbers.
+struct Settings {
+  OperandLayout a;
+  OperandLayout b;
+  bool column_major_d = false;
+  std::array<int, 3> copy_bytes{};  // Of A, B and D.
+  TileOrder order;
+
+  BlockLayout Block() const { return column_major_d ? BlockLayout{b, a} : BlockLayout{a, b}; }
+};
+
+std::vector<Knob> Knobs(const Problem& problem);
+
+// Infers the knobs that the config leaves out.
+Settings ReadSettings(const Problem& problem, const Config& config);
+Config ToConfig(const Settings& settings);
+
+// The first rule that the settings break.
+absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings);
+
+// Roughly what a thread needs in order not to spill.
+int Registers(const Settings& settings);
+
+// As registers, shared memory and threads allow.
+int BlocksPerSm(const Target& target, const Settings& settings);
+
+int64_t Blocks(const Problem& problem, const Settings& settings);
+
+}  // namespace hone::simt

@@ -1,0 +1,7 @@
+# A library, so that the tests can link the daemon with another list of families.
+hone_library(daemon_main SOURCES main.cc settings.cc LINKS hone_rpc hone_host_driver CLI11::CLI11)
+target_compile_options(hone_daemon_main PRIVATE -O0)
+target_compile_definitions(hone_daemon_main PRIVATE HONE_VERSION="${PROJECT_VERSION}")
+
+add_executable(honed $<TARGET_OBJECTS:hone_daemon_main>)
+target_link_libraries(honed PRIVATE hone_daemon_main)

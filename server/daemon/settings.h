@@ -1,0 +1,31 @@
+// honed's flags and settings file.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "server/metrics/log.h"
+
+namespace hone {
+
+struct DaemonSettings {
+  std::vector<std::string> listen;
+  std::string metrics;  // Empty for none.
+  std::string database;
+  std::string devices = "all";
+  int compile_workers = 0;
+  absl::Duration compile_timeout = absl::Minutes(2);
+  absl::Duration trial_timeout = absl::Seconds(30);
+  absl::Duration idle_timeout = absl::Seconds(10);
+  LogLevel log_level = LogLevel::kInfo;
+  bool exit_with_parent = false;
+};
+
+// Nothing if the flags only asked for help or the version, which has then been printed.
+absl::StatusOr<std::optional<DaemonSettings>> ParseDaemonSettings(int argc,
+                                                                  const char* const* argv);
+
+}  // namespace hone

@@ -1,0 +1,52 @@
+#include "server/jobs/devices.h"
+
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "hone/worker/worker.pb.h"
+#include "server/metrics/log.h"
+#include "support/status.h"
+#include "support/text.h"
+#include "support/worker_process.h"
+
+namespace hone {
+
+absl::StatusOr<Devices> Devices::Probe(absl::string_view wanted) {
+  worker::Request request;
+  request.mutable_probe();
+  HONE_ASSIGN_OR_RETURN(const auto worker, WorkerProcess::Start());
+  const absl::StatusOr<worker::Reply> reply = worker->Call(request, absl::Minutes(2));
+  HONE_RETURN_IF_ERROR(
+      WithContext(reply.ok() ? StatusOf(*reply) : reply.status(), "cannot list the devices"));
+
+  Devices found;
+  found.devices_.assign(reply->probe().devices().begin(), reply->probe().devices().end());
+  found.no_gpu_reason_ = reply->probe().no_gpu_reason();
+  if (wanted == "all") {
+    if (!found.no_gpu_reason_.empty()) Log(LogLevel::kInfo, "no GPU: ", found.no_gpu_reason_);
+    return found;
+  }
+  std::set<std::string> ids;
+  for (const absl::string_view name : absl::StrSplit(wanted, ',')) {
+    HONE_ASSIGN_OR_RETURN(const v1::Device* device, found.Find(absl::StripAsciiWhitespace(name)));
+    ids.insert(device->id());
+  }
+  std::erase_if(found.devices_, [&](const v1::Device& each) { return !ids.contains(each.id()); });
+  return found;
+}
+
+absl::StatusOr<const v1::Device*> Devices::Find(absl::string_view name) const {
+  std::string known;
+  for (const v1::Device& device : devices_) {
+    if (name.empty() || absl::EqualsIgnoreCase(name, device.id()) ||
+        absl::EqualsIgnoreCase(name, device.uuid())) {
+      return &device;
+    }
+    absl::StrAppend(&known, known.empty() ? "" : ", ", device.id());
+  }
+  return InvalidArgument("device: there is no ", Quoted(name), "; use one of ", known,
+                         no_gpu_reason_.empty() ? "" : " (no GPU: " + no_gpu_reason_ + ")");
+}
+
+}  // namespace hone

@@ -1,0 +1,154 @@
+// The jobs of all devices: who waits for them, and whose turn it is.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "kernels/problem/problem.h"
+#include "server/jobs/inbox.h"
+
+namespace hone {
+
+class Database;
+class Metrics;
+
+// What one call asks of one device. All of it has been checked.
+struct Order {
+  std::string device;
+  std::vector<std::pair<int, Problem>> problems;  // With their positions in the request.
+  v1::SearchOptions options;
+  double budget_s = 0;  // For all the problems together. Zero for the default.
+  std::optional<std::vector<std::string>> bench_configs;  // Set for a bench, even if to none.
+};
+
+// A job, as its device takes it.
+struct Turn {
+  v1::Job job;
+  Problem problem;
+  std::optional<std::vector<std::string>> bench_configs;
+  std::stop_token stop;
+};
+
+// Jobs that someone waits for go first, oldest first, and interrupt the others. Then come those
+// resumed after a restart, and last those of look-ups, the most missed first. Thread-safe.
+class JobQueue {
+ public:
+  JobQueue(Database& database, Metrics& metrics) : database_(database), metrics_(metrics) {}
+
+  // Queues the jobs that the last daemon left unfinished on these devices. Call it first.
+  absl::Status Resume(std::span<const v1::Device> devices);
+
+  // Joins equal jobs that are unfinished, and queues the rest. The inbox must last until it is
+  // drained or withdrawn.
+  absl::Status Submit(const Order& order, Inbox& inbox);
+
+  // Cancels the jobs that only this inbox asked for.
+  void Withdraw(const Inbox& inbox);
+
+  // Touches no disk, and waits for no commit.
+  void NoteMiss(const std::string& device, const Problem& problem);
+
+  absl::StatusOr<v1::Job> Cancel(int64_t id);
+
+  // Unfinished and recent jobs, by rising id.
+  std::vector<v1::Job> List(int64_t after_id, size_t count) const;
+
+  // Stops the running jobs. They and the queued ones stay in the database, for the next daemon.
+  void Close();
+  bool closed() const;
+
+  // The rest is for the one thread that runs a device's jobs. A turn ends with Finish() or
+  // PutBack(). News of a job that has been cancelled meanwhile is dropped.
+
+  // Nothing if `timeout` passes first, or the queue is closed.
+  std::optional<Turn> Take(const std::string& device, absl::Duration timeout);
+  // The job that Take() would give next, which stays queued.
+  std::optional<Turn> Peek(const std::string& device) const;
+  void Report(const v1::Job& job);
+  void Publish(int64_t id, const v1::BenchResult& result);
+  void Finish(int64_t id, const absl::Status& status, const std::optional<v1::Choice>& choice = {});
+  // With a `reason`, the job is shown as waiting, and sits out for a while.
+  void PutBack(int64_t id, absl::string_view reason);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using Rank = std::tuple<int, int64_t, int64_t>;  // Lower goes first. It ends with the job's id.
+
+  // A call's budget. Its jobs share what is left, so one that ends early leaves more to the rest.
+  struct Allowance {
+    Clock::time_point start = Clock::now();
+    double budget_s = 0;
+    size_t unstarted_jobs = 0;
+  };
+
+  struct Waiter {
+    Inbox* inbox;
+    int index;
+  };
+
+  struct Entry {
+    v1::Job job;
+    Problem problem;
+    std::optional<std::vector<std::string>> bench_configs;
+    std::string key;  // Equal for equal jobs. Empty for a bench, which is never joined.
+    std::shared_ptr<Allowance> allowance;
+    std::vector<Waiter> waiters;
+    bool resumed = false;
+    int64_t misses = 0;
+    Clock::time_point not_before;
+    std::stop_source stop;
+
+    Rank rank() const;
+    v1::Job Shown() const;
+    void Tell(const Inbox::Event& event) const;
+  };
+
+  struct Lane {
+    std::set<Rank> queued;
+    int64_t running = 0;  // A job's id.
+  };
+
+  static Entry MakeEntry(const std::string& device, const Problem& problem,
+                         const v1::SearchOptions& options, double budget_s);
+  std::vector<Entry> NewEntries(const Order& order, std::vector<int64_t>& ids);
+
+  // These need `mutex_`.
+  Entry* Find(int64_t id);
+  Entry* FindTwin(const std::string& key);
+  void Insert(Entry entry);
+  void Enqueue(const Entry& entry);
+  bool Dequeue(const Entry& entry);
+  void Rerank(Entry& entry, absl::FunctionRef<void()> change);
+  const Entry* Next(const std::string& device) const;
+  v1::Job End(Entry& entry, v1::JobState state, const absl::Status& status);
+
+  void Forget(std::span<const int64_t> ids);
+
+  Database& database_;
+  Metrics& metrics_;
+
+  // Held around every change that is also written to the database, and taken before `mutex_`.
+  std::mutex store_mutex_;
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<int64_t, Entry> unfinished_;
+  std::map<int64_t, v1::Job> recent_;
+  absl::flat_hash_map<std::string, int64_t> ids_by_key_;
+  std::map<std::string, Lane> lanes_;
+  int64_t last_id_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace hone

@@ -1,0 +1,153 @@
+#include "server/metrics/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/exposer.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include <algorithm>
+#include <exception>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "hone/v1/job.pb.h"
+
+namespace hone {
+namespace {
+
+using prometheus::Counter;
+using prometheus::Gauge;
+using prometheus::Histogram;
+
+// "MATCH_EXACT" as "exact".
+std::string Label(absl::string_view enum_name, absl::string_view prefix) {
+  return absl::AsciiStrToLower(absl::StripPrefix(enum_name, prefix));
+}
+
+}  // namespace
+
+struct Metrics::State {
+  template <typename Metric>
+  prometheus::Family<Metric>& Add(const char* name, const char* help) {
+    return prometheus::detail::Builder<Metric>().Name(name).Help(help).Register(*registry);
+  }
+
+  Counter& Lookups(v1::Match match) {
+    return lookups.Add({{"match", Label(v1::Match_Name(match), "MATCH_")}});
+  }
+
+  const std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
+  const Histogram::BucketBoundaries rpc_buckets = {1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10, 100, 1000};
+  const Histogram::BucketBoundaries work_buckets = {0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100};
+  const Histogram::BucketBoundaries speedup_buckets = {0.5,  0.8, 0.9,  0.95, 1, 1.02,
+                                                       1.05, 1.1, 1.25, 1.5,  2, 4};
+
+  prometheus::Family<Counter>& rpcs = Add<Counter>("hone_rpcs_total", "RPCs that have ended.");
+  prometheus::Family<Histogram>& rpc_seconds =
+      Add<Histogram>("hone_rpc_duration_seconds", "Time spent serving an RPC.");
+  prometheus::Family<Counter>& lookups =
+      Add<Counter>("hone_lookups_total", "Problems looked up, by how they matched.");
+  prometheus::Family<Gauge>& queued_jobs =
+      Add<Gauge>("hone_queued_jobs", "Unfinished jobs that are not running.");
+  prometheus::Family<Counter>& jobs = Add<Counter>("hone_jobs_total", "Jobs that have ended.");
+  prometheus::Family<Counter>& trials = Add<Counter>("hone_trials_total", "Trials, by outcome.");
+  Histogram& compile_seconds =
+      Add<Histogram>("hone_compile_duration_seconds", "Time of a compile that missed the cache.")
+          .Add({}, work_buckets);
+  prometheus::Family<Histogram>& measure_seconds =
+      Add<Histogram>("hone_measure_duration_seconds", "Time of one step on a measure worker.");
+  prometheus::Family<Counter>& restarts =
+      Add<Counter>("hone_worker_restarts_total", "Workers lost to a crash, a hang or a kill.");
+  prometheus::Family<Histogram>& speedups =
+      Add<Histogram>("hone_choice_speedup_ratio", "The baseline's time over that of a new choice.");
+  Gauge& choices = Add<Gauge>("hone_choices", "Problems that have a choice.").Add({});
+  prometheus::Family<Gauge>& gpu_clock =
+      Add<Gauge>("hone_gpu_clock_hertz", "Lowest multiprocessor clock during the latest race.");
+  prometheus::Family<Gauge>& gpu_power =
+      Add<Gauge>("hone_gpu_power_watts", "Highest power draw during the latest race.");
+  prometheus::Family<Gauge>& gpu_throttled =
+      Add<Gauge>("hone_gpu_throttled", "1 if the clock was held down during the latest race.");
+
+  std::unique_ptr<prometheus::Exposer> exposer;
+};
+
+// A counter that is born at 1 hides that first event from rate(), so these start at 0.
+Metrics::Metrics() : state_(std::make_unique<State>()) {
+  for (const v1::Match match : {v1::MATCH_EXACT, v1::MATCH_NEAREST, v1::MATCH_NONE}) {
+    state_->Lookups(match);
+  }
+  for (const char* role : {kCompileRole, kMeasureRole}) state_->restarts.Add({{"role", role}});
+}
+
+Metrics::~Metrics() = default;
+
+absl::StatusOr<int> Metrics::Serve(const std::string& address) {
+  try {
+    state_->exposer = std::make_unique<prometheus::Exposer>(address);
+  } catch (const std::exception&) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot serve metrics on ", address,
+                     ": the port is in use, or the address is not this host's; name another with "
+                     "--metrics, or use --metrics none"));
+  }
+  state_->exposer->RegisterCollectable(state_->registry);
+  return state_->exposer->GetListeningPorts().front();
+}
+
+void Metrics::CountRpc(const std::string& method, absl::StatusCode code, absl::Duration duration) {
+  state_->rpcs.Add({{"method", method}, {"code", absl::StatusCodeToString(code)}}).Increment();
+  state_->rpc_seconds.Add({{"method", method}}, state_->rpc_buckets)
+      .Observe(absl::ToDoubleSeconds(duration));
+}
+
+void Metrics::CountLookup(const v1::Choice& choice) { state_->Lookups(choice.match()).Increment(); }
+
+void Metrics::SetQueuedJobs(const std::string& device, size_t jobs) {
+  state_->queued_jobs.Add({{"device", device}}).Set(static_cast<double>(jobs));
+}
+
+void Metrics::CountFinishedJob(const v1::Job& job) {
+  const std::string state = Label(v1::JobState_Name(job.state()), "JOB_STATE_");
+  state_->jobs.Add({{"device", job.device()}, {"state", state}}).Increment();
+}
+
+void Metrics::CountTrial(const std::string& device, const v1::Trial& trial) {
+  const std::string outcome = Label(v1::Outcome_Name(trial.outcome()), "OUTCOME_");
+  state_->trials
+      .Add({{"device", device}, {"family", trial.config().family()}, {"outcome", outcome}})
+      .Increment();
+}
+
+void Metrics::CountCompile(absl::Duration duration) {
+  state_->compile_seconds.Observe(absl::ToDoubleSeconds(duration));
+}
+
+void Metrics::CountMeasurement(const std::string& device, const std::string& step,
+                               absl::Duration duration) {
+  state_->measure_seconds.Add({{"device", device}, {"step", step}}, state_->work_buckets)
+      .Observe(absl::ToDoubleSeconds(duration));
+}
+
+void Metrics::CountWorkerRestart(const std::string& role) {
+  state_->restarts.Add({{"role", role}}).Increment();
+}
+
+void Metrics::CountChoice(const std::string& device, const v1::Choice& choice) {
+  state_->speedups.Add({{"device", device}}, state_->speedup_buckets).Observe(choice.speedup());
+}
+
+void Metrics::SetChoices(size_t choices) { state_->choices.Set(static_cast<double>(choices)); }
+
+void Metrics::SetGpuConditions(const std::string& device, const v1::Conditions& conditions) {
+  if (conditions.clock_mhz() == 0) return;  // Nothing could be read.
+  state_->gpu_clock.Add({{"device", device}}).Set(conditions.clock_mhz() * 1e6);
+  state_->gpu_power.Add({{"device", device}}).Set(conditions.power_w());
+  for (const char* reason : {"power", "thermal", "hardware"}) {
+    state_->gpu_throttled.Add({{"device", device}, {"reason", reason}})
+        .Set(std::ranges::count(conditions.throttle_reasons(), reason) > 0 ? 1 : 0);
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,50 @@
+// What honed tells Prometheus. docs/api.md lists it.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+
+namespace hone {
+namespace v1 {
+class Choice;
+class Conditions;
+class Job;
+class Trial;
+}  // namespace v1
+
+inline constexpr const char* kCompileRole = "compile";
+inline constexpr const char* kMeasureRole = "measure";
+
+// Thread-safe. Every label comes from a fixed list, or is a device's id or a family's name.
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  // Serves /metrics at HOST:PORT for as long as this object lives. Returns the port.
+  absl::StatusOr<int> Serve(const std::string& address);
+
+  void CountRpc(const std::string& method, absl::StatusCode code, absl::Duration duration);
+  void CountLookup(const v1::Choice& choice);
+  void SetQueuedJobs(const std::string& device, size_t jobs);
+  void CountFinishedJob(const v1::Job& job);
+  void CountTrial(const std::string& device, const v1::Trial& trial);
+  void CountCompile(absl::Duration duration);
+  // `step` is "prepare", "trial" or "race".
+  void CountMeasurement(const std::string& device, const std::string& step,
+                        absl::Duration duration);
+  void CountWorkerRestart(const std::string& role);
+  void CountChoice(const std::string& device, const v1::Choice& choice);
+  void SetChoices(size_t choices);
+  void SetGpuConditions(const std::string& device, const v1::Conditions& conditions);
+
+ private:
+  struct State;
+  const std::unique_ptr<State> state_;
+};
+
+}  // namespace hone

@@ -1,0 +1,51 @@
+#include "server/rpc/requests.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone {
+
+absl::StatusOr<std::vector<Problem>> ProblemsOf(
+    const google::protobuf::RepeatedPtrField<v1::Problem>& messages,
+    absl::FunctionRef<absl::Status(const Problem&)> check) {
+  if (messages.empty()) return InvalidArgument("problems: there are none; give at least one");
+  std::vector<Problem> problems;
+  for (const v1::Problem& message : messages) {
+    const absl::StatusOr<Problem> problem = ProblemFromProto(message);
+    const absl::Status status = problem.ok() ? check(*problem) : problem.status();
+    if (!status.ok() && messages.size() > 1) {
+      return WithContext(status, absl::StrCat("problems[", problems.size(), "] (", message.m(), "x",
+                                              message.n(), "x", message.k(), ")"));
+    }
+    HONE_RETURN_IF_ERROR(status);
+    problems.push_back(*problem);
+  }
+  return problems;
+}
+
+absl::Status CheckFits(const Problem& problem, const v1::Device& device) {
+  const int64_t bytes = SpanBytes(problem);
+  if (bytes <= device.memory_bytes()) return absl::OkStatus();
+  return InvalidArgument("the operands take ", WithCommas(bytes), " bytes, and device ",
+                         device.id(), " has ", WithCommas(device.memory_bytes()),
+                         "; use a smaller problem");
+}
+
+absl::StatusOr<Page> Page::Of(int32_t page_size, const std::string& page_token) {
+  constexpr int32_t kMostItems = 1000;
+  if (page_size < 0) {
+    return InvalidArgument("page_size: ", page_size, " is negative; use 0 for the default");
+  }
+  Page page = {
+      .size = static_cast<size_t>(page_size == 0 ? kMostItems : std::min(page_size, kMostItems))};
+  if (!page_token.empty() && !absl::SimpleAtoi(page_token, &page.after_id)) {
+    return InvalidArgument("page_token: ", Quoted(page_token),
+                           " is no reply's `next_page_token`; leave it empty for the first page");
+  }
+  return page;
+}
+
+}  // namespace hone

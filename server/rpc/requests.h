@@ -1,0 +1,40 @@
+// Checks that several RPCs share. Every error names its field.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "hone/v1/device.pb.h"
+#include "hone/v1/problem.pb.h"
+#include "kernels/problem/problem.h"
+
+namespace hone {
+
+// Each must also pass `check`. Where there are several, an error says which one is at fault.
+absl::StatusOr<std::vector<Problem>> ProblemsOf(
+    const google::protobuf::RepeatedPtrField<v1::Problem>& messages,
+    absl::FunctionRef<absl::Status(const Problem&)> check);
+
+// Whether the operands alone fit the device's memory.
+absl::Status CheckFits(const Problem& problem, const v1::Device& device);
+
+// A page of a list whose items have rising ids. Its token is the last id of the page before.
+struct Page {
+  int64_t after_id = 0;
+  size_t size = 0;
+
+  static absl::StatusOr<Page> Of(int32_t page_size, const std::string& page_token);
+
+  // `items` are the first `size` + 1 after `after_id`. Drops the last of those, and returns the
+  // token that leads to it.
+  template <typename Item, typename IdOf>
+  std::string Trim(std::vector<Item>& items, IdOf id_of) const {
+    if (items.size() <= size) return "";
+    items.resize(size);
+    return std::to_string(std::invoke(id_of, items.back()));
+  }
+};
+
+}  // namespace hone

@@ -1,0 +1,147 @@
+#include "server/search/bench.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "hone/v1/service.pb.h"
+#include "kernels/launch/call.h"
+#include "server/search/catalog.h"
+#include "server/search/race.h"
+#include "server/search/scope.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+// Configs in one race. More would hold results back, and put paired samples far apart.
+constexpr size_t kHeatSize = 16;
+
+absl::StatusOr<Config> DefaultConfig(const JobRun& run) {
+  const v1::Choice choice =
+      run.tools().catalog.Lookup(run.tools().device, run.problem(), kPlanVersion);
+  absl::StatusOr<Config> config = ParseConfig(choice.config().text());
+  if (config.ok()) config = Complete(run.problem(), run.target(), *config);
+  return config.ok() ? config : BestEstimate(run.problem(), run.target());
+}
+
+class Benchmark {
+ public:
+  Benchmark(JobRun& run, absl::FunctionRef<void(const v1::BenchResult&)> publish)
+      : run_(run), publish_(publish) {}
+
+  absl::Status Run(std::span<const Config> configs) {
+    std::vector<Candidate> heat = StartHeat(configs);
+    HONE_RETURN_IF_ERROR(FindBaseline());
+    while (!heat.empty()) {
+      configs = configs.subspan(heat.size());
+      // On a GPU, the next heat compiles while this one is timed.
+      std::vector<Candidate> next;
+      if (run_.target().is_gpu()) next = StartHeat(configs);
+      HONE_RETURN_IF_ERROR(RunHeat(std::move(heat)));
+      heat = next.empty() ? StartHeat(configs) : std::move(next);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  std::vector<Candidate> StartHeat(std::span<const Config> configs) const {
+    std::vector<Candidate> heat;
+    for (const Config& config : configs.first(std::min(configs.size(), kHeatSize))) {
+      heat.push_back(run_.Start({.config = config}));
+    }
+    return heat;
+  }
+
+  absl::Status FindBaseline() {
+    HONE_ASSIGN_OR_RETURN(const std::vector<Candidate> vendors, run_.Prepare());
+    for (const Candidate& vendor : vendors) {
+      HONE_ASSIGN_OR_RETURN(const v1::Trial trial, run_.Try(vendor, 0));
+      if (trial.outcome() != v1::OUTCOME_VERIFIED) continue;
+      baseline_ = vendor;
+      run_.SetBaselineTime(trial.time_us());
+      break;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status RunHeat(std::vector<Candidate> heat) {
+    run_.SetState(v1::JOB_STATE_SEARCHING);
+    for (const Candidate& candidate : heat) HONE_RETURN_IF_ERROR(run_.Try(candidate, 0).status());
+    while (true) {
+      std::erase_if(heat, [this](const Candidate& each) { return PublishIfFailed(each); });
+      if (heat.empty()) return absl::OkStatus();
+      // Where the vendor has no working kernel, the first config that works stands in.
+      if (!baseline_ || !IsVerified(*baseline_)) baseline_ = heat.front();
+      std::vector<Candidate> field = {*baseline_};
+      field.insert(field.end(), heat.begin(), heat.end());
+      HONE_ASSIGN_OR_RETURN(const std::optional<Race> race, RunRace(run_, field, kMostRounds));
+      if (!race) continue;
+      for (size_t i = 1; i < field.size(); ++i) {
+        v1::BenchResult result = ResultOfTrial(field[i]);
+        WriteEvidence(*race, field, i, result);
+        publish_(result);
+      }
+      return absl::OkStatus();
+    }
+  }
+
+  bool IsVerified(const Candidate& candidate) const {
+    return run_.trials().at(candidate.text).outcome() == v1::OUTCOME_VERIFIED;
+  }
+
+  bool PublishIfFailed(const Candidate& candidate) {
+    if (IsVerified(candidate)) return false;
+    publish_(ResultOfTrial(candidate));
+    return true;
+  }
+
+  v1::BenchResult ResultOfTrial(const Candidate& candidate) const {
+    const v1::Trial& trial = run_.trials().at(candidate.text);
+    v1::BenchResult result;
+    *result.mutable_problem() = run_.job().problem();
+    *result.mutable_config() = trial.config();
+    result.set_outcome(trial.outcome());
+    result.set_reason(trial.reason());
+    return result;
+  }
+
+  JobRun& run_;
+  const absl::FunctionRef<void(const v1::BenchResult&)> publish_;
+  std::optional<Candidate> baseline_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Config>> NamedConfigs(const Problem& problem, const Target& target,
+                                                 std::span<const std::string> configs,
+                                                 const v1::SearchOptions& options) {
+  std::vector<Config> named;
+  for (const std::string& text : configs) {
+    HONE_ASSIGN_OR_RETURN(const Config config, ParseConfig(text));
+    HONE_ASSIGN_OR_RETURN(named.emplace_back(), Complete(problem, target, config));
+  }
+  if (!options.spaces().empty()) {
+    HONE_ASSIGN_OR_RETURN(const Scope scope, Scope::Of(problem, target, options));
+    if (scope.seeds().empty()) {
+      return InvalidArgument("spaces: they hold no config; give their knobs some values");
+    }
+    for (const Estimate& seed : scope.seeds()) named.push_back(seed.config);
+  }
+  absl::flat_hash_set<std::string> seen;
+  std::erase_if(named, [&seen](const Config& each) { return !seen.insert(ToString(each)).second; });
+  return named;
+}
+
+absl::Status Bench(JobRun& run, std::span<const std::string> configs,
+                   absl::FunctionRef<void(const v1::BenchResult&)> publish) {
+  run.SetState(v1::JOB_STATE_SEARCHING);
+  HONE_ASSIGN_OR_RETURN(std::vector<Config> named,
+                        NamedConfigs(run.problem(), run.target(), configs, run.job().options()));
+  if (named.empty()) {
+    HONE_ASSIGN_OR_RETURN(named.emplace_back(), DefaultConfig(run));
+  }
+  return Benchmark(run, publish).Run(named);
+}
+
+}  // namespace hone

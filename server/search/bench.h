@@ -1,0 +1,26 @@
+// Verifying and timing the configs that a user names.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "server/search/job_run.h"
+
+namespace hone {
+namespace v1 {
+class BenchResult;
+}
+
+// The complete, distinct configs that `configs` and the options' spaces name for a problem.
+absl::StatusOr<std::vector<Config>> NamedConfigs(const Problem& problem, const Target& target,
+                                                 std::span<const std::string> configs,
+                                                 const v1::SearchOptions& options);
+
+// Publishes a result for each named config; with none, for the problem's choice, else for the best
+// estimate. Every config is run anew. Its trial is stored, and no choice changes.
+absl::Status Bench(JobRun& run, std::span<const std::string> configs,
+                   absl::FunctionRef<void(const v1::BenchResult&)> publish);
+
+}  // namespace hone

@@ -1,0 +1,37 @@
+// A config on its way from the compiler to the measure worker.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "kernels/families/registry.h"
+#include "server/search/compile_pool.h"
+#include "server/search/search_tools.h"
+
+namespace hone {
+
+struct Candidate {
+  Estimate estimate;
+  std::string text;
+  std::shared_ptr<const Build> build;  // Null if there is nothing to compile.
+
+  const Config& config() const { return estimate.config; }
+  bool ready() const { return build == nullptr || build->done; }
+  bool servable() const;
+};
+
+// Starts to compile a complete config, unless its binary is known.
+Candidate StartBuild(const SearchTools& tools, const Problem& problem, Estimate estimate);
+
+// For a ready candidate: a trial with what the compiler said, and with an outcome if that rules the
+// config out.
+absl::StatusOr<v1::Trial> TrialOfBuild(const Candidate& candidate);
+
+// For a ready candidate.
+absl::StatusOr<worker::Contender> ContenderOf(const Problem& problem, const Target& target,
+                                              const Candidate& candidate);
+
+// Trials are listed a thousand to a reply, and a compiler's errors can fill pages.
+std::string ShortReason(absl::string_view reason);
+
+}  // namespace hone

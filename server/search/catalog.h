@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "kernels/choice/choice_index.h"
+#include "server/metrics/metrics.h"
+#include "tuning_db/database.h"
+
+namespace hone {
+
+ProblemKey KeyOf(const v1::Device& device, const Problem& problem);
+
+bool SameEnvironment(const v1::Environment& a, const v1::Environment& b);
+
+// The choices: written to the database, read from an index in memory, and judged against the
+// present environment. Thread-safe.
+class Catalog {
+ public:
+  static absl::StatusOr<std::unique_ptr<Catalog>> Load(Database& database, Metrics& metrics);
+
+  // Fills in the choice's problem, device class and environment. Returns it as a look-up would.
+  absl::StatusOr<v1::Choice> Add(const v1::Device& device, const Problem& problem,
+                                 v1::Choice choice, const ChoiceFiles& files);
+
+  // Touches no disk and waits for no commit.
+  v1::Choice Lookup(const v1::Device& device, const Problem& problem, int plan_version) const;
+
+  // The stored choice, if it is fresh and a search with these options has nothing to add to it.
+  std::optional<v1::Choice> Settled(const v1::Device& device, const Problem& problem,
+                                    const v1::SearchOptions& options) const;
+
+  // A file that turns out to be damaged makes its choices miss from then on.
+  absl::StatusOr<std::string> Binary(absl::string_view hash);
+  absl::StatusOr<std::string> Plan(absl::string_view hash);
+
+  // What a trial of this family would be measured under now.
+  v1::Environment EnvironmentOf(const v1::Device& device, absl::string_view family) const;
+
+  bool IsStale(const v1::Device& device, const v1::Choice& choice) const;
+
+  const ChoiceIndex& index() const { return index_; }
+
+ private:
+  Catalog(Database& database, Metrics& metrics);
+
+  v1::Environment EnvironmentOf(const v1::Device& device, const v1::Choice& choice) const;
+
+  Database& database_;
+  Metrics& metrics_;
+  absl::flat_hash_map<std::string, std::string> source_hashes_;  // By family.
+  ChoiceIndex index_;
+};
+
+}  // namespace hone

@@ -1,0 +1,143 @@
+#include "server/search/finalists.h"
+
+#include <algorithm>
+
+#include "absl/time/clock.h"
+#include "kernels/launch/plan_builder.h"
+#include "server/search/catalog.h"
+#include "server/search/race.h"
+#include "server/search/scope.h"
+#include "support/sha256.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t kMostFinalists = 4;
+constexpr double kRaceShareOfBudget = 0.2;
+constexpr absl::Duration kHeatingTime = absl::Milliseconds(1500);
+
+// A trial's few samples can misjudge a config by about this much.
+double TrialNoise(const Target& target) { return target.is_gpu() ? 1.05 : 1.25; }
+
+// Sets the hashes of a choice or an alternative, and keeps the files that they name.
+template <typename Kernel>
+void AttachFiles(const worker::Contender& contender, Kernel& kernel, ChoiceFiles& files) {
+  kernel.set_plan_hash(Sha256Hex(files.plans.emplace_back(plan::Serialize(contender.plan()))));
+  if (contender.binary().empty()) return;
+  kernel.set_binary_hash(Sha256Hex(files.binaries.emplace_back(contender.binary())));
+}
+
+void AttachAlternative(const Race& race, std::span<const Candidate> candidates, v1::Choice& choice,
+                       ChoiceFiles& files) {
+  std::optional<size_t> best;
+  const auto time_us = [&race](size_t i) { return MedianOf(race.samples_us[i]).value; };
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    if (!IsVendors(candidates[i].config()) && (!best || time_us(i) < time_us(*best))) best = i;
+  }
+  if (!best) return;
+  v1::Alternative& alternative = *choice.mutable_alternative();
+  *alternative.mutable_config() = ToProto(candidates[*best].config());
+  alternative.set_time_us(time_us(*best));
+  AttachFiles(race.contenders[*best], alternative, files);
+}
+
+absl::StatusOr<v1::Choice> StoreChoice(const JobRun& run, const Race& race,
+                                       std::span<const Candidate> candidates, size_t winner) {
+  v1::Choice choice;
+  ChoiceFiles files;
+  WriteEvidence(race, candidates, winner, choice);
+  AttachFiles(race.contenders[winner], choice, files);
+  if (IsVendors(candidates[winner].config())) AttachAlternative(race, candidates, choice, files);
+  choice.set_sustained(run.job().options().sustained());
+  choice.set_samples(static_cast<int32_t>(race.samples_us[winner].size()));
+  choice.set_trials(static_cast<int32_t>(run.trials().size()));
+  choice.set_unix_ms(absl::ToUnixMillis(absl::Now()));
+  for (const std::string& text : ScopeTexts(run.job().options())) choice.add_scope(text);
+  return run.tools().catalog.Add(run.tools().device, run.problem(), std::move(choice), files);
+}
+
+}  // namespace
+
+void Finalists::Add(const Estimate& estimate, double time_us) {
+  const auto same = [&](const Timed& timed) { return timed.estimate.config == estimate.config; };
+  if (std::ranges::any_of(by_time_, same)) return;
+  by_time_.insert(std::ranges::upper_bound(by_time_, time_us, {}, &Timed::time_us),
+                  {estimate, time_us});
+}
+
+void Finalists::SetBaseline(const Estimate& estimate, double time_us, bool may_stay) {
+  baseline_ = {estimate, time_us};
+  baseline_may_stay_ = may_stay;
+}
+
+double Finalists::BestUs() const { return empty() ? 0 : by_time_.front().time_us; }
+
+double Finalists::BestOwnUs() const {
+  for (const Timed& timed : by_time_) {
+    if (!IsVendors(timed.estimate.config)) return timed.time_us;
+  }
+  return 0;
+}
+
+absl::Duration Finalists::RaceTime() const {
+  if (empty()) return absl::ZeroDuration();
+  const std::vector<Timed> field = Field();
+  const int64_t heated = run_.job().options().sustained() ? std::ssize(field) : 0;
+  return Rounds(field) * RoundTime(field) + heated * kHeatingTime;
+}
+
+absl::StatusOr<std::optional<v1::Choice>> Finalists::Confirm() {
+  const std::vector<Timed> field = Field();
+  std::vector<Candidate> candidates;
+  candidates.reserve(field.size());
+  for (const Timed& timed : field) candidates.push_back(run_.Start(timed.estimate));
+  HONE_ASSIGN_OR_RETURN(const std::optional<Race> race, RunRace(run_, candidates, Rounds(field)));
+  if (!race) {
+    DropFailed();
+    return std::nullopt;
+  }
+  return StoreChoice(run_, *race, candidates, PickWinner(race->samples_us, baseline_may_stay_));
+}
+
+// The baseline, then those within noise of the fastest, then hone's best if it is not among them.
+// Where the vendor has no kernel, the config that the estimates would have picked stands in.
+std::vector<Finalists::Timed> Finalists::Field() const {
+  const auto estimate_us = [](const Timed& timed) { return timed.estimate.time_us; };
+  std::vector<Timed> field = {baseline_ ? *baseline_ : std::ranges::min(by_time_, {}, estimate_us)};
+  bool has_own = !IsVendors(field.front().estimate.config);
+  for (const Timed& timed : by_time_) {
+    if (timed.estimate.config == field.front().estimate.config) continue;
+    const bool is_own = !IsVendors(timed.estimate.config);
+    const bool is_close =
+        field.size() <= kMostFinalists && timed.time_us <= TrialNoise(run_.target()) * BestUs();
+    if (is_close || (is_own && !has_own)) field.push_back(timed);
+    has_own |= is_own;
+  }
+  return field;
+}
+
+absl::Duration Finalists::RoundTime(const std::vector<Timed>& field) const {
+  absl::Duration time;
+  for (const Timed& timed : field) time += run_.measurer().RaceSampleTime(timed.time_us);
+  return time;
+}
+
+int Finalists::Rounds(const std::vector<Timed>& field) const {
+  const double affordable =
+      absl::FDivDuration(run_.Budget() * kRaceShareOfBudget, RoundTime(field));
+  return static_cast<int>(std::clamp<double>(affordable, kLeastRounds, kMostRounds));
+}
+
+void Finalists::DropFailed() {
+  const auto failed = [this](const Timed& timed) {
+    return run_.trials().at(ToString(timed.estimate.config)).outcome() != v1::OUTCOME_VERIFIED;
+  };
+  std::erase_if(by_time_, failed);
+  if (baseline_ && failed(*baseline_)) {
+    baseline_.reset();
+    baseline_may_stay_ = true;
+  }
+}
+
+}  // namespace hone

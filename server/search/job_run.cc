@@ -1,0 +1,158 @@
+#include "server/search/job_run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "server/metrics/log.h"
+#include "server/search/catalog.h"
+#include "server/search/scope.h"
+#include "server/search/statistics.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+bool CostsAWorker(const v1::Trial& trial) {
+  return trial.outcome() == v1::OUTCOME_CRASHED || trial.outcome() == v1::OUTCOME_TIMED_OUT;
+}
+
+}  // namespace
+
+JobRun::JobRun(const SearchTools& tools, const Problem& problem, v1::Job job, std::stop_token stop,
+               ProgressListener listener)
+    : tools_(tools),
+      problem_(problem),
+      target_(TargetOf(tools.device)),
+      key_(KeyOf(tools.device, problem)),
+      stop_(std::move(stop)),
+      listener_(std::move(listener)),
+      earlier_turns_(absl::Seconds(job.elapsed_s())),
+      job_(std::move(job)),
+      measurer_(tools, problem, stop_) {
+  job_.clear_best();
+}
+
+absl::StatusOr<std::vector<v1::Trial>> JobRun::Recall() {
+  HONE_ASSIGN_OR_RETURN(std::vector<StoredTrial> stored, tools_.database.Trials(key_));
+  std::vector<v1::Trial> outdated;
+  for (auto& [id, job_id, trial] : stored) {
+    const bool current = SameEnvironment(
+        trial.environment(), tools_.catalog.EnvironmentOf(tools_.device, trial.config().family()));
+    const bool to_repeat = job_.options().force() && job_id != job_.id() && !CostsAWorker(trial);
+    if (current && !to_repeat) {
+      trials_[trial.config().text()] = std::move(trial);
+      continue;
+    }
+    if (current) trials_.erase(trial.config().text());
+    if (trial.outcome() == v1::OUTCOME_VERIFIED) outdated.push_back(std::move(trial));
+  }
+  std::ranges::stable_sort(outdated, {}, &v1::Trial::time_us);
+  return outdated;
+}
+
+absl::StatusOr<std::vector<Candidate>> JobRun::Prepare() {
+  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> texts, measurer_.Prepare());
+  std::vector<Candidate> vendors;
+  for (const std::string& text : texts) {
+    absl::StatusOr<Config> config = ParseConfig(text);
+    if (config.ok() && config->family != kOpenBlas) config = Complete(problem_, target_, *config);
+    if (config.ok()) {
+      vendors.push_back(Start({.config = *std::move(config)}));
+    } else {
+      Log(LogLevel::kWarning, "leaving out ", text, ": ", config.status().message());
+    }
+  }
+  return vendors;
+}
+
+Candidate JobRun::Start(Estimate estimate) const {
+  return StartBuild(tools_, problem_, std::move(estimate));
+}
+
+absl::StatusOr<std::optional<size_t>> JobRun::AwaitAny(std::span<const Candidate> candidates,
+                                                       absl::Duration timeout) {
+  std::optional<size_t> position;
+  const auto any_ready = [&] {
+    const auto ready = std::ranges::find_if(candidates, &Candidate::ready);
+    if (ready != candidates.end()) position = ready - candidates.begin();
+    return position.has_value();
+  };
+  tools_.compilers.Await(any_ready, timeout, stop_);
+  if (stop_.stop_requested()) return absl::CancelledError("the job was stopped");
+  return position;
+}
+
+absl::StatusOr<v1::Trial> JobRun::Try(const Candidate& candidate, double best_time_us) {
+  const auto known = trials_.find(candidate.text);
+  if (known != trials_.end()) {
+    Remember(v1::Trial(known->second));
+    return trials_.at(candidate.text);
+  }
+  HONE_RETURN_IF_ERROR(AwaitAny({&candidate, 1}, absl::InfiniteDuration()).status());
+  HONE_ASSIGN_OR_RETURN(v1::Trial trial, TrialOfBuild(candidate));
+  if (trial.outcome() == v1::OUTCOME_UNSPECIFIED) {
+    HONE_ASSIGN_OR_RETURN(worker::Contender contender, Contender(candidate));
+    HONE_ASSIGN_OR_RETURN(const worker::TrialReply reply,
+                          measurer_.Trial(std::move(contender), best_time_us));
+    trial.set_outcome(reply.outcome());
+    trial.set_reason(ShortReason(reply.reason()));
+    trial.set_time_us(MedianOf({reply.samples_us().begin(), reply.samples_us().end()}).value);
+    trial.set_samples(reply.samples_us_size());
+  }
+  HONE_RETURN_IF_ERROR(Commit(trial));
+  return trial;
+}
+
+absl::StatusOr<worker::Contender> JobRun::Contender(const Candidate& candidate) {
+  HONE_RETURN_IF_ERROR(AwaitAny({&candidate, 1}, absl::InfiniteDuration()).status());
+  return ContenderOf(problem_, target_, candidate);
+}
+
+absl::Status JobRun::Commit(v1::Trial& trial) {
+  *trial.mutable_environment() =
+      tools_.catalog.EnvironmentOf(tools_.device, trial.config().family());
+  trial.set_unix_ms(absl::ToUnixMillis(absl::Now()));
+  job_.set_trials(job_.trials() + 1);
+  job_.set_elapsed_s(absl::ToDoubleSeconds(earlier_turns_ + this_turn_.Read()));
+  HONE_RETURN_IF_ERROR(tools_.database.AddTrial(key_, trial, job_));
+  tools_.metrics.CountTrial(tools_.device.id(), trial);
+  Log(LogLevel::kDebug, "job ", job_.id(), ": ", trial.config().text(), ": ",
+      v1::Outcome_Name(trial.outcome()), ", ", trial.time_us(), " us ", trial.reason());
+  Remember(trial);
+  Report();
+  return absl::OkStatus();
+}
+
+void JobRun::SetState(v1::JobState state) {
+  job_.set_state(state);
+  Report();
+}
+
+void JobRun::SetBaselineTime(double time_us) {
+  job_.set_baseline_time_us(time_us);
+  Report();
+}
+
+absl::Duration JobRun::Budget() const {
+  return job_.budget_s() > 0 ? absl::Seconds(job_.budget_s()) : absl::InfiniteDuration();
+}
+
+absl::Duration JobRun::TimeLeft() const { return Budget() - earlier_turns_ - this_turn_.Read(); }
+
+void JobRun::Remember(const v1::Trial& trial) {
+  trials_[trial.config().text()] = trial;
+  if (trial.outcome() != v1::OUTCOME_VERIFIED) {
+    if (job_.best().config().text() == trial.config().text()) job_.clear_best();
+  } else if (trial.config().family() != kOpenBlas &&
+             (!job_.has_best() || trial.time_us() < job_.best().time_us())) {
+    *job_.mutable_best() = trial;
+  }
+}
+
+void JobRun::Report() {
+  job_.set_elapsed_s(absl::ToDoubleSeconds(earlier_turns_ + this_turn_.Read()));
+  listener_(job_);
+}
+
+}  // namespace hone

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "server/metrics/elapsed_time.h"
+#include "server/search/candidate.h"
+#include "server/search/measurer.h"
+#include "tuning_db/database.h"
+
+namespace hone {
+
+using ProgressListener = std::function<void(const v1::Job&)>;
+
+// A job's turn on its device: trials, committed as they end, and progress. What tuning and
+// benching share. Every method may end with CANCELLED, or with an error that MeansLater().
+class JobRun {
+ public:
+  JobRun(const SearchTools& tools, const Problem& problem, v1::Job job, std::stop_token stop,
+         ProgressListener listener);
+
+  // Loads the problem's stored trials, which Try() then does not repeat. Returns, the fastest
+  // first, the verified ones that no longer count: they are stale, or the job is forced.
+  absl::StatusOr<std::vector<v1::Trial>> Recall();
+
+  // The latest trial of each config that counts, by the config's text.
+  const absl::flat_hash_map<std::string, v1::Trial>& trials() const { return trials_; }
+
+  // Sets the problem up on the device. Returns the vendor's configs, the baseline first.
+  absl::StatusOr<std::vector<Candidate>> Prepare();
+
+  Candidate Start(Estimate estimate) const;
+
+  // The position of the first candidate that is ready, or nothing if none is within `timeout`.
+  absl::StatusOr<std::optional<size_t>> AwaitAny(std::span<const Candidate> candidates,
+                                                 absl::Duration timeout);
+
+  // These wait for the candidate's build. Sampling ends early if it is clearly slower than
+  // `best_time_us`, where zero means no such bar.
+  absl::StatusOr<v1::Trial> Try(const Candidate& candidate, double best_time_us);
+  absl::StatusOr<worker::Contender> Contender(const Candidate& candidate);
+
+  // Commits a trial that was made by other means than Try().
+  absl::Status Commit(v1::Trial& trial);
+
+  void SetState(v1::JobState state);
+  void SetBaselineTime(double time_us);
+
+  // Infinite if the job has no budget.
+  absl::Duration Budget() const;
+  absl::Duration TimeLeft() const;
+
+  const SearchTools& tools() const { return tools_; }
+  const Problem& problem() const { return problem_; }
+  const Target& target() const { return target_; }
+  const v1::Job& job() const { return job_; }
+  Measurer& measurer() { return measurer_; }
+
+ private:
+  void Remember(const v1::Trial& trial);
+  void Report();
+
+  const SearchTools& tools_;
+  const Problem problem_;
+  const Target target_;
+  const ProblemKey key_;
+  const std::stop_token stop_;
+  const ProgressListener listener_;
+  const absl::Duration earlier_turns_;
+  const ElapsedTime this_turn_;
+  v1::Job job_;
+  Measurer measurer_;
+  absl::flat_hash_map<std::string, v1::Trial> trials_;
+};
+
+}  // namespace hone

@@ -1,0 +1,40 @@
+#include "support/address.h"
+
+#include <sys/un.h>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone {
+
+absl::Status CheckAddress(absl::string_view field, absl::string_view address, bool to_listen) {
+  if (const std::optional<std::string> path = SocketPath(address)) {
+    constexpr size_t kMostBytes = sizeof(sockaddr_un::sun_path) - 1;
+    if (!path->empty() && path->size() <= kMostBytes) return absl::OkStatus();
+    return InvalidArgument(field, ": a socket's path takes 1 to ", kMostBytes, " bytes, and ",
+                           Quoted(*path), " has ", path->size());
+  }
+  const size_t colon = address.rfind(':');
+  int port = 0;
+  if (colon != absl::string_view::npos && colon > 0 && !absl::StrContains(address, '/') &&
+      absl::SimpleAtoi(address.substr(colon + 1), &port) && port >= (to_listen ? 0 : 1) &&
+      port <= 65535) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument(field, ": ", Quoted(address),
+                         " is not an address; write HOST:PORT or unix:PATH");
+}
+
+std::optional<std::string> SocketPath(absl::string_view address) {
+  if (!absl::ConsumePrefix(&address, "unix:")) return std::nullopt;
+  return std::string(address);
+}
+
+std::string WithPort(absl::string_view address, int port) {
+  return absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
+}
+
+}  // namespace hone

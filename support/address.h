@@ -1,0 +1,21 @@
+// Addresses of a daemon: HOST:PORT or unix:PATH.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace hone {
+
+// An error names the address as `field`. Port 0, for any free one, suits only a listener.
+absl::Status CheckAddress(absl::string_view field, absl::string_view address, bool to_listen);
+
+// Nothing for HOST:PORT.
+std::optional<std::string> SocketPath(absl::string_view address);
+
+// HOST:PORT with another port.
+std::string WithPort(absl::string_view address, int port);
+
+}  // namespace hone

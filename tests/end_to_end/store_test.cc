@@ -1,0 +1,149 @@
+// The store neither races nor rots, and a file that is not the daemon's to change stays as it is.
+#include <sqlite3.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "absl/strings/str_cat.h"
+#include "tests/end_to_end/harness.h"
+
+namespace hone::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+constexpr const char* kQuickTune = "tune --dtype f32 --families narrow ";
+
+// Another program's connection to the file.
+class Outsider {
+ public:
+  explicit Outsider(const std::filesystem::path& file) {
+    std::filesystem::create_directories(file.parent_path());
+    EXPECT_EQ(sqlite3_open(file.c_str(), &handle_), SQLITE_OK);
+  }
+  ~Outsider() { sqlite3_close(handle_); }
+
+  // The first column of the last row.
+  std::string Run(const char* statements) {
+    std::string value;
+    const auto keep = [](void* out, int, char** columns, char**) {
+      *static_cast<std::string*>(out) = columns[0];
+      return 0;
+    };
+    EXPECT_EQ(sqlite3_exec(handle_, statements, keep, &value, nullptr), SQLITE_OK)
+        << sqlite3_errmsg(handle_);
+    return value;
+  }
+
+ private:
+  sqlite3* handle_ = nullptr;
+};
+
+class Store : public EndToEnd {
+ protected:
+  void TuneOneAndStop() {
+    StartPlantedDaemon();
+    ASSERT_THAT(Hone(absl::StrCat(kQuickTune, "8x8x8")), Exits(0));
+    daemon_->Signal(SIGTERM);
+    ASSERT_THAT(daemon_->Wait(), Exits(0));
+  }
+
+  // Another process reads the file: closing it here would drop an Outsider's locks.
+  std::string Checksum() const {
+    return Process({.words = {"sha256sum", database_}, .folder = folder_}).Wait().out;
+  }
+
+  void ExpectRefusal(const std::string& cause, const std::string& fix) {
+    const std::string before = Checksum();
+    Command command = DaemonCommand("--log-level error --listen unix:second.sock");
+    command.obeys_permissions = true;
+    const Finished finished = Process(command).Wait();
+    EXPECT_THAT(finished, AllOf(Exits(1, database_), Exits(1, cause), Exits(1, fix)));
+    EXPECT_EQ(Lines(finished.err).size(), 1);
+    EXPECT_THAT(before, HasSubstr(database_));
+    EXPECT_EQ(Checksum(), before);
+  }
+};
+
+TEST_F(Store, RefusesATextFile) {
+  Write(database_, "m,n,k\n1,2,3\n");
+  ExpectRefusal("not a hone database", "--db");
+}
+
+TEST_F(Store, RefusesAnotherProgramsDatabase) {
+  Outsider(database_).Run("CREATE TABLE songs (title)");
+  ExpectRefusal("not a hone database", "--db");
+}
+
+TEST_F(Store, RefusesANewerDatabase) {
+  TuneOneAndStop();
+  Outsider(database_).Run("PRAGMA user_version = 1000");
+  ExpectRefusal("newer", "upgrade hone");
+}
+
+TEST_F(Store, RefusesALockedDatabase) {
+  TuneOneAndStop();
+  Outsider holder(database_);
+  holder.Run("BEGIN EXCLUSIVE");
+  ExpectRefusal("locked", "close that program");
+}
+
+TEST_F(Store, RefusesAReadOnlyDatabase) {
+  TuneOneAndStop();
+  std::filesystem::permissions(database_, std::filesystem::perms::owner_read);
+  ExpectRefusal("cannot write", "writable");
+}
+
+TEST_F(Store, ASecondDaemonSaysSoAndLeavesTheFirstAlone) {
+  StartDaemon();
+  ExpectRefusal("another honed", "--db");
+  EXPECT_THAT(Hone("--local devices"), Exits(1, "leave out --local"));
+  EXPECT_THAT(Hone("devices"), Exits(0));
+}
+
+TEST_F(Store, OnAFullDiskTuningFailsAndLookUpsGoOn) {
+  StartPlantedDaemon();
+  ASSERT_THAT(Hone(absl::StrCat(kQuickTune, "8x8x8")), Exits(0));
+  rlimit limit = {std::filesystem::file_size(database_.string() + "-wal"), RLIM_INFINITY};
+  ASSERT_EQ(prlimit(daemon_->pid(), RLIMIT_FSIZE, &limit, nullptr), 0);
+  EXPECT_THAT(Hone(absl::StrCat(kQuickTune, "9x9x9")), Exits(1, "free space"));
+  EXPECT_EQ(One<v1::Choice>("lookup 8x8x8 --dtype f32").match(), v1::MATCH_EXACT);
+
+  limit.rlim_cur = RLIM_INFINITY;
+  ASSERT_EQ(prlimit(daemon_->pid(), RLIMIT_FSIZE, &limit, nullptr), 0);
+  EXPECT_THAT(Hone(absl::StrCat(kQuickTune, "9x9x9")), Exits(0));
+}
+
+TEST_F(Store, ATruncatedBinaryIsAMissAndTuningMendsIt) {
+  TuneOneAndStop();
+  Outsider(database_).Run("UPDATE binaries SET bytes = substr(bytes, 1, 100)");
+  StartPlantedDaemon();
+  EXPECT_THAT(Hone("run 8x8x8 --dtype f32"), Exits(3));
+  EXPECT_THAT(Hone("lookup 8x8x8 --dtype f32"), Exits(3));
+  EXPECT_THAT(Hone(absl::StrCat(kQuickTune, "8x8x8")), Exits(0));
+  ExpectRunIsRight("8x8x8 --dtype f32");
+}
+
+TEST_F(Store, KillsAmidWritesLoseNoChoiceThatWasAcknowledged) {
+  std::string shapes = "m,n,k\n";
+  for (int n = 1; n <= 200; ++n) absl::StrAppend(&shapes, "4,", n, ",4\n");
+  Write("shapes.csv", shapes);
+  StartPlantedDaemon();
+  for (const size_t results : {1, 3, 5}) {
+    const auto tune = StartHone(absl::StrCat("--json ", kQuickTune, "--workload shapes.csv"));
+    ASSERT_TRUE(Eventually([&] { return Lines(tune->Err()).size() >= results; }));
+    daemon_->Signal(SIGKILL);
+    daemon_->Wait();
+    const std::vector<std::string> acknowledged = Lines(tune->Wait().out);
+    ASSERT_GE(acknowledged.size(), results);
+
+    StartPlantedDaemon();
+    EXPECT_THAT(Lines(Hone("--json list").out), testing::IsSupersetOf(acknowledged));
+  }
+  daemon_.reset();
+  EXPECT_EQ(Outsider(database_).Run("PRAGMA integrity_check"), "ok");
+}
+
+}  // namespace
+}  // namespace hone::test

@@ -1,0 +1,2 @@
+hone_library(tuning_db SOURCES connection.cc database.cc schema.cc
+             LINKS hone_proto hone_support hone_file_lock SQLite::SQLite3)

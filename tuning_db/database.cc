@@ -1,0 +1,222 @@
+#include "tuning_db/database.h"
+
+#include <utility>
+
+#include "hone/worker/worker.pb.h"
+#include "support/sha256.h"
+#include "support/status.h"
+#include "support/text.h"
+#include "tuning_db/schema.h"
+
+namespace hone {
+namespace {
+
+using sql::Blob;
+using sql::Connection;
+using sql::Row;
+
+bool Parse(absl::string_view bytes, google::protobuf::MessageLite& message) {
+  return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
+absl::StatusOr<int64_t> ProblemId(Connection& connection, const ProblemKey& problem) {
+  HONE_RETURN_IF_ERROR(connection.Run(
+      "INSERT OR IGNORE INTO problems (device_class, text, message) VALUES (?, ?, ?)",
+      {problem.device_class, problem.text, Blob{problem.message.SerializeAsString()}}));
+  return connection.Integer("SELECT id FROM problems WHERE device_class = ? AND text = ?",
+                            {problem.device_class, problem.text});
+}
+
+absl::Status AddBinary(Connection& connection, absl::string_view bytes, bool chosen) {
+  return connection.Run(
+      "INSERT INTO binaries (hash, chosen, bytes) VALUES (?1, ?2, ?3) "
+      "ON CONFLICT DO UPDATE SET chosen = max(chosen, ?2), bytes = ?3",
+      {Sha256Hex(bytes), static_cast<int64_t>(chosen), Blob{bytes}});
+}
+
+absl::Status RemoveJob(Connection& connection, int64_t id) {
+  return connection.Run("DELETE FROM jobs WHERE id = ?", {id});
+}
+
+}  // namespace
+
+Database::Database(FileLock lock) : lock_(std::move(lock)) {}
+
+Database::~Database() = default;
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& path) {
+  HONE_ASSIGN_OR_RETURN(FileLock lock, sql::LockDatabase(path));
+  std::unique_ptr<Database> database(new Database(std::move(lock)));
+  HONE_ASSIGN_OR_RETURN(database->writer_, sql::OpenAndMigrate(path, database->lock_));
+  HONE_ASSIGN_OR_RETURN(database->reader_, Connection::Open(path));
+  return database;
+}
+
+absl::Status Database::AddTrial(const ProblemKey& problem, const v1::Trial& trial,
+                                const v1::Job& job) {
+  return Write([&](Connection& connection) {
+    HONE_ASSIGN_OR_RETURN(const int64_t problem_id, ProblemId(connection, problem));
+    HONE_RETURN_IF_ERROR(connection.Run(
+        "INSERT INTO trials (problem_id, job_id, config, outcome, time_us, message) "
+        "VALUES (?, ?, ?, ?, ?, ?)",
+        {problem_id, job.id(), trial.config().text(), v1::Outcome_Name(trial.outcome()),
+         trial.time_us(), Blob{trial.SerializeAsString()}}));
+    return connection.Run("UPDATE jobs SET message = ? WHERE id = ?",
+                          {Blob{job.SerializeAsString()}, job.id()});
+  });
+}
+
+absl::StatusOr<std::vector<StoredTrial>> Database::Trials(const ProblemKey& problem,
+                                                          int64_t after_id, int64_t limit) {
+  std::vector<StoredTrial> trials;
+  const std::lock_guard lock(reader_mutex_);
+  HONE_RETURN_IF_ERROR(reader_->Run(
+      "SELECT t.id, t.job_id, t.message FROM trials t JOIN problems p ON p.id = t.problem_id "
+      "WHERE p.device_class = ? AND p.text = ? AND t.id > ? ORDER BY t.id LIMIT ?",
+      {problem.device_class, problem.text, after_id, limit}, [&](const Row& row) {
+        StoredTrial stored = {.id = row.Integer(0), .job_id = row.Integer(1)};
+        if (Parse(row.Bytes(2), stored.trial)) trials.push_back(std::move(stored));
+      }));
+  return trials;
+}
+
+absl::StatusOr<int64_t> Database::AddChoice(const ProblemKey& problem, absl::string_view message,
+                                            const ChoiceFiles& files) {
+  int64_t id = 0;
+  const absl::Status written = Write([&](Connection& connection) {
+    for (const std::string& binary : files.binaries) {
+      HONE_RETURN_IF_ERROR(AddBinary(connection, binary, /*chosen=*/true));
+    }
+    for (const std::string& plan : files.plans) {
+      HONE_RETURN_IF_ERROR(
+          connection.Run("INSERT OR REPLACE INTO plans (hash, bytes) VALUES (?, ?)",
+                         {Sha256Hex(plan), Blob{plan}}));
+    }
+    HONE_ASSIGN_OR_RETURN(const int64_t problem_id, ProblemId(connection, problem));
+    HONE_ASSIGN_OR_RETURN(
+        id,
+        connection.Integer("INSERT INTO choices (problem_id, message) VALUES (?, ?) RETURNING id",
+                           {problem_id, Blob{message}}));
+    return absl::OkStatus();
+  });
+  HONE_RETURN_IF_ERROR(written);
+  return id;
+}
+
+absl::Status Database::VisitChoices(absl::FunctionRef<void(const StoredChoice&)> visit) {
+  const std::lock_guard lock(reader_mutex_);
+  return reader_->Run(
+      "SELECT c.id, p.device_class, p.message, c.message "
+      "FROM choices c JOIN problems p ON p.id = c.problem_id ORDER BY c.id",
+      {},
+      [&](const Row& row) { visit({row.Integer(0), row.Bytes(1), row.Bytes(2), row.Bytes(3)}); });
+}
+
+absl::StatusOr<std::string> Database::Binary(absl::string_view hash) {
+  return ReadFile("binary", "SELECT bytes FROM binaries WHERE hash = ?", hash);
+}
+
+absl::StatusOr<std::string> Database::Plan(absl::string_view hash) {
+  return ReadFile("plan", "SELECT bytes FROM plans WHERE hash = ?", hash);
+}
+
+absl::Status Database::VisitChosenBinaries(FileVisitor visit) {
+  return VisitFiles("SELECT hash, bytes FROM binaries WHERE chosen", visit);
+}
+
+absl::Status Database::VisitPlans(FileVisitor visit) {
+  return VisitFiles("SELECT hash, bytes FROM plans", visit);
+}
+
+absl::Status Database::AddBuild(absl::string_view key, const worker::CompileReply& build) {
+  return Write([&](Connection& connection) {
+    HONE_RETURN_IF_ERROR(AddBinary(connection, build.binary(), /*chosen=*/false));
+    return connection.Run(
+        "INSERT OR REPLACE INTO builds (key, binary_hash, registers, spill_bytes, serialized) "
+        "VALUES (?, ?, ?, ?, ?)",
+        {key, Sha256Hex(build.binary()), int64_t{build.registers()}, int64_t{build.spill_bytes()},
+         static_cast<int64_t>(build.serialized())});
+  });
+}
+
+absl::StatusOr<worker::CompileReply> Database::Build(absl::string_view key) {
+  worker::CompileReply build;
+  std::string hash;
+  {
+    const std::lock_guard lock(reader_mutex_);
+    HONE_RETURN_IF_ERROR(reader_->Run(
+        "SELECT binary_hash, registers, spill_bytes, serialized FROM builds WHERE key = ?", {key},
+        [&](const Row& row) {
+          hash = std::string(row.Bytes(0));
+          build.set_registers(static_cast<int32_t>(row.Integer(1)));
+          build.set_spill_bytes(static_cast<int32_t>(row.Integer(2)));
+          build.set_serialized(row.Integer(3) != 0);
+        }));
+  }
+  HONE_ASSIGN_OR_RETURN(*build.mutable_binary(), Binary(hash));
+  return build;
+}
+
+absl::StatusOr<int64_t> Database::LastJobId() {
+  const std::lock_guard lock(reader_mutex_);
+  return reader_->Integer("SELECT seq FROM sqlite_sequence WHERE name = 'jobs'");
+}
+
+absl::Status Database::SaveJobs(std::span<const v1::Job> jobs, bool resumable) {
+  if (jobs.empty()) return absl::OkStatus();
+  return Write([&](Connection& connection) {
+    for (const v1::Job& job : jobs) {
+      HONE_RETURN_IF_ERROR(connection.Run("INSERT OR REPLACE INTO jobs (id, message) VALUES (?, ?)",
+                                          {job.id(), Blob{job.SerializeAsString()}}));
+      if (!resumable) HONE_RETURN_IF_ERROR(RemoveJob(connection, job.id()));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Database::RemoveJobs(std::span<const int64_t> ids) {
+  if (ids.empty()) return absl::OkStatus();
+  return Write([&](Connection& connection) {
+    for (const int64_t id : ids) HONE_RETURN_IF_ERROR(RemoveJob(connection, id));
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<std::vector<v1::Job>> Database::Jobs() {
+  std::vector<v1::Job> jobs;
+  const std::lock_guard lock(reader_mutex_);
+  HONE_RETURN_IF_ERROR(
+      reader_->Run("SELECT id, message FROM jobs ORDER BY id", {}, [&](const Row& row) {
+        v1::Job job;
+        if (!Parse(row.Bytes(1), job)) return;
+        job.set_id(row.Integer(0));
+        jobs.push_back(std::move(job));
+      }));
+  return jobs;
+}
+
+absl::Status Database::Write(absl::FunctionRef<absl::Status(Connection&)> write) {
+  const std::lock_guard lock(writer_mutex_);
+  return writer_->Transaction([&] { return write(*writer_); });
+}
+
+absl::StatusOr<std::string> Database::ReadFile(absl::string_view kind, absl::string_view statement,
+                                               absl::string_view hash) {
+  std::string bytes;
+  const std::lock_guard lock(reader_mutex_);
+  HONE_RETURN_IF_ERROR(
+      reader_->Run(statement, {hash}, [&](const Row& row) { bytes = std::string(row.Bytes(0)); }));
+  if (!bytes.empty() && Sha256Hex(bytes) == hash) return bytes;
+  return absl::NotFoundError(absl::StrCat("hash: the ", kind, " ", Quoted(hash),
+                                          " is unknown or fails its checksum; look the problem up "
+                                          "again, and tune it if that misses"));
+}
+
+absl::Status Database::VisitFiles(absl::string_view statement, FileVisitor visit) {
+  const std::lock_guard lock(reader_mutex_);
+  return reader_->Run(statement, {}, [&](const Row& row) {
+    if (Sha256Hex(row.Bytes(1)) == row.Bytes(0)) visit(row.Bytes(0), row.Bytes(1));
+  });
+}
+
+}  // namespace hone

@@ -1,0 +1,106 @@
+// Everything that honed keeps on disk.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "hone/v1/job.pb.h"
+#include "support/file_lock.h"
+
+namespace hone {
+namespace sql {
+class Connection;
+}
+namespace worker {
+class CompileReply;
+}
+
+// A problem on a class of devices. The two texts identify it.
+struct ProblemKey {
+  std::string device_class;
+  std::string text;
+  v1::Problem message;
+};
+
+struct StoredTrial {
+  int64_t id = 0;
+  int64_t job_id = 0;
+  v1::Trial trial;
+};
+
+// Its views last for one call of the visitor.
+struct StoredChoice {
+  int64_t id = 0;
+  absl::string_view device_class;
+  absl::string_view problem;  // A serialised v1::Problem.
+  absl::string_view message;
+};
+
+// The binaries and serialised plans that a choice names by their hashes.
+struct ChoiceFiles {
+  std::vector<std::string> binaries;
+  std::vector<std::string> plans;
+};
+
+// Thread-safe. A write is on disk when it returns, and a read never waits for a write.
+class Database {
+ public:
+  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& path);
+  ~Database();
+
+  // Saves the progress of the trial's job with it, unless that job has been removed.
+  absl::Status AddTrial(const ProblemKey& problem, const v1::Trial& trial, const v1::Job& job);
+  // Oldest first. A negative `limit` means all.
+  absl::StatusOr<std::vector<StoredTrial>> Trials(const ProblemKey& problem, int64_t after_id = 0,
+                                                  int64_t limit = -1);
+
+  // Returns the choice's id. Damaged copies of its files are mended.
+  absl::StatusOr<int64_t> AddChoice(const ProblemKey& problem, absl::string_view message,
+                                    const ChoiceFiles& files);
+  // Every choice ever made, oldest first.
+  absl::Status VisitChoices(absl::FunctionRef<void(const StoredChoice&)> visit);
+
+  // NOT_FOUND if the hash is unknown or the bytes do not match it.
+  absl::StatusOr<std::string> Binary(absl::string_view hash);
+  absl::StatusOr<std::string> Plan(absl::string_view hash);
+
+  // The files that choices name, but for those that fail their checksum.
+  using FileVisitor = absl::FunctionRef<void(absl::string_view hash, absl::string_view bytes)>;
+  absl::Status VisitChosenBinaries(FileVisitor visit);
+  absl::Status VisitPlans(FileVisitor visit);
+
+  // The compiler's cache. NOT_FOUND if the key is unknown or its binary is damaged.
+  absl::Status AddBuild(absl::string_view key, const worker::CompileReply& build);
+  absl::StatusOr<worker::CompileReply> Build(absl::string_view key);
+
+  // The greatest id that was ever saved. Zero if there is none.
+  absl::StatusOr<int64_t> LastJobId();
+  // Only `resumable` jobs are kept. The ids of the others count for LastJobId() all the same.
+  absl::Status SaveJobs(std::span<const v1::Job> jobs, bool resumable);
+  absl::Status RemoveJobs(std::span<const int64_t> ids);
+  // The jobs that were kept and not removed, oldest first.
+  absl::StatusOr<std::vector<v1::Job>> Jobs();
+
+ private:
+  explicit Database(FileLock lock);
+
+  absl::Status Write(absl::FunctionRef<absl::Status(sql::Connection&)> write);
+  absl::StatusOr<std::string> ReadFile(absl::string_view kind, absl::string_view statement,
+                                       absl::string_view hash);
+  absl::Status VisitFiles(absl::string_view statement, FileVisitor visit);
+
+  const FileLock lock_;
+  std::mutex writer_mutex_;
+  std::unique_ptr<sql::Connection> writer_;
+  std::mutex reader_mutex_;
+  std::unique_ptr<sql::Connection> reader_;
+};
+
+}  // namespace hone

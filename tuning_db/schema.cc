@@ -1,0 +1,132 @@
+#include "tuning_db/schema.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <string>
+
+#include "absl/strings/match.h"
+#include "support/status.h"
+
+namespace hone::sql {
+namespace {
+
+constexpr int64_t kApplicationId = 0x686f6e65;
+constexpr absl::string_view kApplicationIdBytes = "hone";
+constexpr size_t kApplicationIdOffset = 68;
+
+// Entry i takes a database from version i to version i + 1. A released entry never changes.
+constexpr std::array kMigrations = {R"sql(
+CREATE TABLE problems (
+  id           INTEGER PRIMARY KEY,
+  device_class TEXT NOT NULL,
+  text         TEXT NOT NULL,
+  message      BLOB NOT NULL,
+  UNIQUE (device_class, text)
+);
+CREATE TABLE trials (
+  id         INTEGER PRIMARY KEY AUTOINCREMENT,
+  problem_id INTEGER NOT NULL REFERENCES problems,
+  job_id     INTEGER NOT NULL,
+  config     TEXT NOT NULL,
+  outcome    TEXT NOT NULL,
+  time_us    REAL NOT NULL,
+  message    BLOB NOT NULL
+);
+CREATE INDEX trials_by_problem ON trials (problem_id);
+CREATE TABLE choices (
+  id         INTEGER PRIMARY KEY,
+  problem_id INTEGER NOT NULL REFERENCES problems,
+  message    BLOB NOT NULL
+);
+CREATE TABLE binaries (
+  hash   TEXT PRIMARY KEY,
+  chosen INTEGER NOT NULL,
+  bytes  BLOB NOT NULL
+);
+CREATE TABLE plans (
+  hash  TEXT PRIMARY KEY,
+  bytes BLOB NOT NULL
+);
+CREATE TABLE builds (
+  key         TEXT PRIMARY KEY,
+  binary_hash TEXT NOT NULL REFERENCES binaries,
+  registers   INTEGER NOT NULL,
+  spill_bytes INTEGER NOT NULL,
+  serialized  INTEGER NOT NULL
+);
+CREATE TABLE jobs (
+  id      INTEGER PRIMARY KEY AUTOINCREMENT,
+  message BLOB NOT NULL
+);
+)sql"};
+
+constexpr auto kSchemaVersion = static_cast<int64_t>(kMigrations.size());
+
+// Reads the header without SQLite, which would replay or checkpoint a foreign file's journal.
+bool IsEmptyOrOurs(const FileLock& lock) {
+  std::string header(kApplicationIdOffset + kApplicationIdBytes.size(), '\0');
+  return pread(lock.descriptor(), header.data(), header.size(), 0) == 0 ||
+         (absl::StartsWith(header, "SQLite format 3") &&
+          absl::EndsWith(header, kApplicationIdBytes));
+}
+
+absl::Status Migrate(Connection& connection, int64_t version) {
+  if (version == kSchemaVersion) return absl::OkStatus();
+  for (; version < kSchemaVersion; ++version) {
+    HONE_RETURN_IF_ERROR(connection.RunScript(kMigrations.at(version)));
+  }
+  return connection.RunScript(absl::StrCat("PRAGMA application_id = ", kApplicationId,
+                                           "; PRAGMA user_version = ", kSchemaVersion));
+}
+
+}  // namespace
+
+absl::StatusOr<FileLock> LockDatabase(const std::filesystem::path& path) {
+  const auto unusable = [&path](absl::string_view reason) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("cannot write the database ", path.string(), ": ", reason,
+                     "; make it and its folder writable, or name another with --db"));
+  };
+  std::error_code error;
+  if (std::filesystem::exists(path, error) && !std::filesystem::is_regular_file(path, error)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(path.string(), " is not a regular file; name a database file with --db"));
+  }
+  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
+  if (error) return unusable(error.message());
+  absl::StatusOr<FileLock> lock = FileLock::Take(path);
+  if (absl::IsAlreadyExists(lock.status())) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("another honed is using the database ", path.string(),
+                     "; use that daemon, stop it, or name another database with --db"));
+  }
+  if (!lock.ok()) return unusable(lock.status().message());
+  return lock;
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> OpenAndMigrate(const std::filesystem::path& path,
+                                                           const FileLock& lock) {
+  if (!IsEmptyOrOurs(lock)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        path.string(), " is not a hone database, and was left as it is; name another with --db"));
+  }
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, Connection::Open(path));
+  HONE_ASSIGN_OR_RETURN(const int64_t version, connection->Integer("PRAGMA user_version"));
+  if (version < 0 || version > kSchemaVersion) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the database ", path.string(), " has schema version ", version,
+                     ", from a newer hone; this one reads up to ", kSchemaVersion,
+                     " and left it as it is; upgrade hone, or name another database with --db"));
+  }
+  HONE_RETURN_IF_ERROR(
+      connection->RunScript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"));
+  // Before WAL mode begins, so that the application id is in the file itself. With nothing to
+  // migrate, the transaction still shows that the file is not locked.
+  HONE_RETURN_IF_ERROR(connection->Transaction([&] { return Migrate(*connection, version); }));
+  HONE_RETURN_IF_ERROR(connection->RunScript("PRAGMA journal_mode = WAL"));
+  connection->AllowCheckpoints();
+  return connection;
+}
+
+}  // namespace hone::sql

@@ -1,0 +1,22 @@
+// The tables, and the way from any earlier version of them to this one. See docs/schema.md.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "support/file_lock.h"
+#include "tuning_db/connection.h"
+
+namespace hone::sql {
+
+// Creates the file and its folder if they are missing, and keeps other daemons away from it. The
+// lock must outlive every connection: closing any descriptor of a file drops SQLite's own locks.
+absl::StatusOr<FileLock> LockDatabase(const std::filesystem::path& path);
+
+// Opens a locked database for writing, at the current schema version. A file that is not hone's, or
+// that a newer hone wrote, is refused and left as it is.
+absl::StatusOr<std::unique_ptr<Connection>> OpenAndMigrate(const std::filesystem::path& path,
+                                                           const FileLock& lock);
+
+}  // namespace hone::sql
