@@ -53,7 +53,7 @@ TEST_F(BadInput, OptionsAreRefusedWithNoDaemon) {
       {"tune 8x8x8 --budget 5", "write 500ms, 30s"},
       {"tune 8x8x8 --budget -5s", "above zero"},
       {"tune 8x8x8 --trials 0", "trials: \"0\""},
-      {"tune 8x8x8 --space cpu:=", "cpu:="},
+      {"tune 8x8x8 --space cpu:=", "is not KNOB=VALUE"},
       {"cancel first", "not a job's id"},
       {"--db x.db devices", "--local"},
       {"--server nowhere devices", "write HOST:PORT or unix:PATH"},

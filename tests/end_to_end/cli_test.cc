@@ -96,7 +96,7 @@ TEST_F(Cli, KnobsAndExplainNeedNoDaemon) {
   const Finished knobs = Hone("knobs 4096x4096x4096");
   EXPECT_THAT(knobs, Exits(0));
   EXPECT_THAT(knobs.out,
-              AllOf(HasSubstr("sm90 on sm_90a\n"), HasSubstr("\nstages "), HasSubstr("\ncpu on ")));
+              AllOf(HasSubstr("sm90 on sm_90a\n"), HasSubstr("\nstages "), StartsWith("cpu on ")));
   EXPECT_THAT(Lines(Hone("--json knobs 8x8x8 --arch cpu").out),
               ElementsAre(StartsWith(R"({"family":"cpu","arch":)")));
 

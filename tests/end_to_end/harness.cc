@@ -14,7 +14,6 @@
 #include "absl/strings/str_split.h"
 #include "client/workloads/problem_fields.h"
 #include "support/files.h"
-#include "support/worker_process.h"
 #include "tests/end_to_end/tensors.h"
 
 namespace hone::test {
@@ -57,12 +56,6 @@ std::string GetFromLoopback(int port, absl::string_view path) {
 }
 
 }  // namespace
-
-std::filesystem::path Program(const char* name) {
-  if (const char* folder = std::getenv("HONE_BIN")) return std::filesystem::absolute(folder) / name;
-  if (std::filesystem::exists(ProgramBesideThis(name))) return ProgramBesideThis(name);
-  return std::filesystem::path(HONE_BUILD_DIR) / "bin" / name;
-}
 
 std::vector<std::string> Lines(absl::string_view text) {
   return absl::StrSplit(text, '\n', absl::SkipEmpty());

@@ -12,11 +12,9 @@
 #include "absl/strings/string_view.h"
 #include "hone/v1/service.pb.h"
 #include "tests/end_to_end/process.h"
+#include "tests/programs.h"
 
 namespace hone::test {
-
-// From $HONE_BIN; else beside the test program, if it is there; else from the build.
-std::filesystem::path Program(const char* name);
 
 std::vector<std::string> Lines(absl::string_view text);
 

@@ -4,3 +4,4 @@ hone_test(kernels SOURCES families/config_test.cc families/sm90/sm90_test.cc lau
 
 add_subdirectory(families/cublaslt)
 add_subdirectory(reference)
+add_subdirectory(families/cpu)

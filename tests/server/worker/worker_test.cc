@@ -4,6 +4,7 @@
 #include "kernels/families/cublaslt/cublaslt_family.h"
 #include "kernels/launch/plan_builder.h"
 #include "support/worker_process.h"
+#include "tests/programs.h"
 #include "tests/server/worker/test_problems.h"
 
 namespace hone {
@@ -121,7 +122,8 @@ class OnDevice : public testing::Test {
   v1::Device device;
 
  private:
-  std::unique_ptr<WorkerProcess> process_ = WorkerProcess::Start(HONE_WORKER_PROGRAM).value();
+  std::unique_ptr<WorkerProcess> process_ =
+      WorkerProcess::Start(test::Program("hone-worker")).value();
   std::string binary_;
 };
 

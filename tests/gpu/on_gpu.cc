@@ -1,0 +1,47 @@
+#include "tests/gpu/on_gpu.h"
+
+#include "kernels/launch/cuda_driver.h"
+#include "tests/gpu_model/model_driver.h"
+
+namespace hone::test {
+
+SweepFlags& Flags() {
+  static SweepFlags flags;
+  return flags;
+}
+
+Target SmallHopper() {
+  Target target = TypicalTarget("sm_90a").value();
+  target.cores = 1;
+  return target;
+}
+
+Rig ModelRig(uint64_t seed, const std::string& overlay) {
+  return Rig::OnHost(
+      gpu_model::MakeDriver(seed), SmallHopper(),
+      [overlay](const std::string& source) { return gpu_model::Compile(source, overlay); });
+}
+
+void OnGpu::SetUp() {
+  if (!std::get<0>(GetParam())) return;
+  const absl::StatusOr<Gpu> gpu = FindGpu("0");
+  if (!gpu.ok()) GTEST_SKIP() << "There is no GPU: " << gpu.status().message();
+  if (gpu->arch != SmallHopper().arch) GTEST_SKIP() << "The GPU is no Hopper: " << gpu->arch;
+  real_ = Rig::On(OpenGpuStation("0").value(), SmallHopper());
+}
+
+void OnGpu::ExpectRight(const Case& each) {
+  SCOPED_TRACE(ToString(each));
+  const Verdict modelled = model_.Check(each);
+  EXPECT_EQ(modelled.fault, "");
+  if (!real_) return;
+  const Verdict real = real_->Check(each);
+  EXPECT_EQ(real.fault, "");
+  EXPECT_TRUE(real.integer_bits == modelled.integer_bits) << "The GPU's bits are not the model's.";
+}
+
+std::string ShardName(const testing::TestParamInfo<OnGpu::ParamType>& info) {
+  return std::to_string(std::get<1>(info.param));
+}
+
+}  // namespace hone::test

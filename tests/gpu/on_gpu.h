@@ -1,0 +1,53 @@
+// Tests of GPU kernels. Each runs as GpuModel/..., and where there is a Hopper also as Gpu/....
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <optional>
+#include <tuple>
+
+#include "tests/rig/rig.h"
+
+namespace hone::test {
+
+struct SweepFlags {
+  bool wide = false;
+  unsigned seed = 1;
+};
+
+SweepFlags& Flags();
+
+// An H100 with so few SMs that a small problem gives a block several tiles.
+Target SmallHopper();
+
+// `overlay` is as for gpu_model::Compile().
+Rig ModelRig(uint64_t seed, const std::string& overlay = "");
+
+// The parameters are whether the GPU is real, and a shard's number.
+class OnGpu : public testing::TestWithParam<std::tuple<bool, int>> {
+ protected:
+  void SetUp() override;
+
+  static int shard() { return std::get<1>(GetParam()); }
+
+  // The real GPU's if there is one, else the model's.
+  Rig& rig() { return real_ ? *real_ : model_; }
+
+  // It must match the reference in the model, and a real GPU must also give the model's bits.
+  void ExpectRight(const Case& each);
+
+ private:
+  Rig model_ = ModelRig(Flags().seed + shard());
+  std::optional<Rig> real_;
+};
+
+std::string ShardName(const testing::TestParamInfo<OnGpu::ParamType>& info);
+
+#define HONE_RUN_ON_GPUS(Suite, shards)                                                         \
+  INSTANTIATE_TEST_SUITE_P(GpuModel, Suite,                                                     \
+                           testing::Combine(testing::Values(false), testing::Range(0, shards)), \
+                           ShardName);                                                          \
+  INSTANTIATE_TEST_SUITE_P(                                                                     \
+      Gpu, Suite, testing::Combine(testing::Values(true), testing::Range(0, shards)), ShardName)
+
+}  // namespace hone::test

@@ -1,0 +1,164 @@
+#include "kernels/device/ptx/tma.cuh"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include "tests/gpu_model/machine/addressing.h"
+#include "tests/gpu_model/machine/endings.h"
+#include "tests/gpu_model/machine/mbarrier.h"
+#include "tests/gpu_model/machine/scheduler.h"
+#include "tests/gpu_model/machine/tensor_map.h"
+
+namespace hone::gpu_model {
+namespace {
+
+constexpr int kChunkBytes = 16;
+constexpr int kBoxAlignBytes = 128;
+
+using Corner = std::array<int64_t, 3>;
+
+// 16 bytes of a box.
+struct Chunk {
+  uint32_t shared_offset;
+  uint64_t global_address;
+  int bytes_in_tensor;  // The first ones.
+};
+
+TensorMapFields Decode(const Thread& thread, const device::TensorMap& map, Site site) {
+  const auto* start = reinterpret_cast<const std::byte*>(&map);
+  const std::span<const std::byte> params = thread.grid->params;
+  if (std::less()(start, params.data()) || std::greater()(start, &params.back())) {
+    Fail(kUndefined, thread.At(site), "uses a copy of a tensor map, not the kernel's parameter");
+  }
+  TensorMapFields fields;
+  std::memcpy(&fields, start, sizeof(fields));
+  if (fields.magic != TensorMapFields::kMagic || fields.rank != 3) {
+    Fail(kUndefined, thread.At(site), "uses a parameter that is no tensor map of rank 3");
+  }
+  return fields;
+}
+
+template <typename Function>
+void ForEachChunk(const TensorMapFields& map, const Corner& corner, uint32_t offset,
+                  const Origin& origin, Function function) {
+  const int64_t first_byte = corner[0] * map.element_bytes;
+  const int box_row_bytes = map.box[0] * map.element_bytes;
+  CheckAligned(origin, offset, kBoxAlignBytes);
+  CheckAligned(origin, map.address + first_byte, kChunkBytes);
+  for (int64_t z = corner[2]; z < corner[2] + map.box[2]; ++z) {
+    for (int64_t y = corner[1]; y < corner[1] + map.box[1]; ++y) {
+      const bool row_inside = y >= 0 && y < map.extents[1] && z >= 0 && z < map.extents[2];
+      const uint64_t row = map.address + y * map.stride_bytes[0] + z * map.stride_bytes[1];
+      for (int i = 0; i < box_row_bytes; i += kChunkBytes) {
+        const int64_t at = first_byte + i;
+        const int64_t left = row_inside && at >= 0 ? map.extents[0] * map.element_bytes - at : 0;
+        function(Chunk{Swizzled(offset + i, map.swizzle_bytes), row + at,
+                       static_cast<int>(std::clamp<int64_t>(left, 0, kChunkBytes))});
+      }
+      // A row that is narrower than the swizzle still takes its whole span.
+      offset += Max(box_row_bytes, map.swizzle_bytes);
+    }
+  }
+}
+
+void Load(Block& block, uint32_t offset, const device::TensorMap& tensor_map, const Corner& corner,
+          uint32_t barrier_offset, Site site) {
+  Thread& thread = Scheduler::Current();
+  const TensorMapFields map = Decode(thread, tensor_map, site);
+  const int box_bytes = map.box[0] * map.box[1] * map.box[2] * map.element_bytes;
+  const Access access = StartCountedCopy(block, barrier_offset, box_bytes, Path::kTma,
+                                         thread.Publish().WithoutVisibility(), site);
+  ForEachChunk(map, corner, offset, access.origin, [&](const Chunk& chunk) {
+    std::byte* to = SharedBytes(block, access.origin, chunk.shared_offset, kChunkBytes);
+    block.history.Write(thread, access, chunk.shared_offset, kChunkBytes);
+    std::memset(to, 0, kChunkBytes);
+    if (const int bytes = chunk.bytes_in_tensor; bytes > 0) {
+      std::memcpy(to, GlobalBytes(*thread.grid, access.origin, chunk.global_address, bytes), bytes);
+      thread.grid->history.Read(thread, access, chunk.global_address, bytes);
+    }
+  });
+}
+
+void Store(uint32_t offset, const device::TensorMap& tensor_map, const Corner& corner, Site site) {
+  Thread& thread = Scheduler::Current();
+  AsyncQueue& stores = thread.tma_stores;
+  if (stores.actor == 0) stores.actor = thread.grid->NewActor();
+  const Access read{thread.At(site), stores.actor, ++stores.issued, Path::kTma};
+  // No wrapper waits for the writes, so only the end of the kernel orders anything after them.
+  const Access write{thread.At(site), stores.actor, kNever, Path::kTma};
+  if (*std::min_element(corner.begin(), corner.end()) < 0) {
+    Fail(kOutOfBounds, read.origin, "stores a box that starts before its tensor");
+  }
+  Visit(*thread.block, read);
+  ForEachChunk(
+      Decode(thread, tensor_map, site), corner, offset, read.origin, [&](const Chunk& chunk) {
+        const std::byte* from =
+            SharedBytes(*thread.block, read.origin, chunk.shared_offset, kChunkBytes);
+        if (chunk.bytes_in_tensor == 0) return;
+        thread.block->history.Read(thread, read, chunk.shared_offset, kChunkBytes);
+        // The hardware writes a whole chunk, even where the row ends inside it.
+        std::byte* to = GlobalBytes(*thread.grid, read.origin, chunk.global_address, kChunkBytes);
+        thread.grid->history.Write(thread, write, chunk.global_address, kChunkBytes);
+        std::memcpy(to, from, kChunkBytes);
+      });
+}
+
+}  // namespace
+
+void WaitForStoreReads(int pending) {
+  Thread& thread = Scheduler::Current();
+  thread.clock.Join(thread.tma_stores.Wait(pending));
+}
+
+}  // namespace hone::gpu_model
+
+namespace hone::device {
+
+using gpu_model::Scheduler;
+using gpu_model::SharedOffset;
+using gpu_model::Site;
+using gpu_model::Thread;
+
+void PrefetchTensorMap(const TensorMap& map, Site site) {
+  gpu_model::Decode(Scheduler::Current(), map, site);
+}
+
+void TmaLoad(SharedAddress to, const TensorMap& map, int x, int y, int z, SharedAddress barrier,
+             Site site) {
+  const Thread& thread = Scheduler::Current();
+  gpu_model::Block& block = BlockOf(thread, site, to);
+  if (&BlockOf(thread, site, barrier) != &block) {
+    Fail(gpu_model::kUndefined, thread.At(site), "loads into one block and counts on another");
+  }
+  thread.grid->scheduler->MaybeYield();
+  gpu_model::Load(block, SharedOffset(to), map, {x, y, z}, SharedOffset(barrier), site);
+}
+
+void TmaLoadMulticast(SharedAddress to, const TensorMap& map, int x, int y, int z,
+                      SharedAddress barrier, U16 blocks, Site site) {
+  const Thread& thread = Scheduler::Current();
+  thread.grid->scheduler->MaybeYield();
+  for (int rank = 0; blocks >> rank != 0; ++rank) {
+    if ((blocks >> rank & 1) == 0) continue;
+    gpu_model::Load(BlockOfRank(thread, site, rank), SharedOffset(to), map, {x, y, z},
+                    SharedOffset(barrier), site);
+  }
+}
+
+void TmaStore(const TensorMap& map, int x, int y, int z, SharedAddress from, Site site) {
+  gpu_model::Store(OwnOffset(Scheduler::Current(), site, from), map, {x, y, z}, site);
+}
+
+void TmaStoreCommit() {
+  gpu_model::AsyncQueue& stores = Scheduler::Current().tma_stores;
+  stores.groups.push_back(stores.issued);
+}
+
+void FenceProxyAsync() {
+  Thread& thread = Scheduler::Current();
+  thread.proxy_fenced_at = thread.grid->now++;
+  thread.clock = thread.clock.AfterProxyFence();
+}
+
+}  // namespace hone::device

@@ -1,0 +1,137 @@
+#include "tests/gpu_model/model_driver.h"
+
+#include <cstdlib>
+#include <cstring>
+
+#include "kernels/compile/compilers.h"
+#include "kernels/launch/host_driver.h"
+#include "support/status.h"
+#include "tests/gpu_model/limits.h"
+#include "tests/gpu_model/machine/scheduler.h"
+#include "tests/gpu_model/machine/tensor_map.h"
+
+namespace hone::gpu_model {
+namespace {
+
+class ModelDriver final : public Driver {
+ public:
+  explicit ModelDriver(uint64_t first_seed) : next_seed_(first_seed) {}
+
+  absl::StatusOr<BinaryHandle> LoadBinary(absl::string_view binary) override {
+    return loader_->LoadBinary(binary);
+  }
+
+  void UnloadBinary(BinaryHandle binary) override { loader_->UnloadBinary(binary); }
+
+  absl::StatusOr<KernelHandle> FindKernel(BinaryHandle binary, const std::string& name,
+                                          int shared_bytes) override {
+    return loader_->FindKernel(binary, name, shared_bytes);
+  }
+
+  absl::Status EncodeTensorMap(const TensorMapSpec& spec, void* map) override {
+    HONE_RETURN_IF_ERROR(CheckTensorMap(spec));
+    TensorMapFields fields = {.address = spec.address,
+                              .stride_bytes = spec.stride_bytes,
+                              .rank = spec.rank,
+                              .element_bytes = spec.element_bytes,
+                              .swizzle_bytes = spec.swizzle_bytes};
+    std::ranges::copy(spec.extents, fields.extents.begin());
+    std::ranges::copy(spec.box, fields.box.begin());
+    static_assert(sizeof fields <= kTensorMapBytes);
+    std::memcpy(map, &fields, sizeof fields);
+    return absl::OkStatus();
+  }
+
+  absl::Status Launch(KernelHandle kernel, const LaunchShape& shape,
+                      std::span<const std::byte> parameter, Stream /*stream*/) override {
+    const auto* entry = static_cast<const KernelEntry*>(kernel);
+    HONE_RETURN_IF_ERROR(CheckLaunch(*entry, shape, parameter.size()));
+    Grid grid = {.kernel = entry,
+                 .params = parameter,
+                 .blocks = static_cast<int>(shape.blocks),
+                 .threads = shape.threads,
+                 .cluster_blocks = shape.cluster_blocks,
+                 .shared_bytes = shape.shared_bytes,
+                 .memory = &memory_};
+    const uint64_t seed = next_seed_++;
+    try {
+      Scheduler(grid, seed).Run();
+    } catch (const Fault& fault) {
+      return absl::InternalError(absl::StrCat(fault.report, "\n(seed ", seed, ")"));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Fill(Address address, uint8_t value, int64_t bytes, Stream /*stream*/) override {
+    HONE_ASSIGN_OR_RETURN(std::byte* const data, Find(address, bytes));
+    std::memset(data, value, bytes);
+    return absl::OkStatus();
+  }
+
+  absl::Status CallCublaslt(const CublasltCall& /*call*/, Stream /*stream*/) override {
+    return absl::UnimplementedError("the model has no cuBLASLt");
+  }
+
+  absl::StatusOr<Address> Allocate(int64_t bytes) override {
+    const Address address = memory_.Allocate(bytes);
+    if (address == 0) return absl::ResourceExhaustedError("the host has no room");
+    return address;
+  }
+
+  void Free(Address address) override { memory_.Free(address); }
+
+  absl::Status Upload(Address to, std::span<const std::byte> from) override {
+    HONE_ASSIGN_OR_RETURN(std::byte* const data, Find(to, from.size()));
+    std::ranges::copy(from, data);
+    return absl::OkStatus();
+  }
+
+  absl::Status Download(std::span<std::byte> to, Address from) override {
+    HONE_ASSIGN_OR_RETURN(const std::byte* const data, Find(from, to.size()));
+    std::copy_n(data, to.size(), to.begin());
+    return absl::OkStatus();
+  }
+
+  absl::Status Synchronize() override { return absl::OkStatus(); }
+
+ private:
+  absl::StatusOr<std::byte*> Find(Address address, uint64_t bytes) const {
+    if (std::byte* data = memory_.Find(address, bytes)) return data;
+    return InvalidArgument("no allocation holds ", bytes, " bytes at 0x", absl::Hex(address));
+  }
+
+  const std::unique_ptr<Driver> loader_ = MakeHostDriver();
+  GlobalMemory memory_;
+  uint64_t next_seed_;
+};
+
+}  // namespace
+
+std::filesystem::path SourceFolder() {
+  const char* folder = std::getenv("HONE_SOURCE");
+  return folder == nullptr ? HONE_SOURCE_DIR : folder;
+}
+
+absl::StatusOr<std::string> Compile(absl::string_view source,
+                                    const std::filesystem::path& overlay) {
+  // The wrappers' functions come from the loading program.
+  std::vector<std::string> arguments = {"-std=c++20",      "-O1",     "-ffp-contract=off",
+                                        "-fPIC",           "-pipe",   "-fvisibility-inlines-hidden",
+                                        "-fno-gnu-unique", "-shared", "-nostdlib",
+                                        "-Wl,-Bsymbolic",  "-o",      "/proc/self/fd/1"};
+  for (const auto& folder :
+       {overlay, SourceFolder() / "tests/gpu_model/wrappers", SourceFolder()}) {
+    if (!folder.empty()) arguments.push_back("-I" + folder.string());
+  }
+  // For "-", the current folder would be searched before the wrappers'.
+  arguments.insert(arguments.end(), {"-x", "c++", "/proc/self/fd/0"});
+  HONE_ASSIGN_OR_RETURN(CompilerRun run, RunHostCompiler(std::move(arguments), source));
+  if (!run.succeeded) return absl::InvalidArgumentError(run.errors);
+  return std::move(run.output);
+}
+
+std::unique_ptr<Driver> MakeDriver(uint64_t first_seed) {
+  return std::make_unique<ModelDriver>(first_seed);
+}
+
+}  // namespace hone::gpu_model

@@ -1,0 +1,162 @@
+// One bug at a time, planted in a copy of the real kernels' headers. The model must name it under
+// every kind of schedule.
+#include <filesystem>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
+#include "support/files.h"
+#include "tests/gpu/on_gpu.h"
+#include "tests/gpu/small_kernel.h"
+#include "tests/gpu_model/model_driver.h"
+#include "tests/problems.h"
+
+namespace hone::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::StartsWith;
+
+constexpr int kKindsOfSchedule = 9;
+
+constexpr const char* kPipeline = "kernels/device/pipeline.cuh";
+constexpr const char* kMainLoop = "kernels/families/sm90/main_loop.cuh";
+constexpr const char* kStagedStore = "kernels/device/epilogue/staged_store.cuh";
+constexpr const char* kDescriptor = "kernels/layout/wgmma_descriptor.h";
+constexpr const char* kSimtKernel = "kernels/families/simt/kernel.cuh";
+
+constexpr const char* kPlain =
+    "sm90:tile=64x64x64,swap_ab=0,stages=2,store_tile=32,store_buffers=1";
+constexpr const char* kMulticast = "sm90:tile=64x32x64,swap_ab=0,stages=2,cluster=1x2";
+constexpr const char* kSimt = "simt:tile=32x32x16";
+
+struct Bug {
+  const char* name;
+  const char* file;
+  const char* right;
+  const char* wrong;
+  const char* report;  // How it starts.
+  const char* config = kPlain;
+  const char* fields = "";
+};
+
+void PrintTo(const Bug& bug, std::ostream* out) { *out << bug.name; }
+
+constexpr const char* kWrongNumbers = "on integers: ";
+
+const Bug kBugs[] = {
+    {"Deadlock", kPipeline, "MbarrierInit(Empty(stage), readers * peers)",
+     "MbarrierInit(Empty(stage), readers * peers + 1)", "deadlock"},
+    {"WrongFirstPhase", kPipeline, "at.phase ^ 1", "at.phase", "deadlock"},
+    {"SharedOutOfBounds", kStagedStore, "next_ * Tile().Bytes()", "(next_ + 8) * Tile().Bytes()",
+     "out of bounds"},
+    {"GlobalOutOfBounds", kSimtKernel, "work.outer.first, work.outer.lines",
+     "work.outer.first - 1000, work.outer.lines", "out of bounds", kSimt},
+    {"TileSixteenBytesOff", kMainLoop, "to + (box * sharers", "to + 16 + (box * sharers",
+     "misaligned"},
+    {"MisalignedVector", "kernels/families/simt/copy.cuh", "Loaded*>(from)", "Loaded*>(from + 1)",
+     "misaligned", kSimt},
+    {"ReadBeforeTheBarrier", kMainLoop,
+     "pipeline_.WaitFull(at);\n      IssueStage(Stage(at), first_slab, step > 0, sums);",
+     "IssueStage(Stage(at), first_slab, step > 0, sums); pipeline_.WaitFull(at);",
+     "read before the data is ready"},
+    {"NoBlockBarrier", kSimtKernel, "      SyncBlock();\n      k_left", "k_left",
+     "read before the data is ready", kSimt},
+    {"NoClusterBarrier", "kernels/families/sm90/kernel.cuh",
+     "if constexpr (kMulticast) ClusterWait();", "", "read before the data is ready", kMulticast},
+    {"StageReleasedWhileInUse", kMainLoop, "WgmmaWait<block.mma_depth - 1>();", "",
+     "overwritten while in use"},
+    {"StagingTileReusedTooSoon", kStagedStore, "TmaStoreWaitRead<buffers - 1>()",
+     "TmaStoreWaitRead<buffers>()", "overwritten while in use"},
+    {"AccumulatorReadBeforeItsWait", kMainLoop, "WgmmaWait<0>();", "", "accumulator in use",
+     "sm90:tile=64x64x64,swap_ab=0,stages=12,persistence=none"},
+    {"NoWgmmaFence", kMainLoop, "WgmmaFence();", "", "accumulator in use"},
+    {"NoProxyFence", kStagedStore, "FenceProxyAsync();", "", "missing proxy fence"},
+    {"TooManyBytes", kMainLoop, "Acquire(at, kStageBytes)", "Acquire(at, kStageBytes + 16)",
+     "wrong byte count"},
+    {"TooFewBytes", kMainLoop, "Acquire(at, kStageBytes)", "Acquire(at, kStageBytes - 16)",
+     "wrong byte count"},
+    {"ExitWhilePeersSignal", kMainLoop, "pipeline_.Drain(at);", "", "early exit", kMulticast},
+    {"ExitWhileTmaReads", kStagedStore, "TmaStoreWaitRead<0>();", ";", "early exit"},
+    {"DivergentWarp", kStagedStore, "    FenceProxyAsync();\n    SyncWarp();",
+     "FenceProxyAsync(); if (lane_ > 0) SyncWarp();", "undefined behaviour"},
+    {"WrongOperandSwizzle", kDescriptor, "tile.swizzle_bytes == 128  ? 1",
+     "tile.swizzle_bytes == 128 ? 2", kWrongNumbers},
+    {"WrongStagingSwizzle", "kernels/layout/swizzle.h", "address >> 7", "address >> 8",
+     kWrongNumbers},
+    {"SwappedLboAndSbo", kDescriptor, "tile.mn_major && tile.swizzle_bytes == 0",
+     "false && tile.swizzle_bytes == 0", kWrongNumbers,
+     "sm90:tile=64x16x32,swap_ab=0,stages=12,smem_swizzle=none", "layout: 'rrr'"},
+};
+
+class GpuModelPlanted : public testing::TestWithParam<Bug> {
+ protected:
+  ~GpuModelPlanted() override { std::filesystem::remove_all(overlay_); }
+
+  void Plant(const Bug& bug) const {
+    std::string text = ReadFile(gpu_model::SourceFolder() / bug.file, 1 << 20).value();
+    ASSERT_GT(absl::StrReplaceAll({{bug.right, bug.wrong}}, &text), 0)
+        << bug.file << " has changed";
+    std::filesystem::create_directories((overlay_ / bug.file).parent_path());
+    ASSERT_EQ(ErrorOf(WriteFile(overlay_ / bug.file, text)), "OK");
+  }
+
+  const std::filesystem::path overlay_ =
+      absl::StrCat(testing::TempDir(), "hone-planted-", getpid());
+};
+
+TEST_P(GpuModelPlanted, IsCaught) {
+  const Bug& bug = GetParam();
+  const Case each = {TestProblem("72x128x256", bug.fields), ParseConfig(bug.config).value()};
+  ASSERT_NO_FATAL_FAILURE(Plant(bug));
+  Rig rig = ModelRig(0, overlay_);
+  for (int i = 0; i < kKindsOfSchedule; ++i) {
+    const std::string fault = rig.Check(each).fault;
+    ASSERT_THAT(fault, StartsWith(bug.report));
+    if (bug.report == absl::string_view(kWrongNumbers)) return;
+    ASSERT_THAT(fault, ContainsRegex("block [0-9]+, thread [0-9]+ at .*kernels/.*:[0-9]+"));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(InKernels, GpuModelPlanted, testing::ValuesIn(kBugs),
+                         testing::PrintToStringParamName());
+
+void ExpectReport(const LaunchShape& shape, const std::string& body, const char* report) {
+  Rig rig = ModelRig(0);
+  for (int i = 0; i < kKindsOfSchedule; ++i) {
+    EXPECT_THAT(ErrorOf(RunSmallKernel(rig, shape, body)),
+                AllOf(ContainsRegex(report), ContainsRegex("thread [0-9]+ at .*:[0-9]+")));
+  }
+}
+
+TEST(GpuModelPlantedAtomic, WithTooWeakAnOrder) {
+  ExpectReport({.blocks = 6, .threads = 32}, absl::Substitute(kLastBlockSums, "kRelaxed", "kGpu"),
+               "^read before the data is ready");
+}
+
+TEST(GpuModelPlantedAtomic, WithTooNarrowAScope) {
+  ExpectReport({.blocks = 6, .threads = 32},
+               absl::Substitute(kLastBlockSums, "kAcquireRelease", "kBlock"), "by an atomic");
+}
+
+TEST(GpuModelPlantedAtomic, ThatWaitsForABlockWhichMayNeverStart) {
+  ExpectReport(
+      {.blocks = 6, .threads = 1},
+      "AtomicAdd<Order::kRelaxed>(out, 1U); while (AtomicLoad<Order::kAcquire>(out) < 6) {}",
+      "^deadlock");
+}
+
+TEST(GpuModelPlantedPhase, ThatAWaiterCouldMistakeForAnEarlierOne) {
+  ExpectReport({.blocks = 1, .threads = 64}, R"(
+    if (thread == 0) MbarrierInit(SharedBase(), 1), MbarrierInit(SharedBase() + 8, 1);
+    SyncBlock();
+    if (thread == 0) MbarrierArrive(SharedBase()), MbarrierArrive(SharedBase());
+    if (thread == 0) AtomicStore<Order::kRelaxed>(out, 1);
+    if (thread != 32) return;
+    while (AtomicLoad<Order::kRelaxed>(out) == 0) {}
+    MbarrierWait(SharedBase(), 1);)",
+               "^ambiguous phase");
+}
+
+}  // namespace
+}  // namespace hone::test

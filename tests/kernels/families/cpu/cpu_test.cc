@@ -1,0 +1,84 @@
+#include "kernels/families/cpu/vectors.cuh"
+#include "kernels/launch/host_cpu.h"
+#include "kernels/reference/elements.cuh"
+#include "tests/problems.h"
+#include "tests/rig/case_picker.h"
+
+namespace hone::test {
+namespace {
+
+Rig CpuRig(const std::string& arch = HostArch()) {
+  return Rig::On(OpenCpuStation(), TypicalTarget(arch).value());
+}
+
+constexpr int kShards = 2;
+using CpuSweep = testing::TestWithParam<int>;
+
+// The first cases hold every value of every knob. Later ones only add pairs.
+TEST_P(CpuSweep, MatchesTheReference) {
+  constexpr size_t kMostCases = 24;
+  Rig rig = CpuRig();
+  const std::vector<Case> cases = PickCases(**FindFamily("cpu"), rig.target(), false, 1).cases;
+  ASSERT_GE(cases.size(), kMostCases);
+  for (size_t i = GetParam(); i < kMostCases; i += kShards) {
+    EXPECT_EQ(rig.Check(cases[i]).fault, "") << ToString(cases[i]);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Shards, CpuSweep, testing::Range(0, kShards));
+
+TEST(Cpu, TakesEmptyTinyAndBatchedProblems) {
+  Rig rig = CpuRig();
+  std::vector<Problem> problems = {TestProblem("0x9x9"), TestProblem("9x0x9"),
+                                   TestProblem("9x70x0"), TestProblem("16x16x8", "batch: 65536")};
+  for (int m = 1; m <= 65; ++m)
+    problems.push_back(TestProblem(absl::StrCat(m, "x", 66 - m, "x33")));
+  for (const Problem& problem : problems) {
+    EXPECT_EQ(rig.Check({problem, {"cpu"}}).fault, "") << ToString(problem);
+  }
+}
+
+TEST(Cpu, RunsOnOlderInstructionSets) {
+  if (HostArch() < "x86-64-v3") GTEST_SKIP() << "This host lacks AVX2.";
+  for (const char* arch : {"x86-64", "x86-64-v3"}) {
+    const Problem problem = TestProblem("45x70x300", "a_dtype: 'f16'");
+    EXPECT_EQ(CpuRig(arch).Check({problem, {"cpu"}}).fault, "") << arch;
+  }
+}
+
+TEST(Cpu, RefusesMoreSumsThanRegisters) {
+  EXPECT_THAT(
+      ErrorOf(Complete(TestProblem("8x8x8"), TypicalTarget("x86-64-v3").value(),
+                       {"cpu", {{"register_tile", "6x4"}}})),
+      testing::HasSubstr("needs 29 vector registers; x86-64-v3 has 16; try register_tile="));
+}
+
+// Every 16-bit value, and the floats at and beside each tie between two of them.
+template <typename Half>
+void ExpectConversionsToMatch(reference::Type type, unsigned tie) {
+  using Convert = cpu::Convert<4>;
+  for (unsigned bits = 0; bits <= 0xffff; ++bits) {
+    const Half halves[4] = {{static_cast<device::U16>(bits)}};
+    const auto wide = reference::BitCast<unsigned>(Convert::Load(halves)[0]);
+    ASSERT_EQ(wide, reference::BitCast<unsigned>(reference::Decode<float>(type, bits)));
+    const Convert::Words near = Convert::Words{0, tie - 1, tie, tie + 1} + wide;
+    const auto floats = reference::BitCast<Convert::Floats>(near);
+    Half narrow[4];
+    Convert::Store(narrow, floats);
+    for (int i = 0; i < 4; ++i) {
+      if (std::isnan(floats[i])) {
+        ASSERT_EQ(narrow[i].bits, 0x7fff);
+      } else {
+        ASSERT_EQ(narrow[i].bits, reference::Encode(type, floats[i])) << floats[i];
+      }
+    }
+  }
+}
+
+TEST(Cpu, ConvertsHalvesAsTheReferenceDoes) {
+  ExpectConversionsToMatch<device::BF16>(reference::Type::kBF16, 1 << 15);
+  ExpectConversionsToMatch<device::F16>(reference::Type::kF16, 1 << 12);
+}
+
+}  // namespace
+}  // namespace hone::test

@@ -1,0 +1,236 @@
+#include "tests/rig/case_picker.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+#include <random>
+#include <set>
+
+#include "absl/container/flat_hash_set.h"
+#include "hone/v1/problem.pb.h"
+#include "kernels/families/knob_values.h"
+#include "support/arithmetic.h"
+
+namespace hone::test {
+namespace {
+
+constexpr int kInferred = -1;
+constexpr size_t kMostPairedValues = 8;
+constexpr int kRanges = 3;
+constexpr int kGainOfAValue = 50;
+constexpr int kMovesPerClimb = 500;
+constexpr int kMostBarrenClimbs = 4;
+
+// The factors before the knobs.
+enum ProblemFactor : uint8_t { kLayout, kType, kOutput, kBatch, kAlignment };
+enum Alignment : uint8_t { kWhole, kPadded, kNone };
+
+struct Factor {
+  std::string name;
+  int number = -1;  // Which number of a tile. Negative for a whole knob.
+  std::vector<std::string> values;
+  bool follows = false;
+};
+
+using Picks = std::vector<int>;      // An index into each factor's values, or kInferred.
+using Feature = std::array<int, 4>;  // Two factors with their ranges, or one with its value.
+
+std::vector<Factor> FactorsOf(const Knob& knob) {
+  const size_t numbers = Numbers(knob.values.front()).size();
+  if (numbers < 2 || knob.values.size() <= kMostPairedValues) {
+    return {{knob.name, -1, knob.values, knob.follows}};
+  }
+  std::vector<Factor> factors;
+  for (size_t i = 0; i < numbers; ++i) {
+    std::set<int> seen;
+    for (const std::string& value : knob.values) seen.insert(Numbers(value)[i]);
+    factors.push_back({knob.name, static_cast<int>(i), Values({seen.begin(), seen.end()})});
+  }
+  return factors;
+}
+
+class Picker {
+ public:
+  Picker(const Family& family, const Target& target, bool wide, unsigned seed)
+      : family_(family), target_(target), wide_(wide), random_(seed) {
+    factors_ = {{"layout", -1, {"rcr", "rrr", "rrc", "rcc", "crr", "crc", "ccr", "ccc"}},
+                {"dtype", -1, {"bf16", "f16", "f32", "f64"}},
+                {"out_dtype", -1, {"", "f32"}},
+                {"batch", -1, {"1", "2"}},
+                {"alignment", -1, {"whole", "padded", "none"}}};
+    Picks picks(factors_.size(), 0);
+    std::vector<std::string> types;
+    for (; picks[kType] < std::ssize(factors_[kType].values); ++picks[kType]) {
+      const Problem problem = ProblemOf(picks, {1, 1, 1});
+      if (!family.Accepts(problem, target).ok()) continue;
+      types.push_back(factors_[kType].values[picks[kType]]);
+    }
+    factors_[kType].values = types;
+    for (const Knob& knob : KnobsFor(Picks(factors_.size(), 0))) {
+      std::ranges::move(FactorsOf(knob), std::back_inserter(factors_));
+    }
+  }
+
+  PickedCases Pick() {
+    PickedCases picked;
+    for (int barren = 0; barren < kMostBarrenClimbs;) {
+      const Step best = Climb();
+      // The last few pairs would each cost a case of their own.
+      barren = best.gain >= (wide_ ? 1 : 4) ? 0 : barren + 1;
+      if (barren > 0) continue;
+      for (const Feature& feature : FeaturesOf(best.resolved)) covered_.insert(feature);
+      picked.cases.push_back({ProblemOf(best.resolved, ShapeFor(best.config)), best.config});
+    }
+    for (int factor = 0; factor < std::ssize(factors_); ++factor) {
+      for (int value = 0; value < std::ssize(factors_[factor].values); ++value) {
+        if (covered_.contains({factor, value, -1, -1})) continue;
+        picked.unused_values.push_back(factors_[factor].name + "=" +
+                                       factors_[factor].values[value]);
+      }
+    }
+    return picked;
+  }
+
+ private:
+  struct Step {
+    Picks resolved;
+    Config config;
+    int gain = 0;
+  };
+
+  int Below(size_t count) { return static_cast<int>(random_() % count); }
+
+  Step Climb() {
+    Picks start(factors_.size(), kInferred);
+    std::fill_n(start.begin(), kAlignment + 1, 0);
+    Step best = Evaluate(start).value();
+    for (int move = 0; move < kMovesPerClimb; ++move) {
+      Picks picks = best.resolved;
+      for (size_t i = kAlignment + 1; i < picks.size(); ++i) {
+        if (factors_[i].follows && move % 2 == 0) picks[i] = kInferred;
+      }
+      for (int changes = 1 + Below(3); changes > 0; --changes) {
+        const int factor = Below(factors_.size());
+        picks[factor] = Below(factors_[factor].values.size());
+      }
+      const std::optional<Step> next = Evaluate(picks);
+      if (next && next->gain >= best.gain) best = *next;
+    }
+    return best;
+  }
+
+  std::optional<Step> Evaluate(const Picks& picks) {
+    Config given = {.family = std::string(family_.name())};
+    for (size_t i = kAlignment + 1; i < picks.size(); ++i) {
+      if (picks[i] == kInferred) continue;
+      const Factor& factor = factors_[i];
+      const std::string before = factor.number > 0 ? *given.Find(factor.name) + "x" : "";
+      given.Set(factor.name, before + factor.values[picks[i]]);
+    }
+    for (const Knob& knob : KnobsFor(picks)) {
+      const std::string* value = given.Find(knob.name);
+      if (value != nullptr && std::ranges::count(knob.values, *value) == 0) return std::nullopt;
+    }
+    absl::StatusOr<Config> config = family_.Resolve(ProblemOf(picks, {9, 9, 9}), target_, given);
+    if (!config.ok()) return std::nullopt;
+
+    Step step = {picks, *std::move(config)};
+    for (size_t i = kAlignment + 1; i < picks.size(); ++i) {
+      step.resolved[i] = PickOf(factors_[i], step.config);
+    }
+    for (const Feature& feature : FeaturesOf(step.resolved)) {
+      if (!covered_.contains(feature)) step.gain += feature[2] < 0 ? kGainOfAValue : 1;
+    }
+    return step;
+  }
+
+  const std::vector<Knob>& KnobsFor(const Picks& picks) {
+    std::vector<Knob>& knobs = knobs_by_types_[{picks[kType], picks[kOutput]}];
+    if (knobs.empty()) knobs = family_.Knobs(ProblemOf(picks, {1, 1, 1}), target_);
+    return knobs;
+  }
+
+  static int PickOf(const Factor& factor, const Config& config) {
+    const std::string* value = config.Find(factor.name);
+    if (value == nullptr) return kInferred;
+    const std::string own =
+        factor.number < 0 ? *value : absl::StrCat(Numbers(*value)[factor.number]);
+    return static_cast<int>(std::ranges::find(factor.values, own) - factor.values.begin());
+  }
+
+  std::vector<Feature> FeaturesOf(const Picks& picks) const {
+    const auto range = [&](int factor) {
+      const auto values = static_cast<int>(factors_[factor].values.size());
+      const bool whole = wide_ || values <= static_cast<int>(kMostPairedValues);
+      return whole ? picks[factor] : picks[factor] * kRanges / values;
+    };
+    std::vector<Feature> features;
+    for (int first = 0; first < std::ssize(picks); ++first) {
+      if (picks[first] == kInferred) continue;
+      features.push_back({first, picks[first], -1, -1});
+      for (int second = 0; second < first; ++second) {
+        if (picks[second] == kInferred) continue;
+        features.push_back({first, range(first), second, range(second)});
+      }
+    }
+    return features;
+  }
+
+  // The alignment sets the sizes' last three bits, and no rule looks at the others.
+  Problem ProblemOf(const Picks& picks, std::array<int, 3> shape) const {
+    const auto value = [&](ProblemFactor factor) { return factors_[factor].values[picks[factor]]; };
+    for (int& size : shape) size = picks[kAlignment] == kWhole ? RoundUp(size, 8) : size | 1;
+    v1::Problem message;
+    message.set_m(shape[0]);
+    message.set_n(shape[1]);
+    message.set_k(shape[2]);
+    message.set_layout(value(kLayout));
+    message.set_a_dtype(value(kType));
+    if (value(kType) != "f64") message.set_out_dtype(value(kOutput));
+    message.set_batch(picks[kBatch] + 1);
+    const Problem packed = ProblemFromProto(message).value();
+    if (picks[kAlignment] == kNone) message.set_align(SizeBytes(packed.d.type));
+    if (picks[kAlignment] == kPadded) {
+      const auto padded = [](const Matrix& matrix) { return RoundUp(matrix.leading, 8) + 8; };
+      message.set_lda(static_cast<int32_t>(padded(packed.a)));
+      message.set_ldb(static_cast<int32_t>(padded(packed.b)));
+      message.set_ldd(static_cast<int32_t>(padded(packed.d)));
+    }
+    return ProblemFromProto(message).value();
+  }
+
+  std::array<int, 3> ShapeFor(const Config& config) {
+    constexpr int kMostTileSide = 512;
+    std::vector<int> tile = TupleKnob(config, "tile", {});
+    const std::vector<int> cluster = TupleKnob(config, "cluster", {1, 1});
+    const auto past = [this](int side) { return side + 1 + Below(std::min(side, 72)); };
+    std::array<int, 3> shape{};
+    for (const int i : {0, 1}) {
+      const int side = tile[i] * cluster[i];
+      shape[i] = past(side > kMostTileSide && !target_.is_gpu() ? 1 : side);
+    }
+    if (IntKnob(config, "swap_ab", 0) == 1) std::swap(shape[0], shape[1]);
+    // Four tiles take the ring round at least twice.
+    const int parts = IntKnob(config, "split_k", 1);
+    const int stages = IntKnob(config, "stages", 2);
+    shape[2] = past(tile[2] * (parts == 1 ? DivideUp(stages, 2) : std::min(stages * parts, 12)));
+    return shape;
+  }
+
+  const Family& family_;
+  const Target& target_;
+  const bool wide_;
+  std::mt19937 random_;
+  std::vector<Factor> factors_;
+  std::map<std::pair<int, int>, std::vector<Knob>> knobs_by_types_;
+  absl::flat_hash_set<Feature> covered_;
+};
+
+}  // namespace
+
+PickedCases PickCases(const Family& family, const Target& target, bool wide, unsigned seed) {
+  return Picker(family, target, wide, seed).Pick();
+}
+
+}  // namespace hone::test
