@@ -10,6 +10,7 @@ add_custom_command(
   VERBATIM)
 hone_library(embedded_files SOURCES ${CMAKE_CURRENT_BINARY_DIR}/embedded_files.cc)
 
+add_subdirectory(epilogue)
 add_subdirectory(problem)
 add_subdirectory(launch)
 add_subdirectory(reference)

@@ -137,6 +137,8 @@ void AddKernelVerbs(CLI::App& app, Arguments& arguments) {
       .TakesProblem()
       .TakesArch();
 
+  Verb(app, arguments, Presets, "presets", "List the epilogues that have names", "");
+
   constexpr const char* kConfigHelp = "Knobs left out are inferred (default: the best estimate)";
   Verb(app, arguments, Explain, "explain", "Show what follows from a config, or the rule it breaks",
        " 4096x4096x4096 --config sm90:tile=128x256x64,stages=4")
@@ -155,8 +157,11 @@ void AddKernelVerbs(CLI::App& app, Arguments& arguments) {
            " 4096x4096x4096 --inputs tensors --outputs tensors");
   run.TakesProblem().TakesDevice();
   run.TakesConfig("Compile this config, with no daemon (default: the stored choice)");
-  run.Option("--inputs", "DIR", arguments.inputs, "Read A.bin and B.bin here (default: random)");
-  run.Option("--outputs", "DIR", arguments.outputs, "Write D.bin here");
+  run.Option("--inputs", "DIR", arguments.inputs,
+             "Read A.bin, B.bin and each other input here (default: random)");
+  run.Option("--outputs", "DIR", arguments.outputs, "Write D.bin and each other output here");
+  run.Option("--alpha", "X", arguments.alpha, "The epilogue's alpha (default: 1)");
+  run.Option("--beta", "X", arguments.beta, "The epilogue's beta (default: 0)");
 }
 
 void AddDaemonVerbs(CLI::App& app, Arguments& arguments) {

@@ -42,6 +42,8 @@ struct Arguments {
   std::string output;
   std::string inputs;
   std::string outputs;
+  std::string alpha = "1";
+  std::string beta = "0";
   std::string job;
 };
 

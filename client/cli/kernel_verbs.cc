@@ -10,6 +10,8 @@
 #include "client/cli/local_worker.h"
 #include "client/cli/table.h"
 #include "client/cli/verbs.h"
+#include "kernels/epilogue/describe.h"
+#include "kernels/epilogue/presets.h"
 #include "kernels/families/knob_values.h"
 #include "kernels/families/registry.h"
 #include "kernels/launch/host_cpu.h"
@@ -81,6 +83,22 @@ std::string KnobsText(const Family& family, const Problem& problem, const Target
                       seeds.empty() ? "" : "Best estimate: " + ToString(seeds[0].config) + "\n");
 }
 
+std::string ExplainEpilogue(const Problem& problem) {
+  if (problem.epilogue->is_plain()) return "";
+  std::string text = Describe(*problem.epilogue) + "Tensors\n";
+  for (const auto& [name, matrix, batch, align_bytes, is_output] : OperandsOf(problem)) {
+    absl::StrAppendFormat(&text, "  %-15s %s: %d x %d x %d of %s", name,
+                          is_output ? "output" : "input", batch, matrix.rows, matrix.columns,
+                          Name(matrix.type));
+    if (matrix.outer() > 1) {
+      absl::StrAppend(&text, matrix.column_major ? ", columns " : ", rows ", matrix.leading,
+                      " apart");
+    }
+    text += "\n";
+  }
+  return text;
+}
+
 absl::StatusOr<worker::CompileReply> Emit(const Subject& subject, const std::string& form) {
   if (!form.empty() && form != "source" && form != "ptx" && form != "cubin") {
     return InvalidArgument("emit: unknown form ", Quoted(form), "; use source, ptx or cubin");
@@ -117,10 +135,22 @@ absl::Status Knobs(const Arguments& arguments) {
   return absl::OkStatus();
 }
 
+absl::Status Presets(const Arguments& arguments) {
+  Table table({{"preset"}, {"text"}, {"cuBLASLt's name"}});
+  for (const auto& [name, text, cublaslt] : epilogue::Presets()) {
+    table.AddRow({std::string(name), std::string(text), std::string(cublaslt)});
+    if (!arguments.json) continue;
+    std::cout << JsonObject({{"name", JsonString(name)}, {"text", JsonString(text)}}) << "\n";
+  }
+  if (!arguments.json) std::cout << table.ToString();
+  return absl::OkStatus();
+}
+
 absl::Status Explain(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(const Subject subject, SubjectOf(arguments));
   const auto& [problem, target, family, config] = subject;
-  const std::string explanation = family->Explain(problem, target, config);
+  const std::string explanation =
+      ExplainEpilogue(problem) + family->Explain(problem, target, config);
   if (arguments.json) {
     std::cout << JsonObject({{"problem", Json(ToProto(problem))},
                              {"arch", JsonString(target.arch)},

@@ -17,8 +17,10 @@ constexpr int64_t kRandomElements = 1'048'573;
 
 }  // namespace
 
-int64_t StoredBytes(const Matrix& matrix, int64_t batch) {
-  return matrix.inner() == 0 ? 0 : batch * matrix.batch_stride() * SizeBytes(matrix.type);
+int64_t StoredBytes(const OperandSpec& operand) {
+  return operand.matrix.inner() == 0
+             ? 0
+             : operand.batch * operand.matrix.batch_stride() * SizeBytes(operand.matrix.type);
 }
 
 Operands::~Operands() {
@@ -36,14 +38,14 @@ absl::StatusOr<Address> Operands::Dirty(int64_t bytes) {
   return address;
 }
 
-absl::StatusOr<Address> Operands::Random(const Matrix& matrix) {
-  const int64_t bytes = StoredBytes(matrix, batch_);
-  const int element_bytes = SizeBytes(matrix.type);
+absl::StatusOr<Address> Operands::Random(const OperandSpec& operand) {
+  const int64_t bytes = StoredBytes(operand);
+  const int element_bytes = SizeBytes(operand.matrix.type);
   std::mt19937 generator(allocations_.size());
   std::uniform_real_distribution<float> uniform(-1, 1);
   std::vector<std::byte> period(std::min(bytes, kRandomElements * element_bytes));
   for (size_t at = 0; at < period.size(); at += element_bytes) {
-    StoreElement(matrix.type, uniform(generator), &period[at]);
+    StoreElement(operand.matrix.type, uniform(generator), &period[at]);
   }
   HONE_ASSIGN_OR_RETURN(const Address address, Allocate(bytes));
   for (int64_t at = 0; at < bytes; at += std::ssize(period)) {
@@ -53,14 +55,16 @@ absl::StatusOr<Address> Operands::Random(const Matrix& matrix) {
   return address;
 }
 
-absl::StatusOr<Address> Operands::Read(const Matrix& matrix, const std::filesystem::path& file) {
-  const int64_t bytes = StoredBytes(matrix, batch_);
+absl::StatusOr<Address> Operands::Read(const OperandSpec& operand,
+                                       const std::filesystem::path& file) {
+  const int64_t bytes = StoredBytes(operand);
   std::error_code unreadable;  // ReadFile says why.
   const auto file_bytes = static_cast<int64_t>(std::filesystem::file_size(file, unreadable));
   if (!unreadable && file_bytes != bytes) {
-    return InvalidArgument(file.string(), " has ", WithCommas(file_bytes), " bytes, but ", batch_,
-                           " x ", matrix.outer(), " x ", matrix.leading, " elements of ",
-                           Name(matrix.type), " take ", WithCommas(bytes));
+    return InvalidArgument(file.string(), " has ", WithCommas(file_bytes), " bytes, but ",
+                           operand.batch, " x ", operand.matrix.outer(), " x ",
+                           operand.matrix.leading, " elements of ", Name(operand.matrix.type),
+                           " take ", WithCommas(bytes));
   }
   HONE_ASSIGN_OR_RETURN(const std::string data, ReadFile(file, bytes));
   if (std::ssize(data) != bytes) return InvalidArgument(file.string(), " ends too early");
@@ -69,9 +73,9 @@ absl::StatusOr<Address> Operands::Read(const Matrix& matrix, const std::filesyst
   return address;
 }
 
-absl::Status Operands::Write(const Matrix& matrix, Address address,
+absl::Status Operands::Write(const OperandSpec& operand, Address address,
                              const std::filesystem::path& file) {
-  std::string data(StoredBytes(matrix, batch_), '\0');
+  std::string data(StoredBytes(operand), '\0');
   HONE_RETURN_IF_ERROR(driver_.Download(std::as_writable_bytes(std::span(data)), address));
   return WriteFile(file, data);
 }

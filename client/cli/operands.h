@@ -12,12 +12,12 @@
 namespace hone::cli {
 
 // The size of a tensor's raw file: every batch as it lies in memory, padding included.
-int64_t StoredBytes(const Matrix& matrix, int64_t batch);
+int64_t StoredBytes(const OperandSpec& operand);
 
 // Owns what it allocates. The driver must outlive it.
 class Operands {
  public:
-  Operands(Driver& driver, int64_t batch) : driver_(driver), batch_(batch) {}
+  explicit Operands(Driver& driver) : driver_(driver) {}
   Operands(const Operands&) = delete;
   Operands& operator=(const Operands&) = delete;
   ~Operands();
@@ -26,16 +26,16 @@ class Operands {
   absl::StatusOr<Address> Dirty(int64_t bytes);
 
   // Uniform in [-1, 1), and the same on every run.
-  absl::StatusOr<Address> Random(const Matrix& matrix);
+  absl::StatusOr<Address> Random(const OperandSpec& operand);
 
-  absl::StatusOr<Address> Read(const Matrix& matrix, const std::filesystem::path& file);
-  absl::Status Write(const Matrix& matrix, Address address, const std::filesystem::path& file);
+  absl::StatusOr<Address> Read(const OperandSpec& operand, const std::filesystem::path& file);
+  absl::Status Write(const OperandSpec& operand, Address address,
+                     const std::filesystem::path& file);
 
  private:
   absl::StatusOr<Address> Allocate(int64_t bytes);
 
   Driver& driver_;
-  const int64_t batch_;
   std::vector<Address> allocations_;
 };
 

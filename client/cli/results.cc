@@ -37,6 +37,7 @@ Result FromTimes(const WorkloadRow& row, Message message, const v1::Problem& tim
                 .traffic_bytes = TrafficBytes(work),
                 .time_us = message.time_us(),
                 .baseline_us = message.baseline().time_us(),
+                .bare_us = message.baseline().bare_time_us(),
                 .speedup = message.speedup(),
                 .speedup_interval = message.speedup_interval()};
   if (message.provisional()) AddNote(result, "provisional");
@@ -105,6 +106,7 @@ std::string ResultTable(const std::vector<Result>& results) {
                {"GB/s", Align::kRight},
                {"baseline", Align::kRight},
                {"speed-up [95%]", Align::kRight},
+               {"bare GEMM", Align::kRight},
                {"config"},
                {"note"}});
   for (const Result& each : results) {
@@ -114,7 +116,7 @@ std::string ResultTable(const std::vector<Result>& results) {
                   each.timed ? Figure(each.flops / each.time_us / 1e6) : "",
                   each.timed ? Figure(each.traffic_bytes / each.time_us / 1e3) : "",
                   compared ? TimeText(each.baseline_us) : "", compared ? SpeedupText(each) : "",
-                  each.config, each.note});
+                  each.bare_us > 0 ? TimeText(each.bare_us) : "", each.config, each.note});
   }
   return table.ToString();
 }

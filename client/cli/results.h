@@ -27,6 +27,7 @@ struct Result {
   double traffic_bytes = 0;
   double time_us = 0;
   double baseline_us = 0;
+  double bare_us = 0;
   double speedup = 0;
   v1::Interval speedup_interval;
 };

@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "absl/strings/numbers.h"
 #include "client/cli/inputs.h"
 #include "client/cli/json.h"
 #include "client/cli/local_worker.h"
@@ -62,9 +63,7 @@ absl::StatusOr<Runnable> BuildConfig(const Arguments& arguments, const Problem& 
 
 absl::Status CheckFits(const Problem& problem, const v1::Device& device) {
   int64_t bytes = 0;
-  for (const Matrix& matrix : {problem.a, problem.b, problem.d}) {
-    bytes += StoredBytes(matrix, problem.batch);
-  }
+  for (const OperandSpec& operand : OperandsOf(problem)) bytes += StoredBytes(operand);
   if (bytes <= device.memory_bytes()) return absl::OkStatus();
   return InvalidArgument("the operands take ", WithCommas(bytes), " bytes, and device ",
                          device.id(), " has ", WithCommas(device.memory_bytes()),
@@ -80,35 +79,49 @@ absl::StatusOr<std::unique_ptr<Driver>> OpenHere(const v1::Device& device) {
                    HostArch(), "; run hone on the daemon's host"));
 }
 
-std::filesystem::path FileOf(const std::string& folder, const v1::Plan& plan, int operand) {
-  return std::filesystem::path(folder) / (plan.operands(operand).name() + ".bin");
+std::filesystem::path FileOf(const std::string& folder, const OperandSpec& operand) {
+  return std::filesystem::path(folder) / (operand.name + ".bin");
 }
 
-absl::Status LaunchOnce(const Arguments& arguments, const Problem& problem, Driver& driver,
-                        const Launcher& launcher) {
-  Operands operands(driver, problem.batch);
-  const auto input = [&](const Matrix& matrix, int operand) {
-    return arguments.inputs.empty()
-               ? operands.Random(matrix)
-               : operands.Read(matrix, FileOf(arguments.inputs, launcher.plan(), operand));
-  };
-  HONE_ASSIGN_OR_RETURN(const Address a, input(problem.a, kOperandA));
-  HONE_ASSIGN_OR_RETURN(const Address b, input(problem.b, kOperandB));
-  HONE_ASSIGN_OR_RETURN(const Address d, operands.Dirty(StoredBytes(problem.d, problem.batch)));
-  Call call = CallOf(problem, a, b, d);
+absl::StatusOr<double> ParseScale(absl::string_view flag, const std::string& text) {
+  double value = 0;
+  if (absl::SimpleAtod(text, &value)) return value;
+  return InvalidArgument(flag, ": ", Quoted(text), " is not a number");
+}
+
+absl::Status LaunchOnce(const Arguments& arguments, const Problem& problem, Call call,
+                        Driver& driver, const Launcher& launcher) {
+  const std::vector<OperandSpec> specs = OperandsOf(problem);
+  Operands operands(driver);
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const OperandSpec& spec = specs[i];
+    HONE_ASSIGN_OR_RETURN(call.tensors[i].address,
+                          spec.is_output ? operands.Dirty(StoredBytes(spec))
+                          : arguments.inputs.empty()
+                              ? operands.Random(spec)
+                              : operands.Read(spec, FileOf(arguments.inputs, spec)));
+  }
   HONE_ASSIGN_OR_RETURN(call.scratch, operands.Dirty(launcher.ScratchBytes(call)));
   HONE_RETURN_IF_ERROR(launcher.Launch(call));
   HONE_RETURN_IF_ERROR(driver.Synchronize());
   if (arguments.outputs.empty()) return absl::OkStatus();
-  std::error_code ignored;  // Writing the file says why.
+  std::error_code ignored;  // Writing a file says why.
   std::filesystem::create_directories(arguments.outputs, ignored);
-  return operands.Write(problem.d, d, FileOf(arguments.outputs, launcher.plan(), kOperandD));
+  for (size_t i = 0; i < specs.size(); ++i) {
+    if (!specs[i].is_output) continue;
+    HONE_RETURN_IF_ERROR(
+        operands.Write(specs[i], call.tensors[i].address, FileOf(arguments.outputs, specs[i])));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::Status Run(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemOf(arguments));
+  Call call = CallOf(problem);
+  HONE_ASSIGN_OR_RETURN(call.alpha, ParseScale("alpha", arguments.alpha));
+  HONE_ASSIGN_OR_RETURN(call.beta, ParseScale("beta", arguments.beta));
   HONE_ASSIGN_OR_RETURN(const Runnable runnable, arguments.config
                                                      ? BuildConfig(arguments, problem)
                                                      : FetchChoice(arguments, problem));
@@ -116,7 +129,7 @@ absl::Status Run(const Arguments& arguments) {
   HONE_RETURN_IF_ERROR(CheckFits(problem, device));
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Driver> driver, OpenHere(device));
   HONE_ASSIGN_OR_RETURN(const auto launcher, Launcher::Load(*driver, plan, binary));
-  HONE_RETURN_IF_ERROR(LaunchOnce(arguments, problem, *driver, *launcher));
+  HONE_RETURN_IF_ERROR(LaunchOnce(arguments, problem, call, *driver, *launcher));
   if (arguments.json) {
     std::cout << JsonObject({{"problem", Json(ToProto(problem))},
                              {"device", JsonString(device.id())},

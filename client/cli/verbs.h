@@ -21,6 +21,7 @@ absl::Status Cancel(const Arguments& arguments);
 
 // kernel_verbs.cc: they need neither daemon nor GPU.
 absl::Status Knobs(const Arguments& arguments);
+absl::Status Presets(const Arguments& arguments);
 absl::Status Explain(const Arguments& arguments);
 absl::Status Compile(const Arguments& arguments);
 

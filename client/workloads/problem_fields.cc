@@ -12,14 +12,15 @@ namespace {
 // Apart from dtype, each is named after its field in v1::Problem.
 constexpr ProblemField kOptionalFields[] = {
     {"dtype", "A[,B]", "Type of A and B: bf16 (default), f16, f32 or f64"},
-    {"out_dtype", "TYPE", "Type of D (default: that of A)"},
+    {"out_dtype", "TYPE",
+     "Type of D, which may also be e4m3, e5m2, s8 or s32 (default: that of A)"},
     {"layout", "ABD", "r (row-major) or c for each of A, B and D (default: rcr)"},
     {"batch", "N", "Number of products (default: 1)", true},
     {"lda", "N", "Leading dimension of A, in elements (default: packed)", true},
     {"ldb", "N", "The same for B", true},
     {"ldd", "N", "The same for D", true},
     {"align", "BYTES", "What every operand's address is a multiple of (default: 256)", true},
-    {"epilogue", "TEXT", "What becomes of the product (default: D = acc)"},
+    {"epilogue", "TEXT", "Such as 'D = gelu(acc + bias[n])', or a name from `hone presets`"},
     {"numerics", "MODE", "reproducible (default) or fast"},
     {"cache", "STATE", "Time with operands cold (default) or warm in the cache"},
 };

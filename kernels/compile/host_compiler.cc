@@ -109,13 +109,28 @@ absl::StatusOr<worker::CompileReply> CompileForHost(const worker::CompileRequest
     return InvalidArgument("emit: ", request.arch(), " is a CPU, which has no PTX");
   }
   // The few library functions that a kernel calls, such as memcpy, come from the loading process.
-  HONE_ASSIGN_OR_RETURN(
-      CompilerRun compiler,
-      RunHostCompiler(
-          {"-std=c++20", "-O2", "-march=" + request.arch(), "-ffp-contract=fast", "-fno-exceptions",
-           "-fvisibility-inlines-hidden", "-fPIC", "-pipe", "-shared", "-nostdlib", "-s",
-           "-Wl,-Bsymbolic", "-o", "/proc/self/fd/1", "-x", "c++", "-", "-lgcc"},
-          WithHeaders(request.source())));
+  HONE_ASSIGN_OR_RETURN(CompilerRun compiler, RunHostCompiler({"-std=c++20",
+                                                               "-O2",
+                                                               "-march=" + request.arch(),
+                                                               "-ffp-contract=fast",
+                                                               "-ftree-vectorize",
+                                                               "-fno-trapping-math",
+                                                               "-fno-math-errno",
+                                                               "-fno-exceptions",
+                                                               "-fvisibility-inlines-hidden",
+                                                               "-fPIC",
+                                                               "-pipe",
+                                                               "-shared",
+                                                               "-nostdlib",
+                                                               "-s",
+                                                               "-Wl,-Bsymbolic",
+                                                               "-o",
+                                                               "/proc/self/fd/1",
+                                                               "-x",
+                                                               "c++",
+                                                               "-",
+                                                               "-lgcc"},
+                                                              WithHeaders(request.source())));
   worker::CompileReply reply;
   if (compiler.succeeded) {
     reply.set_binary(std::move(compiler.output));

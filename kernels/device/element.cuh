@@ -1,30 +1,54 @@
-// Conversions between an element type and the type that it is summed in.
+// Conversions between an element type and the type that it is summed in, on a GPU or a CPU.
 #pragma once
 
-#include "kernels/device/prelude.cuh"
 #include "kernels/device/ptx/convert.cuh"
 
 namespace hone::device {
 
-HONE_DEVICE float Widen(float value) { return value; }
-HONE_DEVICE double Widen(double value) { return value; }
+HONE_INLINE float Widen(float value) { return value; }
+HONE_INLINE double Widen(double value) { return value; }
+HONE_INLINE int Widen(I8 value) { return value; }
+HONE_INLINE int Widen(int value) { return value; }
 
-// Rounds to nearest even.
+// An f32 that a narrower float rounds as it would `value`: an inexact one gets an odd last bit, so
+// that it cannot pass for a tie.
+HONE_INLINE float RoundToOdd(double value) {
+  const auto nearest = static_cast<float>(value);
+  const bool above = value < 0 ? nearest < value : nearest > value;
+  return BitCast<float>((BitCast<U32>(nearest) - above) | (nearest != value));
+}
+
+HONE_INLINE float RoundToOdd(float value) { return value; }
+
+// Rounds to nearest even. The 8-bit floats and the integers saturate.
 template <typename T, typename Sum>
-HONE_DEVICE T Narrow(Sum value) {
-  if constexpr (kSame<T, F16> || kSame<T, BF16>) {
-    return T{static_cast<U16>(NarrowPair<T>(value, 0.0F))};
-  } else {
+HONE_INLINE T Narrow(Sum value) {
+  if constexpr (kSame<T, float> || kSame<T, double>) {
     return static_cast<T>(value);
+  } else if constexpr (kSame<T, I8> || kSame<T, int>) {
+    return NarrowToInteger<T>(value);
+  } else {
+    return T{static_cast<decltype(T::bits)>(NarrowPair<T>(RoundToOdd(value), 0.0F))};
+  }
+}
+
+// What `value` is once it has been stored as T.
+template <typename T, typename Sum>
+HONE_INLINE Sum Round(Sum value) {
+  if constexpr (kSame<T, BF16>) {
+    // The high half of a pair is already in place as an f32.
+    return BitCast<float>(NarrowPair<T>(0.0F, RoundToOdd(value)));
+  } else {
+    return static_cast<Sum>(Widen(Narrow<T>(value)));
   }
 }
 
 // Two neighbours, by one instruction where there is one.
 template <typename T>
-HONE_DEVICE Vector<T, 2> NarrowTwo(float first, float second) {
-  if constexpr (kSame<T, F16> || kSame<T, BF16>) {
-    const U32 pair = NarrowPair<T>(first, second);
-    return {{T{static_cast<U16>(pair)}, T{static_cast<U16>(pair >> 16)}}};
+HONE_INLINE Vector<T, 2> NarrowTwo(float first, float second) {
+  if constexpr (sizeof(T) <= 2 && !kSame<T, I8>) {
+    return BitCast<Vector<T, 2>>(
+        static_cast<Unsigned<2 * sizeof(T)>>(NarrowPair<T>(first, second)));
   } else {
     return {{Narrow<T>(first), Narrow<T>(second)}};
   }

@@ -1,5 +1,12 @@
-// Integer types, and 16-bit floats as bits.
+// Integer types, and 16- and 8-bit floats as bits.
 #pragma once
+
+// For a function that GPU kernels and CPU kernels share.
+#ifdef __CUDA_ARCH__
+#define HONE_INLINE __device__ __forceinline__
+#else
+#define HONE_INLINE [[gnu::always_inline]] inline
+#endif
 
 namespace hone::device {
 
@@ -7,6 +14,7 @@ using U8 = unsigned char;
 using U16 = unsigned short;
 using U32 = unsigned int;
 using U64 = unsigned long long;
+using I8 = signed char;
 using I64 = long long;
 
 struct F16 {
@@ -16,6 +24,53 @@ struct F16 {
 struct BF16 {
   U16 bits;
 };
+
+struct E4M3 {
+  U8 bits;
+};
+
+struct E5M2 {
+  U8 bits;
+};
+
+template <typename A, typename B>
+inline constexpr bool kSame = false;
+template <typename A>
+inline constexpr bool kSame<A, A> = true;
+
+template <typename To, typename From>
+HONE_INLINE To BitCast(From value) {
+  return __builtin_bit_cast(To, value);
+}
+
+// `count` elements that are loaded or stored by one instruction.
+template <typename T, int count>
+struct alignas(sizeof(T) * count) Vector {
+  T values[count];
+};
+
+// An operand in global memory, as plan::AddTensor passes it. Strides are in elements.
+template <typename T>
+struct GlobalTensor {
+  T* data;
+  I64 leading;
+  I64 batch_stride;
+};
+
+template <int bytes>
+struct UnsignedOf {
+  using Type = U32;
+};
+template <>
+struct UnsignedOf<2> {
+  using Type = U16;
+};
+template <>
+struct UnsignedOf<1> {
+  using Type = U8;
+};
+template <int bytes>
+using Unsigned = typename UnsignedOf<bytes>::Type;
 
 // An address in the shared-memory window: a block's own, or from MapToBlock() a peer's.
 using SharedAddress = U32;

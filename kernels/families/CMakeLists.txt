@@ -1,5 +1,5 @@
 # What families are written with.
-hone_library(family SOURCES config.cc knob_values.cc target.cc tile_order.cc
+hone_library(family SOURCES config.cc epilogue_plan.cc knob_values.cc target.cc tile_order.cc
              LINKS hone_launch hone_embedded_files)
 
 set(families

@@ -23,9 +23,10 @@ void WriteTileOrder(const TileOrder& order, Config& config) {
   config.Set("raster_group", absl::StrCat(order.group));
 }
 
-void AddTileGrid(v1::KernelStep& step, const TileOrder& order, int tile_m, int tile_n) {
+void AddTileGrid(v1::KernelStep& step, const Problem& problem, const TileOrder& order, int tile_m,
+                 int tile_n) {
   plan::AddI32(step, plan::DivideUp(plan::M(), tile_m));
-  plan::AddI32(step, plan::DivideUp(plan::N(), tile_n));
+  plan::AddI32(step, plan::DivideUp(plan::ColumnsOfD(problem), tile_n));
   plan::AddI32(step, plan::Batch());
   plan::AddI32(step, order.along_n ? 1 : 0);
   plan::AddI32(step, order.group);

@@ -26,7 +26,8 @@ TileOrder ReadTileOrder(const Problem& problem, const Config& config);
 void WriteTileOrder(const TileOrder& order, Config& config);
 
 // Adds a device::TileGrid whose tiles are `tile_m` by `tile_n` elements of D.
-void AddTileGrid(v1::KernelStep& step, const TileOrder& order, int tile_m, int tile_n);
+void AddTileGrid(v1::KernelStep& step, const Problem& problem, const TileOrder& order, int tile_m,
+                 int tile_n);
 
 std::string Describe(const TileOrder& order);
 

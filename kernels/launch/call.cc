@@ -1,6 +1,7 @@
 #include "kernels/launch/call.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "hone/v1/plan.pb.h"
 #include "support/status.h"
@@ -41,7 +42,12 @@ bool IsSound(const v1::Step& step, int operands) {
   if (step.has_fill()) {
     return IsSound(step.fill().address(), operands) && IsSound(step.fill().bytes(), operands);
   }
-  if (!step.has_kernel()) return step.has_cublaslt();
+  if (step.has_cublaslt()) {
+    const v1::CublasltStep& call = step.cublaslt();
+    const auto [least, most] = std::minmax({call.bias(), call.auxiliary(), call.addend()});
+    return least >= 0 && most < operands && IsSound(call.product(), operands);
+  }
+  if (!step.has_kernel()) return false;
   const auto& arguments = step.kernel().arguments();
   return IsSound(step.kernel().blocks(), operands) &&
          std::all_of(arguments.begin(), arguments.end(),
@@ -71,15 +77,15 @@ int64_t Apply(Formula::Op op, int64_t a, int64_t b) {
 
 }  // namespace
 
-Call CallOf(const Problem& problem, Address a, Address b, Address d) {
-  const auto tensor = [](const Matrix& matrix, Address address) {
-    return Tensor{address, matrix.leading, matrix.batch_stride()};
-  };
-  return {.m = problem.m(),
-          .n = problem.n(),
-          .k = problem.k(),
-          .batch = problem.batch,
-          .tensors = {tensor(problem.a, a), tensor(problem.b, b), tensor(problem.d, d)}};
+Call CallOf(const Problem& problem, const std::vector<Address>& addresses) {
+  Call call = {.m = problem.m(), .n = problem.n(), .k = problem.k(), .batch = problem.batch};
+  const std::vector<OperandSpec> operands = OperandsOf(problem);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Matrix& matrix = operands[i].matrix;
+    call.tensors[i] = {i < addresses.size() ? addresses[i] : 0, matrix.leading,
+                       operands[i].batch == problem.batch ? matrix.batch_stride() : 0};
+  }
+  return call;
 }
 
 int64_t Evaluate(const Formula& formula, const Call& call) {
@@ -102,6 +108,10 @@ int64_t Evaluate(const Formula& formula, const Call& call) {
       return call.tensors[formula.value()].batch_stride;
     case Formula::OP_SCRATCH:
       return static_cast<int64_t>(call.scratch);
+    case Formula::OP_ALPHA:
+      return std::bit_cast<int64_t>(call.alpha);
+    case Formula::OP_BETA:
+      return std::bit_cast<int64_t>(call.beta);
     default:
       return Apply(formula.op(), Evaluate(formula.inputs(0), call),
                    Evaluate(formula.inputs(1), call));
@@ -133,17 +143,21 @@ absl::Status CheckConditions(const v1::Plan& plan, const Call& call) {
 
 absl::Status CheckServes(const v1::Plan& plan, const Problem& problem) {
   HONE_RETURN_IF_ERROR(CheckPlan(plan));
-  const std::array<Matrix, 3> matrices = {problem.a, problem.b, problem.d};
-  for (int i = 0; i <= kOperandD; ++i) {
-    const v1::Operand& operand = plan.operands(i);
-    if (operand.dtype() != Name(matrices[i].type) ||
-        operand.column_major() != matrices[i].column_major) {
+  const std::vector<OperandSpec> operands = OperandsOf(problem);
+  if (plan.epilogue() != problem.epilogue->text || plan.operands_size() != std::ssize(operands)) {
+    return absl::FailedPreconditionError("the plan is for another epilogue");
+  }
+  std::vector<Address> least_aligned;
+  for (const OperandSpec& spec : operands) {
+    const v1::Operand& operand = plan.operands(static_cast<int>(least_aligned.size()));
+    if (operand.dtype() != Name(spec.matrix.type) ||
+        operand.column_major() != spec.matrix.column_major) {
       return absl::FailedPreconditionError(
           absl::StrCat("the plan is for another type or order of ", operand.name()));
     }
+    least_aligned.push_back(spec.align_bytes);
   }
-  const Address least_aligned = problem.align_bytes;
-  return CheckConditions(plan, CallOf(problem, least_aligned, least_aligned, least_aligned));
+  return CheckConditions(plan, CallOf(problem, least_aligned));
 }
 
 }  // namespace hone

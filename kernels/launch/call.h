@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "kernels/launch/driver.h"
@@ -21,7 +22,7 @@ inline constexpr int kPlanVersion = 1;
 inline constexpr int kOperandA = 0;
 inline constexpr int kOperandB = 1;
 inline constexpr int kOperandD = 2;
-inline constexpr int kMostOperands = 3;
+inline constexpr int kMostOperands = kOperandD + epilogue::kMostTensors;
 
 struct Call {
   int64_t m = 0;
@@ -30,9 +31,12 @@ struct Call {
   int64_t batch = 1;
   std::array<Tensor, kMostOperands> tensors;
   Address scratch = 0;
+  double alpha = 1;
+  double beta = 0;
 };
 
-Call CallOf(const Problem& problem, Address a, Address b, Address d);
+// `addresses` follow OperandsOf(). Those left out are null.
+Call CallOf(const Problem& problem, const std::vector<Address>& addresses = {});
 
 // The formula must have passed CheckPlan. Division by zero gives zero, and overflow wraps.
 int64_t Evaluate(const v1::Formula& formula, const Call& call);
@@ -43,8 +47,9 @@ absl::Status CheckPlan(const v1::Plan& plan);
 // FAILED_PRECONDITION with the first condition that the call breaks.
 absl::Status CheckConditions(const v1::Plan& plan, const Call& call);
 
-// Whether the plan is valid for every call that `problem` describes: its operands' types and
-// orders agree, and its conditions hold at the least alignment that the problem allows.
+// Whether the plan is valid for every call that `problem` describes: its epilogue and its
+// operands' types and orders agree, and its conditions hold at the least alignment that the problem
+// allows.
 absl::Status CheckServes(const v1::Plan& plan, const Problem& problem);
 
 }  // namespace hone

@@ -37,20 +37,41 @@ struct Description {
   cudaDataType scale_type = CUDA_R_32F;
   cublasLtMatmulDescOpaque_t operation{};
   std::array<cublasLtMatrixLayoutOpaque_t, 3> layouts{};  // By operand.
+  cublasLtMatrixLayoutOpaque_t addend{};
 };
 
-absl::Status DescribeLayout(const CublasltCall& call, int operand, cublasLtMatrixLayout_t layout) {
+absl::Status DescribeLayout(const CublasltCall& call, int operand, const Tensor& tensor,
+                            cublasLtMatrixLayout_t layout) {
   const Matrix& matrix = call.matrices[operand];
   HONE_RETURN_IF_ERROR(HONE_CUBLASLT(cublasLtMatrixLayoutInit_internal, layout, sizeof *layout,
                                      CudaType(matrix.type), matrix.inner(), matrix.outer(),
-                                     matrix.leading));
+                                     tensor.leading));
   if (call.batch == 1) return absl::OkStatus();
   const auto batch = static_cast<int32_t>(call.batch);
   HONE_RETURN_IF_ERROR(HONE_CUBLASLT(cublasLtMatrixLayoutSetAttribute, layout,
                                      CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof batch));
-  const int64_t stride = call.tensors[operand].batch_stride;
+  const int64_t stride = tensor.batch_stride;
   return HONE_CUBLASLT(cublasLtMatrixLayoutSetAttribute, layout,
                        CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof stride);
+}
+
+absl::Status DescribeEpilogue(const CublasltCall& call, cublasLtMatmulDesc_t operation) {
+  absl::Status status;
+  const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
+    status.Update(
+        HONE_CUBLASLT(cublasLtMatmulDescSetAttribute, operation, attribute, &value, sizeof value));
+  };
+  if (call.epilogue != 0) set(CUBLASLT_MATMUL_DESC_EPILOGUE, call.epilogue);
+  if (call.bias) {
+    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, call.bias->address);
+    if (call.batch > 1) set(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, call.bias->batch_stride);
+  }
+  if (call.auxiliary) {
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, call.auxiliary->address);
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, call.auxiliary->leading);
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE, call.auxiliary->batch_stride);
+  }
+  return status;
 }
 
 absl::Status Describe(const CublasltCall& call, Description& description) {
@@ -72,9 +93,12 @@ absl::Status Describe(const CublasltCall& call, Description& description) {
                                        attribute, &operation, sizeof operation));
   }
   for (const int operand : {kOperandA, kOperandB, kOperandD}) {
-    HONE_RETURN_IF_ERROR(DescribeLayout(call, operand, &description.layouts[operand]));
+    HONE_RETURN_IF_ERROR(
+        DescribeLayout(call, operand, call.tensors[operand], &description.layouts[operand]));
   }
-  return absl::OkStatus();
+  HONE_RETURN_IF_ERROR(DescribeLayout(
+      call, kOperandD, call.addend.value_or(call.tensors[kOperandD]), &description.addend));
+  return DescribeEpilogue(call, &description.operation);
 }
 
 absl::Status SetPreferences(const Problem& problem, uint64_t workspace_bytes,
@@ -132,12 +156,6 @@ absl::StatusOr<cublasLtMatmulAlgo_t> Rebuild(cublasLtHandle_t handle, const Cubl
   return algo;
 }
 
-template <typename Scale>
-const void* ScaleOf(bool one) {
-  static constexpr std::array<Scale, 2> kScales = {0, 1};
-  return &kScales[one ? 1 : 0];
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Cublaslt>> Cublaslt::Open() {
@@ -150,26 +168,21 @@ absl::StatusOr<std::unique_ptr<Cublaslt>> Cublaslt::Open() {
 Cublaslt::~Cublaslt() { CublasltFunctions().cublasLtDestroy(handle_); }
 
 absl::StatusOr<std::vector<CublasltAlgorithm>> Cublaslt::Algorithms(
-    const Problem& problem, uint64_t workspace_bytes) const {
+    const Problem& problem, const CublasltCall& call) const {
   std::vector<CublasltAlgorithm> algorithms;
-  if (Flops(problem) == 0) return algorithms;
-  const auto tensors = CallOf(problem, 0, 0, 0).tensors;
   Description description;
-  HONE_RETURN_IF_ERROR(
-      Describe({.matrices = {problem.a, problem.b, problem.d},
-                .tensors = {tensors[kOperandA], tensors[kOperandB], tensors[kOperandD]},
-                .batch = problem.batch},
-               description));
+  HONE_RETURN_IF_ERROR(Describe(call, description));
   cublasLtMatmulPreferenceOpaque_t preference{};
-  HONE_RETURN_IF_ERROR(SetPreferences(problem, workspace_bytes, &preference));
+  HONE_RETURN_IF_ERROR(SetPreferences(problem, call.workspace_bytes, &preference));
   std::array<cublasLtMatmulHeuristicResult_t, kMostAlgorithms> results{};
   int count = 0;
   auto& layouts = description.layouts;
   const absl::Status status =
       HONE_CUBLASLT(cublasLtMatmulAlgoGetHeuristic, handle_, &description.operation,
-                    &layouts[description.left], &layouts[description.right], &layouts[kOperandD],
+                    &layouts[description.left], &layouts[description.right], &description.addend,
                     &layouts[kOperandD], &preference, kMostAlgorithms, results.data(), &count);
-  if (absl::IsUnimplemented(status)) return algorithms;
+  // It calls an epilogue invalid where it lacks it for these types or strides.
+  if (absl::IsUnimplemented(status) || (!status.ok() && call.epilogue != 0)) return algorithms;
   HONE_RETURN_IF_ERROR(status);
   for (int i = 0; i < count; ++i) {
     if (results[i].state != CUBLAS_STATUS_SUCCESS) continue;
@@ -183,15 +196,21 @@ absl::Status Cublaslt::Multiply(const CublasltCall& call, Stream stream) const {
   Description description;
   HONE_RETURN_IF_ERROR(Describe(call, description));
   HONE_ASSIGN_OR_RETURN(const cublasLtMatmulAlgo_t algo, Rebuild(handle_, call, description));
-  const auto scale = description.scale_type == CUDA_R_64F ? ScaleOf<double> : ScaleOf<float>;
+  const std::array wide = {call.alpha, call.beta};
+  const std::array narrow = {static_cast<float>(call.alpha), static_cast<float>(call.beta)};
+  const auto scale = [&](int i) {
+    return description.scale_type == CUDA_R_64F ? static_cast<const void*>(&wide[i]) : &narrow[i];
+  };
+  const Address addend =
+      call.addend && call.beta != 0 ? call.addend->address : call.tensors[kOperandD].address;
   const auto data = [&call](int operand) {
     return reinterpret_cast<void*>(call.tensors[operand].address);
   };
   auto& layouts = description.layouts;
-  return HONE_CUBLASLT(cublasLtMatmul, handle_, &description.operation, scale(true),
+  return HONE_CUBLASLT(cublasLtMatmul, handle_, &description.operation, scale(0),
                        data(description.left), &layouts[description.left], data(description.right),
-                       &layouts[description.right], scale(false), data(kOperandD),
-                       &layouts[kOperandD], data(kOperandD), &layouts[kOperandD], &algo,
+                       &layouts[description.right], scale(1), reinterpret_cast<void*>(addend),
+                       &description.addend, data(kOperandD), &layouts[kOperandD], &algo,
                        reinterpret_cast<void*>(call.workspace), call.workspace_bytes,
                        static_cast<cudaStream_t>(stream));
 }

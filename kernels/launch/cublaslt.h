@@ -24,7 +24,7 @@ class Cublaslt {
 
   // See CudaDriver::CublasltAlgorithms.
   absl::StatusOr<std::vector<CublasltAlgorithm>> Algorithms(const Problem& problem,
-                                                            uint64_t workspace_bytes) const;
+                                                            const CublasltCall& call) const;
 
   absl::Status Multiply(const CublasltCall& call, Stream stream) const;
 

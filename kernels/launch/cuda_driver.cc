@@ -34,8 +34,7 @@ absl::StatusOr<CUtensorMapDataType> TypeOfSize(int bytes) {
 
 class PrimaryContextDriver final : public CudaDriver {
  public:
-  PrimaryContextDriver(const Gpu& gpu, CUdevice device, CUcontext context)
-      : workspace_bytes_(CublasltWorkspaceBytes(gpu.arch)), device_(device), context_(context) {}
+  PrimaryContextDriver(CUdevice device, CUcontext context) : device_(device), context_(context) {}
   PrimaryContextDriver(const PrimaryContextDriver&) = delete;
   PrimaryContextDriver& operator=(const PrimaryContextDriver&) = delete;
 
@@ -178,10 +177,10 @@ class PrimaryContextDriver final : public CudaDriver {
   }
 
   absl::StatusOr<std::vector<CublasltAlgorithm>> CublasltAlgorithms(
-      const Problem& problem) override {
+      const Problem& problem, const CublasltCall& call) override {
     const ContextScope scope(context_);
     HONE_ASSIGN_OR_RETURN(const Cublaslt* cublaslt, OpenCublaslt());
-    return cublaslt->Algorithms(problem, workspace_bytes_);
+    return cublaslt->Algorithms(problem, call);
   }
 
  private:
@@ -194,7 +193,6 @@ class PrimaryContextDriver final : public CudaDriver {
     return cublaslt_.get();
   }
 
-  const int64_t workspace_bytes_;
   const CUdevice device_;
   CUcontext context_;
   std::mutex cublaslt_mutex_;
@@ -209,7 +207,7 @@ absl::StatusOr<std::unique_ptr<CudaDriver>> OpenGpu(const Gpu& gpu) {
   CUcontext context = nullptr;
   HONE_RETURN_IF_ERROR(HONE_CUDA(cuDeviceGet, &device, gpu.ordinal));
   HONE_RETURN_IF_ERROR(HONE_CUDA(cuDevicePrimaryCtxRetain, &context, device));
-  return std::make_unique<PrimaryContextDriver>(gpu, device, context);
+  return std::make_unique<PrimaryContextDriver>(device, context);
 }
 
 }  // namespace hone

@@ -47,9 +47,10 @@ class CudaDriver : public Driver {
   virtual absl::StatusOr<std::unique_ptr<TimedGraph>> Capture(const Enqueue& untimed,
                                                               const Enqueue& timed) = 0;
 
-  // What cuBLASLt's heuristic offers, its first pick first. Empty if it has no such kernel.
+  // What cuBLASLt's heuristic offers for a call with the problem's alignment and numerics, its
+  // first pick first. Empty if it has no such kernel.
   virtual absl::StatusOr<std::vector<CublasltAlgorithm>> CublasltAlgorithms(
-      const Problem& problem) = 0;
+      const Problem& problem, const CublasltCall& call) = 0;
 };
 
 // At least one GPU, or why there is none. It takes no GPU memory.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -57,7 +58,7 @@ struct Tensor {
   int64_t batch_stride = 0;  // In elements.
 };
 
-// D = A * B by one of cuBLASLt's algorithms.
+// D = epilogue(alpha * A * B + beta * C), by one of cuBLASLt's algorithms.
 struct CublasltCall {
   const std::map<std::string, int64_t>* attributes = nullptr;  // As in v1::CublasltStep.
   std::array<Matrix, 3> matrices;                              // A, B and D.
@@ -65,6 +66,13 @@ struct CublasltCall {
   int64_t batch = 1;
   Address workspace = 0;
   int64_t workspace_bytes = 0;
+  uint32_t epilogue = 0;  // A cublasLtEpilogue_t, or zero for none.
+  // These have D's type, and the matrices its order.
+  std::optional<Tensor> bias;
+  std::optional<Tensor> auxiliary;
+  std::optional<Tensor> addend;
+  double alpha = 1;
+  double beta = 0;
 };
 
 // Implemented for CUDA, for the host's CPU, and by the tests' GPU model. Launch, Fill and

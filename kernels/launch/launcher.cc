@@ -25,7 +25,7 @@ class Parameter {
   std::span<const std::byte> bytes() const { return {bytes_.data(), RoundUp(size_, align_bytes_)}; }
 
  private:
-  alignas(kTensorMapAlignBytes) std::array<std::byte, 2048> bytes_{};
+  alignas(kTensorMapAlignBytes) std::array<std::byte, 4096> bytes_{};
   size_t size_ = 0;
   size_t align_bytes_ = 1;
 };
@@ -103,7 +103,9 @@ absl::Status Launcher::Launch(const Call& call, Stream stream) const {
     if (step.has_kernel()) {
       HONE_RETURN_IF_ERROR(LaunchKernel(step.kernel(), steps_[i].kernel, call, stream));
     } else if (step.has_cublaslt()) {
-      HONE_RETURN_IF_ERROR(CallCublaslt(steps_[i], call, stream));
+      CublasltCall vendors = CublasltCallOf(plan_, operand_types_, step.cublaslt(), call);
+      vendors.attributes = &steps_[i].attributes;
+      HONE_RETURN_IF_ERROR(driver_.CallCublaslt(vendors, stream));
     } else if (const int64_t bytes = Evaluate(step.fill().bytes(), call); bytes > 0) {
       HONE_RETURN_IF_ERROR(
           driver_.Fill(Evaluate(step.fill().address(), call), step.fill().value(), bytes, stream));
@@ -127,20 +129,36 @@ absl::Status Launcher::LaunchKernel(const v1::KernelStep& step, KernelHandle ker
   return driver_.Launch(kernel, shape, parameter.bytes(), stream);
 }
 
-absl::Status Launcher::CallCublaslt(const LoadedStep& step, const Call& call, Stream stream) const {
+CublasltCall CublasltCallOf(const v1::Plan& plan, std::span<const DType> types,
+                            const v1::CublasltStep& step, const Call& call) {
   const auto matrix = [&](int operand, int64_t rows, int64_t columns) {
-    return Matrix{operand_types_[operand], rows, columns, plan_.operands(operand).column_major(),
+    return Matrix{types[operand], rows, columns, plan.operands(operand).column_major(),
                   call.tensors[operand].leading};
   };
-  return driver_.CallCublaslt(
-      {.attributes = &step.attributes,
-       .matrices = {matrix(kOperandA, call.m, call.k), matrix(kOperandB, call.k, call.n),
-                    matrix(kOperandD, call.m, call.n)},
-       .tensors = {call.tensors[kOperandA], call.tensors[kOperandB], call.tensors[kOperandD]},
-       .batch = call.batch,
-       .workspace = call.scratch,
-       .workspace_bytes = ScratchBytes(call)},
-      stream);
+  const auto tensor = [&call](int operand) {
+    return operand == 0 ? std::nullopt : std::optional(call.tensors[operand]);
+  };
+  CublasltCall result = {
+      .matrices = {matrix(kOperandA, call.m, call.k), matrix(kOperandB, call.k, call.n),
+                   matrix(kOperandD, call.m, call.n)},
+      .tensors = {call.tensors[kOperandA], call.tensors[kOperandB], call.tensors[kOperandD]},
+      .batch = call.batch,
+      .workspace = call.scratch,
+      .workspace_bytes = step.workspace_bytes(),
+      .epilogue = static_cast<uint32_t>(step.epilogue()),
+      .bias = tensor(step.bias()),
+      .auxiliary = tensor(step.auxiliary()),
+      .addend = tensor(step.addend()),
+      .alpha = step.scaled() ? call.alpha : 1,
+      .beta = step.scaled() ? call.beta : (step.addend() == 0 ? 0 : 1)};
+  if (step.has_product()) {
+    Matrix& product = result.matrices[kOperandD];
+    product = {AccumulatorType(types[kOperandA]), call.m, call.n, step.product_column_major()};
+    product.leading = product.inner();
+    result.tensors[kOperandD] = {static_cast<Address>(Evaluate(step.product(), call)),
+                                 product.leading, product.batch_stride()};
+  }
+  return result;
 }
 
 }  // namespace hone

@@ -44,7 +44,6 @@ class Launcher {
   absl::Status LoadSteps(absl::string_view binary);
   absl::Status LaunchKernel(const v1::KernelStep& step, KernelHandle kernel, const Call& call,
                             Stream stream) const;
-  absl::Status CallCublaslt(const LoadedStep& step, const Call& call, Stream stream) const;
 
   Driver& driver_;
   v1::Plan plan_;
@@ -52,5 +51,9 @@ class Launcher {
   std::vector<DType> operand_types_;
   std::vector<LoadedStep> steps_;
 };
+
+// All of a step's call but its attributes. `types` are those of the plan's operands.
+CublasltCall CublasltCallOf(const v1::Plan& plan, std::span<const DType> types,
+                            const v1::CublasltStep& step, const Call& call);
 
 }  // namespace hone

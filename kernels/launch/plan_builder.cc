@@ -26,7 +26,7 @@ Value Operation(Formula::Op op, const Value& a, const Value& b) {
   return Value(std::move(formula));
 }
 
-void AddOperand(v1::Plan& plan, const char* name, const Matrix& matrix) {
+void AddOperand(v1::Plan& plan, const std::string& name, const Matrix& matrix) {
   const int index = plan.operands_size();
   v1::Operand& operand = *plan.add_operands();
   operand.set_name(name);
@@ -47,6 +47,13 @@ Value Batch() { return Leaf(Formula::OP_BATCH); }
 Value AddressOf(int operand) { return Leaf(Formula::OP_ADDRESS, operand); }
 Value Leading(int operand) { return Leaf(Formula::OP_LEADING, operand); }
 Value BatchStride(int operand) { return Leaf(Formula::OP_BATCH_STRIDE, operand); }
+Value Alpha() { return Leaf(Formula::OP_ALPHA); }
+Value Beta() { return Leaf(Formula::OP_BETA); }
+
+Value ColumnsOfD(const Problem& problem) {
+  return problem.epilogue->pairing == epilogue::Pairing::kNone ? N() : DivideUp(N(), 2);
+}
+
 Value Scratch() { return Leaf(Formula::OP_SCRATCH); }
 
 Value operator+(const Value& a, const Value& b) { return Operation(Formula::OP_ADD, a, b); }
@@ -66,9 +73,11 @@ v1::Plan Start(const Problem& problem) {
   plan.set_version(1);
   Require(plan, AtMost(Max(Max(M(), N()), Max(K(), Batch())), std::numeric_limits<int32_t>::max()),
           "M, N, K and the batch are below 2^31");
-  AddOperand(plan, "A", problem.a);
-  AddOperand(plan, "B", problem.b);
-  AddOperand(plan, "D", problem.d);
+  for (const OperandSpec& operand : OperandsOf(problem))
+    AddOperand(plan, operand.name, operand.matrix);
+  plan.set_epilogue(problem.epilogue->text);
+  if (problem.epilogue->pairing != epilogue::Pairing::kNone)
+    Require(plan, IsMultiple(N(), 2), "N is even");
   return plan;
 }
 

@@ -29,6 +29,9 @@ Value AddressOf(int operand);
 Value Leading(int operand);
 Value BatchStride(int operand);
 Value Scratch();
+Value Alpha();
+Value Beta();
+Value ColumnsOfD(const Problem& problem);
 
 Value operator+(const Value& a, const Value& b);
 Value operator*(const Value& a, const Value& b);

@@ -10,9 +10,7 @@ namespace {
 constexpr std::chrono::microseconds kSpinTime(200);
 
 void Pause() {
-#ifdef __aarch64__
-  asm volatile("yield");
-#else
+#ifdef __x86_64__
   __builtin_ia32_pause();
 #endif
 }

@@ -9,6 +9,8 @@
 namespace hone::layout {
 
 inline constexpr int kWarpThreads = 32;
+inline constexpr int kWarpgroupWarps = 4;
+inline constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
 inline constexpr int kStripRows = 16;
 inline constexpr int kGroupColumns = 8;
 inline constexpr int kGroupRegisters = 4;

@@ -24,6 +24,11 @@ struct OperandTile {
   constexpr int Boxes() const { return DivideUp(mn_major ? extent : depth, BoxInner()); }
   constexpr int Bytes() const { return Boxes() * BoxBytes(); }
 
+  // One of `count` equal parts along M or N.
+  constexpr OperandTile Piece(int count) const {
+    return {extent / count, depth, mn_major, swizzle_bytes, element_bytes};
+  }
+
   // Of an element, before the swizzle. Descriptors take their start addresses in this form.
   constexpr int Offset(int mn, int k) const {
     const int inner = mn_major ? mn : k;

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "kernels/layout/operand_tile.h"
-#include "kernels/layout/staging_tile.h"
+#include "kernels/layout/strip_layout.h"
 #include "kernels/layout/wgmma_descriptor.h"
 
 namespace hone::layout {
 
-inline constexpr int kWarpgroupWarps = 4;
-inline constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
 inline constexpr int kMbarrierBytes = 8;
 
 // How the consumer warpgroups share the tensor cores.
@@ -36,14 +34,20 @@ struct Sm90Block {
   int cluster_columns = 1;
   int split_k = 1;
   int blocks_per_sm = 1;
-  StagingTile staging;    // Its columns are zero when stores are direct.
-  int store_buffers = 0;  // Staging tiles for each warp.
+  epilogue::Pairing pairing = epilogue::Pairing::kNone;
+  StripLayout strips;
 
   constexpr OperandTile Left() const {
     return {tile_rows, tile_depth, left_mn_major, swizzle_bytes};
   }
   constexpr OperandTile Right() const {
     return {tile_columns, tile_depth, right_mn_major, swizzle_bytes};
+  }
+
+  // With halves, the right tile is two: the same columns of each half of B.
+  constexpr int RightPieces() const { return pairing == epilogue::Pairing::kHalves ? 2 : 1; }
+  constexpr int OutputColumns() const {
+    return tile_columns / (pairing == epilogue::Pairing::kNone ? 1 : 2);
   }
 
   // Blocks that share operands by multicast; a cluster has one such group for each part of K.
@@ -79,13 +83,10 @@ struct Sm90Block {
     return consumers * kWarpgroupThreads + (MovesRegisters() ? kWarpgroupThreads : kWarpThreads);
   }
 
-  // Shared memory, in order: stages, staging tiles, other blocks' partial sums, barriers.
+  // Shared memory, in order: stages, the epilogue's, other blocks' partial sums, barriers.
   constexpr int StageBytes() const { return Left().Bytes() + Right().Bytes(); }
-  constexpr int StagingOffset() const { return RoundUp(stages * StageBytes(), 1024); }
-  constexpr int WarpStagingBytes() const { return store_buffers * staging.Bytes(); }
-  constexpr int PartialsOffset() const {
-    return StagingOffset() + ConsumerWarps() * WarpStagingBytes();
-  }
+  constexpr int EpilogueOffset() const { return RoundUp(stages * StageBytes(), 1024); }
+  constexpr int PartialsOffset() const { return EpilogueOffset() + strips.Bytes(); }
   constexpr int StripSumBytes() const { return kStripRows * tile_columns * 4; }
   constexpr int PartialsBytes() const {
     return DivideUp(Strips(), split_k) * (split_k - 1) * StripSumBytes();

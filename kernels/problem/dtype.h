@@ -1,14 +1,11 @@
 // Element types.
 #pragma once
 
-#include <cstdint>
-
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "kernels/problem/encoding.cuh"
 
 namespace hone {
-
-enum class DType : uint8_t { kBF16, kF16, kF32, kF64 };
 
 // Accepts the usual spellings ("fp16", "half", "torch.bfloat16"), in any case.
 absl::StatusOr<DType> ParseDType(absl::string_view text);
@@ -19,15 +16,10 @@ absl::string_view Name(DType type);
 // The type's name in kernel source; see kernels/device/types.cuh.
 absl::string_view SourceName(DType type);
 
-int SizeBytes(DType type);
+// Whether A and B may have this type. Outputs and an epilogue's tensors may have any.
+bool CanMultiply(DType type);
 
 // The type that products of `type` are summed in.
 DType AccumulatorType(DType type);
-
-// Reads one element from host memory.
-double LoadElement(DType type, const void* address);
-
-// Writes one element to host memory, rounded to nearest even.
-void StoreElement(DType type, double value, void* address);
 
 }  // namespace hone

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -59,15 +58,39 @@ absl::StatusOr<DType> TypeOr(absl::string_view field, absl::string_view text, DT
 absl::Status SetTypes(const v1::Problem& message, Problem& problem) {
   HONE_ASSIGN_OR_RETURN(problem.a.type, TypeOr("a_dtype", message.a_dtype(), DType::kBF16));
   HONE_ASSIGN_OR_RETURN(problem.b.type, TypeOr("b_dtype", message.b_dtype(), problem.a.type));
-  HONE_ASSIGN_OR_RETURN(problem.d.type, TypeOr("out_dtype", message.out_dtype(), problem.a.type));
+  if (!CanMultiply(problem.a.type)) {
+    return InvalidArgument("a_dtype: no kernel multiplies ", Name(problem.a.type),
+                           "; use bf16, f16, f32 or f64");
+  }
   if (problem.b.type != problem.a.type) {
     return InvalidArgument("b_dtype: no kernel multiplies ", Name(problem.a.type), " by ",
                            Name(problem.b.type), "; give A and B one type");
   }
+  return absl::OkStatus();
+}
+
+// It settles D's type and width too.
+absl::Status SetEpilogue(const v1::Problem& message, Problem& problem) {
+  epilogue::Context context = {.operand_type = problem.a.type,
+                               .d_column_major = problem.d.column_major};
+  if (!message.out_dtype().empty()) {
+    HONE_ASSIGN_OR_RETURN(context.d_type, TypeOr("out_dtype", message.out_dtype(), problem.a.type));
+  }
+  absl::StatusOr<epilogue::Graph> graph = epilogue::Parse(message.epilogue(), context);
+  HONE_RETURN_IF_ERROR(WithContext(graph.status(), "epilogue"));
+  problem.d.type = graph->tensors[0].port.type;
   if (AccumulatorType(problem.d.type) != AccumulatorType(problem.a.type)) {
     return InvalidArgument("out_dtype: no kernel stores a product of ", Name(problem.a.type),
                            " as ", Name(problem.d.type), "; use f64 for all operands or for none");
   }
+  if (graph->pairing != epilogue::Pairing::kNone) {
+    if (problem.n() % 2 != 0) {
+      return InvalidArgument("n: ", problem.n(),
+                             " is odd, and the epilogue takes columns in pairs");
+    }
+    problem.d.columns /= 2;
+  }
+  problem.epilogue = SharedGraph(*std::move(graph));
   return absl::OkStatus();
 }
 
@@ -116,25 +139,44 @@ absl::StatusOr<bool> IsOtherWord(absl::string_view field, absl::string_view text
   return InvalidArgument(field, ": unknown mode ", Quoted(text), "; use ", usual, " or ", other);
 }
 
-absl::Status CheckEpilogue(absl::string_view text) {
-  std::string dense(text);
-  std::erase_if(dense, absl::ascii_isspace);
-  if (dense.empty() || dense == "D=acc") return absl::OkStatus();
-  return InvalidArgument("epilogue: ", Quoted(text), " is not supported; use D = acc, or none");
+absl::Status CheckEpilogueSizes(const Problem& problem) {
+  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
+    Matrix matrix = MatrixOf(problem, tensor);
+    HONE_RETURN_IF_ERROR(
+        SetLeading("epilogue", tensor.name, matrix.leading, problem.batch, matrix));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
+
+SharedGraph::SharedGraph() {
+  static const auto kPlain = std::make_shared<const epilogue::Graph>();
+  graph_ = kPlain;
+}
+
+SharedGraph::SharedGraph(epilogue::Graph graph)
+    : graph_(std::make_shared<const epilogue::Graph>(std::move(graph))) {}
+
+Problem BareProblem(const Problem& problem, DType type, bool column_major) {
+  Problem bare = problem;
+  bare.d = {type, problem.m(), problem.n(), column_major};
+  bare.d.leading = PackedLeading(bare.d);
+  bare.epilogue = SharedGraph(epilogue::Parse("", {problem.a.type, type, column_major}).value());
+  return bare;
+}
 
 absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
   Problem problem;
   HONE_RETURN_IF_ERROR(SetSizes(message, problem));
   HONE_RETURN_IF_ERROR(SetTypes(message, problem));
   HONE_RETURN_IF_ERROR(SetLayout(message.layout(), problem));
+  HONE_RETURN_IF_ERROR(SetEpilogue(message, problem));
   HONE_RETURN_IF_ERROR(SetLeading("lda", "A", message.lda(), problem.batch, problem.a));
   HONE_RETURN_IF_ERROR(SetLeading("ldb", "B", message.ldb(), problem.batch, problem.b));
   HONE_RETURN_IF_ERROR(SetLeading("ldd", "D", message.ldd(), problem.batch, problem.d));
   HONE_RETURN_IF_ERROR(SetAlignment(message.align(), problem));
-  HONE_RETURN_IF_ERROR(CheckEpilogue(message.epilogue()));
+  HONE_RETURN_IF_ERROR(CheckEpilogueSizes(problem));
   HONE_ASSIGN_OR_RETURN(const bool fast,
                         IsOtherWord("numerics", message.numerics(), "reproducible", "fast"));
   problem.numerics = fast ? Numerics::kFast : Numerics::kReproducible;
@@ -156,6 +198,7 @@ v1::Problem ToProto(const Problem& problem) {
   message.set_ldb(static_cast<int32_t>(problem.b.leading));
   message.set_ldd(static_cast<int32_t>(problem.d.leading));
   message.set_align(problem.align_bytes);
+  message.set_epilogue(problem.epilogue->text);
   message.set_numerics(problem.numerics == Numerics::kFast ? "fast" : "reproducible");
   message.set_cache(problem.warm_cache ? "warm" : "cold");
   return message;
@@ -195,34 +238,11 @@ std::string ToString(const Problem& problem) {
   add("ldb", problem.b.leading, PackedLeading(problem.b));
   add("ldd", problem.d.leading, PackedLeading(problem.d));
   add("align", problem.align_bytes, kMostAlignBytes);
+  if (!problem.epilogue->is_plain())
+    absl::StrAppend(&text, " --epilogue '", problem.epilogue->text, "'");
   if (problem.numerics == Numerics::kFast) text += " --numerics fast";
   if (problem.warm_cache) text += " --cache warm";
   return text;
-}
-
-double Flops(const Problem& problem) {
-  return 2.0 * static_cast<double>(problem.m() * problem.n() * problem.batch) *
-         static_cast<double>(problem.k());
-}
-
-double TrafficBytes(const Problem& problem) {
-  int64_t bytes = 0;
-  for (const Matrix& matrix : {problem.a, problem.b, problem.d}) {
-    bytes += matrix.rows * matrix.columns * problem.batch * SizeBytes(matrix.type);
-  }
-  return static_cast<double>(bytes);
-}
-
-int64_t SpanBytes(const Problem& problem) {
-  int64_t bytes = 0;
-  for (const Matrix& matrix : {problem.a, problem.b, problem.d}) {
-    bytes += matrix.SpanBytes(problem.batch);
-  }
-  return bytes;
-}
-
-int RowAlignmentBytes(const Problem& problem, const Matrix& matrix) {
-  return static_cast<int>(std::gcd(problem.align_bytes, matrix.leading * SizeBytes(matrix.type)));
 }
 
 }  // namespace hone

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "kernels/epilogue/graph.h"
 #include "kernels/problem/dtype.h"
 
 namespace hone {
@@ -37,11 +40,26 @@ struct Matrix {
 
 enum class Numerics : uint8_t { kReproducible, kFast };
 
+// A graph that is cheap to copy. It starts as `D = acc`.
+class SharedGraph {
+ public:
+  SharedGraph();
+  explicit SharedGraph(epilogue::Graph graph);
+
+  const epilogue::Graph& operator*() const { return *graph_; }
+  const epilogue::Graph* operator->() const { return graph_.get(); }
+  bool operator==(const SharedGraph& other) const { return graph_->text == other->text; }
+
+ private:
+  std::shared_ptr<const epilogue::Graph> graph_;
+};
+
 // A valid problem with every default filled in. Made by ProblemFromProto.
 struct Problem {
   Matrix a;  // M x K
   Matrix b;  // K x N
-  Matrix d;  // M x N
+  Matrix d;  // M x N, or M x N/2 if the epilogue pairs columns.
+  SharedGraph epilogue;
   int64_t batch = 1;
   int align_bytes = 256;
   Numerics numerics = Numerics::kReproducible;
@@ -50,8 +68,28 @@ struct Problem {
   int64_t m() const { return a.rows; }
   int64_t n() const { return b.columns; }
   int64_t k() const { return a.columns; }
+  // Whether D is the product itself, in a type that a product can have.
+  bool is_plain() const { return epilogue->is_plain() && CanMultiply(d.type); }
   bool operator==(const Problem&) const = default;
 };
+
+// A tensor that a call passes.
+struct OperandSpec {
+  std::string name;
+  Matrix matrix;      // A vector is one row or column, and a scalar one element.
+  int64_t batch = 1;  // 1 if the batches share it.
+  int align_bytes = 0;
+  bool is_output = false;
+};
+
+// A, B, D, and then the epilogue's other tensors.
+std::vector<OperandSpec> OperandsOf(const Problem& problem);
+
+// One of the epilogue's tensors. It is packed, but for D, and for a C that could be D.
+Matrix MatrixOf(const Problem& problem, const epilogue::Tensor& tensor);
+
+// The same product with no epilogue, stored as `type`: packed.
+Problem BareProblem(const Problem& problem, DType type, bool column_major);
 
 // No operand may span more than this, so sums of sizes cannot overflow.
 inline constexpr int64_t kMostOperandBytes = int64_t{1} << 46;
@@ -73,7 +111,7 @@ std::string ToString(const Problem& problem);
 
 double Flops(const Problem& problem);
 
-// The bytes that any kernel must move: A and B read once, D written once.
+// The bytes that any kernel must move: each input read once, and each output written once.
 double TrafficBytes(const Problem& problem);
 
 // The memory that all operands take, with the gaps between their rows.

@@ -2,12 +2,14 @@
 // for the host and with NVRTC, and includes nothing that a family's kernel uses.
 #pragma once
 
+#include "kernels/problem/encoding.cuh"
+
 namespace hone::reference {
 
 using Bits = unsigned long long;
 using Index = long long;
 
-enum class Type : int { kBF16, kF16, kF32, kF64 };
+using Type = DType;
 
 template <typename To, typename From>
 inline To BitCast(From from) {
@@ -47,7 +49,8 @@ inline Real Decode(Type type, Bits bits) {
   if (type == Type::kF64) return static_cast<Real>(BitCast<double>(bits));
   const auto low = static_cast<unsigned>(bits);
   if (type == Type::kF32) return BitCast<float>(low);
-  return type == Type::kF16 ? WidenF16(low) : WidenBF16(low);
+  if (type == Type::kF16) return WidenF16(low);
+  return type == Type::kBF16 ? WidenBF16(low) : static_cast<Real>(LoadElement(type, &bits));
 }
 
 // Rounds through f32, as a kernel with an f32 accumulator does. It never reverses an order, so the
@@ -56,29 +59,37 @@ inline Bits Encode(Type type, double value) {
   if (type == Type::kF64) return BitCast<Bits>(value);
   const auto single = static_cast<float>(value);
   if (type == Type::kF32) return BitCast<unsigned>(single);
-  return type == Type::kF16 ? NarrowF16(single) : NarrowBF16(single);
+  if (type == Type::kF16) return NarrowF16(single);
+  if (type == Type::kBF16) return NarrowBF16(single);
+  Bits bits = 0;
+  StoreElement(type, type == Type::kS32 ? value : single, &bits);
+  return bits;
 }
 
 inline Bits LoadBits(Type type, Bits address, Index offset) {
   if (type == Type::kF64) return reinterpret_cast<const Bits*>(address)[offset];
-  if (type == Type::kF32) return reinterpret_cast<const unsigned*>(address)[offset];
+  if (SizeBytes(type) == 4) return reinterpret_cast<const unsigned*>(address)[offset];
+  if (SizeBytes(type) == 1) return reinterpret_cast<const unsigned char*>(address)[offset];
   return reinterpret_cast<const unsigned short*>(address)[offset];
 }
 
 inline void StoreBits(Type type, Bits address, Index offset, Bits bits) {
   if (type == Type::kF64) {
     reinterpret_cast<Bits*>(address)[offset] = bits;
-  } else if (type == Type::kF32) {
+  } else if (SizeBytes(type) == 4) {
     reinterpret_cast<unsigned*>(address)[offset] = static_cast<unsigned>(bits);
+  } else if (SizeBytes(type) == 1) {
+    reinterpret_cast<unsigned char*>(address)[offset] = static_cast<unsigned char>(bits);
   } else {
     reinterpret_cast<unsigned short*>(address)[offset] = static_cast<unsigned short>(bits);
   }
 }
 
-// The element that memory filled with a 16-bit pattern holds.
+// The element that memory filled with a 16-bit pattern holds. An 8-bit one is its high byte.
 inline Bits Repeated(Type type, unsigned pattern) {
   if (type == Type::kF64) return pattern * 0x0001'0001'0001'0001ULL;
-  return type == Type::kF32 ? pattern * 0x0001'0001ULL : pattern;
+  if (SizeBytes(type) == 1) return pattern >> 8;
+  return SizeBytes(type) == 4 ? pattern * 0x0001'0001ULL : pattern;
 }
 
 }  // namespace hone::reference

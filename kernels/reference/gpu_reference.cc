@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <span>
 
+#include "kernels/launch/device_memory.h"
 #include "kernels/reference/gpu_parameters.cuh"
 #include "kernels/reference/reference.h"
 #include "support/arithmetic.h"
@@ -14,13 +15,15 @@ using reference::Sweep;
 
 class GpuReference final : public Reference {
  public:
-  explicit GpuReference(Driver& driver) : driver_(driver) {}
+  GpuReference(Driver& driver, GpuCompiler compile)
+      : driver_(driver), compile_(std::move(compile)) {}
   GpuReference(const GpuReference&) = delete;
   GpuReference& operator=(const GpuReference&) = delete;
 
   ~GpuReference() override {
     if (faults_ != 0) driver_.Free(faults_);
     if (binary_ != nullptr) driver_.UnloadBinary(binary_);
+    if (evaluator_ != nullptr) driver_.UnloadBinary(evaluator_);
   }
 
   absl::Status Load(absl::string_view binary) {
@@ -37,6 +40,24 @@ class GpuReference final : public Reference {
     return Launch(wide ? product_f64_ : product_f32_, product.tiles(), product);
   }
 
+  absl::Status Evaluate(const reference::Evaluation& evaluation) override {
+    HONE_RETURN_IF_ERROR(LoadEvaluator());
+    HONE_ASSIGN_OR_RETURN(const DeviceMemory copy,
+                          DeviceMemory::Allocate(driver_, sizeof evaluation));
+    HONE_RETURN_IF_ERROR(driver_.Upload(copy.address(), std::as_bytes(std::span(&evaluation, 1))));
+    const auto launch = [&](const char* name, int64_t items) -> absl::Status {
+      HONE_ASSIGN_OR_RETURN(const KernelHandle kernel, driver_.FindKernel(evaluator_, name, 0));
+      return Launch(kernel, DivideUp(items, reference::kThreads), copy.address());
+    };
+    HONE_RETURN_IF_ERROR(launch(evaluation.node_count <= reference::kFewNodes
+                                    ? "reference_evaluate_few"
+                                    : "reference_evaluate_many",
+                                evaluation.elements() * evaluation.pieces()));
+    if (evaluation.pieces() > 1)
+      HONE_RETURN_IF_ERROR(launch("reference_join", evaluation.elements()));
+    return driver_.Synchronize();
+  }
+
   absl::StatusOr<Faults> Run(const Sweep& sweep) override {
     const bool checks = sweep.action != Sweep::Action::kWriteInput;
     Faults faults = reference::kNoFaults;
@@ -49,6 +70,13 @@ class GpuReference final : public Reference {
   }
 
  private:
+  absl::Status LoadEvaluator() {
+    if (evaluator_ != nullptr) return absl::OkStatus();
+    HONE_ASSIGN_OR_RETURN(const std::string binary, compile_(kGpuEvaluatorSource));
+    HONE_ASSIGN_OR_RETURN(evaluator_, driver_.LoadBinary(binary));
+    return absl::OkStatus();
+  }
+
   // The kernels loop over whatever a smaller grid leaves.
   template <typename Parameter>
   absl::Status Launch(KernelHandle kernel, int64_t blocks, const Parameter& parameter) {
@@ -61,7 +89,9 @@ class GpuReference final : public Reference {
   }
 
   Driver& driver_;
+  const GpuCompiler compile_;
   BinaryHandle binary_ = nullptr;
+  BinaryHandle evaluator_ = nullptr;
   KernelHandle product_f32_ = nullptr;
   KernelHandle product_f64_ = nullptr;
   KernelHandle sweep_ = nullptr;
@@ -71,8 +101,9 @@ class GpuReference final : public Reference {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Reference>> LoadGpuReference(Driver& driver,
-                                                            absl::string_view binary) {
-  auto loaded = std::make_unique<GpuReference>(driver);
+                                                            absl::string_view binary,
+                                                            GpuCompiler compile) {
+  auto loaded = std::make_unique<GpuReference>(driver, std::move(compile));
   HONE_RETURN_IF_ERROR(loaded->Load(binary));
   return loaded;
 }

@@ -73,6 +73,24 @@ class HostReference final : public Reference {
     return absl::OkStatus();
   }
 
+  absl::Status Evaluate(const Evaluation& evaluation) override {
+    constexpr Index kTaskItems = 256;
+    const Index items = evaluation.elements() * evaluation.pieces();
+    pool_.Run(DivideUp(items, kTaskItems), [&](int64_t task, int /*thread*/) {
+      for (Index item = task * kTaskItems; item < std::min(items, (task + 1) * kTaskItems);
+           ++item) {
+        if (evaluation.node_count <= kFewNodes) {
+          EvaluatePiece<kFewNodes>(evaluation, item);
+        } else {
+          EvaluatePiece<epilogue::kMostNodes>(evaluation, item);
+        }
+      }
+    });
+    for (Index i = 0; evaluation.pieces() > 1 && i < evaluation.elements(); ++i)
+      JoinPieces(evaluation, i);
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<Faults> Run(const Sweep& sweep) override {
     constexpr Index kTaskElements = 1 << 16;
     std::mutex mutex;

@@ -12,16 +12,11 @@ namespace hone::reference {
 inline constexpr int kTile = 64;
 inline constexpr int kChunk = 32;
 
-struct Interval {
-  double low;
-  double high;
-};
-
 struct Product {
   View a;
   View b;
   double tolerance;  // An accumulator may be off by this times the sum of |a * b|.
-  Bounds d;
+  Bounds d;          // Of D, or of the accumulators that an epilogue starts from.
 
   Index tile_rows() const { return (a.rows + kTile - 1) / kTile; }
   Index tile_columns() const { return (b.columns + kTile - 1) / kTile; }
@@ -50,16 +45,11 @@ inline void LoadPanelElement(const View& view, Place corner, int i, Panel<Real>&
       inside ? Decode<Real>(view.type, LoadBits(view.type, view.address, view.Offset(place))) : 0;
 }
 
-// From the interval that an accumulator must lie in to those of the outputs.
-inline void StoreOutputs(const Product& product, Place place, Interval acc) {
-  product.d.low.Store(place, acc.low);
-  product.d.high.Store(place, acc.high);
-}
-
 inline void Finish(const Product& product, Place place, double sum, double magnitude) {
   if (place.row >= product.a.rows || place.column >= product.b.columns) return;
   const double error = product.tolerance * magnitude;
-  StoreOutputs(product, place, {sum - error, sum + error});
+  product.d.low.Store(place, sum - error);
+  product.d.high.Store(place, sum + error);
 }
 
 }  // namespace hone::reference

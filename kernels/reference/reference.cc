@@ -6,30 +6,16 @@
 namespace hone {
 namespace {
 
-reference::Type TypeOf(DType type) {
-  switch (type) {
-    case DType::kBF16:
-      return reference::Type::kBF16;
-    case DType::kF16:
-      return reference::Type::kF16;
-    case DType::kF64:
-      return reference::Type::kF64;
-    default:
-      return reference::Type::kF32;
-  }
-}
-
 // The largest relative error of rounding to nearest.
 double UnitRoundoff(DType type) {
-  const reference::Type own = TypeOf(type);
-  return (reference::Decode(own, reference::Encode(own, 1) + 1) - 1) / 2;
+  return (reference::Decode(type, reference::Encode(type, 1) + 1) - 1) / 2;
 }
 
 }  // namespace
 
 reference::View ViewOf(const Matrix& matrix, int64_t batch, Address address) {
-  return {address,     TypeOf(matrix.type), matrix.column_major, batch,
-          matrix.rows, matrix.columns,      matrix.leading};
+  return {address,     matrix.type,    matrix.column_major, batch,
+          matrix.rows, matrix.columns, matrix.leading};
 }
 
 Matrix PackedAs(DType type, Matrix matrix) {
@@ -41,7 +27,7 @@ Matrix PackedAs(DType type, Matrix matrix) {
 double Tolerance(const Problem& problem) {
   const double root_k = std::sqrt(static_cast<double>(problem.k()));
   const double summing = (4 * root_k + 8) * UnitRoundoff(AccumulatorType(problem.a.type));
-  if (problem.numerics == Numerics::kReproducible) return summing;
+  if (problem.numerics == Numerics::kReproducible || !problem.is_plain()) return summing;
   // The parts of a split K may also be rounded to D's type on their way.
   return summing + 64 / std::max(root_k, 32.0) * UnitRoundoff(problem.d.type);
 }

@@ -1,12 +1,15 @@
 // Makes test data, works out the right answer and compares with it, where the operands are.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "kernels/launch/driver.h"
 #include "kernels/problem/problem.h"
+#include "kernels/reference/evaluation.cuh"
 #include "kernels/reference/product.cuh"
 #include "kernels/reference/sweep.cuh"
 
@@ -18,18 +21,26 @@ class Reference {
   virtual ~Reference() = default;
 
   virtual absl::Status Multiply(const reference::Product& product) = 0;
+  // Returns when it is done.
+  virtual absl::Status Evaluate(const reference::Evaluation& evaluation) = 0;
   virtual absl::StatusOr<reference::Faults> Run(const reference::Sweep& sweep) = 0;
 };
 
 // Plain loops, for memory that the host can address.
 std::unique_ptr<Reference> MakeHostReference();
 
-// `binary` is kGpuReferenceSource, compiled for the driver's GPU. The driver must outlive it.
+using GpuCompiler = std::function<absl::StatusOr<std::string>(absl::string_view source)>;
+
+// `binary` is kGpuReferenceSource, compiled for the driver's GPU. The evaluator is compiled when an
+// epilogue first needs it. The driver must outlive it.
 absl::StatusOr<std::unique_ptr<Reference>> LoadGpuReference(Driver& driver,
-                                                            absl::string_view binary);
+                                                            absl::string_view binary,
+                                                            GpuCompiler compile);
 
 inline constexpr absl::string_view kGpuReferenceSource =
     "#include \"kernels/reference/gpu_kernels.cuh\"\n";
+inline constexpr absl::string_view kGpuEvaluatorSource =
+    "#include \"kernels/reference/gpu_evaluator.cuh\"\n";
 
 reference::View ViewOf(const Matrix& matrix, int64_t batch, Address address);
 

@@ -44,9 +44,9 @@ inline bool OutputIsRight(const Sweep& sweep, Index offset) {
   const View& view = sweep.view;
   const Bits bits = LoadBits(view.type, view.address, offset);
   if (!view.Holds(offset)) return bits == Repeated(view.type, sweep.poison);
-  const Place place = view.PlaceOf(offset);
+  const Interval allowed = sweep.bounds.Load(view.PlaceOf(offset));
   const double value = Decode(view.type, bits);
-  return sweep.bounds.low.Load(place) <= value && value <= sweep.bounds.high.Load(place);
+  return isnan(value) ? allowed.nan : allowed.Holds(value);
 }
 
 // Visits the offsets `first`, `first + step` and so on, below `end`.

@@ -8,8 +8,7 @@ namespace hone::reference {
 
 enum class Data : int { kIntegers, kRandom };
 
-// How an input enters the product.
-enum class Role : int { kLeft, kRight };
+enum class Role : int { kLeft, kRight, kOfEpilogue };
 
 // SplitMix64's output function.
 inline Bits Scramble(Bits bits) {
@@ -32,14 +31,20 @@ inline double RandomValue(int seed, Index index) {
   return (sum - 131069.5) * (1.7320508075688772 / 65536);
 }
 
-// The integers are 1 and -1, so every product counts. After the first kUnpaired steps of K, runs of
-// kRun steps come in pairs whose products cancel. A sum over any range of K is thus at most
+// An epilogue's integers are -4 to 4, and never 0.
+//
+// Those of A and B are 1 and -1, so every product counts. After the first kUnpaired steps of K,
+// runs of kRun steps come in pairs whose products cancel. A sum over any range of K is thus at most
 // 2 * kRun, which bf16 holds exactly, however long K is. And since kRun is a prime that no tile
 // shares, a lost or repeated k-step leaves its partners uncancelled.
 inline constexpr Index kUnpaired = 64;
 inline constexpr Index kRun = 127;
 
 inline double IntegerValue(int seed, Role role, const View& view, Place place) {
+  if (role == Role::kOfEpilogue) {
+    const Bits bits = RandomBits(seed, view.Offset(place));
+    return static_cast<double>(1 + bits / 2 % 4) * (bits % 2 == 0 ? 1 : -1);
+  }
   Index& k = role == Role::kLeft ? place.column : place.row;
   const bool repeats = k >= kUnpaired && (k - kUnpaired) % (2 * kRun) >= kRun;
   if (repeats) k -= kRun;

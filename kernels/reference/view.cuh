@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/reference/elements.cuh"
+#include "kernels/reference/interval.cuh"
 
 namespace hone::reference {
 
@@ -53,10 +54,22 @@ struct View {
   }
 };
 
-// What each element of an output may be, both ends included, already rounded to its type.
+// What each element of an output may be, both ends included, already rounded to its type. If
+// `low` is NaN, the element may be anything; if `high` is too, it must be NaN.
 struct Bounds {
   View low;
   View high;
+
+  Interval Load(Place place) const {
+    const Interval ends = {low.Load(place), high.Load(place)};
+    return isnan(ends.high) ? Point(kNotANumber) : isnan(ends.low) ? Anything() : ends;
+  }
+
+  void Store(Place place, Interval exact) const {
+    const Interval stored = StoredAs(low.type, exact);
+    low.Store(place, stored.nan ? kNotANumber : stored.low);
+    high.Store(place, stored.has_numbers() ? stored.high : kNotANumber);
+  }
 };
 
 }  // namespace hone::reference

@@ -21,7 +21,7 @@ Candidate StartBuild(const SearchTools& tools, const Problem& problem, Estimate 
   if (source.empty()) return candidate;
   candidate.build = tools.compilers.Start(
       std::move(source), tools.catalog.EnvironmentOf(tools.device, config.family).source_hash(),
-      tools.device);
+      tools.device, /*urgent=*/IsVendors(config));
   return candidate;
 }
 

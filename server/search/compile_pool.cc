@@ -39,7 +39,7 @@ CompilePool::CompilePool(const Options& options, const WorkerFactory& start_work
 }
 
 std::shared_ptr<const Build> CompilePool::Start(std::string source, absl::string_view source_hash,
-                                                const v1::Device& device) {
+                                                const v1::Device& device, bool urgent) {
   const std::string& arch = device.device_class().arch();
   auto build = std::make_shared<Build>();
   build->key = Sha256Hex(
@@ -52,7 +52,7 @@ std::shared_ptr<const Build> CompilePool::Start(std::string source, absl::string
     build->result = database_.Build(build->key);
     build->done = build->result.ok();
     if (build->done) return build;
-    queue_.push_back(build->key);
+    queue_.insert(urgent ? queue_.begin() : queue_.end(), build->key);
   } else if (std::shared_ptr<Build> twin = known->second.lock()) {
     return twin;
   }

@@ -56,9 +56,9 @@ class CompilePool {
   int workers() const { return options_.workers; }
 
   // `source_hash` stands for the headers that the source includes. Builds are shared between all
-  // who ask for the same source, architecture and compiler.
+  // who ask for the same source, architecture and compiler. An `urgent` one jumps the queue.
   std::shared_ptr<const Build> Start(std::string source, absl::string_view source_hash,
-                                     const v1::Device& device);
+                                     const v1::Device& device, bool urgent);
 
   // Waits until `ready` holds, asking it whenever a build is done. False on timeout or stop.
   bool Await(absl::FunctionRef<bool()> ready, absl::Duration timeout, const std::stop_token& stop);

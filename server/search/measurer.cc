@@ -95,7 +95,7 @@ absl::StatusOr<worker::RaceReply> Measurer::Race(const std::vector<worker::Conte
                               (sustained ? kHeatingTimeout : absl::ZeroDuration());
   HONE_ASSIGN_OR_RETURN(
       worker::Reply reply,
-      CallToTime("race", request, tools_.trial_timeout + race.contenders_size() * each));
+      CallToTime("race", request, tools_.trial_timeout + (race.contenders_size() + 1) * each));
   if (reply.race().samples_size() != race.contenders_size()) {
     return absl::InternalError("a race lacks samples; install hone-worker from the same build");
   }

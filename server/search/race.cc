@@ -66,6 +66,7 @@ absl::StatusOr<std::optional<Race>> RunRace(JobRun& run, std::span<const Candida
     for (const worker::Samples& samples : reply->samples()) {
       race.samples_us.emplace_back(samples.times_us().begin(), samples.times_us().end());
     }
+    race.bare_samples_us.assign(reply->bare().times_us().begin(), reply->bare().times_us().end());
     return race;
   }
 }

@@ -17,6 +17,7 @@ struct Race {
   // The baseline comes first in both.
   std::vector<worker::Contender> contenders;
   std::vector<std::vector<double>> samples_us;
+  std::vector<double> bare_samples_us;
   v1::Conditions conditions;
   bool provisional = false;
 };
@@ -40,6 +41,7 @@ void WriteEvidence(const Race& race, std::span<const Candidate> candidates, size
   v1::Baseline& baseline = *result.mutable_baseline();
   *baseline.mutable_config() = ToProto(candidates.front().config());
   baseline.set_time_us(write(MedianOf(race.samples_us[0]), baseline.mutable_time_interval_us()));
+  baseline.set_bare_time_us(MedianOf(race.bare_samples_us).value);
   result.set_speedup(write(SpeedupOf(race.samples_us[0], race.samples_us[position]),
                            result.mutable_speedup_interval()));
   *result.mutable_conditions() = race.conditions;

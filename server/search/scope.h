@@ -18,7 +18,7 @@ class SearchOptions;
 // The CPU's baseline. It is no family: it is timed, but never served.
 inline constexpr absl::string_view kOpenBlas = "openblas";
 
-// The worker lists a vendor's configs. They have no source, estimate or neighbours.
+// The worker lists a vendor's configs. They have no estimate or neighbours.
 inline bool IsVendors(const Config& config) {
   return config.family == kOpenBlas || config.family == "cublaslt";
 }

@@ -153,7 +153,7 @@ class Search {
     const absl::StatusOr<worker::Contender> contender =
         ContenderOf(run_.problem(), run_.target(), candidate);
     return contender.ok() &&
-           Evaluate(contender->plan().scratch_bytes(), CallOf(run_.problem(), 0, 0, 0)) > 0;
+           Evaluate(contender->plan().scratch_bytes(), CallOf(run_.problem())) > 0;
   }
 
   // A vendor's kernel is not enough, since its choice carries one of hone's as the alternative.

@@ -29,9 +29,14 @@ class CpuStation final : public Station {
   // A CPU is shared with compilers and everything else, so a lock would promise nothing.
   absl::StatusOr<std::shared_ptr<void>> Claim() override { return std::shared_ptr<void>(); }
 
-  absl::StatusOr<std::vector<std::string>> VendorConfigs(const Problem& /*problem*/) override {
-    if (!OpenblasVersion().ok()) return std::vector<std::string>();
+  absl::StatusOr<std::vector<std::string>> VendorConfigs(const Problem& problem) override {
+    if (!OpenblasVersion().ok() || !problem.is_plain()) return std::vector<std::string>();
     return std::vector<std::string>{std::string(kOpenblasConfig)};
+  }
+
+  absl::StatusOr<std::unique_ptr<Runner>> LoadFirstPick(const Problem& problem) override {
+    if (!OpenblasVersion().ok()) return nullptr;
+    return LoadOpenblas(problem);
   }
 
   absl::StatusOr<Stopwatch> MakeStopwatch(const Burst& burst) override {

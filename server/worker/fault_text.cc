@@ -29,7 +29,8 @@ class Describer {
     const Place place = view_.PlaceOf(offset);
     if (sweep_.action != Sweep::Action::kCheckOutput) return "changed its input " + Element(place);
     HONE_ASSIGN_OR_RETURN(const Bits bits, Read(view_, place));
-    if (bits == Repeated(view_.type, sweep_.poison)) return Element(place) + " was not written";
+    if (bits == reference::Repeated(view_.type, sweep_.poison))
+      return Element(place) + " was not written";
     HONE_ASSIGN_OR_RETURN(const Bits low, Read(sweep_.bounds.low, place));
     HONE_ASSIGN_OR_RETURN(const Bits high, Read(sweep_.bounds.high, place));
     return absl::StrCat(Element(place), " is ", Number(bits), ", not ", Number(low),
@@ -54,7 +55,7 @@ class Describer {
 
   // With the digits that tell two neighbours of the type apart.
   std::string Number(Bits bits) const {
-    return absl::StrFormat("%.*g", 2 * element_bytes() + 1, Decode(view_.type, bits));
+    return absl::StrFormat("%.*g", 2 * element_bytes() + 1, reference::Decode(view_.type, bits));
   }
 
   absl::StatusOr<Bits> Read(const View& view, Place place) const {

@@ -4,7 +4,7 @@
 #include "kernels/compile/compile.h"
 #include "kernels/families/cublaslt/cublaslt_family.h"
 #include "kernels/launch/cuda_driver.h"
-#include "server/worker/device_memory.h"
+#include "kernels/launch/device_memory.h"
 #include "server/worker/gpu_lock.h"
 #include "server/worker/nvml.h"
 #include "server/worker/station.h"
@@ -13,9 +13,9 @@
 namespace hone {
 namespace {
 
-absl::StatusOr<std::string> CompileReference(const std::string& arch) {
+absl::StatusOr<std::string> CompileReference(const std::string& arch, absl::string_view source) {
   worker::CompileRequest request;
-  request.set_source(std::string(kGpuReferenceSource));
+  request.set_source(std::string(source));
   request.set_arch(arch);
   HONE_ASSIGN_OR_RETURN(const worker::CompileReply reply, Compile(request));
   if (!reply.binary().empty()) return reply.binary();
@@ -35,11 +35,14 @@ class GpuStation final : public Station {
 
   absl::Status Open() {
     // Making a context and compiling each take some tenths of a second.
-    auto compiling = std::async(std::launch::async, CompileReference, gpu_.arch);
+    auto compiling =
+        std::async(std::launch::async, CompileReference, gpu_.arch, kGpuReferenceSource);
     HONE_ASSIGN_OR_RETURN(driver_, OpenGpu(gpu_));
     HONE_ASSIGN_OR_RETURN(flush_, DeviceMemory::Allocate(*driver_, 2 * gpu_.l2_bytes));
     HONE_ASSIGN_OR_RETURN(const std::string binary, compiling.get());
-    HONE_ASSIGN_OR_RETURN(reference_, LoadGpuReference(*driver_, binary));
+    HONE_ASSIGN_OR_RETURN(
+        reference_,
+        LoadGpuReference(*driver_, binary, std::bind_front(CompileReference, gpu_.arch)));
     return absl::OkStatus();
   }
 
@@ -54,11 +57,23 @@ class GpuStation final : public Station {
     if (!CublasltVersion().ok() || !CublasltFamily().Accepts(problem, {.arch = gpu_.arch}).ok()) {
       return configs;
     }
-    HONE_ASSIGN_OR_RETURN(const auto algorithms, driver_->CublasltAlgorithms(problem));
-    for (const CublasltAlgorithm& each : algorithms) {
-      configs.push_back(ToString(CublasltConfig(each)));
+    for (const CublasltQuery& query : CublasltQueries(problem, {.arch = gpu_.arch})) {
+      HONE_ASSIGN_OR_RETURN(const auto algorithms,
+                            driver_->CublasltAlgorithms(problem, query.call));
+      for (size_t i = 0; i < std::min(algorithms.size(), query.most_algorithms); ++i) {
+        configs.push_back(ToString(CublasltConfig(algorithms[i], query.fused)));
+      }
     }
     return configs;
+  }
+
+  absl::StatusOr<std::unique_ptr<Runner>> LoadFirstPick(const Problem& problem) override {
+    HONE_ASSIGN_OR_RETURN(const std::vector<std::string> configs, VendorConfigs(problem));
+    if (configs.empty()) return nullptr;
+    const v1::Plan plan =
+        CublasltFamily().Plan(problem, {.arch = gpu_.arch}, *ParseConfig(configs[0]));
+    HONE_ASSIGN_OR_RETURN(std::unique_ptr<Launcher> launcher, Launcher::Load(*driver_, plan, ""));
+    return std::make_unique<PlanRunner>(std::move(launcher));
   }
 
   // A graph holds the addresses that it was captured with, so it cannot steer clear of the copies

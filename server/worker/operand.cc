@@ -1,7 +1,6 @@
 #include "server/worker/operand.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "support/arithmetic.h"
 #include "support/status.h"
@@ -18,11 +17,8 @@ constexpr int64_t kMostGuardedLineBytes = 16 << 20;
 
 }  // namespace
 
-Operand::Operand(std::string name, const Matrix& matrix, const Problem& problem)
-    : name_(std::move(name)),
-      matrix_(matrix),
-      batch_(problem.batch),
-      align_bytes_(problem.align_bytes) {}
+Operand::Operand(const OperandSpec& spec)
+    : name_(spec.name), matrix_(spec.matrix), batch_(spec.batch), align_bytes_(spec.align_bytes) {}
 
 // A whole line and more, so that a row or a column too many lands in it.
 int64_t Operand::guard_bytes() const {

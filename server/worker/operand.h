@@ -5,9 +5,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "kernels/launch/device_memory.h"
 #include "kernels/problem/problem.h"
 #include "kernels/reference/reference.h"
-#include "server/worker/device_memory.h"
 
 namespace hone {
 
@@ -16,10 +16,11 @@ namespace hone {
 // not to twice that, so a kernel that assumes more is found out.
 class Operand {
  public:
-  Operand(std::string name, const Matrix& matrix, const Problem& problem);
+  explicit Operand(const OperandSpec& spec);
 
   const std::string& name() const { return name_; }
   const Matrix& matrix() const { return matrix_; }
+  int64_t batch() const { return batch_; }
 
   // What each further copy takes, and what all of it does.
   int64_t copy_bytes() const;

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "kernels/launch/device_memory.h"
 #include "kernels/launch/driver.h"
-#include "server/worker/device_memory.h"
 
 namespace hone {
 

@@ -13,6 +13,7 @@
 #include "kernels/problem/problem.h"
 #include "kernels/reference/reference.h"
 #include "server/worker/conditions.h"
+#include "server/worker/runner.h"
 #include "support/status.h"
 
 namespace hone {
@@ -57,6 +58,11 @@ class Station {
 
   // See PrepareReply.
   virtual absl::StatusOr<std::vector<std::string>> VendorConfigs(const Problem& problem) = 0;
+
+  // The first of those for a plain problem, or null.
+  virtual absl::StatusOr<std::unique_ptr<Runner>> LoadFirstPick(const Problem& /*problem*/) {
+    return nullptr;
+  }
 
   virtual absl::StatusOr<Stopwatch> MakeStopwatch(const Burst& burst) = 0;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/reference/epilogue_bounds.h"
 #include "server/worker/fault_text.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
@@ -26,6 +27,28 @@ constexpr unsigned kInputPoison = 0x7ffa;
 // and in no type a whole one.
 uint8_t OutputPoison(Data data) { return data == Data::kRandom ? 0xff : 0x3d; }
 
+// Zero, so that both sides of the usual condition on beta are verified.
+double Beta(Data data) { return data == Data::kIntegers ? 0 : -1.25; }
+double Alpha(Data data) { return data == Data::kIntegers ? 2 : 0.75; }
+
+int64_t PackedBytes(const Matrix& matrix, int64_t batch) {
+  return PackedAs(matrix.type, matrix).SpanBytes(batch);
+}
+
+reference::Bounds BoundsAt(Address low, const Matrix& matrix, int64_t batch) {
+  const Matrix packed = PackedAs(matrix.type, matrix);
+  return {ViewOf(packed, batch, low), ViewOf(packed, batch, low + PackedBytes(matrix, batch))};
+}
+
+Matrix Accumulators(const Problem& problem) {
+  return {AccumulatorType(problem.a.type), problem.m(), problem.n()};
+}
+
+// Without an epilogue, the product's bounds are D's.
+int64_t AccumulatorBoundsBytes(const Problem& problem) {
+  return problem.epilogue->is_plain() ? 0 : 2 * PackedBytes(Accumulators(problem), problem.batch);
+}
+
 }  // namespace
 
 Rotation PlanRotation(const Problem& problem, int64_t copy_bytes, const StationLimits& limits) {
@@ -46,40 +69,37 @@ absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Create(Station& station,
 }
 
 Workbench::Workbench(Station& station, const Problem& problem)
-    : station_(station), problem_(problem), scratch_(station.driver()) {
-  inputs_.push_back({Operand("A", problem.a, problem), Role::kLeft});
-  inputs_.push_back({Operand("B", problem.b, problem), Role::kRight});
-  outputs_.push_back({Operand("D", problem.d, problem)});
+    : station_(station), problem_(problem), call_(CallOf(problem)), scratch_(station.driver()) {
+  for (const OperandSpec& spec : OperandsOf(problem))
+    slots_.push_back({Operand(spec), spec.is_output});
 }
 
 absl::Status Workbench::Allocate() {
-  std::vector<Operand*> operands;
-  int64_t total_bytes = 0;
-  for (Input& input : inputs_) operands.push_back(&input.operand);
-  for (Output& output : outputs_) {
-    operands.push_back(&output.operand);
-    total_bytes += kEndsPerOutput * EndBytes(output);
-  }
+  const auto bounds_bytes = [](const Slot& slot) {
+    return slot.is_output
+               ? kEndsPerOutput * PackedBytes(slot.operand.matrix(), slot.operand.batch())
+               : 0;
+  };
   int64_t copy_bytes = 0;
-  for (const Operand* operand : operands) copy_bytes += operand->copy_bytes();
+  for (const Slot& slot : slots_) copy_bytes += slot.operand.copy_bytes();
   rotation_ = PlanRotation(problem_, copy_bytes, station_.limits());
-  for (const Operand* operand : operands) total_bytes += operand->TotalBytes(rotation_.copies);
+  int64_t total_bytes = AccumulatorBoundsBytes(problem_);
+  for (const Slot& slot : slots_)
+    total_bytes += slot.operand.TotalBytes(rotation_.copies) + bounds_bytes(slot);
   if (total_bytes > station_.limits().memory_bytes) {
     return absl::FailedPreconditionError(absl::StrCat(
         "verifying and timing it takes ", WithCommas(total_bytes), " bytes, and the device has ",
         WithCommas(station_.limits().memory_bytes), "; use a smaller problem"));
   }
   Driver& driver = station_.driver();
-  for (Operand* operand : operands)
-    HONE_RETURN_IF_ERROR(operand->Allocate(driver, rotation_.copies));
-  for (Output& output : outputs_) {
-    HONE_ASSIGN_OR_RETURN(output.bounds,
-                          DeviceMemory::Allocate(driver, kEndsPerOutput * EndBytes(output)));
-  }
-  // The outputs' too, so that no sample pays for a page's first use.
-  int seed = static_cast<int>(inputs_.size());
-  for (const Operand* operand : operands) {
-    Sweep spares = operand->Spares();
+  int seed = static_cast<int>(slots_.size());
+  for (Slot& slot : slots_) {
+    HONE_RETURN_IF_ERROR(slot.operand.Allocate(driver, rotation_.copies));
+    if (slot.is_output) {
+      HONE_ASSIGN_OR_RETURN(slot.bounds, DeviceMemory::Allocate(driver, bounds_bytes(slot)));
+    }
+    // The outputs' too, so that no sample pays for a page's first use.
+    Sweep spares = slot.operand.Spares();
     spares.data = Data::kRandom;
     spares.seed = seed++;
     HONE_RETURN_IF_ERROR(station_.reference().Run(spares).status());
@@ -88,40 +108,55 @@ absl::Status Workbench::Allocate() {
 }
 
 absl::Status Workbench::ComputeBounds() {
-  for (const Data data : kAllData) {
-    HONE_RETURN_IF_ERROR(WriteInputs(data));
-    HONE_RETURN_IF_ERROR(station_.reference().Multiply(
-        {.a = SweepOf(kOperandA, Sweep::Action::kCheckInput, data).view,
-         .b = SweepOf(kOperandB, Sweep::Action::kCheckInput, data).view,
-         .tolerance = data == Data::kIntegers ? 0 : Tolerance(problem_),
-         .d = BoundsOf(outputs_.front(), data)}));
-  }
+  HONE_ASSIGN_OR_RETURN(
+      const DeviceMemory acc,
+      DeviceMemory::Allocate(station_.driver(), AccumulatorBoundsBytes(problem_)));
+  for (const Data data : kAllData) HONE_RETURN_IF_ERROR(ComputeBoundsOn(data, acc.address()));
   return station_.driver().Synchronize();
 }
 
-int64_t Workbench::EndBytes(const Output& output) const {
-  const Matrix& matrix = output.operand.matrix();
-  return PackedAs(matrix.type, matrix).SpanBytes(problem_.batch);
+absl::Status Workbench::ComputeBoundsOn(Data data, Address acc) {
+  const bool plain = problem_.epilogue->is_plain();
+  const reference::Product product = {
+      .a = BoundsOf(kOperandA, data).low,
+      .b = BoundsOf(kOperandB, data).low,
+      .tolerance = data == Data::kIntegers ? 0 : Tolerance(problem_),
+      .d = plain ? BoundsOf(kOperandD, data)
+                 : BoundsAt(acc, Accumulators(problem_), problem_.batch)};
+  HONE_RETURN_IF_ERROR(WriteInputs(data));
+  HONE_RETURN_IF_ERROR(station_.reference().Multiply(product));
+  if (plain) return absl::OkStatus();
+  std::vector<reference::Bounds> tensors;
+  for (size_t i = kOperandD; i < slots_.size(); ++i) tensors.push_back(BoundsOf(i, data));
+  return EvaluateEpilogue(station_.reference(), station_.driver(), *problem_.epilogue, Alpha(data),
+                          Beta(data), product.d, tensors);
 }
 
-reference::Bounds Workbench::BoundsOf(const Output& output, Data data) const {
-  const Matrix packed = PackedAs(output.operand.matrix().type, output.operand.matrix());
-  const Address low = output.bounds.address() + 2 * EndBytes(output) * static_cast<int>(data);
-  return {.low = ViewOf(packed, problem_.batch, low),
-          .high = ViewOf(packed, problem_.batch, low + EndBytes(output))};
+// An input is its own bounds.
+reference::Bounds Workbench::BoundsOf(size_t slot, Data data) const {
+  const Operand& operand = slots_[slot].operand;
+  const reference::View own = ViewOf(operand.matrix(), operand.batch(), operand.AddressOf(0));
+  if (!slots_[slot].is_output) return {own, own};
+  const int64_t offset =
+      2 * PackedBytes(operand.matrix(), operand.batch()) * static_cast<int>(data);
+  return BoundsAt(slots_[slot].bounds.address() + offset, operand.matrix(), operand.batch());
 }
 
-Sweep Workbench::SweepOf(size_t input, Sweep::Action action, Data data) const {
-  Sweep sweep = inputs_[input].operand.Guarded(action);
-  sweep.poison = kInputPoison;
+Sweep Workbench::SweepOf(size_t slot, Sweep::Action action, Data data) const {
+  Sweep sweep = slots_[slot].operand.Guarded(action);
+  sweep.poison = slots_[slot].is_output ? OutputPoison(data) * 0x101U : kInputPoison;
   sweep.data = data;
-  sweep.role = inputs_[input].role;
-  sweep.seed = static_cast<int>(input);
+  sweep.role = slot == kOperandA   ? Role::kLeft
+               : slot == kOperandB ? Role::kRight
+                                   : Role::kOfEpilogue;
+  sweep.seed = static_cast<int>(slot);
+  sweep.bounds = BoundsOf(slot, data);
   return sweep;
 }
 
 absl::Status Workbench::WriteInputs(Data data) {
-  for (size_t i = 0; i < inputs_.size(); ++i) {
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (slots_[i].is_output) continue;
     const Sweep sweep = SweepOf(i, Sweep::Action::kWriteInput, data);
     HONE_RETURN_IF_ERROR(station_.reference().Run(sweep).status());
   }
@@ -150,23 +185,20 @@ absl::StatusOr<std::string> Workbench::FindFaultOn(const Runner& runner, Data da
   const uint8_t poison = OutputPoison(data);
   HONE_RETURN_IF_ERROR(WriteInputs(data));
   HONE_RETURN_IF_ERROR(scratch_.Poison(poison));
-  for (const Output& output : outputs_) {
-    HONE_RETURN_IF_ERROR(output.operand.PoisonGuarded(station_.driver(), poison));
+  for (const Slot& slot : slots_) {
+    if (slot.is_output) HONE_RETURN_IF_ERROR(slot.operand.PoisonGuarded(station_.driver(), poison));
   }
-  HONE_RETURN_IF_ERROR(runner.Run(CallOn(0), nullptr));
+  HONE_RETURN_IF_ERROR(runner.Run(CallOn(0, data), nullptr));
   HONE_RETURN_IF_ERROR(station_.driver().Synchronize());
 
   // A wrong output is often the result of one of the other faults, so it is looked for last.
   HONE_ASSIGN_OR_RETURN(std::string fault, scratch_.FindOverrun());
-  for (size_t i = 0; i < inputs_.size() && fault.empty(); ++i) {
-    HONE_ASSIGN_OR_RETURN(fault,
-                          Check(inputs_[i].operand, SweepOf(i, Sweep::Action::kCheckInput, data)));
-  }
-  for (size_t i = 0; i < outputs_.size() && fault.empty(); ++i) {
-    Sweep sweep = outputs_[i].operand.Guarded(Sweep::Action::kCheckOutput);
-    sweep.poison = poison * 0x101U;
-    sweep.bounds = BoundsOf(outputs_[i], data);
-    HONE_ASSIGN_OR_RETURN(fault, Check(outputs_[i].operand, sweep));
+  for (const bool outputs : {false, true}) {
+    const auto action = outputs ? Sweep::Action::kCheckOutput : Sweep::Action::kCheckInput;
+    for (size_t i = 0; i < slots_.size() && fault.empty(); ++i) {
+      if (slots_[i].is_output != outputs) continue;
+      HONE_ASSIGN_OR_RETURN(fault, Check(slots_[i].operand, SweepOf(i, action, data)));
+    }
   }
   return fault;
 }
@@ -182,11 +214,13 @@ Call Workbench::NextCall() {
   return CallOn(next_copy_);
 }
 
-Call Workbench::CallOn(int64_t copy) const {
-  Call call =
-      CallOf(problem_, inputs_[kOperandA].operand.AddressOf(copy),
-             inputs_[kOperandB].operand.AddressOf(copy), outputs_.front().operand.AddressOf(copy));
+Call Workbench::CallOn(int64_t copy, Data data) const {
+  Call call = call_;
+  for (size_t i = 0; i < slots_.size(); ++i)
+    call.tensors[i].address = slots_[i].operand.AddressOf(copy);
   call.scratch = scratch_.address();
+  call.alpha = Alpha(data);
+  call.beta = Beta(data);
   return call;
 }
 

@@ -49,33 +49,29 @@ class Workbench {
   Call NextCall();
 
  private:
-  struct Input {
+  struct Slot {
     Operand operand;
-    reference::Role role;
-  };
-
-  struct Output {
-    Operand operand;
-    DeviceMemory bounds;  // A low and a high end for each kind of data.
+    bool is_output;
+    DeviceMemory bounds;  // Of an output: a low and a high end for each kind of data.
   };
 
   Workbench(Station& station, const Problem& problem);
 
   absl::Status Allocate();
   absl::Status ComputeBounds();
-  int64_t EndBytes(const Output& output) const;
-  reference::Bounds BoundsOf(const Output& output, reference::Data data) const;
-  reference::Sweep SweepOf(size_t input, reference::Sweep::Action action,
+  absl::Status ComputeBoundsOn(reference::Data data, Address acc);
+  reference::Bounds BoundsOf(size_t slot, reference::Data data) const;
+  reference::Sweep SweepOf(size_t slot, reference::Sweep::Action action,
                            reference::Data data) const;
   absl::Status WriteInputs(reference::Data data);
   absl::StatusOr<std::string> FindFaultOn(const Runner& runner, reference::Data data);
   absl::StatusOr<std::string> Check(const Operand& operand, const reference::Sweep& sweep);
-  Call CallOn(int64_t copy) const;
+  Call CallOn(int64_t copy, reference::Data data = reference::Data::kRandom) const;
 
   Station& station_;
   const Problem problem_;
-  std::vector<Input> inputs_;
-  std::vector<Output> outputs_;
+  const Call call_;          // With no addresses.
+  std::vector<Slot> slots_;  // By operand.
   Scratch scratch_;
   Rotation rotation_;
   int64_t next_copy_ = 0;

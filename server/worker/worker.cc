@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/compile/compile.h"
+#include "server/worker/bare_gemm.h"
 #include "server/worker/openblas.h"
 #include "server/worker/probe.h"
 #include "support/status.h"
@@ -128,10 +129,16 @@ absl::Status Worker::Race(const worker::RaceRequest& request, worker::RaceReply&
   for (const worker::Contender& contender : request.contenders()) {
     HONE_ASSIGN_OR_RETURN(runners.emplace_back(), Load(contender));
   }
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Runner> bare,
+                        LoadBareGemm(*station_, workbench_->problem()));
+  if (bare != nullptr) runners.push_back(std::move(bare));
   HONE_ASSIGN_OR_RETURN(const RaceResult result,
                         timer_->Race(*workbench_, runners, request.rounds(), request.sustained()));
   for (const std::vector<double>& times_us : result.times_us) {
-    reply.add_samples()->mutable_times_us()->Assign(times_us.begin(), times_us.end());
+    const bool asked_for = reply.samples_size() < request.contenders_size();
+    (asked_for ? reply.add_samples() : reply.mutable_bare())
+        ->mutable_times_us()
+        ->Assign(times_us.begin(), times_us.end());
   }
   WriteConditions(result.conditions, *reply.mutable_conditions());
   return absl::OkStatus();

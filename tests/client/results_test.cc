@@ -61,7 +61,7 @@ TEST(Results, JsonHasEveryPromisedFieldEvenWithoutAMatch) {
   const std::string json = ResultOf({}, none).json;
   for (const char* field :
        {R"("m":1,"n":2,"k":0,"batch":1)", R"("layout":"rcr")", R"("epilogue":"")",
-        R"("match":"MATCH_NONE")", R"("config":{"family":"")", R"("baseline":{"time_us":0})"}) {
+        R"("match":"MATCH_NONE")", R"("config":{"family":"")", R"("baseline":{"time_us":0,)"}) {
     EXPECT_THAT(json, HasSubstr(field));
   }
 }

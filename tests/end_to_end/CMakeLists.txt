@@ -4,7 +4,7 @@ target_link_libraries(honed-planted PRIVATE hone_daemon_main hone_families)
 target_compile_options(honed-planted PRIVATE -O0)
 
 hone_test(end_to_end
-  SOURCES bad_input_test.cc choices_test.cc cli_test.cc harness.cc install_test.cc jobs_test.cc
+  SOURCES bad_input_test.cc choices_test.cc cli_test.cc epilogue_test.cc harness.cc install_test.cc jobs_test.cc
           planted_test.cc process.cc service_test.cc store_test.cc tensors.cc
   LINKS hone_connection hone_worker_process hone_workloads SQLite::SQLite3)
 target_compile_definitions(end_to_end_test PRIVATE

@@ -35,8 +35,8 @@ TEST_F(Choices, EveryFieldIsPartOfTheKey) {
         "--align 512 --epilogue D=acc --numerics reproducible --cache cold"}) {
     EXPECT_EQ(One<v1::Choice>(absl::StrCat("lookup 16x32x48 ", same)).match(), v1::MATCH_EXACT);
   }
-  for (const char* other_kernel :
-       {"--dtype f16", "--out-dtype f32", "--layout ccr", "--layout rrr", "--layout rcc"}) {
+  for (const char* other_kernel : {"--dtype f16", "--out-dtype f32", "--layout ccr", "--layout rrr",
+                                   "--layout rcc", "--epilogue relu"}) {
     EXPECT_THAT(Hone(absl::StrCat("lookup 16x32x48 ", other_kernel)), Exits(3)) << other_kernel;
   }
   for (const std::string other :

@@ -70,7 +70,7 @@ class PlantedFamily : public Family {
   absl::Status Accepts(const Problem& problem, const Target&) const override {
     const bool plain = problem.a.type == DType::kF32 && problem.d.type == DType::kF32 &&
                        !problem.a.column_major && problem.b.column_major &&
-                       !problem.d.column_major && problem.batch == 1;
+                       !problem.d.column_major && problem.batch == 1 && problem.is_plain();
     if (!plain) return InvalidArgument("it takes f32, rcr and one batch");
     if (name_ == "narrow" && problem.m() > kNarrowRows) return InvalidArgument("M is too large");
     return absl::OkStatus();

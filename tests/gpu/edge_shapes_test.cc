@@ -1,5 +1,5 @@
 // Empty, tiny, odd, huge and misaligned problems. Large ones are shrunk, and keep their remainders.
-#include "server/worker/device_memory.h"
+#include "kernels/launch/device_memory.h"
 #include "tests/gpu/on_gpu.h"
 #include "tests/problems.h"
 
@@ -80,7 +80,7 @@ TEST_P(EdgeShapes, OffsetsPassTwoToThe31Elements) {
       }
     }
     const auto launcher = rig().Load({problem, ParseConfig(text).value()}).value();
-    ASSERT_EQ(ErrorOf(launcher->Launch(CallOf(problem, at(0, 0), at(1, 0), at(2, 0)))), "OK");
+    ASSERT_EQ(ErrorOf(launcher->Launch(CallOf(problem, {at(0, 0), at(1, 0), at(2, 0)}))), "OK");
     for (int row = 0; row < 16; ++row) {
       Row d{};
       ASSERT_EQ(ErrorOf(driver.Download(std::as_writable_bytes(std::span(d)), at(kOperandD, row))),

@@ -37,6 +37,8 @@ void OnGpu::ExpectRight(const Case& each) {
   if (!real_) return;
   const Verdict real = real_->Check(each);
   EXPECT_EQ(real.fault, "");
+  // Functions and sums of fractions round as each processor does.
+  if (!each.problem.epilogue->is_plain()) return;
   EXPECT_TRUE(real.integer_bits == modelled.integer_bits) << "The GPU's bits are not the model's.";
 }
 

@@ -33,7 +33,8 @@ class OnGpu : public testing::TestWithParam<std::tuple<bool, int>> {
   // The real GPU's if there is one, else the model's.
   Rig& rig() { return real_ ? *real_ : model_; }
 
-  // It must match the reference in the model, and a real GPU must also give the model's bits.
+  // It must match the reference in the model, and on a real GPU. Without an epilogue, that must
+  // also give the model's bits.
   void ExpectRight(const Case& each);
 
  private:

@@ -115,10 +115,19 @@ std::filesystem::path SourceFolder() {
 absl::StatusOr<std::string> Compile(absl::string_view source,
                                     const std::filesystem::path& overlay) {
   // The wrappers' functions come from the loading program.
-  std::vector<std::string> arguments = {"-std=c++20",      "-O1",     "-ffp-contract=off",
-                                        "-fPIC",           "-pipe",   "-fvisibility-inlines-hidden",
-                                        "-fno-gnu-unique", "-shared", "-nostdlib",
-                                        "-Wl,-Bsymbolic",  "-o",      "/proc/self/fd/1"};
+  std::vector<std::string> arguments = {"-std=c++20",
+                                        "-O1",
+                                        "-ffp-contract=off",
+                                        "-fno-strict-aliasing",
+                                        "-fPIC",
+                                        "-pipe",
+                                        "-fvisibility-inlines-hidden",
+                                        "-fno-gnu-unique",
+                                        "-shared",
+                                        "-nostdlib",
+                                        "-Wl,-Bsymbolic",
+                                        "-o",
+                                        "/proc/self/fd/1"};
   for (const auto& folder :
        {overlay, SourceFolder() / "tests/gpu_model/wrappers", SourceFolder()}) {
     if (!folder.empty()) arguments.push_back("-I" + folder.string());

@@ -1,4 +1,5 @@
-hone_test(kernels SOURCES choice/shape_tree_test.cc families/config_test.cc families/simt/simt_test.cc
+hone_test(kernels SOURCES choice/shape_tree_test.cc families/config_test.cc
+                          families/epilogues_test.cc families/simt/simt_test.cc
                           families/sm90/sm90_test.cc launch/plan_test.cc
                           layout/layout_test.cc problem/problem_test.cc
           LINKS hone_choice hone_compile hone_families)
@@ -6,3 +7,4 @@ hone_test(kernels SOURCES choice/shape_tree_test.cc families/config_test.cc fami
 add_subdirectory(families/cublaslt)
 add_subdirectory(reference)
 add_subdirectory(families/cpu)
+add_subdirectory(epilogue)

@@ -52,21 +52,27 @@ std::vector<Factor> FactorsOf(const Knob& knob) {
 
 class Picker {
  public:
-  Picker(const Family& family, const Target& target, bool wide, unsigned seed)
-      : family_(family), target_(target), wide_(wide), random_(seed) {
+  Picker(const Family& family, const Target& target, bool wide, unsigned seed,
+         std::string epilogue = "")
+      : family_(family),
+        target_(target),
+        wide_(wide),
+        epilogue_(std::move(epilogue)),
+        random_(seed) {
     factors_ = {{"layout", -1, {"rcr", "rrr", "rrc", "rcc", "crr", "crc", "ccr", "ccc"}},
                 {"dtype", -1, {"bf16", "f16", "f32", "f64"}},
                 {"out_dtype", -1, {"", "f32"}},
                 {"batch", -1, {"1", "2"}},
                 {"alignment", -1, {"whole", "padded", "none"}}};
-    Picks picks(factors_.size(), 0);
-    std::vector<std::string> types;
-    for (; picks[kType] < std::ssize(factors_[kType].values); ++picks[kType]) {
-      const Problem problem = ProblemOf(picks, {1, 1, 1});
-      if (!family.Accepts(problem, target).ok()) continue;
-      types.push_back(factors_[kType].values[picks[kType]]);
-    }
-    factors_[kType].values = types;
+    if (!epilogue_.empty()) factors_[kOutput].values = {""};
+    std::erase_if(factors_[kType].values, [&](const std::string& type) {
+      v1::Problem message;
+      message.set_k(1);
+      message.set_a_dtype(type);
+      message.set_epilogue(epilogue_);
+      const absl::StatusOr<Problem> problem = ProblemFromProto(message);
+      return !problem.ok() || !family.Accepts(*problem, target).ok();
+    });
     for (const Knob& knob : KnobsFor(Picks(factors_.size(), 0))) {
       std::ranges::move(FactorsOf(knob), std::back_inserter(factors_));
     }
@@ -90,6 +96,18 @@ class Picker {
       }
     }
     return picked;
+  }
+
+  // The legal case that has the most of one random value for each factor.
+  Case PickOne() {
+    for (int factor = 0; factor < std::ssize(factors_); ++factor) {
+      const int wanted = Below(factors_[factor].values.size());
+      for (int value = 0; value < std::ssize(factors_[factor].values); ++value) {
+        if (value != wanted) covered_.insert({factor, value, -1, -1});
+      }
+    }
+    const Step step = Climb();
+    return {ProblemOf(step.resolved, ShapeFor(step.config)), step.config};
   }
 
  private:
@@ -132,7 +150,9 @@ class Picker {
       const std::string* value = given.Find(knob.name);
       if (value != nullptr && std::ranges::count(knob.values, *value) == 0) return std::nullopt;
     }
-    absl::StatusOr<Config> config = family_.Resolve(ProblemOf(picks, {9, 9, 9}), target_, given);
+    const Problem problem = ProblemOf(picks, {9, 9, 9});
+    if (!family_.Accepts(problem, target_).ok()) return std::nullopt;
+    absl::StatusOr<Config> config = family_.Resolve(problem, target_, given);
     if (!config.ok()) return std::nullopt;
 
     Step step = {picks, *std::move(config)};
@@ -177,22 +197,25 @@ class Picker {
     return features;
   }
 
-  // The alignment sets the sizes' last three bits, and no rule looks at the others.
+  // The alignment sets the sizes' last four bits, and no rule looks at the others.
   Problem ProblemOf(const Picks& picks, std::array<int, 3> shape) const {
     const auto value = [&](ProblemFactor factor) { return factors_[factor].values[picks[factor]]; };
-    for (int& size : shape) size = picks[kAlignment] == kWhole ? RoundUp(size, 8) : size | 1;
+    for (int& size : shape) size = picks[kAlignment] == kWhole ? RoundUp(size, 16) : size | 1;
     v1::Problem message;
     message.set_m(shape[0]);
-    message.set_n(shape[1]);
+    message.set_n(shape[1] * (paired_ ? 2 : 1));
+    message.set_epilogue(epilogue_);
     message.set_k(shape[2]);
     message.set_layout(value(kLayout));
     message.set_a_dtype(value(kType));
+    if (!epilogue_.empty() && picks[kBatch] == 1) message.set_numerics("fast");
     if (value(kType) != "f64") message.set_out_dtype(value(kOutput));
     message.set_batch(picks[kBatch] + 1);
     const Problem packed = ProblemFromProto(message).value();
-    if (picks[kAlignment] == kNone) message.set_align(SizeBytes(packed.d.type));
+    if (picks[kAlignment] == kNone)
+      message.set_align(std::max(SizeBytes(packed.a.type), SizeBytes(packed.d.type)));
     if (picks[kAlignment] == kPadded) {
-      const auto padded = [](const Matrix& matrix) { return RoundUp(matrix.leading, 8) + 8; };
+      const auto padded = [](const Matrix& matrix) { return RoundUp(matrix.leading, 16) + 16; };
       message.set_lda(static_cast<int32_t>(padded(packed.a)));
       message.set_ldb(static_cast<int32_t>(padded(packed.b)));
       message.set_ldd(static_cast<int32_t>(padded(packed.d)));
@@ -221,6 +244,8 @@ class Picker {
   const Family& family_;
   const Target& target_;
   const bool wide_;
+  const std::string epilogue_;
+  const bool paired_ = epilogue::Parse(epilogue_).value().pairing != epilogue::Pairing::kNone;
   std::mt19937 random_;
   std::vector<Factor> factors_;
   std::map<std::pair<int, int>, std::vector<Knob>> knobs_by_types_;
@@ -231,6 +256,11 @@ class Picker {
 
 PickedCases PickCases(const Family& family, const Target& target, bool wide, unsigned seed) {
   return Picker(family, target, wide, seed).Pick();
+}
+
+Case PickCase(const Family& family, const Target& target, const std::string& epilogue,
+              unsigned seed) {
+  return Picker(family, target, false, seed, epilogue).PickOne();
 }
 
 }  // namespace hone::test

@@ -18,4 +18,8 @@ struct PickedCases {
 // shape spans several tiles, ends inside one, and takes a pipeline round more than once.
 PickedCases PickCases(const Family& family, const Target& target, bool wide, unsigned seed);
 
+// One random case of that kind, with an epilogue.
+Case PickCase(const Family& family, const Target& target, const std::string& epilogue,
+              unsigned seed);
+
 }  // namespace hone::test

@@ -1,84 +1,72 @@
-// Stores accumulators through shared memory and TMA. Each warp has its own ring of staging tiles,
-// so that no warp waits for another.
+// Stores outputs through shared memory and TMA. Each warp has its own ring of buffers, so that no
+// warp waits for another. A buffer has a tile for each staged output.
 #pragma once
 
-#include "kernels/device/element.cuh"
-#include "kernels/device/epilogue/strip.cuh"
-#include "kernels/device/ptx/matrix.cuh"
-#include "kernels/device/ptx/memory.cuh"
+#include "kernels/device/epilogue/staging_copy.cuh"
 #include "kernels/device/ptx/sync.cuh"
 #include "kernels/device/ptx/tma.cuh"
-#include "kernels/layout/staging_tile.h"
 
 namespace hone::device {
 
-template <typename T, int columns, bool transposed, int buffers>
+template <typename E, layout::StripLayout strip_layout>
 class StagedStore {
  public:
-  using Params = TensorMap;
-  static constexpr int kColumns = columns;
+  // `maps` are those of the staged outputs.
+  HONE_DEVICE StagedStore(const TensorMap* maps, SharedAddress first_buffer, int lane)
+      : maps_(maps), first_buffer_(first_buffer), lane_(lane) {}
 
-  HONE_DEVICE StagedStore(const Params& map, SharedAddress first_buffer, int lane)
-      : map_(map), first_buffer_(first_buffer), lane_(lane) {}
-
-  HONE_DEVICE static void Prefetch(const Params& map) { PrefetchTensorMap(map); }
-
-  // Stores kColumns of the strip, from `first_column`. For all lanes.
-  HONE_DEVICE void Store(const Strip& strip, int first_column, const float (&values)[columns / 2]) {
-    const SharedAddress buffer = first_buffer_ + next_ * Tile().Bytes();
-    next_ = (next_ + 1) % buffers;
-    if (ElectOne()) TmaStoreWaitRead<buffers - 1>();
-    SyncWarp();
-    Write(buffer, values);
-    FenceProxyAsync();
-    SyncWarp();
-    if (ElectOne()) {
-      const int column = strip.column + first_column;
-      TmaStore(map_, transposed ? strip.row : column, transposed ? column : strip.row, strip.batch,
-               buffer);
-      TmaStoreCommit();
+  // Stores a chunk of the strip, from `first_column`. For all lanes.
+  template <int count>
+  HONE_DEVICE void Store(int batch, const Strip& strip, int first_column,
+                         const typename E::Results (&results)[count]) {
+    if constexpr (kBuffers > 0) {
+      const SharedAddress buffer = first_buffer_ + next_ * kBufferBytes;
+      next_ = (next_ + 1) % kBuffers;
+      if (ElectOne()) TmaStoreWaitRead<kBuffers - 1>();
+      SyncWarp();
+      ForEachStaged([&]<int i, typename Copy>(int slot) {
+        float values[count];
+        HONE_UNROLL
+        for (int v = 0; v < count; ++v) values[v] = results[v].outputs[i];
+        Copy::Write(buffer + slot * kTileBytes, lane_, values);
+      });
+      FenceProxyAsync();
+      SyncWarp();
+      if (ElectOne()) {
+        const int column = strip.column + first_column;
+        ForEachStaged([&]<int i, typename Copy>(int slot) {
+          TmaStore(maps_[slot], Copy::X(strip.row, column), Copy::Y(strip.row, column), batch,
+                   buffer + slot * kTileBytes);
+        });
+        TmaStoreCommit();
+      }
     }
   }
 
   // Shared memory must outlive the stores that read it.
   HONE_DEVICE void Finish() const {
-    if (ElectOne()) TmaStoreWaitRead<0>();
-  }
-
- private:
-  static constexpr layout::StagingTile Tile() { return {columns, sizeof(T), transposed}; }
-
-  HONE_DEVICE void Write(SharedAddress buffer, const float (&values)[columns / 2]) const {
-    if constexpr (sizeof(T) != 2) {
-      HONE_UNROLL
-      for (int i = 0; i < columns / 2; i += 2) {
-        if constexpr (transposed) {
-          StoreShared(buffer + OffsetOf(i), Narrow<T>(values[i]));
-          StoreShared(buffer + OffsetOf(i + 1), Narrow<T>(values[i + 1]));
-        } else {
-          StoreShared(buffer + OffsetOf(i), NarrowTwo<T>(values[i], values[i + 1]));
-        }
-      }
-    } else if constexpr (columns == layout::kGroupColumns) {
-      StoreMatrices<transposed>(buffer + Tile().MatrixRowOffset(lane_, 0), Pair(values),
-                                Pair(values + 2));
-    } else {
-      HONE_UNROLL
-      for (int i = 0; i < columns / 2; i += 8) {
-        StoreMatrices<transposed>(buffer + Tile().MatrixRowOffset(lane_, 2 * i), Pair(values + i),
-                                  Pair(values + i + 2), Pair(values + i + 4), Pair(values + i + 6));
-      }
+    if constexpr (kBuffers > 0) {
+      if (ElectOne()) TmaStoreWaitRead<0>();
     }
   }
 
-  HONE_DEVICE static U32 Pair(const float* two) { return NarrowPair<T>(two[0], two[1]); }
+ private:
+  static constexpr int kBuffers = strip_layout.stores.buffers;
+  static constexpr int kTileBytes = strip_layout.stores.tile_bytes;
+  static constexpr int kBufferBytes = strip_layout.stores.BufferBytes();
 
-  HONE_DEVICE U32 OffsetOf(int index) const {
-    return Tile().Offset(layout::AccumulatorRow(lane_, index),
-                         layout::AccumulatorColumn(lane_, index));
+  template <typename Visit>
+  HONE_DEVICE static void ForEachStaged(Visit visit) {
+    ForEach<E::kOutputs.kSize>([&]<int i>() {
+      constexpr Port kPort = E::kOutputs[i];
+      constexpr int kSlot = strip_layout.stores.SlotOf(kPort.tensor);
+      if constexpr (strip_layout.stores.Has(kPort.tensor)) {
+        visit.template operator()<i, StagingCopy<kPort, strip_layout>>(kSlot);
+      }
+    });
   }
 
-  const Params& map_;
+  const TensorMap* maps_;
   SharedAddress first_buffer_;
   int lane_;
   U32 next_ = 0;

@@ -42,6 +42,8 @@ HONE_ATOMIC(AtomicAdd, float, "add.f32", "f")
 HONE_ATOMIC(AtomicAdd, double, "add.f64", "d")
 HONE_ATOMIC(AtomicMax, int, "max.s32", "r")
 HONE_ATOMIC(AtomicMin, int, "min.s32", "r")
+HONE_ATOMIC(AtomicMax, U32, "max.u32", "r")
+HONE_ATOMIC(AtomicMin, U32, "min.u32", "r")
 // Stores 0 if the old value is `value` or more, else adds 1: a counter that its last user resets.
 HONE_ATOMIC(AtomicIncrement, U32, "inc.u32", "r")
 #undef HONE_ATOMIC

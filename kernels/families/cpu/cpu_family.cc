@@ -2,6 +2,7 @@
 
 #include "absl/strings/substitute.h"
 #include "kernels/families/cpu/settings.h"
+#include "kernels/families/epilogue_plan.h"
 #include "kernels/families/knob_values.h"
 #include "kernels/launch/plan_builder.h"
 #include "support/status.h"
@@ -14,20 +15,19 @@ constexpr absl::string_view kHeader = "kernels/families/cpu/kernel.cuh";
 constexpr int kRevision = 1;
 
 constexpr absl::string_view kSource = R"(#include "$0"
-
+$2
 using hone::device::BF16;
 using hone::device::F16;
 
 struct Spec {
   using Element = $1;
-  using Sum = $2;
+  using Epilogue = hone::device::Epilogue;
   using Output = $3;
   static constexpr int kLanes = $4;
   static constexpr int kHeight = $5;
   static constexpr int kVectors = $6;
-  static constexpr bool kOuterKContiguous = $7;
-  static constexpr bool kInnerKContiguous = $8;
-};
+  static constexpr int kParts = $7;
+$8};
 
 using Gemm = hone::cpu::Kernel<Spec>;
 
@@ -35,6 +35,13 @@ extern "C" void hone_cpu(const Gemm::Params* params, long block, Gemm::Sum* memo
   Gemm::Run(*params, block, memory);
 }
 )";
+
+constexpr absl::string_view kOrders = R"(  static constexpr bool kOuterKContiguous = $0;
+  static constexpr bool kInnerKContiguous = $1;
+  static constexpr bool kSwapped = $2;
+)";
+
+int Parts(const Problem& problem) { return problem.is_plain() ? 0 : ColumnsPerOutput(problem); }
 
 class Cpu : public Family {
  public:
@@ -71,34 +78,34 @@ class Cpu : public Family {
     const Settings settings = ReadSettings(problem, target, config);
     bool outer_k_contiguous = !problem.a.column_major;
     bool inner_k_contiguous = problem.b.column_major;
-    if (settings.column_major_d) std::swap(outer_k_contiguous, inner_k_contiguous);
-    return absl::Substitute(kSource, kHeader, SourceName(problem.a.type),
-                            SourceName(AccumulatorType(problem.a.type)), SourceName(problem.d.type),
-                            settings.lanes(), settings.height, settings.vectors, outer_k_contiguous,
-                            inner_k_contiguous);
+    if (settings.swapped) std::swap(outer_k_contiguous, inner_k_contiguous);
+    return absl::Substitute(
+        kSource, kHeader, SourceName(problem.a.type), EpilogueSource(problem, target),
+        SourceName(problem.is_plain() ? problem.d.type : AccumulatorType(problem.a.type)),
+        settings.lanes(), settings.height, settings.vectors, Parts(problem),
+        absl::Substitute(kOrders, outer_k_contiguous, inner_k_contiguous, settings.swapped));
   }
 
   v1::Plan Plan(const Problem& problem, const Target& target, const Config& config) const override {
     const Settings settings = ReadSettings(problem, target, config);
     const BlockSizes block = settings.Block();
-    const bool swapped = settings.column_major_d;
-    const plan::Value outer_lines = swapped ? plan::N() : plan::M();
-    const plan::Value inner_lines = swapped ? plan::M() : plan::N();
+    const bool swapped = settings.swapped;
+    const PartCounts tiles = PartsOfTiles(problem, swapped, block.outer_lines, block.inner_lines);
     v1::Plan result = plan::Start(problem);
+    const EpiloguePlan epilogue(result, problem, swapped, tiles);
     v1::KernelStep& step = *result.add_steps()->mutable_kernel();
     step.set_name("hone_cpu");
-    *step.mutable_blocks() = (plan::DivideUp(outer_lines, block.outer_lines) *
-                              plan::DivideUp(inner_lines, block.inner_lines) * plan::Batch())
-                                 .formula();
+    *step.mutable_blocks() = (tiles.of_scalar * plan::Batch()).formula();
     step.set_threads(1);
-    step.set_shared_bytes(block.End(settings.height) * settings.sum_bytes);
+    step.set_shared_bytes(block.End(settings.height, Parts(problem)) * settings.sum_bytes);
     plan::AddTensor(step, swapped ? kOperandB : kOperandA);
     plan::AddTensor(step, swapped ? kOperandA : kOperandB);
-    plan::AddTensor(step, kOperandD);
-    for (const plan::Value& size : {outer_lines, inner_lines, plan::K()}) plan::AddI32(step, size);
+    epilogue.AddArguments(step);
+    plan::AddI32(step, plan::K());
     for (const int size : {block.outer_lines, block.inner_lines, block.depth}) {
       plan::AddI32(step, size);
     }
+    epilogue.AddFinishingSteps();
     return result;
   }
 
@@ -107,7 +114,7 @@ class Cpu : public Family {
     const Settings settings = ReadSettings(problem, target, config);
     const BlockSizes block = settings.Block();
     const auto as_m_by_n = [&settings](int outer, int inner) {
-      return settings.column_major_d ? TupleValue({inner, outer}) : TupleValue({outer, inner});
+      return settings.swapped ? TupleValue({inner, outer}) : TupleValue({outer, inner});
     };
     const auto packed_bytes = [&](int lines) {
       return WithCommas(int64_t{lines} * block.depth * settings.sum_bytes);
@@ -120,10 +127,10 @@ class Cpu : public Family {
                          as_m_by_n(settings.height, settings.width()),
                          Name(AccumulatorType(problem.a.type)), settings.lanes()),
         absl::Substitute("$0: packed into $1 bytes for the L2, of which a core has $2\n",
-                         settings.column_major_d ? "A" : "B", packed_bytes(block.inner_lines),
+                         settings.swapped ? "A" : "B", packed_bytes(block.inner_lines),
                          WithCommas(target.l2_bytes / target.cores)),
-        absl::Substitute("$0: packed into $1 bytes for the L1\n",
-                         settings.column_major_d ? "B" : "A", packed_bytes(settings.height)));
+        absl::Substitute("$0: packed into $1 bytes for the L1\n", settings.swapped ? "B" : "A",
+                         packed_bytes(settings.height)));
   }
 
   std::string SourceHash() const override { return HashOfSources(kHeader, kRevision); }

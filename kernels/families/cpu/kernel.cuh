@@ -3,60 +3,65 @@
 // through K in order, so its bits depend on no knob.
 #pragma once
 
+#include "kernels/families/cpu/epilogue_pass.cuh"
 #include "kernels/families/cpu/pack.cuh"
 
 namespace hone::cpu {
 
-// `Spec` has the types Element, Sum and Output, and the constants kLanes, kHeight (outer lines) and
-// kVectors of the register tile, kOuterKContiguous and kInnerKContiguous.
+// `Spec` has the types Element, Epilogue and Output, and the constants kLanes, kHeight (outer
+// lines) and kVectors of the register tile, kOuterKContiguous, kInnerKContiguous, kSwapped and
+// kParts. With no parts, the sums are stored as D. Else that many tiles of them go through the
+// epilogue.
 template <typename Spec>
 class Kernel {
  public:
   using Element = typename Spec::Element;
-  using Sum = typename Spec::Sum;
+  using E = typename Spec::Epilogue;
+  using Sum = typename E::Real;
   using Output = typename Spec::Output;
 
-  template <typename T>
-  struct Tensor {
-    T* data;
-    I64 leading;
-    I64 batch_stride;
-  };
-
   struct Params {
-    Tensor<const Element> outer;
-    Tensor<const Element> inner;
-    Tensor<Output> d;
-    int outer_lines;
-    int inner_lines;
+    device::GlobalTensor<const Element> outer;
+    device::GlobalTensor<const Element> inner;
+    device::EpilogueParams<E> epilogue;
     int k;
     BlockSizes block;
   };
 
   static void Run(const Params& params, I64 block, Sum* memory) {
     const BlockSizes sizes = params.block;
-    const I64 outer_tiles = DivideUp(I64{params.outer_lines}, sizes.outer_lines);
-    const I64 inner_tiles = DivideUp(I64{params.inner_lines}, sizes.inner_lines);
-    const I64 batch = block / (outer_tiles * inner_tiles);
-    const int first_outer = static_cast<int>(block % outer_tiles) * sizes.outer_lines;
-    const int first_inner = static_cast<int>(block / outer_tiles % inner_tiles) * sizes.inner_lines;
-    const OuterLines outer = {params.outer.data + batch * params.outer.batch_stride,
-                              params.outer.leading, params.outer_lines};
-    const InnerLines inner = {params.inner.data + batch * params.inner.batch_stride,
-                              params.inner.leading, params.inner_lines};
-    Output* const d = params.d.data + batch * params.d.batch_stride +
-                      first_outer * params.d.leading + first_inner;
-    int k = 0;
-    do {  // Also for K = 0, which stores zeros.
-      const int depth = Min(sizes.depth, params.k - k);
-      const Step step = {depth, k == 0, depth == params.k - k, params.d.leading};
-      Multiply(step, outer.From(first_outer, k, sizes.outer_lines),
-               inner.From(first_inner, k, sizes.inner_lines), sizes, memory, d);
-      k += depth;
-    } while (k < params.k);
+    const int rows = params.epilogue.rows;
+    const int columns = params.epilogue.columns;
+    const I64 outer_tiles = DivideUp(I64{rows}, sizes.outer_lines);
+    const I64 tiles = outer_tiles * DivideUp(I64{columns}, sizes.inner_lines);
+    const auto batch = static_cast<int>(block / tiles);
+    const auto tile_row = static_cast<int>(block % outer_tiles);
+    const auto tile_column = static_cast<int>(block % tiles / outer_tiles);
+    const int row = tile_row * sizes.outer_lines;
+    const int column = tile_column * sizes.inner_lines;
+    if constexpr (kParts == 0) {
+      const device::Tensors<E, Spec::kSwapped> tensors = {params.epilogue, batch};
+      SumOverK(params, batch, row, column, memory, tensors.template At<E::kOutputs[0]>(row, column),
+               params.epilogue.tensors[0].leading);
+    } else {
+      Sum* const sums = memory + sizes.End(kHeight, 0);
+      for (int part = 0; part < kParts; ++part) {
+        const int first = E::kPairing == epilogue::Pairing::kHalves
+                              ? column + part * columns
+                              : kParts * column + part * sizes.inner_lines;
+        SumOverK(params, batch, row, first, memory, sums + part * sizes.inner_lines,
+                 kParts * sizes.inner_lines);
+      }
+      EpiloguePass<E, Spec::kSwapped>(
+          params.epilogue, batch,
+          {tile_row, tile_column, row, column, Min(rows - row, sizes.outer_lines),
+           Min(columns - column, sizes.inner_lines), sums, sizes.inner_lines})
+          .Run(block % tiles);
+    }
   }
 
  private:
+  static constexpr int kParts = Spec::kParts;
   static constexpr int kLanes = Spec::kLanes;
   static constexpr int kHeight = Spec::kHeight;
   static constexpr int kVectors = Spec::kVectors;
@@ -77,6 +82,23 @@ class Kernel {
     bool is_last;
     I64 d_leading;
   };
+
+  static void SumOverK(const Params& params, int batch, int row, int column, Sum* memory, Output* d,
+                       I64 d_leading) {
+    const BlockSizes sizes = params.block;
+    const OuterLines outer = {params.outer.data + batch * params.outer.batch_stride,
+                              params.outer.leading, params.epilogue.rows};
+    const InnerLines inner = {params.inner.data + batch * params.inner.batch_stride,
+                              params.inner.leading, Max(kParts, 1) * params.epilogue.columns};
+    int k = 0;
+    do {  // Also for K = 0, which stores zeros.
+      const int depth = Min(sizes.depth, params.k - k);
+      Multiply({depth, k == 0, depth == params.k - k, d_leading},
+               outer.From(row, k, sizes.outer_lines), inner.From(column, k, sizes.inner_lines),
+               sizes, memory, d);
+      k += depth;
+    } while (k < params.k);
+  }
 
   static void Multiply(const Step& step, const OuterLines& outer, const InnerLines& inner,
                        const BlockSizes& sizes, Sum* memory, Output* d) {

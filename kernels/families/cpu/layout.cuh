@@ -23,8 +23,9 @@ struct BlockSizes {
   constexpr int SumsOffset(int register_lines) const {
     return OuterOffset() + RoundUp(register_lines, 16) * kLinePitch;
   }
-  constexpr int End(int register_lines) const {
-    return SumsOffset(register_lines) + outer_lines * inner_lines;
+  // The finished sums of `parts` tiles, which an epilogue reads, come last.
+  constexpr int End(int register_lines, int parts) const {
+    return SumsOffset(register_lines) + (1 + parts) * outer_lines * inner_lines;
   }
 };
 

@@ -1,7 +1,9 @@
 #include "kernels/families/cpu/settings.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "kernels/families/epilogue_plan.h"
 #include "kernels/families/knob_values.h"
 #include "support/status.h"
 
@@ -29,18 +31,18 @@ int Registers(const Target& target, const Settings& settings) {
 std::vector<int> TileSides() { return {16, 32, 64, 128, 256, 512, 1024, 2048}; }
 
 int64_t OuterLines(const Problem& problem) {
-  return problem.d.column_major ? problem.n() : problem.m();
+  return FollowingDSwaps(problem) ? problem.n() : problem.m();
 }
 
 int64_t InnerLines(const Problem& problem) {
-  return problem.d.column_major ? problem.m() : problem.n();
+  return FollowingDSwaps(problem) ? problem.m() : problem.d.columns;
 }
 
 }  // namespace
 
 BlockSizes Settings::Block() const {
-  return {.outer_lines = RoundUp(tile[column_major_d ? 1 : 0], height),
-          .inner_lines = RoundUp(tile[column_major_d ? 0 : 1], width()),
+  return {.outer_lines = RoundUp(tile[swapped ? 1 : 0], height),
+          .inner_lines = RoundUp(tile[swapped ? 0 : 1], std::lcm(width(), block_columns)),
           .depth = tile[2]};
 }
 
@@ -85,7 +87,8 @@ Settings ReadSettings(const Problem& problem, const Target& target, const Config
           .vectors = register_tile[1],
           .vector_bits = IntKnob(config, "vector_bits", unit.bits),
           .sum_bytes = SizeBytes(AccumulatorType(problem.a.type)),
-          .column_major_d = problem.d.column_major};
+          .swapped = FollowingDSwaps(problem),
+          .block_columns = WidestBlock(problem)};
 }
 
 Config ToConfig(const Settings& settings) {
@@ -135,7 +138,8 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
                         steps * outer * inner * settings.sum_bytes / kL2BytesPerCycle +
                         kCyclesPerBlock;
   const int64_t waves = DivideUp(Blocks(problem, settings), target.cores);
-  return static_cast<double>(waves) * cycles * (panels_fit ? 1 : 1.1) / kCyclesPerUs;
+  return static_cast<double>(waves * ColumnsPerOutput(problem)) * cycles * (panels_fit ? 1 : 1.1) /
+         kCyclesPerUs;
 }
 
 }  // namespace hone::cpu

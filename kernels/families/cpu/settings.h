@@ -16,11 +16,12 @@ struct Settings {
   int vectors = 0;            // Its vectors of inner lines.
   int vector_bits = 0;
   int sum_bytes = 0;
-  bool column_major_d = false;
+  bool swapped = false;
+  int block_columns = 1;  // The epilogue's widest.
 
   int lanes() const { return vector_bits / 8 / sum_bytes; }
   int width() const { return vectors * lanes(); }
-  // The tile, rounded up to whole register tiles.
+  // The tile, rounded up to whole register tiles and blocks of columns.
   BlockSizes Block() const;
 };
 

@@ -3,7 +3,6 @@
 
 #include "kernels/device/types.cuh"
 
-#define HONE_INLINE inline __attribute__((always_inline))
 #define HONE_UNROLL_FULLY _Pragma("GCC unroll 32")
 
 namespace hone::cpu {
@@ -33,14 +32,13 @@ HONE_INLINE Vector LoadBits(const void* from) {
 template <int lanes>
 struct Convert {
   using Floats = Lanes<float, lanes>;
+  using Doubles = Lanes<double, lanes>;
   using Words = Lanes<U32, lanes>;
   using Integers = Lanes<int, lanes>;
   using Halves = Lanes<U16, lanes>;
 
-  template <typename T>
-  HONE_INLINE static Lanes<T, lanes> Load(const T* from) {
-    return LoadBits<Lanes<T, lanes>>(from);
-  }
+  HONE_INLINE static Floats Load(const float* from) { return LoadBits<Floats>(from); }
+  HONE_INLINE static Doubles Load(const double* from) { return LoadBits<Doubles>(from); }
 
   HONE_INLINE static Floats Load(const BF16* from) { return FloatsOf(LoadHalves(from) << 16); }
 
@@ -55,8 +53,10 @@ struct Convert {
     return FloatsOf(wide | (half & 0x8000) << 16);
   }
 
-  template <typename T>
-  HONE_INLINE static void Store(T* to, Lanes<T, lanes> values) {
+  HONE_INLINE static void Store(float* to, Floats values) {
+    __builtin_memcpy(to, &values, sizeof values);
+  }
+  HONE_INLINE static void Store(double* to, Doubles values) {
     __builtin_memcpy(to, &values, sizeof values);
   }
 

@@ -2,8 +2,10 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "kernels/families/cublaslt/forms.h"
+#include "kernels/families/knob_values.h"
+#include "kernels/launch/launcher.h"
 #include "kernels/launch/plan_builder.h"
-#include "support/sha256.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -35,19 +37,42 @@ void RequireSameCall(v1::Plan& plan, const Problem& problem) {
                     Equal(plan::K(), problem.k()) * Equal(plan::Batch(), problem.batch),
                 absl::StrCat("the shape is ", problem.m(), "x", problem.n(), "x", problem.k(),
                              " and the batch is ", problem.batch));
-  for (const auto& [operand, matrix] :
-       {std::pair(kOperandA, problem.a), std::pair(kOperandB, problem.b),
-        std::pair(kOperandD, problem.d)}) {
-    const std::string name = plan.operands(operand).name();
-    plan::Require(plan, Equal(plan::Leading(operand), matrix.leading),
+  const std::vector<OperandSpec> operands = OperandsOf(problem);
+  for (int i = 0; i < std::ssize(operands); ++i) {
+    const auto& [name, matrix, batch, align_bytes, is_output] = operands[i];
+    plan::Require(plan, Equal(plan::Leading(i), matrix.leading),
                   absl::StrCat("the leading dimension of ", name, " is ", matrix.leading));
     if (problem.batch > 1) {
-      plan::Require(plan, Equal(plan::BatchStride(operand), matrix.batch_stride()),
-                    absl::StrCat("the batches of ", name, " lie back to back"));
+      plan::Require(
+          plan, Equal(plan::BatchStride(i), batch == 1 ? 0 : matrix.batch_stride()),
+          absl::StrCat("the batches of ", name, batch == 1 ? " are one" : " lie back to back"));
     }
-    plan::Require(plan, plan::IsMultiple(plan::AddressOf(operand), problem.align_bytes),
-                  absl::StrCat(name, " is aligned to ", problem.align_bytes, " bytes"));
+    plan::Require(plan, plan::IsMultiple(plan::AddressOf(i), align_bytes),
+                  absl::StrCat(name, " is aligned to ", align_bytes, " bytes"));
   }
+}
+
+// Whether `fused` is a knob.
+bool HasEpilogue(const Problem& problem) {
+  return !problem.epilogue->is_plain() || !cublaslt::OwnForm(problem);
+}
+
+bool IsFused(const Config& config) { return IntKnob(config, "fused", 1) == 1; }
+
+v1::Plan PlanOf(const Problem& problem, const Target& target, const CublasltAlgorithm& algorithm,
+                bool fused) {
+  v1::Plan plan = plan::Start(problem);
+  RequireSameCall(plan, problem);
+  v1::CublasltStep step = fused ? *cublaslt::OwnForm(problem) : v1::CublasltStep();
+  step.mutable_attributes()->insert(algorithm.begin(), algorithm.end());
+  step.set_workspace_bytes(CublasltWorkspaceBytes(target.arch));
+  *plan.mutable_scratch_bytes() = plan::Value(step.workspace_bytes()).formula();
+  if (fused) {
+    *plan.add_steps()->mutable_cublaslt() = std::move(step);
+  } else {
+    cublaslt::AddProductAndPass(plan, problem, std::move(step));
+  }
+  return plan;
 }
 
 class Algorithms final : public Family {
@@ -58,18 +83,18 @@ class Algorithms final : public Family {
 
   absl::Status Accepts(const Problem& problem, const Target& /*target*/) const override {
     if (Flops(problem) == 0) return InvalidArgument("it has no algorithm for a size of 0");
-    if (problem.d.type != problem.a.type && problem.d.type != AccumulatorType(problem.a.type)) {
-      return InvalidArgument("it does not store a product of ", Name(problem.a.type), " as ",
-                             Name(problem.d.type));
-    }
     return absl::OkStatus();
   }
 
-  std::vector<Knob> Knobs(const Problem& /*problem*/, const Target& /*target*/) const override {
+  std::vector<Knob> Knobs(const Problem& problem, const Target& /*target*/) const override {
     std::vector<Knob> knobs;
     knobs.reserve(kCublasltAttributes.size());
     for (const CublasltAttribute& attribute : kCublasltAttributes) {
       knobs.push_back({.name = attribute.name, .help = attribute.help});
+    }
+    if (HasEpilogue(problem)) {
+      knobs.push_back({"fused", "use the library's own epilogue, not a pass after the product",
+                       Values({0, 1})});
     }
     return knobs;
   }
@@ -94,7 +119,11 @@ class Algorithms final : public Family {
                              "try reduction=",
                              kCublasltComputeTypeReduction);
     }
-    return CublasltConfig(algorithm);
+    if (!HasEpilogue(problem)) return CublasltConfig(algorithm);
+    const bool has_own = cublaslt::OwnForm(problem).has_value();
+    const bool fused = IntKnob(config, "fused", has_own ? 1 : 0) == 1;
+    if (fused && !has_own) return InvalidArgument("fused=1 needs an epilogue that the library has");
+    return CublasltConfig(algorithm, fused);
   }
 
   // The attributes say nothing about speed, so configs keep the order that they were given in.
@@ -103,23 +132,17 @@ class Algorithms final : public Family {
     return 0;
   }
 
-  std::string Source(const Problem& /*problem*/, const Target& /*target*/,
-                     const Config& /*config*/) const override {
-    return "";
+  std::string Source(const Problem& problem, const Target& target,
+                     const Config& config) const override {
+    return IsFused(config) ? "" : cublaslt::PassSource(problem, target);
   }
 
   v1::Plan Plan(const Problem& problem, const Target& target, const Config& config) const override {
-    v1::Plan plan = plan::Start(problem);
-    RequireSameCall(plan, problem);
-    *plan.mutable_scratch_bytes() = plan::Value(CublasltWorkspaceBytes(target.arch)).formula();
-    const CublasltAlgorithm algorithm = *AlgorithmOf(config);
-    plan.add_steps()->mutable_cublaslt()->mutable_attributes()->insert(algorithm.begin(),
-                                                                       algorithm.end());
-    return plan;
+    return PlanOf(problem, target, *AlgorithmOf(config), IsFused(config));
   }
 
   std::string Explain(const Problem& problem, const Target& target,
-                      const Config& /*config*/) const override {
+                      const Config& config) const override {
     const auto operand = [&problem](const char* name, const Matrix& matrix) {
       return absl::StrCat(name, matrix.column_major == problem.d.column_major ? " (N)" : " (T)");
     };
@@ -128,13 +151,17 @@ class Algorithms final : public Family {
     return absl::StrFormat(
         "call       cublasLtMatmul on %s, summed in %s\n"
         "workspace  %s bytes\n"
-        "kernel     the library's own; only a trial shows whether it takes these attributes\n",
+        "kernel     the library's own; only a trial shows whether it takes these attributes\n%s",
         problem.d.column_major ? a + " and " + b : b + " and " + a,
-        Name(AccumulatorType(problem.a.type)), WithCommas(CublasltWorkspaceBytes(target.arch)));
+        Name(AccumulatorType(problem.a.type)), WithCommas(CublasltWorkspaceBytes(target.arch)),
+        IsFused(config) ? ""
+                        : "epilogue   a generated pass over the unrounded product, in scratch\n");
   }
 
   // The kernels change with the library, whose version is in the environment too.
-  std::string SourceHash() const override { return Sha256Hex("cublaslt, revision 1"); }
+  std::string SourceHash() const override {
+    return HashOfSources(cublaslt::kPassHeader, /*revision=*/1);
+  }
 };
 
 }  // namespace
@@ -144,11 +171,28 @@ const Family& CublasltFamily() {
   return family;
 }
 
-Config CublasltConfig(const CublasltAlgorithm& algorithm) {
+std::vector<CublasltQuery> CublasltQueries(const Problem& problem, const Target& target) {
+  std::vector<DType> types;
+  for (const OperandSpec& operand : OperandsOf(problem)) types.push_back(operand.matrix.type);
+  // The heuristic looks at the alignment of an epilogue's addresses.
+  const Call call = CallOf(problem, std::vector<Address>(types.size(), problem.align_bytes));
+  const auto query = [&](bool fused, size_t most) {
+    const v1::Plan plan = PlanOf(problem, target, {}, fused);
+    return CublasltQuery{CublasltCallOf(plan, types, plan.steps(0).cublaslt(), call), most,
+                         HasEpilogue(problem) ? std::optional(fused) : std::nullopt};
+  };
+  std::vector<CublasltQuery> queries;
+  if (cublaslt::OwnForm(problem)) queries.push_back(query(true, SIZE_MAX));
+  if (HasEpilogue(problem)) queries.push_back(query(false, 3));
+  return queries;
+}
+
+Config CublasltConfig(const CublasltAlgorithm& algorithm, std::optional<bool> fused) {
   Config config{.family = std::string(kName)};
   for (const CublasltAttribute& attribute : kCublasltAttributes) {
     config.Set(attribute.name, absl::StrCat(algorithm.at(attribute.name)));
   }
+  if (fused) config.Set("fused", *fused ? "1" : "0");
   return config;
 }
 

@@ -1,7 +1,9 @@
 #include "kernels/families/simt/config.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "kernels/families/epilogue_plan.h"
 #include "kernels/families/knob_values.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -14,7 +16,25 @@ constexpr int kMostRegisters = 255;
 constexpr std::array<const char*, 3> kCopyKnobs = {"copy_a", "copy_b", "copy_d"};
 constexpr std::array<const char*, 3> kOperandNames = {"A", "B", "D"};
 
-std::array<Matrix, 3> Operands(const Problem& problem) { return {problem.a, problem.b, problem.d}; }
+// Those that have a knob for the width of their copies.
+std::vector<Matrix> Operands(const Problem& problem) {
+  if (problem.is_plain()) return {problem.a, problem.b, problem.d};
+  return {problem.a, problem.b};
+}
+
+// The second half of a row of B must be aligned too.
+int AlignmentBytes(const Problem& problem, size_t operand) {
+  const int bytes = RowAlignmentBytes(problem, Operands(problem)[operand]);
+  if (operand != 1 || !CopiesFromMidRow(problem)) return bytes;
+  return static_cast<int>(std::gcd(bytes, problem.d.columns * SizeBytes(problem.b.type)));
+}
+
+std::vector<int> UsualTile(const Problem& problem) {
+  const int sum_bytes = SizeBytes(AccumulatorType(problem.a.type));
+  if (problem.is_plain()) return {128, sum_bytes == 8 ? 64 : 128, 8};
+  return WidestBlock(problem) > 64 ? std::vector{8, WidestBlock(problem), 8}
+                                   : std::vector{64, 64, 8};
+}
 
 // The largest that leaves the block 256 threads, or 64 if the tile is small. It grows along D's
 // contiguous dimension first, for wide stores.
@@ -23,7 +43,7 @@ std::vector<int> UsualThreadTile(const Problem& problem, const std::vector<int>&
   const int elements = tile[0] * tile[1];
   const int sums = std::min(elements / (elements <= kSmallTileElements ? 64 : 256), 64);
   std::vector<int> thread_tile = {1, 1};
-  for (int side = problem.d.column_major ? 0 : 1; thread_tile[0] * thread_tile[1] < sums;) {
+  for (int side = FollowingDSwaps(problem) ? 0 : 1; thread_tile[0] * thread_tile[1] < sums;) {
     thread_tile[side] *= 2;
     side = 1 - side;
   }
@@ -36,9 +56,9 @@ int RunBytes(const Problem& problem, const Settings& settings) {
 }
 
 absl::Status CheckCopies(const Problem& problem, const Settings& settings) {
-  const std::array<Matrix, 3> operands = Operands(problem);
+  const std::vector<Matrix> operands = Operands(problem);
   for (size_t i = 0; i < operands.size(); ++i) {
-    const int align_bytes = RowAlignmentBytes(problem, operands[i]);
+    const int align_bytes = AlignmentBytes(problem, i);
     if (settings.copy_bytes[i] <= align_bytes) continue;
     return InvalidArgument(kCopyKnobs[i], "=", settings.copy_bytes[i], " needs each ",
                            operands[i].column_major ? "column" : "row", " of ", kOperandNames[i],
@@ -54,6 +74,10 @@ absl::Status CheckCopies(const Problem& problem, const Settings& settings) {
 
 }  // namespace
 
+bool CopiesFromMidRow(const Problem& problem) {
+  return problem.epilogue->pairing == epilogue::Pairing::kHalves && !problem.b.column_major;
+}
+
 std::vector<Knob> Knobs(const Problem& problem) {
   const std::vector<int> sides = {8, 16, 32, 64, 128, 256};
   std::vector<Knob> knobs = {
@@ -62,7 +86,7 @@ std::vector<Knob> Knobs(const Problem& problem) {
       {"thread_tile", "the MxN of D that a thread sums in registers",
        TupleValues({{1, 2, 4, 8, 16}, {1, 2, 4, 8, 16}}), true},
   };
-  const std::array<Matrix, 3> operands = Operands(problem);
+  const std::vector<Matrix> operands = Operands(problem);
   for (size_t i = 0; i < operands.size(); ++i) {
     std::vector<int> widths = {2, 4, 8, kVectorBytes};
     std::erase_if(widths, [&](int bytes) { return bytes < SizeBytes(operands[i].type); });
@@ -76,11 +100,11 @@ std::vector<Knob> Knobs(const Problem& problem) {
 
 Settings ReadSettings(const Problem& problem, const Config& config) {
   const int sum_bytes = SizeBytes(AccumulatorType(problem.a.type));
-  const std::vector<int> tile = TupleKnob(config, "tile", {128, sum_bytes == 8 ? 64 : 128, 8});
+  const std::vector<int> tile = TupleKnob(config, "tile", UsualTile(problem));
   const std::vector<int> thread_tile =
       TupleKnob(config, "thread_tile", UsualThreadTile(problem, tile));
   const auto copy_bytes = [&](int operand, int most) {
-    const int align_bytes = RowAlignmentBytes(problem, Operands(problem)[operand]);
+    const int align_bytes = AlignmentBytes(problem, operand);
     return IntKnob(config, kCopyKnobs[operand], std::min(most, align_bytes));
   };
   const auto layout = [&](int operand, bool k_contiguous) {
@@ -94,10 +118,11 @@ Settings ReadSettings(const Problem& problem, const Config& config) {
   };
   Settings settings{.a = layout(0, !problem.a.column_major),
                     .b = layout(1, problem.b.column_major),
-                    .column_major_d = problem.d.column_major,
+                    .swapped = FollowingDSwaps(problem),
+                    .shared_parts = problem.is_plain() ? 0 : ColumnsPerOutput(problem),
                     .order = ReadTileOrder(problem, config)};
   settings.copy_bytes = {copy_bytes(0, kVectorBytes), copy_bytes(1, kVectorBytes),
-                         copy_bytes(2, RunBytes(problem, settings))};
+                         problem.is_plain() ? copy_bytes(2, RunBytes(problem, settings)) : 0};
   return settings;
 }
 
@@ -106,7 +131,7 @@ Config ToConfig(const Settings& settings) {
   config.Set("tile", TupleValue({settings.a.lines, settings.b.lines, settings.a.depth}));
   config.Set("thread_tile", TupleValue({settings.a.thread_lines, settings.b.thread_lines}));
   for (size_t i = 0; i < kCopyKnobs.size(); ++i) {
-    config.Set(kCopyKnobs[i], absl::StrCat(settings.copy_bytes[i]));
+    if (settings.copy_bytes[i] > 0) config.Set(kCopyKnobs[i], absl::StrCat(settings.copy_bytes[i]));
   }
   WriteTileOrder(settings.order, config);
   return config;
@@ -120,14 +145,18 @@ absl::Status CheckRules(const Problem& problem, const Target& target, const Sett
   if (settings.a.Threads() == 0 || settings.b.Threads() == 0) {
     return InvalidArgument(tiles, " is larger than the tile");
   }
+  if (settings.b.lines < WidestBlock(problem)) {
+    return InvalidArgument(tile, " is narrower than the epilogue's blocks of ",
+                           WidestBlock(problem), " columns");
+  }
   const int threads = settings.Block().Threads();
   if (threads < kWarpThreads || threads > kMostThreads) {
     return InvalidArgument(tiles, " makes ", WithCommas(threads), " threads; a block has ",
                            kWarpThreads, " to ", kMostThreads);
   }
   if (const int bytes = settings.Block().SharedBytes(); bytes > target.shared_bytes_per_block) {
-    return InvalidArgument("two stages of ", tile, " need ", WithCommas(bytes),
-                           " bytes of shared memory; the device has ",
+    return InvalidArgument("two stages of ", tile, problem.is_plain() ? "" : " and its sums",
+                           " need ", WithCommas(bytes), " bytes of shared memory; the device has ",
                            WithCommas(target.shared_bytes_per_block));
   }
   if (const int most = std::min(kMostRegisters, kRegistersPerSm / threads);
@@ -166,7 +195,7 @@ int BlocksPerSm(const Target& target, const Settings& settings) {
 }
 
 int64_t Blocks(const Problem& problem, const Settings& settings) {
-  return DivideUp(problem.m(), settings.a.lines) * DivideUp(problem.n(), settings.b.lines) *
+  return DivideUp(problem.m(), settings.a.lines) * DivideUp(problem.d.columns, settings.b.lines) *
          problem.batch;
 }
 

@@ -19,12 +19,18 @@ inline constexpr int64_t kMostBlocks = INT32_MAX;
 struct Settings {
   OperandLayout a;
   OperandLayout b;
-  bool column_major_d = false;
-  std::array<int, 3> copy_bytes{};  // Of A, B and D.
+  bool swapped = false;
+  int shared_parts = 0;
+  std::array<int, 3> copy_bytes{};  // Of A, B and D. D has none with an epilogue.
   TileOrder order;
 
-  BlockLayout Block() const { return column_major_d ? BlockLayout{b, a} : BlockLayout{a, b}; }
+  BlockLayout Block() const {
+    return swapped ? BlockLayout{b, a, shared_parts} : BlockLayout{a, b, shared_parts};
+  }
 };
+
+// Whether the second half of B starts inside its rows.
+bool CopiesFromMidRow(const Problem& problem);
 
 std::vector<Knob> Knobs(const Problem& problem);
 

@@ -71,7 +71,8 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
   const BlockLayout block = settings.Block();
   const int64_t blocks_on_sm = DivideUp(Blocks(problem, settings), target.cores);
   const auto waves = static_cast<double>(DivideUp(blocks_on_sm, BlocksPerSm(target, settings)));
-  const auto stages = static_cast<double>(DivideUp(problem.k(), block.outer.depth));
+  const auto stages = static_cast<double>(DivideUp(problem.k(), block.outer.depth) *
+                                          std::max(block.shared_parts, 1));
   const double stage_cycles = StageCycles(problem, target, block);
   const double store_cycles =
       block.outer.lines * block.inner.lines * SizeBytes(problem.d.type) / kL2BytesPerSmCycle;

@@ -3,20 +3,22 @@
 // memory. Every sum runs through K in order, so its bits depend on no knob.
 #pragma once
 
-#include "kernels/device/ptx/sync.cuh"
+#include "kernels/device/epilogue/tile_pass.cuh"
 #include "kernels/device/tile_scheduler.cuh"
 #include "kernels/families/simt/copy.cuh"
 
 namespace hone::device {
 
-// `Spec` has the types Element, Sum and Output, and the constants kLayout (a simt::BlockLayout),
-// kColumnMajorD, kStoreElements and kBlocksPerSm.
+// `Spec` has the types Element and Epilogue, and the constants kLayout (a simt::BlockLayout), kPass
+// (a layout::PassTile), kStoreElements and kBlocksPerSm. With no elements to store at once, the
+// sums go through shared memory and the epilogue; else they are D.
 template <typename Spec>
 class SimtKernel {
  public:
   using Element = typename Spec::Element;
-  using Sum = typename Spec::Sum;
-  using Output = typename Spec::Output;
+  using E = typename Spec::Epilogue;
+  using Sum = typename E::Real;
+  using Output = Stored<E::kOutputs[0].type>;
 
   static constexpr int kThreads = Spec::kLayout.Threads();
   static constexpr int kBlocksPerSm = Spec::kBlocksPerSm;
@@ -24,25 +26,36 @@ class SimtKernel {
   struct Params {
     GlobalTensor<const Element> a;
     GlobalTensor<const Element> b;
-    GlobalTensor<Output> d;
-    int m;
-    int n;
+    EpilogueParams<E> epilogue;
     int k;
     TileGrid grid;
   };
 
   HONE_DEVICE static void Run(const Params& params) {
     const Tile tile = params.grid.At(BlockIndex());
-    const Span rows = {tile.m * (kSwapped ? kInner.lines : kOuter.lines), params.m};
-    const Span columns = {tile.n * (kSwapped ? kOuter.lines : kInner.lines), params.n};
-    const Work work = {kSwapped ? columns : rows, kSwapped ? rows : columns, tile.batch};
-    Sums sums = {};
-    if (params.k > 0) SumOverK(params, work, sums);
-    StoreSums(params, work, sums);
+    const int tile_row = kSwapped ? tile.n : tile.m;
+    const int tile_column = kSwapped ? tile.m : tile.n;
+    const int columns = params.epilogue.columns;
+    for (int part = 0; part < kParts; ++part) {
+      const int first = tile_column * kInner.lines;
+      const Span inner = {E::kPairing == Pairing::kHalves ? first + part * columns
+                                                          : kParts * first + part * kInner.lines,
+                          kParts * columns};
+      const Work work = {{tile_row * kOuter.lines, params.epilogue.rows}, inner, tile.batch};
+      Sums sums = {};
+      if (params.k > 0) SumOverK(params, work, sums);
+      if constexpr (kStoreElements > 0) {
+        StoreSums(params, work, sums);
+      } else {
+        ShareSums(part, sums);
+      }
+    }
+    if constexpr (kStoreElements == 0) RunEpilogue(params, tile.batch, tile_row, tile_column);
   }
 
  private:
-  static constexpr bool kSwapped = Spec::kColumnMajorD;
+  static constexpr bool kSwapped = Spec::kPass.swapped;
+  static constexpr int kParts = Spec::kLayout.shared_parts == 2 ? 2 : 1;
   static constexpr simt::OperandLayout kOuter = Spec::kLayout.outer;
   static constexpr simt::OperandLayout kInner = Spec::kLayout.inner;
   static constexpr int kOuterBytes = kOuter.Bytes();
@@ -67,10 +80,42 @@ class SimtKernel {
 
   HONE_DEVICE static constexpr simt::BlockLayout Layout() { return Spec::kLayout; }
 
-  // The epilogue: from the finished sum at a place in D to what is stored there.
-  HONE_DEVICE static Output Finish(const Params& /*params*/, Sum sum, int /*batch*/, int /*row*/,
-                                   int /*column*/) {
-    return Narrow<Output>(sum);
+  // A row holds the sums of each part in turn.
+  HONE_DEVICE static SharedAddress SumAt(int row, int column) {
+    return SharedBase() + 2 * kStageBytes + (row * kParts * kInner.lines + column) * sizeof(Sum);
+  }
+
+  HONE_DEVICE static void ShareSums(int part, const Sums& sums) {
+    constexpr int kRun = Spec::kLayout.inner.RunLines();
+    HONE_UNROLL
+    for (int i = 0; i < kOuter.thread_lines; ++i) {
+      const int row = Layout().outer.LineOf(Layout().OuterThread(ThreadIndex()), i);
+      HONE_UNROLL
+      for (int j = 0; j < kInner.thread_lines; j += kRun) {
+        const int column = Layout().inner.LineOf(Layout().InnerThread(ThreadIndex()), j);
+        Vector<Sum, kRun> run;
+        HONE_UNROLL
+        for (int v = 0; v < kRun; ++v) run.values[v] = sums[i][j + v];
+        StoreShared(SumAt(row, part * kInner.lines + column), run);
+      }
+    }
+    SyncBlock();
+  }
+
+  HONE_DEVICE static void RunEpilogue(const Params& params, int batch, int tile_row,
+                                      int tile_column) {
+    using Pass = TilePass<E, Spec::kPass>;
+    const auto load = [](int row, int column, int inside, typename Pass::Products& products) {
+      HONE_UNROLL
+      for (int i = 0; i < kParts * Pass::kWidth; ++i) {
+        const int part = i % kParts;
+        if (i / kParts >= inside) continue;
+        products[part][i / kParts] =
+            LoadShared<Sum>(SumAt(row, SourceColumn(E::kPairing, PartOf(E::kPairing, part),
+                                                    column + i / kParts, +kInner.lines)));
+      }
+    };
+    Pass(params.epilogue, batch, tile_row, tile_column).Run(SumAt(kOuter.lines, 0), load);
   }
 
   HONE_DEVICE static void SumOverK(const Params& params, const Work& work, Sums& sums) {
@@ -150,12 +195,9 @@ class SimtKernel {
   // Stores those of kStoreElements sums that lie inside D.
   HONE_DEVICE static void StoreVector(const Params& params, const Work& work, int outer, int inner,
                                       const Sum* sums) {
-    const auto finished = [&](int i) {
-      return kSwapped ? Finish(params, sums[i], work.batch, inner + i, outer)
-                      : Finish(params, sums[i], work.batch, outer, inner + i);
-    };
+    const auto finished = [&](int i) { return Narrow<Output>(sums[i]); };
     Output* const to =
-        params.d.data + work.batch * params.d.batch_stride + outer * params.d.leading + inner;
+        Tensors<E, kSwapped>{params.epilogue, work.batch}.template At<E::kOutputs[0]>(outer, inner);
     const int inside = work.inner.lines - inner;
     if (inside >= kStoreElements) {
       Vector<Output, kStoreElements> vector;

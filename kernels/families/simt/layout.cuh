@@ -2,6 +2,7 @@
 // the kernel all use these functions. Every size is a power of two.
 #pragma once
 
+#include "kernels/layout/pass_tile.h"
 #include "support/arithmetic.h"
 
 namespace hone::simt {
@@ -90,10 +91,12 @@ struct OperandLayout {
   }
 };
 
-// `inner` is the operand whose lines follow each other in D: B if D is row-major, else A.
+// `inner` is the operand whose lines follow each other in D: B if D is row-major, else A. It is
+// also B if the epilogue takes columns in pairs or blocks.
 struct BlockLayout {
   OperandLayout outer;
   OperandLayout inner;
+  int shared_parts = 0;  // Tiles of sums in shared memory, for an epilogue: two with a pairing.
 
   constexpr int Threads() const { return outer.Threads() * inner.Threads(); }
 
@@ -110,7 +113,14 @@ struct BlockLayout {
   }
 
   constexpr int StageBytes() const { return outer.Bytes() + inner.Bytes(); }
-  constexpr int SharedBytes() const { return 2 * StageBytes(); }
+  constexpr layout::PassTile Pass(bool swapped) const {
+    return {outer.lines, inner.lines, Max(inner.lines / kWarpThreads, 1), Threads(), swapped};
+  }
+  constexpr int EpilogueBytes() const {
+    const int sums = shared_parts * outer.lines * inner.lines + Pass(false).SpareSums();
+    return shared_parts == 0 ? 0 : sums * inner.sum_bytes;
+  }
+  constexpr int SharedBytes() const { return 2 * StageBytes() + EpilogueBytes(); }
 };
 
 }  // namespace hone::simt

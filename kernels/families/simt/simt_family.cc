@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/substitute.h"
+#include "kernels/families/epilogue_plan.h"
 #include "kernels/families/knob_values.h"
 #include "kernels/families/simt/cost.h"
 #include "kernels/launch/plan_builder.h"
@@ -16,18 +17,18 @@ constexpr absl::string_view kHeader = "kernels/families/simt/kernel.cuh";
 constexpr int kRevision = 1;
 
 constexpr absl::string_view kSource = R"(#include "$0"
-
+$2
 using hone::device::BF16;
 using hone::device::F16;
 
 struct Spec {
   using Element = $1;
-  using Sum = $2;
-  using Output = $3;
+  using Epilogue = hone::device::Epilogue;
   static constexpr hone::simt::BlockLayout kLayout = {
-      .outer = $4,
-      .inner = $5};
-  static constexpr bool kColumnMajorD = $6;
+      .outer = $3,
+      .inner = $4,
+      .shared_parts = $5};
+  static constexpr hone::layout::PassTile kPass = kLayout.Pass($6);
   static constexpr int kStoreElements = $7;
   static constexpr int kBlocksPerSm = $8;
 };
@@ -74,10 +75,10 @@ class Simt : public Family {
   std::vector<Config> Seeds(const Problem& /*problem*/, const Target& /*target*/) const override {
     std::vector<Config> seeds;
     for (const char* tile :
-         {"128x128x8", "128x128x16", "128x64x8",  "128x64x16", "64x128x16", "64x64x16",
-          "64x64x32",  "32x128x16",  "128x32x16", "32x64x32",  "64x32x32",  "32x32x16",
-          "32x32x64",  "16x32x64",   "32x16x64",  "16x16x8",   "16x16x64",  "8x32x64",
-          "32x8x64",   "8x16x128",   "16x8x128",  "8x8x8"}) {
+         {"128x128x8", "128x128x16", "128x64x8", "128x64x16", "64x128x16", "64x64x16", "64x64x32",
+          "32x128x16", "128x32x16",  "32x64x32", "64x32x32",  "32x32x16",  "32x32x64", "16x32x64",
+          "32x16x64",  "16x16x8",    "16x16x64", "8x32x64",   "32x8x64",   "8x16x128", "16x8x128",
+          "8x8x8",     "8x128x8",    "8x256x8",  "32x256x8"}) {
       seeds.push_back({"simt", {{"tile", tile}}});
     }
     for (const char* tile : {"128x64x8", "64x128x8"}) {
@@ -106,20 +107,26 @@ class Simt : public Family {
     constexpr int kLeastRegisters = 128;
     const int blocks_per_sm = std::min(BlocksPerSm(target, settings),
                                        kRegistersPerSm / kLeastRegisters / block.Threads());
-    return absl::Substitute(kSource, kHeader, SourceName(problem.a.type),
-                            SourceName(AccumulatorType(problem.a.type)), SourceName(problem.d.type),
-                            SourceOf(block.outer), SourceOf(block.inner), settings.column_major_d,
-                            settings.copy_bytes[kOperandD] / SizeBytes(problem.d.type),
-                            blocks_per_sm);
+    return absl::Substitute(
+        kSource, kHeader, SourceName(problem.a.type), EpilogueSource(problem, target),
+        SourceOf(block.outer), SourceOf(block.inner), block.shared_parts, settings.swapped,
+        settings.copy_bytes[kOperandD] / SizeBytes(problem.d.type), blocks_per_sm);
   }
 
   v1::Plan Plan(const Problem& problem, const Target& /*target*/,
                 const Config& config) const override {
     const Settings settings = ReadSettings(problem, config);
-    const plan::Value blocks = plan::DivideUp(plan::M(), settings.a.lines) *
-                               plan::DivideUp(plan::N(), settings.b.lines) * plan::Batch();
+    const BlockLayout block = settings.Block();
+    const PartCounts tiles =
+        PartsOfTiles(problem, settings.swapped, block.outer.lines, block.inner.lines);
+    const plan::Value blocks = tiles.of_scalar * plan::Batch();
     v1::Plan result = plan::Start(problem);
     plan::Require(result, plan::AtMost(blocks, kMostBlocks), "D has fewer than 2^31 tiles");
+    if (CopiesFromMidRow(problem)) {
+      plan::Require(result, plan::IsMultiple(plan::N(), int64_t{2} * settings.b.copy_elements),
+                    "each half of N holds whole copies");
+    }
+    const EpiloguePlan epilogue(result, problem, settings.swapped, tiles);
     v1::KernelStep& step = *result.add_steps()->mutable_kernel();
     step.set_name("hone_simt");
     *step.mutable_blocks() = blocks.formula();
@@ -127,10 +134,13 @@ class Simt : public Family {
     step.set_shared_bytes(settings.Block().SharedBytes());
     for (const int operand : {kOperandA, kOperandB, kOperandD}) {
       plan::RequireRowAlignment(result, operand, settings.copy_bytes[operand]);
-      plan::AddTensor(step, operand);
     }
-    for (const plan::Value& size : {plan::M(), plan::N(), plan::K()}) plan::AddI32(step, size);
-    AddTileGrid(step, settings.order, settings.a.lines, settings.b.lines);
+    plan::AddTensor(step, kOperandA);
+    plan::AddTensor(step, kOperandB);
+    epilogue.AddArguments(step);
+    plan::AddI32(step, plan::K());
+    AddTileGrid(step, problem, settings.order, settings.a.lines, settings.b.lines);
+    epilogue.AddFinishingSteps();
     return result;
   }
 
@@ -147,10 +157,14 @@ class Simt : public Family {
                          settings.a.thread_lines, settings.b.thread_lines,
                          Name(AccumulatorType(problem.a.type)), settings.a.RunLines(),
                          settings.b.RunLines(), Registers(settings)),
-        absl::Substitute("A: $0\nB: $1\nD: stores of $2 bytes, straight from registers\n",
-                         Describe(settings.a, settings.copy_bytes[kOperandA]),
-                         Describe(settings.b, settings.copy_bytes[kOperandB]),
-                         settings.copy_bytes[kOperandD]),
+        absl::Substitute(
+            "A: $0\nB: $1\nD: $2\n", Describe(settings.a, settings.copy_bytes[kOperandA]),
+            Describe(settings.b, settings.copy_bytes[kOperandB]),
+            problem.is_plain()
+                ? absl::StrCat("stores of ", settings.copy_bytes[kOperandD],
+                               " bytes, straight from registers")
+                : absl::StrCat("the sums reach the epilogue through ",
+                               WithCommas(block.EpilogueBytes()), " bytes of shared memory")),
         absl::Substitute("shared memory: 2 stages of $0 bytes; the device has $1\n",
                          WithCommas(block.StageBytes()), WithCommas(target.shared_bytes_per_block)),
         absl::Substitute("bank conflicts: $0 in stores, $1 in loads\n",

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/families/epilogue_plan.h"
 #include "kernels/families/sm90/rules.h"
+#include "kernels/families/sm90/strips.h"
 
 namespace hone::sm90 {
 namespace {
@@ -54,11 +56,21 @@ double StepCycles(const Sm90Block& block, double blocks_together) {
   return SoftMax(SoftMax(multiply, feed), latency) * SwizzleSlowdown(block.swizzle_bytes);
 }
 
-double EpilogueCycles(const Sm90Block& block) {
-  const double per_element = block.store_buffers == 0
-                                 ? kDirectCyclesPerElement
-                                 : kStagedCyclesPerElement * (block.staging.transposed ? 1.1 : 1);
-  return kEpilogueCycles + per_element * block.tile_rows * block.tile_columns;
+double StoreCycles(const Problem& problem, const Sm90Block& block) {
+  const double per_element =
+      block.strips.stores.buffers == 0
+          ? kDirectCyclesPerElement
+          : kStagedCyclesPerElement * (problem.d.column_major != block.swapped ? 1.1 : 1);
+  return kEpilogueCycles + per_element * block.tile_rows * block.OutputColumns();
+}
+
+// A scheduler with one warp issues every other cycle, and with more nearly every cycle.
+double EpilogueCycles(const Problem& problem, const Sm90Block& block) {
+  const double lanes = layout::kWarpgroupThreads * (block.ConsumersPerTile() == 1 ? 0.5 : 0.8);
+  const bool waits_for_loads = HasMatrixInputs(problem) && block.strips.loads.buffers == 0;
+  const double instructions = EpilogueInstructions(problem) + (waits_for_loads ? 20 : 0);
+  return StoreCycles(problem, block) +
+         instructions * block.tile_rows * block.OutputColumns() / lanes;
 }
 
 // What one block reads from L2 for one tile.
@@ -82,16 +94,18 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
 
   const bool overlapped = block.schedule == layout::Schedule::kPingPong || blocks_together > 1;
   const double between_tiles =
-      (overlapped ? 0 : EpilogueCycles(block)) +
+      (overlapped ? 0 : EpilogueCycles(problem, block)) +
       (settings.persistence == Persistence::kNone ? kRelaunchCycles / blocks_together : 0);
   const double tile_cycles =
-      static_cast<double>(StepsOfK(problem, block)) * StepCycles(block, blocks_together);
+      std::max(static_cast<double>(StepsOfK(problem, block)) * StepCycles(block, blocks_together),
+               overlapped ? EpilogueCycles(problem, block) - StoreCycles(problem, block) : 0);
   const double sm_us =
       (tiles_per_sm * (tile_cycles + between_tiles) - between_tiles) / kCyclesPerUs;
   const double dram_us = TrafficBytes(problem) / kDramBytesPerUs;
   const double l2_us = clusters * block.ClusterBlocks() * L2Bytes(problem, block) * kL2UsPerByte;
 
-  double fixed_us = kLaunchUs + (MultiplyCycles(block) + EpilogueCycles(block)) / kCyclesPerUs;
+  double fixed_us =
+      kLaunchUs + (MultiplyCycles(block) + EpilogueCycles(problem, block)) / kCyclesPerUs;
   if (block.ClusterBlocks() > 1) fixed_us += kClusterUs;
   if (block.split_k > 1) {
     fixed_us +=

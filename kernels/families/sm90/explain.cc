@@ -41,7 +41,8 @@ std::string ExplainGrid(const Problem& problem, const Target& target, const Sett
 }
 
 std::string ExplainOperand(const Problem& problem, absl::string_view name,
-                           const layout::OperandTile& tile, int sharers, unsigned offset) {
+                           const layout::OperandTile& tile, int sharers, int pieces,
+                           unsigned offset) {
   const absl::string_view mn = name == "A" ? "M" : "N";
   const absl::string_view inner = tile.mn_major ? mn : "K";
   const absl::string_view outer = tile.mn_major ? "K" : mn;
@@ -58,7 +59,8 @@ std::string ExplainOperand(const Problem& problem, absl::string_view name,
                              SwizzleText(tile.swizzle_bytes), tile.BoxInner(), inner,
                              layout::kAtomRows, outer, WithCommas(tile.AtomBytes()))),
       Line("TMA box", StrFormat("%d of %s x %d of %s, %d for each stage%s", tile.BoxInner(), inner,
-                                tile.BoxOuter() / sharers, outer, tile.Boxes(),
+                                tile.Piece(pieces).BoxOuter() / sharers, outer,
+                                tile.Piece(pieces).Boxes() * pieces,
                                 sharers == 1 ? "" : StrCat(", multicast to ", sharers, " blocks"))),
       Line("descriptor",
            StrFormat("0x%016x: start %d, LBO %d, SBO %d", layout::WgmmaDescriptor(tile, offset),
@@ -81,24 +83,51 @@ std::string ExplainWarps(const Sm90Block& block) {
       Line("", "column 8(j/4) + 2(l mod 4) + (j mod 2)"));
 }
 
-std::string ExplainStores(const Problem& problem, const Sm90Block& block) {
-  if (block.store_buffers == 0) {
-    return StrCat("D\n", Line("stores", StoresPairs(problem, block)
-                                            ? "direct from registers, two elements each"
-                                            : "direct from registers, one element each"));
+std::string ExplainMatrix(const layout::StripLayout& strips, const epilogue::Tensor& tensor) {
+  const layout::StagingRing& ring = tensor.is_output() ? strips.stores : strips.loads;
+  const absl::string_view label = tensor.is_output() ? "stores" : "loads";
+  if (!ring.Has(tensor.port.tensor)) {
+    const bool paired = (strips.paired >> tensor.port.tensor & 1) != 0;
+    return StrCat(tensor.name, "\n",
+                  Line(label, paired ? "direct, two elements each" : "direct, one element each"));
   }
-  const layout::StagingTile& tile = block.staging;
+  const layout::StagingTile tile = strips.TileOf(tensor.port);
   const bool by_matrices = tile.element_bytes == 2;
-  const char* instruction = !by_matrices      ? "st.shared"
-                            : tile.transposed ? "stmatrix.trans"
-                                              : "stmatrix";
-  return StrCat(
-      "D in shared memory\n",
-      Line("stores", StrFormat("%s into %d x %s bytes for each warp, then TMA", instruction,
-                               block.store_buffers, WithCommas(tile.Bytes()))),
-      Line("TMA box", StrFormat("%d x %d, %s", tile.BoxInner(), tile.BoxOuter(),
-                                SwizzleText(tile.SwizzleBytes()))),
-      by_matrices ? Line("bank conflicts", ConflictsText(ConflictWays(tile))) : "");
+  const std::string instruction =
+      StrCat(tensor.is_output() ? "st" : "ld", !by_matrices      ? ".shared"
+                                               : tile.transposed ? "matrix.trans"
+                                                                 : "matrix");
+  return StrCat(tensor.name, " in shared memory\n",
+                Line(label, StrFormat("%s and TMA, through %d x %s bytes for each warp",
+                                      instruction, ring.buffers, WithCommas(tile.Bytes()))),
+                Line("TMA box", StrFormat("%d x %d, %s", tile.BoxInner(), tile.BoxOuter(),
+                                          SwizzleText(tile.SwizzleBytes()))),
+                by_matrices ? Line("bank conflicts", ConflictsText(ConflictWays(tile))) : "");
+}
+
+std::string ExplainTensors(const Problem& problem, const layout::StripLayout& strips) {
+  using epilogue::Axis;
+  std::string text;
+  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
+    const Axis axis = AxisOf(tensor.port, strips.swapped);
+    if (tensor.port.shape == epilogue::Shape::kMatrix) {
+      text += ExplainMatrix(strips, tensor);
+    } else if (!tensor.is_output()) {
+      absl::StrAppend(
+          &text, tensor.name, "\n",
+          Line("loads", StrCat("during the main loop, into registers",
+                               axis == Axis::kColumns ? " and then shared memory" : "")));
+    } else {
+      const bool crosses_warps = axis == Axis::kColumns || axis == Axis::kNeither;
+      absl::StrAppend(&text, tensor.name, "\n",
+                      Line("reduced", StrCat("in registers, by shuffles",
+                                             crosses_warps ? ", in shared memory" : "",
+                                             axis == Axis::kBoth ? ""
+                                             : strips.atomic     ? ", then by atomics"
+                                                                 : ", then by a later step")));
+    }
+  }
+  return text;
 }
 
 std::string ExplainBudget(const Target& target, const Sm90Block& block) {
@@ -106,9 +135,9 @@ std::string ExplainBudget(const Target& target, const Sm90Block& block) {
     return count == 0 ? "" : Line(label, StrFormat("%7s%s", WithCommas(count), note));
   };
   return StrCat("Shared memory, in bytes\n",
-                bytes("stages", block.StagingOffset(),
+                bytes("stages", block.EpilogueOffset(),
                       StrCat(" for ", block.stages, " x ", WithCommas(block.StageBytes()))),
-                bytes("staging", block.PartialsOffset() - block.StagingOffset()),
+                bytes("epilogue", block.strips.Bytes()),
                 bytes("partial sums", block.PartialsBytes()),
                 bytes("barriers", block.SharedBytes() - block.PipelineBarriersOffset()),
                 bytes("total", block.SharedBytes(),
@@ -121,10 +150,10 @@ std::string Explain(const Problem& problem, const Target& target, const Settings
   const Sm90Block& block = settings.block;
   return StrCat(
       ExplainGrid(problem, target, settings), ExplainWarps(block),
-      ExplainOperand(problem, block.swapped ? "B" : "A", block.Left(), block.cluster_columns, 0),
+      ExplainOperand(problem, block.swapped ? "B" : "A", block.Left(), block.cluster_columns, 1, 0),
       ExplainOperand(problem, block.swapped ? "A" : "B", block.Right(), block.cluster_rows,
-                     block.Left().Bytes()),
-      ExplainStores(problem, block), ExplainBudget(target, block));
+                     block.RightPieces(), block.Left().Bytes()),
+      ExplainTensors(problem, block.strips), ExplainBudget(target, block));
 }
 
 }  // namespace hone::sm90

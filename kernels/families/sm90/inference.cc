@@ -2,18 +2,16 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "kernels/families/sm90/estimate.h"
 #include "kernels/families/sm90/rules.h"
+#include "kernels/families/sm90/strips.h"
 
 namespace hone::sm90 {
 namespace {
 
 using layout::Schedule;
 using layout::Sm90Block;
-
-constexpr int kWidestSwizzleBytes = 128;
 
 // Deeper pipelines hide no more latency.
 constexpr int kMostInferredStages = 12;
@@ -31,35 +29,44 @@ int InferSwizzleBytes(const Sm90Block& block) {
   return std::min(kWidestSwizzleBytes, block.tile_depth * block.Left().element_bytes);
 }
 
-// The widest that divides the tile and that a swizzle spans.
-int InferStoreColumns(const Sm90Block& block) {
-  const int element_bytes = block.staging.transposed ? 2 : std::max(2, block.staging.element_bytes);
-  return std::gcd(block.tile_columns, kWidestSwizzleBytes / element_bytes);
-}
-
 bool InferStaged(const Problem& problem, const Given& given, const Sm90Block& block) {
-  return given.store_columns || given.store_buffers ||
-         (block.AccumulatorRegisters() > kMostDirectAccumulators &&
-          block.tile_rows >= layout::kStripRows && CheckTmaStores(problem).ok());
+  if (given.store_columns || given.store_buffers || given.load_buffers.value_or(0) > 0) return true;
+  const layout::StripLayout usual = {.chunk_columns = UsualChunkColumns(problem, block),
+                                     .swapped = block.swapped};
+  return (block.AccumulatorRegisters() > kMostDirectAccumulators || HasMatrixInputs(problem)) &&
+         block.tile_rows >= layout::kStripRows && CanStoreByTma(problem) &&
+         FitsASwizzle(usual.TileOf(problem.epilogue->tensors[0].port));
 }
 
 // Shared memory goes to stages first, and what is left over to staging tiles.
 void InferBuffers(const Problem& problem, const Target& target, const Given& given,
                   Sm90Block& block) {
+  StripKnobs knobs = {.load_buffers = given.load_buffers.value_or(0),
+                      .atomic = given.atomic.value_or(false)};
   const bool staged = given.staged.value_or(InferStaged(problem, given, block));
   if (staged) {
-    block.staging.columns = given.store_columns.value_or(InferStoreColumns(block));
-    block.store_buffers = given.store_buffers.value_or(1);
+    knobs.chunk_columns = given.store_columns.value_or(UsualChunkColumns(problem, block));
+    knobs.store_buffers = given.store_buffers.value_or(1);
+    knobs.load_buffers = given.load_buffers.value_or(2);
   }
+  block.strips = LayOutStrips(problem, block, knobs);
   const int limit = SharedBytesLimit(target, block.blocks_per_sm);
   block.stages = given.stages.value_or(
       std::clamp(limit / block.StageBytes(), kLeastStages, kMostInferredStages));
   while (!given.stages && block.stages > kLeastStages && block.SharedBytes() > limit) {
     --block.stages;
   }
-  if (!staged || given.store_buffers) return;
-  block.store_buffers = 4;
-  while (block.store_buffers > 1 && block.SharedBytes() > limit) block.store_buffers /= 2;
+  const auto grow = [&](int& buffers, int most) {
+    while (buffers > 0 && buffers < most) {
+      buffers *= 2;
+      if (block.SharedBytes() <= limit) continue;
+      buffers /= 2;
+      return;
+    }
+  };
+  if (!given.store_buffers) grow(block.strips.stores.buffers, 2);
+  if (!given.load_buffers) grow(block.strips.loads.buffers, 4);
+  if (!given.store_buffers) grow(block.strips.stores.buffers, 4);
 }
 
 Settings InferAround(const Problem& problem, const Target& target, const Given& given,
@@ -78,8 +85,7 @@ Settings InferAround(const Problem& problem, const Target& target, const Given& 
                   .cluster_columns = given.cluster_columns,
                   .split_k = given.split_k,
                   .blocks_per_sm = given.blocks_per_sm,
-                  .staging = {.element_bytes = SizeBytes(problem.d.type),
-                              .transposed = problem.d.column_major != swapped}};
+                  .pairing = problem.epilogue->pairing};
   block.swizzle_bytes = given.swizzle_bytes.value_or(InferSwizzleBytes(block));
   block.consumers = given.consumers.value_or(InferConsumers(block));
   InferBuffers(problem, target, given, block);
@@ -96,10 +102,11 @@ Settings InferAround(const Problem& problem, const Target& target, const Given& 
 
 absl::StatusOr<Settings> Infer(const Problem& problem, const Target& target, const Given& given) {
   const std::vector<TileShape> tiles =
-      given.tile ? std::vector{*given.tile}
-                 : std::vector<TileShape>{{128, 256, 64}, {128, 192, 64}, {128, 128, 64},
-                                          {192, 128, 64}, {64, 128, 64},  {64, 64, 128},
-                                          {64, 32, 128},  {64, 16, 128},  {64, 8, 128}};
+      given.tile
+          ? std::vector{*given.tile}
+          : std::vector<TileShape>{{128, 256, 64}, {128, 192, 64}, {128, 128, 64}, {192, 128, 64},
+                                   {64, 128, 64},  {64, 64, 128},  {64, 32, 128},  {64, 16, 128},
+                                   {64, 8, 128},   {64, 256, 64}};
   const std::vector<bool> swaps =
       given.swapped ? std::vector{*given.swapped} : std::vector{false, true};
 

@@ -1,9 +1,8 @@
 // Hopper's GEMM. One producer thread streams tiles of A and B into shared memory by TMA, while
-// consumer warpgroups multiply them by wgmma and store the results.
+// consumer warpgroups multiply them by wgmma and take the results through the epilogue.
 #pragma once
 
-#include "kernels/device/epilogue/direct_store.cuh"
-#include "kernels/device/epilogue/staged_store.cuh"
+#include "kernels/device/epilogue/strip_epilogue.cuh"
 #include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/repack.cuh"
 #include "kernels/families/sm90/main_loop.cuh"
@@ -11,11 +10,12 @@
 
 namespace hone::device::sm90 {
 
-// `Config` has the types Input and Store, and the layout::Sm90Block kBlock.
+// `Config` has the types Input and Epilogue, and the layout::Sm90Block kBlock.
 template <typename Config>
 class Kernel {
   static constexpr layout::Sm90Block kBlock = Config::kBlock;
-  using Store = typename Config::Store;
+  using Epilogue = StripEpilogue<typename Config::Epilogue, kBlock.strips>;
+  static constexpr int kMaps = 2 + kBlock.strips.stores.Tensors() + kBlock.strips.loads.Tensors();
   using Loop = MainLoop<typename Config::Input, kBlock>;
 
  public:
@@ -23,9 +23,9 @@ class Kernel {
   static constexpr int kBlocksPerSm = kBlock.blocks_per_sm;
 
   struct Params {
-    OperandMaps maps;
+    TensorMap maps[kMaps];  // The left and right operands', and then the epilogue's.
     Sizes sizes;
-    typename Store::Params store;
+    EpilogueParams<typename Config::Epilogue> epilogue;
   };
 
   HONE_DEVICE static void Run(const Params& params) {
@@ -40,7 +40,8 @@ class Kernel {
 
     if (warp >= kProducerWarp) {
       if constexpr (kMovesRegisters) ShrinkRegisters<kBlock.ProducerRegisters()>();
-      if (warp == kProducerWarp && ElectOne()) Loop(work).Produce(params.maps);
+      if (warp == kProducerWarp && ElectOne())
+        Loop(work).Produce(params.maps[0], params.maps[1], params.epilogue.columns);
     } else {
       if constexpr (kMovesRegisters) GrowRegisters<kBlock.ConsumerRegisters()>();
       Consume(params, work, warp, lane);
@@ -53,20 +54,24 @@ class Kernel {
   static constexpr bool kMovesRegisters = kBlock.MovesRegisters();
   static constexpr bool kClustered = kBlock.ClusterBlocks() > 1;
   static constexpr bool kMulticast = kBlock.MulticastBlocks() > 1;
+  static constexpr bool kHasInputs =
+      Config::Epilogue::kScalars.kSize + Config::Epilogue::kInputs.kSize > 0;
   static constexpr bool kSplit = kBlock.split_k > 1;
   static constexpr bool kPingPong = kBlock.schedule == layout::Schedule::kPingPong;
   static constexpr bool kStaggered = kBlock.schedule == layout::Schedule::kStaggered;
 
   HONE_DEVICE static void SetUp(const Params& params, const Work<kBlock>& work, int lane) {
-    PrefetchTensorMap(params.maps.right);
-    PrefetchTensorMap(params.maps.left);
-    Store::Prefetch(params.store);
+    HONE_UNROLL
+    for (const TensorMap& map : params.maps) PrefetchTensorMap(map);
     Loop(work).Initialize();
     if constexpr (kSplit) SplitK<kBlock>(work, lane).Initialize();
     FenceMbarrierInit();
+    // A step that finishes a reduction can then be waiting on an idle SM.
+    if constexpr (Config::Epilogue::kReductions.kSize > 0) AllowNextGrid();
   }
 
   // A consumer's turn at the tensor cores is a named barrier between it and the one before it.
+  // Their epilogues have the next ones.
   HONE_DEVICE static void AwaitTurn(int consumer) {
     SyncNamed(1 + consumer, 2 * layout::kWarpgroupThreads);
   }
@@ -76,13 +81,12 @@ class Kernel {
 
   HONE_DEVICE static void Consume(const Params& params, const Work<kBlock>& work, int warp,
                                   int lane) {
-    constexpr int kStagingOffset = kBlock.StagingOffset();
-    constexpr int kStagingBytes = kBlock.WarpStagingBytes();
+    constexpr int kEpilogueOffset = kBlock.EpilogueOffset();
     const int consumer = warp / layout::kWarpgroupWarps;
     const int first_slab = kPingPong ? 0 : consumer * Loop::kSlabs;
     const int first_strip = first_slab * layout::kWarpgroupWarps + warp % layout::kWarpgroupWarps;
     const Loop loop(work);
-    Store store(params.store, SharedBase() + kStagingOffset + warp * kStagingBytes, lane);
+    Epilogue epilogue(params.epilogue, params.maps + 2, SharedBase() + kEpilogueOffset, warp, lane);
 
     typename Loop::Position at;
     U32 index = work.First();
@@ -100,6 +104,8 @@ class Kernel {
       loop.Multiply(at, first_slab, lane, sums, [&](int step) {
         // Its divisions take hundreds of cycles, which pass here while the tensor cores work.
         if (step == 0) corner = work.CornerOf(index);
+        if (kHasInputs && step == Min(1, work.Steps() - 1))
+          epilogue.Prefetch(TileOf(params, work, corner, first_strip));
         if (kPingPong && step == work.Steps() - 1 && index + work.Stride() < work.End()) {
           GiveTurn(1 - consumer);
         }
@@ -108,50 +114,55 @@ class Kernel {
         }
       });
       if constexpr (kPingPong) at.Advance(work.Steps());
-      StoreTile(params.sizes, work, corner, first_strip, lane, sums, store);
+      if constexpr (kSplit) SumParts(work, first_strip, lane, sums);
+      epilogue.Run(TileOf(params, work, corner, first_strip), sums, 1 + kConsumers + consumer);
     }
-    store.Finish();
+    epilogue.Finish();
   }
 
-  HONE_DEVICE static void StoreTile(const Sizes& sizes, const Work<kBlock>& work,
-                                    const Corner& corner, int first_strip, int lane,
-                                    typename Loop::Sums& sums, Store& store) {
+  HONE_DEVICE static bool Owns(const Work<kBlock>& work, int strip) {
+    constexpr int kStrips = kBlock.Strips();
+    return !kSplit || (strip < kStrips && SplitK<kBlock>(work, 0).Owns(strip));
+  }
+
+  HONE_DEVICE static void SumParts(const Work<kBlock>& work, int first_strip, int lane,
+                                   typename Loop::Sums& sums) {
     constexpr int kStrips = kBlock.Strips();
     const SplitK<kBlock> split(work, lane);
-    if constexpr (kSplit) {
-      // Only now must the other blocks have set up their barriers.
-      if constexpr (!kMulticast) ClusterWait();
-      HONE_UNROLL
-      for (int slab = 0; slab < Loop::kSlabs; ++slab) {
-        const int strip = first_strip + slab * layout::kWarpgroupWarps;
-        if (strip < kStrips && !split.Owns(strip)) split.Send(strip, sums[slab]);
-      }
-    }
-    const int rows = Min(sizes.rows - corner.row, +kBlock.tile_rows);
+    // Only now must the other blocks have set up their barriers.
+    if constexpr (!kMulticast) ClusterWait();
     HONE_UNROLL
     for (int slab = 0; slab < Loop::kSlabs; ++slab) {
       const int strip = first_strip + slab * layout::kWarpgroupWarps;
-      if constexpr (kSplit) {
-        if (strip >= kStrips || !split.Owns(strip)) continue;
-        split.Receive(strip, sums[slab]);
-      }
-      const int row = strip * layout::kStripRows;
-      if (row >= rows) continue;
-      StoreStrip({corner.row + row, corner.column, corner.batch, rows - row,
-                  sizes.columns - corner.column},
-                 sums[slab], store);
+      if (strip < kStrips && !split.Owns(strip)) split.Send(strip, sums[slab]);
+    }
+    HONE_UNROLL
+    for (int slab = 0; slab < Loop::kSlabs; ++slab) {
+      const int strip = first_strip + slab * layout::kWarpgroupWarps;
+      if (Owns(work, strip)) split.Receive(strip, sums[slab]);
     }
   }
 
-  HONE_DEVICE static void StoreStrip(const Strip& strip,
-                                     const Accumulator<kBlock.tile_columns>& sum, Store& store) {
+  HONE_DEVICE static typename Epilogue::Tile TileOf(const Params& params, const Work<kBlock>& work,
+                                                    const Corner& corner, int first_strip) {
+    constexpr int kSharers = kBlock.ConsumersPerTile();
+    const int row = corner.row * kBlock.tile_rows;
+    const int column = corner.column * kBlock.strips.columns;
+    const int rows = Min(params.epilogue.rows - row, +kBlock.tile_rows);
+    const int sharer = first_strip / (Loop::kSlabs * layout::kWarpgroupWarps);
+    const I64 part = (I64{corner.row} * kBlock.split_k + work.Part()) * kSharers + sharer;
+    typename Epilogue::Tile tile = {.batch = corner.batch,
+                                    .part_of_rows = corner.column,
+                                    .part_of_columns = part,
+                                    .part_of_scalar = part * work.TilesInRow() + corner.column};
     HONE_UNROLL
-    for (int column = 0; column < kBlock.tile_columns; column += Store::kColumns) {
-      float values[Store::kColumns / 2];
-      HONE_UNROLL
-      for (int i = 0; i < Store::kColumns / 2; ++i) values[i] = sum.Get(column / 2 + i);
-      store.Store(strip, column, values);
+    for (int slab = 0; slab < Loop::kSlabs; ++slab) {
+      const int strip = first_strip + slab * layout::kWarpgroupWarps;
+      const int offset = strip * layout::kStripRows;
+      tile.strips[slab] = {row + offset, column, Owns(work, strip) ? rows - offset : 0,
+                           params.epilogue.columns - column};
     }
+    return tile;
   }
 };
 

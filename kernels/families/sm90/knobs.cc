@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/families/knob_values.h"
+#include "kernels/families/sm90/strips.h"
 
 namespace hone::sm90 {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 const std::vector<std::string> kSchedules = {"cooperative", "staggered", "ping_pong"};
 const std::vector<std::string> kPersistences = {"none", "full", "even"};
 const std::vector<std::string> kStores = {"direct", "staged"};
+const std::vector<std::string> kReduces = {"parts", "atomic"};
 
 // "none" counts as zero.
 std::optional<int> Number(const Config& config, absl::string_view knob) {
@@ -33,7 +35,7 @@ std::string BytesOrNone(int bytes) { return bytes == 0 ? "none" : absl::StrCat(b
 
 }  // namespace
 
-std::vector<Knob> AllKnobs() {
+std::vector<Knob> AllKnobs(const Problem& problem) {
   constexpr bool kFollows = true;
   std::vector<Knob> knobs = {
       {"tile", "a block's rows, columns and K: MxNxK, or NxMxK with swap_ab=1",
@@ -61,6 +63,14 @@ std::vector<Knob> AllKnobs() {
       {"store_tile", "columns of a warp's staging tile", Values({8, 16, 32, 64}), kFollows},
       {"store_buffers", "staging tiles for each warp", Values({1, 2, 4}), kFollows},
   };
+  if (HasMatrixInputs(problem)) {
+    knobs.push_back({"load_buffers", "chunks of matrix inputs that TMA loads ahead for each warp",
+                     Values({0, 1, 2, 4, 8}), kFollows});
+  }
+  if (ReducesAcrossTiles(problem)) {
+    knobs.push_back(
+        {"reduce", "combine the tiles' results in a later step, or by atomics", kReduces});
+  }
   std::ranges::move(TileOrderKnobs(), std::back_inserter(knobs));
   return knobs;
 }
@@ -86,14 +96,16 @@ Given ReadKnobs(const Problem& problem, const Config& config) {
   given.staged = Word<bool>(config, "store", kStores);
   given.store_columns = Number(config, "store_tile");
   given.store_buffers = Number(config, "store_buffers");
+  given.load_buffers = Number(config, "load_buffers");
+  given.atomic = Word<bool>(config, "reduce", kReduces);
   given.order = ReadTileOrder(problem, config);
   return given;
 }
 
-Config WriteKnobs(const Settings& settings) {
+Config WriteKnobs(const Problem& problem, const Settings& settings) {
   using absl::StrCat;
   const layout::Sm90Block& block = settings.block;
-  const bool staged = block.store_buffers > 0;
+  const bool staged = block.strips.stores.buffers > 0;
   Config config{"sm90",
                 {{"tile", TupleValue({block.tile_rows, block.tile_columns, block.tile_depth})},
                  {"swap_ab", block.swapped ? "1" : "0"},
@@ -109,9 +121,11 @@ Config WriteKnobs(const Settings& settings) {
                  {"l2_promotion", BytesOrNone(settings.l2_promotion_bytes)},
                  {"store", kStores[staged ? 1 : 0]}}};
   if (staged) {
-    config.Set("store_tile", StrCat(block.staging.columns));
-    config.Set("store_buffers", StrCat(block.store_buffers));
+    config.Set("store_tile", StrCat(block.strips.chunk_columns));
+    config.Set("store_buffers", StrCat(block.strips.stores.buffers));
   }
+  if (HasMatrixInputs(problem)) config.Set("load_buffers", StrCat(block.strips.loads.buffers));
+  if (ReducesAcrossTiles(problem)) config.Set("reduce", kReduces[block.strips.atomic ? 1 : 0]);
   WriteTileOrder(settings.order, config);
   return config;
 }

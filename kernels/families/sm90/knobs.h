@@ -39,14 +39,16 @@ struct Given {
   std::optional<bool> staged;
   std::optional<int> store_columns;
   std::optional<int> store_buffers;
+  std::optional<int> load_buffers;
+  std::optional<bool> atomic;
   TileOrder order;
 };
 
-std::vector<Knob> AllKnobs();
+std::vector<Knob> AllKnobs(const Problem& problem);
 
 // The config's values must be listed ones.
 Given ReadKnobs(const Problem& problem, const Config& config);
 
-Config WriteKnobs(const Settings& settings);
+Config WriteKnobs(const Problem& problem, const Settings& settings);
 
 }  // namespace hone::sm90

@@ -8,29 +8,29 @@
 
 namespace hone::device::sm90 {
 
-struct OperandMaps {
-  TensorMap left;
-  TensorMap right;
-};
-
-// Loads one operand's tile. `sharers` blocks, whose ranks are the bits of `ranks`, need the same
-// one: each loads its own `slice` of every box for all of them.
-template <layout::OperandTile tile, int sharers>
-HONE_DEVICE void LoadTile(SharedAddress to, const TensorMap& map, int mn, int k, int batch,
+// Loads one operand's tile, as `pieces` that are `gap` apart along M or N. `sharers` blocks, whose
+// ranks are the bits of `ranks`, need the same one: each loads its own `slice` of every box for
+// all.
+template <layout::OperandTile tile, int sharers, int pieces>
+HONE_DEVICE void LoadTile(SharedAddress to, const TensorMap& map, int mn, int gap, int k, int batch,
                           int slice, U16 ranks, SharedAddress barrier) {
-  constexpr int kSliceRows = tile.BoxOuter() / sharers;
-  constexpr int kSliceBytes = tile.BoxBytes() / sharers;
-  constexpr int kBoxes = tile.Boxes();
-  constexpr int kBoxInner = tile.BoxInner();
-  const int y = (tile.mn_major ? k : mn) + slice * kSliceRows;
+  constexpr layout::OperandTile kWhole = tile;
+  constexpr layout::OperandTile kPiece = kWhole.Piece(pieces);
+  constexpr int kSliceRows = kPiece.BoxOuter() / sharers;
+  constexpr int kSliceBytes = kPiece.BoxBytes() / sharers;
   HONE_UNROLL
-  for (int box = 0; box < kBoxes; ++box) {
-    const int x = (tile.mn_major ? mn : k) + box * kBoxInner;
-    const SharedAddress address = to + (box * sharers + slice) * kSliceBytes;
-    if constexpr (sharers == 1) {
-      TmaLoad(address, map, x, y, batch, barrier);
-    } else {
-      TmaLoadMulticast(address, map, x, y, batch, barrier, ranks);
+  for (int piece = 0; piece < pieces; ++piece, mn += gap) {
+    const int y = (tile.mn_major ? k : mn) + slice * kSliceRows;
+    HONE_UNROLL
+    for (int box = 0; box < kPiece.Boxes(); ++box) {
+      const int x = (tile.mn_major ? mn : k) + box * kPiece.BoxInner();
+      const SharedAddress address = to + kWhole.Offset(piece * kPiece.extent, 0) +
+                                    box * kWhole.BoxBytes() + slice * kSliceBytes;
+      if constexpr (sharers == 1) {
+        TmaLoad(address, map, x, y, batch, barrier);
+      } else {
+        TmaLoadMulticast(address, map, x, y, batch, barrier, ranks);
+      }
     }
   }
 }
@@ -56,7 +56,9 @@ class MainLoop {
   }
 
   // The producer thread's whole life. It runs ahead into the next tile during an epilogue.
-  HONE_DEVICE void Produce(const OperandMaps& maps) const {
+  HONE_DEVICE void Produce(const TensorMap& left, const TensorMap& right,
+                           int output_columns) const {
+    constexpr int kPieces = block.RightPieces();
     constexpr U32 kRowBits = RankBits(block.cluster_columns, block.cluster_rows);
     constexpr U32 kColumnBits = RankBits(block.cluster_rows, 1);
     const int first = work_.FirstPeerRank();
@@ -70,12 +72,12 @@ class MainLoop {
       for (int step = 0; step < work_.Steps(); ++step, at.Advance()) {
         const int k = work_.FirstK() + step * block.tile_depth;
         const SharedAddress full = pipeline_.Acquire(at, kStageBytes);
-        LoadTile<block.Right(), block.cluster_rows>(Stage(at) + kLeftBytes, maps.right,
-                                                    corner.column, k, corner.batch,
-                                                    work_.ClusterRow(), same_column, full);
-        LoadTile<block.Left(), block.cluster_columns>(Stage(at), maps.left, corner.row, k,
-                                                      corner.batch, work_.ClusterColumn(), same_row,
-                                                      full);
+        LoadTile<block.Right(), block.cluster_rows, kPieces>(
+            Stage(at) + kLeftBytes, right, corner.column * (block.tile_columns / kPieces),
+            output_columns, k, corner.batch, work_.ClusterRow(), same_column, full);
+        LoadTile<block.Left(), block.cluster_columns, 1>(
+            Stage(at), left, corner.row * block.tile_rows, 0, k, corner.batch,
+            work_.ClusterColumn(), same_row, full);
       }
     }
     pipeline_.Drain(at);

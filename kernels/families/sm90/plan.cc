@@ -1,6 +1,7 @@
 #include "kernels/families/sm90/plan.h"
 
 #include "absl/strings/str_cat.h"
+#include "kernels/families/epilogue_plan.h"
 #include "kernels/families/sm90/rules.h"
 #include "kernels/families/sm90/source.h"
 #include "kernels/families/sm90/tensor_maps.h"
@@ -55,21 +56,47 @@ Box InputBox(const layout::OperandTile& tile, int sharers, int l2_promotion_byte
   return {tile.BoxInner(), tile.BoxOuter() / sharers, tile.swizzle_bytes, l2_promotion_bytes};
 }
 
-void AddOutput(v1::Plan& plan, v1::KernelStep& step, const Problem& problem,
-               const Sm90Block& block) {
-  const layout::StagingTile& tile = block.staging;
-  if (block.store_buffers == 0) {
-    if (StoresPairs(problem, block))
-      plan::RequireRowAlignment(plan, kOperandD, 2 * tile.element_bytes);
-    plan::AddTensor(step, kOperandD);
-    return;
+void AddStagedTensors(v1::Plan& plan, v1::KernelStep& step, const Problem& problem,
+                      const layout::StripLayout& strips, const layout::StagingRing& ring) {
+  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
+    if (!ring.Has(tensor.port.tensor)) continue;
+    const int operand = kOperandD + tensor.port.tensor;
+    const View view = ViewOf(plan, operand, plan::M(), plan::ColumnsOfD(problem));
+    RequireAddressable(plan, operand);
+    if (tensor.is_output()) {
+      plan::Require(plan, plan::IsMultiple(view.inner * view.element_bytes, kTmaAlignmentBytes),
+                    absl::StrCat("the contiguous dimension of ", tensor.name, " is a multiple of ",
+                                 kTmaAlignmentBytes, " bytes"));
+    }
+    const layout::StagingTile tile = strips.TileOf(tensor.port);
+    AddTensorMap(step, view, {tile.BoxInner(), tile.BoxOuter(), tile.SwizzleBytes()});
   }
-  const View view = ViewOf(plan, kOperandD, plan::M(), plan::N());
-  RequireAddressable(plan, kOperandD);
-  plan::Require(plan, plan::IsMultiple(view.inner * view.element_bytes, kTmaAlignmentBytes),
-                absl::StrCat("the contiguous dimension of D is a multiple of ", kTmaAlignmentBytes,
-                             " bytes"));
-  AddTensorMap(step, view, {tile.BoxInner(), tile.BoxOuter(), tile.SwizzleBytes()});
+}
+
+void AddRequirements(v1::Plan& plan, const Problem& problem, const Sm90Block& block) {
+  plan::Require(plan, plan::AtMost(1, plan::K()), "K is not zero");
+  plan::Require(plan,
+                plan::AtMost(plan::Max(plan::Max(plan::M(), plan::N()), plan::K()), kMostExtent),
+                absl::StrCat("M, N and K are at most ", kMostExtent));
+  if (block.RightPieces() > 1 && block.right_mn_major) {
+    plan::Require(plan, plan::IsMultiple(plan::N(), kTmaAlignmentBytes),
+                  "each half of N is a multiple of 8");
+  }
+  for (const epilogue::Port& port : PortsOf(*problem.epilogue).outputs) {
+    if ((block.strips.paired >> port.tensor & 1) == 0) continue;
+    plan::RequireRowAlignment(plan, kOperandD + port.tensor, 2 * SizeBytes(port.type));
+  }
+}
+
+// Blocks of a cluster that lie past the edge take part too.
+PartCounts PartsOf(const Problem& problem, const Sm90Block& block) {
+  const PartCounts clusters =
+      PartsOfTiles(problem, block.swapped, block.tile_rows * block.cluster_rows,
+                   block.OutputColumns() * block.cluster_columns);
+  const Value across = clusters.of_rows * block.cluster_columns;
+  const Value down = clusters.of_columns *
+                     (int64_t{block.cluster_rows} * block.split_k * block.ConsumersPerTile());
+  return {.of_rows = across, .of_columns = down, .of_scalar = across * down};
 }
 
 Value Clusters(const Value& tiles, int resident, Persistence persistence) {
@@ -82,23 +109,24 @@ Value Clusters(const Value& tiles, int resident, Persistence persistence) {
 
 v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm90Block& block = settings.block;
-  const Value rows = block.swapped ? plan::N() : plan::M();
-  const Value columns = block.swapped ? plan::M() : plan::N();
   const Value tiles = plan::DivideUp(plan::M(), ClusterTileM(block)) *
-                      plan::DivideUp(plan::N(), ClusterTileN(block)) * plan::Batch();
+                      plan::DivideUp(plan::ColumnsOfD(problem), ClusterTileN(block)) *
+                      plan::Batch();
 
   v1::Plan plan = plan::Start(problem);
-  plan::Require(plan, plan::AtMost(1, plan::K()), "K is not zero");
-  plan::Require(plan, plan::AtMost(plan::Max(plan::Max(rows, columns), plan::K()), kMostExtent),
-                absl::StrCat("M, N and K are at most ", kMostExtent));
+  AddRequirements(plan, problem, block);
   plan::Require(plan, plan::AtMost(tiles, kMostBlocks / block.ClusterBlocks()),
                 "there are under 2^31 tiles");
 
   const View a = InputView(plan, problem, target, kOperandA);
   const View b = InputView(plan, problem, target, kOperandB);
+  const EpiloguePlan epilogue(plan, problem, block.swapped, PartsOf(problem, block),
+                              block.strips.atomic);
 
   v1::KernelStep& step = *plan.add_steps()->mutable_kernel();
   step.set_name(kKernelName);
+  // The step before only starts a reduction, and it began after all earlier work had ended.
+  step.set_overlaps_previous(block.strips.atomic);
   const Value clusters = Clusters(tiles, ResidentClusters(target, block), settings.persistence);
   *step.mutable_blocks() = (clusters * block.ClusterBlocks()).formula();
   step.set_threads(block.Threads());
@@ -108,12 +136,14 @@ v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& 
   AddTensorMap(step, block.swapped ? b : a,
                InputBox(block.Left(), block.cluster_columns, settings.l2_promotion_bytes));
   AddTensorMap(step, block.swapped ? a : b,
-               InputBox(block.Right(), block.cluster_rows, settings.l2_promotion_bytes));
-  AddTileGrid(step, settings.order, ClusterTileM(block), ClusterTileN(block));
-  plan::AddI32(step, rows);
-  plan::AddI32(step, columns);
+               InputBox(block.Right().Piece(block.RightPieces()), block.cluster_rows,
+                        settings.l2_promotion_bytes));
+  AddStagedTensors(plan, step, problem, block.strips, block.strips.stores);
+  AddStagedTensors(plan, step, problem, block.strips, block.strips.loads);
+  AddTileGrid(step, problem, settings.order, ClusterTileM(block), ClusterTileN(block));
   plan::AddI32(step, plan::DivideUp(plan::K(), int64_t{block.tile_depth} * block.split_k));
-  AddOutput(plan, step, problem, block);
+  epilogue.AddArguments(step);
+  epilogue.AddFinishingSteps();
   return plan;
 }
 

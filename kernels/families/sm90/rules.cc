@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/families/epilogue_plan.h"
+#include "kernels/families/sm90/strips.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -13,7 +15,6 @@ using layout::Schedule;
 using layout::Sm90Block;
 
 constexpr int kMostClusterBlocks = 8;
-constexpr int kWidestSwizzleBytes = 128;
 
 // Registers that a consumer needs besides its accumulators.
 constexpr int kWorkingRegisters = 24;
@@ -32,10 +33,11 @@ absl::Status CheckConsumers(const Sm90Block& block) {
   return absl::OkStatus();
 }
 
-absl::Status CheckRegisters(const Sm90Block& block) {
-  if (block.AccumulatorRegisters() + kWorkingRegisters > block.ConsumerRegisters()) {
+absl::Status CheckRegisters(const Problem& problem, const Sm90Block& block) {
+  const int others = kWorkingRegisters + EpilogueRegisters(problem, block.strips);
+  if (block.AccumulatorRegisters() + others > block.ConsumerRegisters()) {
     return InvalidArgument("the tile needs ", block.AccumulatorRegisters(), " accumulators and ",
-                           kWorkingRegisters, " other registers in each thread, which has ",
+                           others, " other registers in each thread, which has ",
                            block.ConsumerRegisters(), " with consumers=", block.consumers,
                            " and blocks_per_sm=", block.blocks_per_sm);
   }
@@ -96,20 +98,75 @@ absl::Status CheckCluster(const Settings& settings) {
   return absl::OkStatus();
 }
 
+absl::Status CheckTmaStores(const Problem& problem) {
+  const Matrix& d = problem.d;
+  const absl::string_view line = d.column_major ? "column" : "row";
+  if (const int bytes = RowAlignmentBytes(problem, d); bytes < kTmaAlignmentBytes) {
+    return InvalidArgument("TMA needs each ", line, " of D at a multiple of ", kTmaAlignmentBytes,
+                           " bytes; its alignment and leading dimension give ", bytes);
+  }
+  if (const int64_t bytes = d.inner() * SizeBytes(d.type); bytes % kTmaAlignmentBytes != 0) {
+    return InvalidArgument("TMA writes ", kTmaAlignmentBytes,
+                           " bytes at a time, so it would overrun a ", line, " of D, which has ",
+                           WithCommas(bytes));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckPairsAndBlocks(const Problem& problem, const Sm90Block& block) {
+  if (block.swapped && NeedsRowsAlongM(problem)) {
+    return InvalidArgument("an epilogue with pairs or blocks of columns needs swap_ab=0");
+  }
+  const int multiple =
+      ColumnsPerOutput(problem) * std::max(WidestBlock(problem), layout::kGroupColumns);
+  if (block.tile_columns % multiple != 0) {
+    return InvalidArgument("the epilogue takes columns ", multiple, " at a time; the tile has ",
+                           block.tile_columns);
+  }
+  const OperandTile half = block.Right().Piece(block.RightPieces());
+  if (block.RightPieces() > 1 && half.mn_major && half.extent % half.BoxInner() != 0) {
+    return InvalidArgument("smem_swizzle=", half.swizzle_bytes, " spans ", half.BoxInner(),
+                           " elements of N; each half of the tile has ", half.extent);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAtomics(const Problem& problem, const Sm90Block& block) {
+  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
+    const epilogue::Port& port = tensor.port;
+    if (!block.strips.atomic || !tensor.is_reduction() || port.shape == epilogue::Shape::kBlocks)
+      continue;
+    if (port.type != DType::kF32 || port.reducer == epilogue::Reducer::kProd) {
+      return InvalidArgument("reduce=atomic takes sums, maxima and minima into f32, which ",
+                             tensor.name, " is not");
+    }
+    if (port.reducer == epilogue::Reducer::kSum && problem.numerics != Numerics::kFast) {
+      return InvalidArgument("reduce=atomic sums ", tensor.name,
+                             " in no fixed order, which needs --numerics fast");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckStaging(const Problem& problem, const Sm90Block& block) {
-  if (block.store_buffers == 0) return absl::OkStatus();
+  const layout::StripLayout& strips = block.strips;
+  if (strips.stores.buffers == 0) {
+    if (strips.loads.buffers == 0) return absl::OkStatus();
+    return InvalidArgument("load_buffers=", strips.loads.buffers,
+                           " needs store=staged, whose chunks it shares");
+  }
   HONE_RETURN_IF_ERROR(WithContext(CheckTmaStores(problem), "store=staged"));
   if (block.tile_rows < layout::kStripRows) {
     return InvalidArgument("store=staged writes ", layout::kStripRows,
                            " rows at a time; the tile has ", block.tile_rows);
   }
-  if (block.tile_columns % block.staging.columns != 0) {
-    return InvalidArgument("store_tile=", block.staging.columns, " does not divide the ",
-                           block.tile_columns, " columns of the tile");
+  if (strips.columns % strips.chunk_columns != 0) {
+    return InvalidArgument("store_tile=", strips.chunk_columns, " does not divide the ",
+                           strips.columns, " columns of the tile");
   }
-  if (const int bytes = block.staging.RowBytes();
-      bytes < layout::kChunkBytes || bytes > kWidestSwizzleBytes) {
-    return InvalidArgument("store_tile=", block.staging.columns, " makes rows of ", bytes,
+  if (const layout::StagingTile tile = strips.TileOf(problem.epilogue->tensors[0].port);
+      !FitsASwizzle(tile)) {
+    return InvalidArgument("store_tile=", strips.chunk_columns, " makes rows of ", tile.RowBytes(),
                            " bytes; a swizzled box takes ", layout::kChunkBytes, " to ",
                            kWidestSwizzleBytes);
   }
@@ -139,8 +196,16 @@ absl::Status CheckProblem(const Problem& problem) {
   if (std::max({problem.m(), problem.n(), problem.k()}) > kMostExtent) {
     return InvalidArgument("M, N and K can be at most ", WithCommas(kMostExtent));
   }
-  for (const Matrix& matrix : {problem.a, problem.b, problem.d}) {
-    if (matrix.batch_stride() * SizeBytes(matrix.type) > kMostTmaStrideBytes) {
+  if (ColumnsPerOutput(problem) * WidestBlock(problem) > 256) {
+    return InvalidArgument("a block of paired columns is wider than the 256 of a tile");
+  }
+  if (problem.epilogue->pairing == epilogue::Pairing::kHalves && !problem.b.column_major &&
+      problem.d.columns * SizeBytes(problem.b.type) % kTmaAlignmentBytes != 0) {
+    return InvalidArgument("TMA needs the second half of a row of B to start at a multiple of ",
+                           kTmaAlignmentBytes, " bytes");
+  }
+  for (const OperandSpec& operand : OperandsOf(problem)) {
+    if (operand.matrix.batch_stride() * SizeBytes(operand.matrix.type) > kMostTmaStrideBytes) {
       return InvalidArgument("TMA needs each batch of an operand to take under 1 TiB");
     }
   }
@@ -151,30 +216,23 @@ bool NeedsRepacking(const Problem& problem, const Matrix& operand) {
   return RowAlignmentBytes(problem, operand) < kTmaAlignmentBytes;
 }
 
-absl::Status CheckTmaStores(const Problem& problem) {
-  const Matrix& d = problem.d;
-  const absl::string_view line = d.column_major ? "column" : "row";
-  if (const int bytes = RowAlignmentBytes(problem, d); bytes < kTmaAlignmentBytes) {
-    return InvalidArgument("TMA needs each ", line, " of D at a multiple of ", kTmaAlignmentBytes,
-                           " bytes; its alignment and leading dimension give ", bytes);
-  }
-  if (const int64_t bytes = d.inner() * SizeBytes(d.type); bytes % kTmaAlignmentBytes != 0) {
-    return InvalidArgument("TMA writes ", kTmaAlignmentBytes,
-                           " bytes at a time, so it would overrun a ", line, " of D, which has ",
-                           WithCommas(bytes));
-  }
-  return absl::OkStatus();
+bool CanStoreByTma(const Problem& problem) { return CheckTmaStores(problem).ok(); }
+
+bool FitsASwizzle(const layout::StagingTile& tile) {
+  return tile.RowBytes() >= layout::kChunkBytes && tile.RowBytes() <= kWidestSwizzleBytes;
 }
 
 absl::Status CheckSettings(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm90Block& block = settings.block;
   HONE_RETURN_IF_ERROR(CheckConsumers(block));
-  HONE_RETURN_IF_ERROR(CheckRegisters(block));
+  HONE_RETURN_IF_ERROR(CheckPairsAndBlocks(problem, block));
+  HONE_RETURN_IF_ERROR(CheckRegisters(problem, block));
   HONE_RETURN_IF_ERROR(CheckCluster(settings));
   HONE_RETURN_IF_ERROR(CheckOperand(block.Left(), block.cluster_columns));
-  HONE_RETURN_IF_ERROR(CheckOperand(block.Right(), block.cluster_rows));
+  HONE_RETURN_IF_ERROR(CheckOperand(block.Right().Piece(block.RightPieces()), block.cluster_rows));
   HONE_RETURN_IF_ERROR(CheckShortTile(block));
   HONE_RETURN_IF_ERROR(CheckStaging(problem, block));
+  HONE_RETURN_IF_ERROR(CheckAtomics(problem, block));
   HONE_RETURN_IF_ERROR(CheckSharedMemory(target, block));
   if (ClusterTiles(problem, block) > kMostBlocks / block.ClusterBlocks()) {
     return InvalidArgument("so small a tile makes more than ", WithCommas(kMostBlocks), " blocks");

@@ -10,6 +10,7 @@ namespace hone::sm90 {
 
 // What TMA asks of addresses and strides.
 inline constexpr int kTmaAlignmentBytes = 16;
+inline constexpr int kWidestSwizzleBytes = 128;
 inline constexpr int64_t kMostTmaStrideBytes = (int64_t{1} << 40) - 1;
 
 // Coordinates are 32-bit, and a cluster's tile or split reaches past the end.
@@ -22,7 +23,9 @@ absl::Status CheckProblem(const Problem& problem);
 bool NeedsRepacking(const Problem& problem, const Matrix& operand);
 
 // Whether TMA can write the problem's D without touching its neighbours.
-absl::Status CheckTmaStores(const Problem& problem);
+bool CanStoreByTma(const Problem& problem);
+
+bool FitsASwizzle(const layout::StagingTile& tile);
 
 absl::Status CheckSettings(const Problem& problem, const Target& target, const Settings& settings);
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "kernels/families/epilogue_plan.h"
 #include "kernels/families/sm90/estimate.h"
 #include "kernels/families/sm90/inference.h"
 
@@ -29,6 +30,8 @@ bool IsSnug(int64_t extent, int size, int next_smaller) {
 }
 
 std::vector<TileShape> Tiles(const Problem& problem, int64_t rows, int64_t columns) {
+  const int step =
+      ColumnsPerOutput(problem) * std::max(WidestBlock(problem), layout::kGroupColumns);
   std::vector<TileShape> tiles;
   for (size_t i = 0; i < kTileRows.size(); ++i) {
     const int height = kTileRows[i];
@@ -36,9 +39,8 @@ std::vector<TileShape> Tiles(const Problem& problem, int64_t rows, int64_t colum
     if (!whole_slabs && height < rows) continue;
     if (height != layout::kWgmmaRows && !IsSnug(rows, height, i == 0 ? 0 : kTileRows[i - 1]))
       continue;
-    for (int width = layout::kGroupColumns; width <= kMostTileColumns;
-         width += layout::kGroupColumns) {
-      if (!IsSnug(columns, width, width - layout::kGroupColumns)) continue;
+    for (int width = step; width <= kMostTileColumns; width += step) {
+      if (!IsSnug(columns, width, width - step)) continue;
       for (const int depth : {32, 64, 128, 256}) {
         const bool useful =
             depth == 32 ? problem.k() <= depth : depth == 64 || problem.k() > depth / 2;

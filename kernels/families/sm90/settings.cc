@@ -22,12 +22,12 @@ int ClusterTileM(const Sm90Block& block) {
 
 int ClusterTileN(const Sm90Block& block) {
   return block.swapped ? block.tile_rows * block.cluster_rows
-                       : block.tile_columns * block.cluster_columns;
+                       : block.OutputColumns() * block.cluster_columns;
 }
 
 int64_t ClusterTiles(const Problem& problem, const Sm90Block& block) {
-  return DivideUp(problem.m(), ClusterTileM(block)) * DivideUp(problem.n(), ClusterTileN(block)) *
-         problem.batch;
+  return DivideUp(problem.m(), ClusterTileM(block)) *
+         DivideUp(problem.d.columns, ClusterTileN(block)) * problem.batch;
 }
 
 int64_t StepsOfK(const Problem& problem, const Sm90Block& block) {
@@ -48,11 +48,6 @@ int SharedBytesLimit(const Target& target, int blocks_per_sm) {
   constexpr int kReservedBytesPerBlock = 1024;
   return (target.shared_bytes_per_block + kReservedBytesPerBlock) / blocks_per_sm -
          kReservedBytesPerBlock;
-}
-
-bool StoresPairs(const Problem& problem, const Sm90Block& block) {
-  return !block.staging.transposed &&
-         RowAlignmentBytes(problem, problem.d) >= 2 * SizeBytes(problem.d.type);
 }
 
 }  // namespace hone::sm90

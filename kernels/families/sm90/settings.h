@@ -23,7 +23,7 @@ struct Settings {
   int l2_promotion_bytes = 0;
 };
 
-// The output's extents along the block's rows and columns.
+// The product's extents along the block's rows and columns.
 int64_t Rows(const Problem& problem, const layout::Sm90Block& block);
 int64_t Columns(const Problem& problem, const layout::Sm90Block& block);
 
@@ -40,8 +40,5 @@ int ResidentClusters(const Target& target, const layout::Sm90Block& block);
 
 // The most shared memory that each of `blocks_per_sm` blocks can have.
 int SharedBytesLimit(const Target& target, int blocks_per_sm);
-
-// Whether direct stores can write two neighbouring columns at once.
-bool StoresPairs(const Problem& problem, const layout::Sm90Block& block);
 
 }  // namespace hone::sm90

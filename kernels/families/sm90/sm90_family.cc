@@ -24,14 +24,14 @@ class Sm90 final : public Family {
     return sm90::CheckProblem(problem);
   }
 
-  std::vector<Knob> Knobs(const Problem& /*problem*/, const Target& /*target*/) const override {
-    return sm90::AllKnobs();
+  std::vector<Knob> Knobs(const Problem& problem, const Target& /*target*/) const override {
+    return sm90::AllKnobs(problem);
   }
 
   std::vector<Config> Seeds(const Problem& problem, const Target& target) const override {
     std::vector<Config> configs;
     for (const sm90::Settings& seed : sm90::Seeds(problem, target)) {
-      configs.push_back(sm90::WriteKnobs(seed));
+      configs.push_back(sm90::WriteKnobs(problem, seed));
     }
     return configs;
   }
@@ -39,7 +39,7 @@ class Sm90 final : public Family {
   absl::StatusOr<Config> Resolve(const Problem& problem, const Target& target,
                                  const Config& config) const override {
     HONE_ASSIGN_OR_RETURN(const sm90::Settings settings, SettingsOf(problem, target, config));
-    return sm90::WriteKnobs(settings);
+    return sm90::WriteKnobs(problem, settings);
   }
 
   double EstimateUs(const Problem& problem, const Target& target,
@@ -49,7 +49,7 @@ class Sm90 final : public Family {
 
   std::string Source(const Problem& problem, const Target& target,
                      const Config& config) const override {
-    return sm90::Source(problem, SettingsOf(problem, target, config).value().block);
+    return sm90::Source(problem, target, SettingsOf(problem, target, config).value().block);
   }
 
   v1::Plan Plan(const Problem& problem, const Target& target, const Config& config) const override {

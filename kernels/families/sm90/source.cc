@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "kernels/families/epilogue_plan.h"
 #include "kernels/families/sm90/rules.h"
 
 namespace hone::sm90 {
@@ -14,8 +15,23 @@ std::string Field(absl::string_view name, const T& value) {
   return absl::Substitute("      .$0 = $1,\n", name, value);
 }
 
+std::string RingFields(const layout::StagingRing& ring) {
+  return absl::Substitute("{.buffers = $0, .tensors = $1, .tile_bytes = $2}", ring.buffers,
+                          ring.tensors, ring.tile_bytes);
+}
+
+std::string StripFields(const layout::StripLayout& strips) {
+  return absl::StrCat(
+      Field("warps", strips.warps), Field("strips", strips.strips),
+      Field("columns", strips.columns), Field("chunk_columns", strips.chunk_columns),
+      Field("span_columns", strips.span_columns), Field("swapped", strips.swapped),
+      Field("stores", RingFields(strips.stores)), Field("loads", RingFields(strips.loads)),
+      Field("paired", strips.paired), Field("column_vectors", strips.column_vectors),
+      Field("column_reductions", strips.column_reductions),
+      Field("scalar_reductions", strips.scalar_reductions), Field("atomic", strips.atomic));
+}
+
 std::string BlockFields(const Sm90Block& block) {
-  const layout::StagingTile& staging = block.staging;
   return absl::StrCat(
       Field("tile_rows", block.tile_rows), Field("tile_columns", block.tile_columns),
       Field("tile_depth", block.tile_depth), Field("swapped", block.swapped),
@@ -25,36 +41,26 @@ std::string BlockFields(const Sm90Block& block) {
       Field("schedule", absl::Substitute("layout::Schedule{$0}", static_cast<int>(block.schedule))),
       Field("mma_depth", block.mma_depth), Field("cluster_rows", block.cluster_rows),
       Field("cluster_columns", block.cluster_columns), Field("split_k", block.split_k),
-      Field("blocks_per_sm", block.blocks_per_sm),
-      Field("staging", absl::Substitute("{$0, $1, $2}", staging.columns, staging.element_bytes,
-                                        staging.transposed)),
-      Field("store_buffers", block.store_buffers));
-}
-
-std::string StoreType(const Problem& problem, const Sm90Block& block) {
-  const absl::string_view type = SourceName(problem.d.type);
-  if (block.store_buffers == 0) {
-    return absl::Substitute("DirectStore<$0, $1, $2>", type, block.staging.transposed,
-                            StoresPairs(problem, block));
-  }
-  return absl::Substitute("StagedStore<$0, $1, $2, $3>", type, block.staging.columns,
-                          block.staging.transposed, block.store_buffers);
+      Field("blocks_per_sm", block.blocks_per_sm), Field("pairing", "Epilogue::kPairing"),
+      Field("strips", "kStrips"));
 }
 
 }  // namespace
 
-std::string Source(const Problem& problem, const Sm90Block& block) {
+std::string Source(const Problem& problem, const Target& target, const Sm90Block& block) {
   const bool repacks = NeedsRepacking(problem, problem.a) || NeedsRepacking(problem, problem.b);
   const std::string repack =
       repacks ? absl::Substitute("HONE_KERNEL($0, Repack<Config::Input>)\n", kRepackKernelName)
               : "";
   return absl::Substitute(R"(#include "$0"
-
+$2
 namespace hone::device {
 
 struct Config {
   using Input = $1;
-  using Store = $2;
+  using Epilogue = device::Epilogue;
+  static constexpr layout::StripLayout kStrips = {
+$6  };
   static constexpr layout::Sm90Block kBlock = {
 $3  };
 };
@@ -63,8 +69,9 @@ HONE_KERNEL($4, sm90::Kernel<Config>)
 $5
 }  // namespace hone::device
 )",
-                          kKernelHeader, SourceName(problem.a.type), StoreType(problem, block),
-                          BlockFields(block), kKernelName, repack);
+                          kKernelHeader, SourceName(problem.a.type),
+                          EpilogueSource(problem, target), BlockFields(block), kKernelName, repack,
+                          StripFields(block.strips));
 }
 
 }  // namespace hone::sm90

@@ -11,6 +11,6 @@ inline constexpr const char* kKernelName = "hone_sm90";
 inline constexpr const char* kRepackKernelName = "hone_repack";
 
 // An instantiation of the kernel's template.
-std::string Source(const Problem& problem, const layout::Sm90Block& block);
+std::string Source(const Problem& problem, const Target& target, const layout::Sm90Block& block);
 
 }  // namespace hone::sm90

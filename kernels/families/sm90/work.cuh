@@ -10,12 +10,10 @@ namespace hone::device::sm90 {
 // A tile of `grid` is the work of a whole cluster.
 struct Sizes {
   TileGrid grid;
-  int rows;
-  int columns;
   int steps;  // Stages of K for each block. Those past the end of K load zeros.
 };
 
-// A tile's first element.
+// In tiles of one block.
 struct Corner {
   int row;
   int column;
@@ -50,7 +48,11 @@ class Work {
     const Tile tile = sizes_.grid.At(index);
     const int row = (block.swapped ? tile.n : tile.m) * block.cluster_rows + ClusterRow();
     const int column = (block.swapped ? tile.m : tile.n) * block.cluster_columns + ClusterColumn();
-    return {row * block.tile_rows, column * block.tile_columns, tile.batch};
+    return {row, column, tile.batch};
+  }
+
+  HONE_DEVICE int TilesInRow() const {
+    return (block.swapped ? sizes_.grid.tiles_m : sizes_.grid.tiles_n) * block.cluster_columns;
   }
 
  private:

@@ -125,10 +125,10 @@ void Scheduler::RunWarp(Warp& warp) {
   const unsigned scramble = random_() % kWarpLanes;
   for (unsigned i = 0; i < kWarpLanes; ++i) {
     if ((lanes >> (i ^ scramble) & 1) == 0) continue;
-    current_ = &warp.threads[i ^ scramble];
-    if (current_->fiber->Resume()) continue;
+    running = &warp.threads[i ^ scramble];
+    if (running->fiber->Resume()) continue;
     if (fault_.has_value()) throw Fault(*fault_);
-    Exit(*current_);
+    Exit(*running);
   }
 }
 
@@ -150,8 +150,8 @@ void Scheduler::Exit(Thread& thread) {
 }
 
 void Scheduler::Suspend(const Wait& wait) {
-  current_->wait = wait;
-  current_->fiber->Suspend();
+  running->wait = wait;
+  running->fiber->Suspend();
 }
 
 void Scheduler::Wake(Warp& warp, uint32_t lanes) {
@@ -166,13 +166,13 @@ void Scheduler::WakeAll(Waiters& waiters) {
 
 void Scheduler::MaybeYield() {
   if (!OneIn(2)) return;
-  Wake(*current_->warp, 1U << current_->lane());
+  Wake(*running->warp, 1U << running->lane());
   Suspend({});
 }
 
 void Scheduler::Poll(Site site) {
   if (OneIn(2)) return MaybeYield();
-  polling_.push_back(current_);
+  polling_.push_back(running);
   Suspend({"a change in global memory", site});
 }
 

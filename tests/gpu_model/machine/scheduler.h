@@ -22,7 +22,7 @@ class Scheduler {
   void Run();
 
   // The thread whose instruction is running.
-  static Thread& Current() { return *current_; }
+  static Thread& Current() { return *running; }
 
   // Suspends the current thread until another wakes it.
   static void Suspend(const Wait& wait);
@@ -51,7 +51,7 @@ class Scheduler {
   void RunWarp(Warp& warp);
   void Exit(Thread& thread);
 
-  static inline thread_local Thread* current_ = nullptr;
+  static inline thread_local Thread* running = nullptr;
 
   Grid& grid_;
   std::mt19937 random_;

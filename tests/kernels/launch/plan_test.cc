@@ -7,7 +7,7 @@ namespace {
 using testing::HasSubstr;
 
 TEST(Plan, FormulasReadTheCall) {
-  const Call call = CallOf(TestProblem("130x64x32", "batch: 3 lda: 40"), 256, 512, 768);
+  const Call call = CallOf(TestProblem("130x64x32", "batch: 3 lda: 40"), {256, 512, 768});
   const auto value = [&](const plan::Value& formula) { return Evaluate(formula.formula(), call); };
   EXPECT_EQ(value(plan::DivideUp(plan::M(), 64) * plan::Batch() + 1), 10);
   EXPECT_EQ(value(plan::BatchStride(kOperandA)), 130 * 40);

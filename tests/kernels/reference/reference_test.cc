@@ -82,11 +82,13 @@ TEST(ReferenceTolerance, IsTheDocumentedBound) {
 TEST(ReferenceKernels, CompileForEachGenerationOfGpu) {
   if (CompilerVersion("sm_90a").empty()) GTEST_SKIP() << "built without CUDA";
   for (const char* arch : {"sm_80", "sm_90a", "sm_100a"}) {
-    worker::CompileRequest request;
-    request.set_source(std::string(kGpuReferenceSource));
-    request.set_arch(arch);
-    const worker::CompileReply reply = Compile(request).value();
-    EXPECT_FALSE(reply.binary().empty()) << arch << ": " << reply.errors();
+    for (const absl::string_view source : {kGpuReferenceSource, kGpuEvaluatorSource}) {
+      worker::CompileRequest request;
+      request.set_source(std::string(source));
+      request.set_arch(arch);
+      const worker::CompileReply reply = Compile(request).value();
+      EXPECT_FALSE(reply.binary().empty()) << arch << ": " << reply.errors();
+    }
   }
 }
 

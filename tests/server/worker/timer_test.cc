@@ -69,11 +69,11 @@ class PaperRunner final : public Runner {
 class Timing : public testing::Test {
  protected:
   std::vector<double> Trial(const char* shape, double time_us, double best_us) {
-    const auto workbench = Workbench::Create(station, TestProblem(shape)).value();
-    return Timer(station).Trial(*workbench, PaperRunner(station, time_us), best_us).value();
+    const auto workbench = Workbench::Create(station_, TestProblem(shape)).value();
+    return Timer(station_).Trial(*workbench, PaperRunner(station_, time_us), best_us).value();
   }
 
-  PaperStation station;
+  PaperStation station_;
 };
 
 TEST_F(Timing, AShortKernelIsNotTimedByItsLaunch) {
@@ -87,31 +87,32 @@ TEST_F(Timing, AClearLoserIsSampledOnce) {
 
 TEST_F(Timing, AVerySlowLoserIsCalledOnce) {
   EXPECT_THAT(Trial("64x64x64", 50000, 1000), SizeIs(1));
-  EXPECT_THAT(station.bursts, SizeIs(2));
-  EXPECT_THAT(station.bursts.back(), SizeIs(1));
+  EXPECT_THAT(station_.bursts, SizeIs(2));
+  EXPECT_THAT(station_.bursts.back(), SizeIs(1));
 }
 
 TEST_F(Timing, CopiesThatAreTooFewToLeaveTheCacheAreUsedOnceInASample) {
   Trial("4x4x4", 0.1, 0);
   std::set<Address> copies;
-  for (const Logged& call : station.bursts.back()) EXPECT_TRUE(copies.insert(call.a).second);
-  EXPECT_THAT(copies, SizeIs(station.limits().most_calls));
+  for (const Logged& call : station_.bursts.back()) EXPECT_TRUE(copies.insert(call.a).second);
+  EXPECT_THAT(copies, SizeIs(station_.limits().most_calls));
 }
 
 TEST_F(Timing, ARaceTakesOneSampleOfEachInEveryRoundInChangingOrder) {
   constexpr size_t kRounds = 30;
   const std::vector<double> times_us = {300, 100, 200};
   std::vector<std::unique_ptr<Runner>> runners;
-  for (const double time_us : times_us) runners.emplace_back(new PaperRunner(station, time_us));
-  const auto workbench = Workbench::Create(station, TestProblem("64x64x64")).value();
-  const RaceResult result = Timer(station).Race(*workbench, runners, kRounds, false).value();
+  for (const double time_us : times_us) runners.emplace_back(new PaperRunner(station_, time_us));
+  const auto workbench = Workbench::Create(station_, TestProblem("64x64x64")).value();
+  const RaceResult result = Timer(station_).Race(*workbench, runners, kRounds, false).value();
 
   for (size_t i = 0; i < times_us.size(); ++i) {
     EXPECT_THAT(result.times_us[i], SizeIs(kRounds));
     EXPECT_THAT(result.times_us[i], Each(DoubleNear(times_us[i], times_us[i] / 100)));
   }
   std::set<std::vector<double>> orders;
-  for (auto burst = station.bursts.end() - 3 * kRounds; burst != station.bursts.end(); burst += 3) {
+  for (auto burst = station_.bursts.end() - 3 * kRounds; burst != station_.bursts.end();
+       burst += 3) {
     const std::vector<double> order = {burst[0][0].time_us, burst[1][0].time_us,
                                        burst[2][0].time_us};
     EXPECT_THAT(order, testing::UnorderedElementsAreArray(times_us));

@@ -58,7 +58,7 @@ class OnDevice : public testing::Test {
     return Ask(request).probe();
   }
 
-  worker::Task Task(const Problem& problem) const { return TaskOf(device.id(), problem); }
+  worker::Task Task(const Problem& problem) const { return TaskOf(device_.id(), problem); }
 
   worker::TrialReply Trial(const Problem& problem, const worker::Contender& contender) {
     worker::Request request = TrialRequest(Task(problem), contender);
@@ -75,17 +75,20 @@ class OnDevice : public testing::Test {
     EXPECT_THAT(trial.samples_us(), testing::Contains(testing::Gt(0)));
   }
 
+  const std::string& BinaryOf(const std::string& source) {
+    std::string& binary = binaries_[source];
+    if (!binary.empty() || source.empty()) return binary;
+    worker::Request request;
+    request.mutable_compile()->set_source(source);
+    request.mutable_compile()->set_arch(device_.device_class().arch());
+    const worker::Reply reply = Ask(request);
+    EXPECT_EQ(reply.message() + reply.compile().errors(), "");
+    return binary = reply.compile().binary();
+  }
+
   worker::Contender Planted(Fault fault) {
-    if (binary_.empty()) {
-      worker::Request request;
-      request.mutable_compile()->set_source(kPlantedSource);
-      request.mutable_compile()->set_arch(device.device_class().arch());
-      const worker::Reply reply = Ask(request);
-      EXPECT_EQ(reply.message() + reply.compile().errors(), "");
-      binary_ = reply.compile().binary();
-    }
     worker::Contender contender;
-    contender.set_binary(binary_);
+    contender.set_binary(BinaryOf(kPlantedSource));
     *contender.mutable_plan() = plan::Start(PlantedProblem());
     v1::KernelStep& step = *contender.mutable_plan()->add_steps()->mutable_kernel();
     step.set_name("planted");
@@ -119,17 +122,17 @@ class OnDevice : public testing::Test {
     }
   }
 
-  v1::Device device;
+  v1::Device device_;
 
  private:
   std::unique_ptr<WorkerProcess> process_ =
       WorkerProcess::Start(test::Program("hone-worker")).value();
-  std::string binary_;
+  std::map<std::string, std::string> binaries_;
 };
 
 class CpuWorker : public OnDevice {
  protected:
-  void SetUp() override { device = *Probe().devices().rbegin(); }
+  void SetUp() override { device_ = *Probe().devices().rbegin(); }
 
   static worker::Contender Openblas() {
     worker::Contender contender;
@@ -139,10 +142,10 @@ class CpuWorker : public OnDevice {
 };
 
 TEST_F(CpuWorker, DescribesTheHost) {
-  EXPECT_EQ(device.id(), "cpu");
-  EXPECT_GT(device.device_class().cores(), 0);
-  EXPECT_GT(device.memory_bytes(), device.l2_bytes());
-  EXPECT_THAT(device.environment().library(), StartsWith("OpenBLAS 0."));
+  EXPECT_EQ(device_.id(), "cpu");
+  EXPECT_GT(device_.device_class().cores(), 0);
+  EXPECT_GT(device_.memory_bytes(), device_.l2_bytes());
+  EXPECT_THAT(device_.environment().library(), StartsWith("OpenBLAS 0."));
   EXPECT_EQ(Probe().no_gpu_reason().empty(), Probe().devices_size() > 1);
 }
 
@@ -195,7 +198,7 @@ class GpuWorker : public OnDevice {
   void SetUp() override {
     const worker::ProbeReply probe = Probe();
     if (!probe.no_gpu_reason().empty()) GTEST_SKIP() << probe.no_gpu_reason();
-    device = probe.devices(0);
+    device_ = probe.devices(0);
   }
 
   std::vector<worker::Contender> Algorithms(const Problem& problem) {
@@ -203,11 +206,12 @@ class GpuWorker : public OnDevice {
     EXPECT_EQ(StatusOf(reply), absl::OkStatus()) << ToString(problem);
     std::vector<worker::Contender> contenders;
     for (const std::string& text : reply.prepare().vendor_configs()) {
-      const Target target = TargetOf(device);
+      const Target target = TargetOf(device_);
       const Config config = CublasltFamily().Resolve(problem, target, *ParseConfig(text)).value();
       EXPECT_EQ(ToString(config), text);
       contenders.emplace_back().set_config(text);
       *contenders.back().mutable_plan() = CublasltFamily().Plan(problem, target, config);
+      contenders.back().set_binary(BinaryOf(CublasltFamily().Source(problem, target, config)));
     }
     return contenders;
   }
@@ -237,7 +241,24 @@ TEST_F(GpuWorker, CublasltIsRightOnOddLongAndMisalignedProblems) {
 
 TEST_F(GpuWorker, ListsNothingThatCublasltLacks) {
   EXPECT_THAT(Algorithms(TestProblem("8x8x0")), SizeIs(0));
-  EXPECT_THAT(Algorithms(TestProblem("8x8x8", "out_dtype: 'f16'")), SizeIs(0));
+}
+
+TEST_F(GpuWorker, CublasltsOwnEpiloguesAreRight) {
+  for (const char* preset : {"linear", "residual", "bias", "relu", "bias_relu", "gelu_tanh",
+                             "bias_gelu_tanh", "gelu_tanh_aux", "bias_gelu_tanh_aux"}) {
+    const Problem problem = TestProblem("136x264x520", absl::StrCat("epilogue: '", preset, "'"));
+    const worker::Contender first = Algorithms(problem).at(0);
+    EXPECT_THAT(first.config(), HasSubstr("fused=1"));
+    ExpectVerified(problem, first);
+  }
+}
+
+TEST_F(GpuWorker, APassAfterCublasltDoesWhatTheLibraryCannot) {
+  for (const char* fields : {"out_dtype: 'f16'", "epilogue: 'swiglu' batch: 3",
+                             "epilogue: 'drelu_bgrad' layout: 'rrc'", "epilogue: 'amax' align: 2",
+                             "epilogue: 's[m,n/8] = max(abs(acc)); D: e4m3 = acc / (s + 1)'"}) {
+    ExpectEveryAlgorithmVerified(TestProblem("137x266x520", fields));
+  }
 }
 
 TEST_F(GpuWorker, RejectsPlantedKernels) { ExpectPlantedFaultsToBeFound(); }
@@ -253,7 +274,7 @@ TEST_F(GpuWorker, ARefusedLaunchKeepsTheContext) {
 
 TEST_F(GpuWorker, ScratchThatDoesNotFitNowIsNoVerdict) {
   worker::Contender greedy = Planted(Fault::kNone);
-  greedy.mutable_plan()->mutable_scratch_bytes()->set_value(device.memory_bytes());
+  greedy.mutable_plan()->mutable_scratch_bytes()->set_value(device_.memory_bytes());
   EXPECT_EQ(StatusOf(Ask(TrialRequest(Task(PlantedProblem()), greedy))).code(),
             absl::StatusCode::kResourceExhausted);
   ExpectVerified(PlantedProblem(), Planted(Fault::kNone));
@@ -269,7 +290,7 @@ TEST_F(GpuWorker, ReportsAFaultAndExits) {
 TEST_F(GpuWorker, RacesOnADeviceNamedByItsUuid) {
   const Problem problem = TestProblem("512x512x512");
   const std::vector<worker::Contender> algorithms = Algorithms(problem);
-  const worker::Reply reply = Ask(RaceRequest(TaskOf(device.uuid(), problem), algorithms, 5));
+  const worker::Reply reply = Ask(RaceRequest(TaskOf(device_.uuid(), problem), algorithms, 5));
   ASSERT_THAT(reply.race().samples(), SizeIs(algorithms.size())) << reply.message();
   EXPECT_THAT(reply.race().samples(0).times_us(), SizeIs(5));
   EXPECT_GT(reply.race().conditions().clock_mhz(), 0);

@@ -1,1 +1,1 @@
-hone_test(cpu SOURCES cpu_test.cc LINKS hone_test_rig)
+hone_test(cpu SOURCES cpu_test.cc LINKS hone_epilogue_checks)

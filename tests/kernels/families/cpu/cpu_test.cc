@@ -3,6 +3,8 @@
 #include "kernels/reference/elements.cuh"
 #include "tests/problems.h"
 #include "tests/rig/case_picker.h"
+#include "tests/rig/epilogue_checks.h"
+#include "tests/rig/random_epilogue.h"
 
 namespace hone::test {
 namespace {
@@ -25,6 +27,14 @@ TEST_P(CpuSweep, MatchesTheReference) {
   }
 }
 
+TEST_P(CpuSweep, RandomEpiloguesMatchTheReference) {
+  Rig rig = CpuRig();
+  for (unsigned seed = GetParam(); seed < 16; seed += kShards) {
+    const Case each = PickCase(**FindFamily("cpu"), rig.target(), RandomEpilogue(seed), seed);
+    EXPECT_EQ(rig.Check(each).fault, "") << ToString(each);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Shards, CpuSweep, testing::Range(0, kShards));
 
 TEST(Cpu, TakesEmptyTinyAndBatchedProblems) {
@@ -36,6 +46,17 @@ TEST(Cpu, TakesEmptyTinyAndBatchedProblems) {
   for (const Problem& problem : problems) {
     EXPECT_EQ(rig.Check({problem, {"cpu"}}).fault, "") << ToString(problem);
   }
+}
+
+TEST(Cpu, EpiloguesKeepTheirPromises) {
+  Rig rig = CpuRig();
+  ExpectEpiloguePromises(rig, "cpu:tile=32x64x64");
+  ExpectEpilogueOfZero(rig, "cpu");
+}
+
+TEST(Cpu, FunctionsKeepTheirBounds) {
+  Rig rig = CpuRig();
+  for (const char* type : {"bf16", "f32", "f64"}) ExpectFunctionsWithinBounds(rig, "cpu", type);
 }
 
 TEST(Cpu, RunsOnOlderInstructionSets) {

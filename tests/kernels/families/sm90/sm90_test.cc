@@ -68,7 +68,7 @@ TEST(Sm90, RepacksOnlyTheOperandsThatTmaCannotAddress) {
   const auto scratch_bytes = [](const Problem& problem) {
     const v1::Plan plan = Sm90Family().Plan(problem, Hopper(), Try("", problem).value());
     EXPECT_EQ(ErrorOf(CheckServes(plan, problem)), "OK");
-    return Evaluate(plan.scratch_bytes(), CallOf(problem, 0, 0, 0));
+    return Evaluate(plan.scratch_bytes(), CallOf(problem));
   };
   EXPECT_EQ(scratch_bytes(TestProblem("16x32x63", "lda: 64 ldb: 64")), 0);
   EXPECT_EQ(scratch_bytes(TestProblem("16x32x63", "ldb: 64")), 16 * 64 * 2);

@@ -42,6 +42,8 @@ HONE_ATOMIC(AtomicAdd, float,
 HONE_ATOMIC(AtomicAdd, double, old + value)
 HONE_ATOMIC(AtomicMax, int, Max(old, value))
 HONE_ATOMIC(AtomicMin, int, Min(old, value))
+HONE_ATOMIC(AtomicMax, U32, Max(old, value))
+HONE_ATOMIC(AtomicMin, U32, Min(old, value))
 HONE_ATOMIC(AtomicIncrement, U32, old >= value ? 0 : old + 1)
 #undef HONE_ATOMIC
 

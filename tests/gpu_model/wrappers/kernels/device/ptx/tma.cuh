@@ -15,6 +15,9 @@ void TmaLoad(SharedAddress to, const TensorMap& map, int x, int y, int z, Shared
              HONE_SITE);
 void TmaLoadMulticast(SharedAddress to, const TensorMap& map, int x, int y, int z,
                       SharedAddress barrier, U16 blocks, HONE_SITE);
+inline void TmaPrefetch(const TensorMap& map, int /*x*/, int /*y*/, int /*z*/, HONE_SITE) {
+  PrefetchTensorMap(map, site);
+}
 void TmaStore(const TensorMap& map, int x, int y, int z, SharedAddress from, HONE_SITE);
 void TmaStoreCommit();
 

@@ -1,0 +1,76 @@
+"""Times PyTorch functions by hone's own method, which docs/timing.md describes."""
+
+import math
+import random
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+
+BURST_US = 1000
+MOST_TIMED_CALLS = 256
+IDLE_FACTOR = 3
+ROUNDS = 15
+
+Function = Callable[..., object]
+
+
+def l2_bytes() -> int:
+    return int(torch.cuda.get_device_properties().L2_cache_size)
+
+
+def copies_of(inputs: Sequence[torch.Tensor], output_bytes: int) -> list[list[torch.Tensor]]:
+    """Enough that twice the L2 passes between two uses of one."""
+    call_bytes = output_bytes + sum(tensor.nbytes for tensor in inputs)
+    count = 1 + math.ceil(2 * l2_bytes() / call_bytes)
+    return [[tensor.clone() for tensor in inputs] for _ in range(count)]
+
+
+class Burst:
+    """A CUDA graph of untimed calls, and then twice as many between two events."""
+
+    def __init__(
+        self, function: Function, copies: Sequence[Sequence[torch.Tensor]], timed_calls: int
+    ) -> None:
+        self._timed_calls = timed_calls
+        self._start = torch.cuda.Event(enable_timing=True, external=True)
+        self._end = torch.cuda.Event(enable_timing=True, external=True)
+        self._graph = torch.cuda.CUDAGraph()
+        # Holding the results makes the allocator rotate the outputs too.
+        results: deque[object] = deque(maxlen=len(copies))
+        untimed_calls = (timed_calls + 1) // 2
+        with torch.cuda.graph(self._graph):
+            for call in range(untimed_calls + timed_calls):
+                if call == untimed_calls:
+                    self._start.record()
+                results.append(function(*copies[call % len(copies)]))
+            self._end.record()
+
+    def sample_us(self, flush: torch.Tensor) -> float:
+        began = time.perf_counter()
+        flush.fill_(1)
+        self._graph.replay()
+        torch.cuda.synchronize()
+        time.sleep(IDLE_FACTOR * (time.perf_counter() - began))
+        return 1e3 * float(self._start.elapsed_time(self._end)) / self._timed_calls
+
+
+def race(
+    functions: Mapping[str, Function], inputs: Sequence[torch.Tensor], output_bytes: int
+) -> dict[str, float]:
+    """Each function's median time in microseconds, from rounds in random order."""
+    copies = copies_of(inputs, output_bytes)
+    flush = torch.empty(2 * l2_bytes(), dtype=torch.uint8, device="cuda")
+    bursts = {}
+    for name, function in functions.items():
+        function(*copies[0])
+        rough_us = Burst(function, copies, 2).sample_us(flush)
+        calls = min(math.ceil(BURST_US / rough_us), MOST_TIMED_CALLS)
+        bursts[name] = Burst(function, copies, calls)
+    samples: dict[str, list[float]] = {name: [] for name in bursts}
+    for _ in range(ROUNDS):
+        for name in random.sample(list(bursts), len(bursts)):
+            samples[name].append(bursts[name].sample_us(flush))
+    return {name: statistics.median(times) for name, times in samples.items()}

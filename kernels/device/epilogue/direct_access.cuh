@@ -1,0 +1,47 @@
+// Moves a chunk of a matrix straight between registers and global memory, for any alignment.
+#pragma once
+
+#include "kernels/device/epilogue/strip.cuh"
+#include "kernels/device/ptx/memory.cuh"
+
+namespace hone::device {
+
+// `paired`: the accumulator's columns are contiguous, and every even one is aligned to two
+// elements.
+template <Port port, bool paired, typename Tensors, int count>
+HONE_DEVICE void StoreDirectly(const Tensors& tensors, const Strip& strip, int first_column,
+                               int lane, const float (&values)[count]) {
+  using T = Stored<port.type>;
+  HONE_UNROLL
+  for (int i = 0; i < count; i += 2) {
+    const int row = layout::AccumulatorRow(lane, i);
+    const int column = first_column + layout::AccumulatorColumn(lane, i);
+    if (row >= strip.rows) continue;
+    const auto at = [&](int next) {
+      return tensors.template At<port>(strip.row + row, strip.column + column + next);
+    };
+    if (paired && column + 1 < strip.columns) {
+      StoreGlobal(reinterpret_cast<Vector<T, 2>*>(at(0)), NarrowTwo<T>(values[i], values[i + 1]));
+      continue;
+    }
+    if (column < strip.columns) StoreGlobal(at(0), Narrow<T>(values[i]));
+    if (!paired && column + 1 < strip.columns) StoreGlobal(at(1), Narrow<T>(values[i + 1]));
+  }
+}
+
+template <Port port, typename Tensors, int count>
+HONE_DEVICE void LoadDirectly(const Tensors& tensors, const Strip& strip, int first_column,
+                              int lane, float (&values)[count]) {
+  HONE_UNROLL
+  for (int i = 0; i < count; ++i) {
+    const int row = layout::AccumulatorRow(lane, i);
+    const int column = first_column + layout::AccumulatorColumn(lane, i);
+    Stored<port.type> element{};
+    if (row < strip.rows && column < strip.columns) {
+      element = LoadGlobal(tensors.template At<port>(strip.row + row, strip.column + column));
+    }
+    values[i] = Widen(element);
+  }
+}
+
+}  // namespace hone::device

@@ -1,0 +1,189 @@
+// Runs an epilogue on a warp's tensor-core accumulators, a chunk of columns at a time.
+#pragma once
+
+#include "kernels/device/epilogue/direct_access.cuh"
+#include "kernels/device/epilogue/staged_load.cuh"
+#include "kernels/device/epilogue/staged_store.cuh"
+#include "kernels/device/epilogue/strip_reductions.cuh"
+#include "kernels/device/epilogue/vector_inputs.cuh"
+
+namespace hone::device {
+
+// Every method is for whole warpgroups.
+template <typename E, layout::StripLayout strip_layout>
+class StripEpilogue {
+ public:
+  using Tile = WarpTile<strip_layout.strips>;
+
+  // `maps` are the staged outputs', and then the staged inputs'. `memory` is aligned to 1,024
+  // bytes.
+  HONE_DEVICE StripEpilogue(const EpilogueParams<E>& params, const TensorMap* maps,
+                            SharedAddress memory, int warp, int lane)
+      : params_(params),
+        stores_(maps, memory + warp * kStoreBytes, lane),
+        loads_(maps + kStoredTensors, memory + kLoadsOffset + warp * kLoadBytes,
+               memory + kBarriersOffset + warp * strip_layout.loads.buffers * 8, lane),
+        vectors_(memory + kVectorsOffset + warp * kVectorBytes, lane),
+        sums_(memory + kSumsOffset + warp / layout::kWarpgroupWarps * kWarpgroupSumsBytes),
+        warp_(warp % layout::kWarpgroupWarps),
+        lane_(lane) {}
+
+  // Sends for the tile's inputs, and waits for none of them.
+  HONE_DEVICE void Prefetch(const Tile& tile) {
+    loads_.Start(tile, vectors_.Fetch({params_, tile.batch}, tile));
+  }
+
+  // `sums[s].Get(i)` is register i of strip s. The warpgroup has the named `barrier` to itself.
+  template <typename Sums>
+  HONE_DEVICE void Run(const Tile& tile, const Sums& sums, int barrier) {
+    const Batch tensors = {params_, tile.batch};
+    if constexpr (strip_layout.atomic) WaitForPreviousGrid();
+    Pass pass = {tensors, tile, {tensors, sums_, warp_, lane_}};
+    pass.needs = vectors_.Prepare(tensors, pass.shared);
+    vectors_.ShareColumns();
+    HONE_UNROLL
+    for (int strip = 0; strip < strip_layout.strips; ++strip) {
+      if (tile.strips[strip].rows > 0) {
+        RunStrip(pass, strip, sums[strip]);
+      } else {
+        HONE_UNROLL
+        for (int i = 0; i < kChunksInStrip; ++i)
+          loads_.Release(tile, pass.needs, strip * kChunksInStrip + i);
+      }
+    }
+    pass.reductions.EndTile(tile, barrier);
+  }
+
+  HONE_DEVICE void Finish() const { stores_.Finish(); }
+
+ private:
+  using Batch = Tensors<E, strip_layout.swapped>;
+  static constexpr int kChunk = strip_layout.chunk_columns;
+  static constexpr int kCount = kChunk / 2;
+  static constexpr int kChunksInStrip = strip_layout.ChunksInStrip();
+  static constexpr int kStoredTensors = strip_layout.stores.Tensors();
+  static constexpr int kStoreBytes = strip_layout.stores.WarpBytes();
+  static constexpr int kLoadBytes = strip_layout.loads.WarpBytes();
+  static constexpr int kVectorBytes = strip_layout.VectorBytes();
+  static constexpr int kWarpgroupSumsBytes =
+      layout::kWarpgroupWarps * strip_layout.ReductionSums() * sizeof(float);
+  static constexpr int kLoadsOffset = strip_layout.LoadsOffset();
+  static constexpr int kVectorsOffset = strip_layout.VectorsOffset();
+  static constexpr int kSumsOffset = strip_layout.SumsOffset();
+  static constexpr int kBarriersOffset = strip_layout.BarriersOffset();
+
+  // What lasts for one tile.
+  struct Pass {
+    const Batch& tensors;
+    const Tile& tile;
+    StripReductions<E, strip_layout> reductions;
+    typename E::Arguments shared;
+    U32 needs;
+  };
+
+  template <typename Sum>
+  HONE_DEVICE void RunStrip(Pass& pass, int strip, const Sum& sum) {
+    constexpr int kSpan = strip_layout.span_columns;
+    pass.reductions.StartStrip();
+    HONE_UNROLL
+    for (int span = 0; span < strip_layout.columns; span += kSpan) {
+      pass.reductions.StartSpan();
+      ForEach<E::kPhases>([&]<int phase>() {
+        HONE_UNROLL
+        for (int i = 0; i < kSpan; i += kChunk) RunChunk<phase>(pass, strip, span + i, sum);
+        pass.reductions.template EndSpan<phase>(pass.tile.strips[strip], span);
+      });
+    }
+    pass.reductions.EndStrip(pass.tile, pass.tile.strips[strip]);
+  }
+
+  template <int phase, typename Sum>
+  HONE_DEVICE void RunChunk(Pass& pass, int strip, int column, const Sum& sum) {
+    const Strip& place = pass.tile.strips[strip];
+    const int chunk = strip * kChunksInStrip + column / kChunk;
+    typename E::Arguments elements[kCount];
+    HONE_UNROLL
+    for (auto& element : elements) element = pass.shared;
+    ReadProducts(sum, column, elements);
+    loads_.Await(chunk);
+    ForEach<E::kInputs.kSize>([&]<int i>() {
+      constexpr Port kPort = E::kInputs[i];
+      float values[kCount] = {};
+      if constexpr (kPort.shape != Shape::kMatrix) {
+        vectors_.template Read<i>(strip, column, values);
+      } else if constexpr (strip_layout.loads.Has(kPort.tensor)) {
+        if ((pass.needs >> i & 1) != 0) loads_.template Read<kPort>(chunk, values);
+      } else {
+        if ((pass.needs >> i & 1) != 0)
+          LoadDirectly<kPort>(pass.tensors, place, column, lane_, values);
+      }
+      HONE_UNROLL
+      for (int v = 0; v < kCount; ++v) elements[v].inputs[i] = values[v];
+    });
+    pass.reductions.template ReadBlocks<phase>(column, elements);
+
+    typename E::Results results[kCount];
+    HONE_UNROLL
+    for (int v = 0; v < kCount; ++v) results[v] = E::template Apply<phase>(elements[v]);
+    if constexpr (phase == E::kPhases - 1) {
+      stores_.Store(pass.tile.batch, place, column, results);
+      StoreUnstaged(pass.tensors, place, column, results);
+    }
+    loads_.Release(pass.tile, pass.needs, chunk);
+    pass.reductions.template Add<phase>(place, column, results);
+  }
+
+  template <typename Sum>
+  HONE_DEVICE void ReadProducts(const Sum& sum, int column,
+                                typename E::Arguments (&elements)[kCount]) const {
+    HONE_UNROLL
+    for (int v = 0; v < kCount; v += 2) {
+      const int index = column / 2 + v;
+      HONE_UNROLL
+      for (int i = 0; i < 2; ++i) {
+        if constexpr (E::kPairing == Pairing::kAlternate) {
+          // Lanes 0 and 1 of a row need all four lanes' pairs of one group of products, and lanes 2
+          // and 3 those of the next. Each lane sends one group's in each of two shuffles.
+          const int group = 2 * (index - v % 4) + v % 4 + i;
+          const float first = sum.Get(group);
+          const float second = sum.Get(group + layout::kGroupRegisters);
+          const bool odd = lane_ % 2 != 0;
+          const bool upper = lane_ % 4 >= 2;
+          const int source = lane_ - lane_ % 4 + 2 * (lane_ % 2) + (upper ? 1 : 0);
+          const float early = Shuffle(odd ? second : first, source);
+          const float late = Shuffle(odd ? first : second, source ^ 1);
+          elements[v].acc[i] = upper ? late : early;
+          elements[v + 1].acc[i] = upper ? early : late;
+        } else {
+          elements[v + i].acc[0] = sum.Get(index + i);
+          if constexpr (E::kPairing == Pairing::kHalves)
+            elements[v + i].acc[1] = sum.Get(strip_layout.columns / 2 + index + i);
+        }
+      }
+    }
+  }
+
+  HONE_DEVICE void StoreUnstaged(const Batch& tensors, const Strip& strip, int column,
+                                 const typename E::Results (&results)[kCount]) const {
+    ForEach<E::kOutputs.kSize>([&]<int i>() {
+      constexpr Port kPort = E::kOutputs[i];
+      if constexpr (!strip_layout.stores.Has(kPort.tensor)) {
+        float values[kCount];
+        HONE_UNROLL
+        for (int v = 0; v < kCount; ++v) values[v] = results[v].outputs[i];
+        StoreDirectly<kPort, (strip_layout.paired >> kPort.tensor & 1) != 0>(tensors, strip, column,
+                                                                             lane_, values);
+      }
+    });
+  }
+
+  const EpilogueParams<E>& params_;
+  StagedStore<E, strip_layout> stores_;
+  StagedLoad<E, strip_layout> loads_;
+  VectorInputs<E, strip_layout> vectors_;
+  SharedAddress sums_;
+  int warp_;  // In its warpgroup.
+  int lane_;
+};
+
+}  // namespace hone::device

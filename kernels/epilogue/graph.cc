@@ -1,0 +1,35 @@
+#include "kernels/epilogue/graph.h"
+
+#include <algorithm>
+
+#include "kernels/epilogue/checker.h"
+#include "kernels/epilogue/parser.h"
+#include "kernels/epilogue/presets.h"
+#include "support/status.h"
+
+namespace hone::epilogue {
+
+bool Graph::Uses(Op op) const { return std::ranges::count(nodes, op, &Node::op) > 0; }
+
+absl::StatusOr<Graph> Parse(absl::string_view text, const Context& context) {
+  HONE_ASSIGN_OR_RETURN(text, ExpandPreset(text));
+  HONE_ASSIGN_OR_RETURN(const Syntax syntax, ParseSyntax(text));
+  return Check(syntax, context);
+}
+
+PortTables PortsOf(const Graph& graph) {
+  PortTables tables;
+  for (const Node& node : graph.nodes) {
+    if (node.op != Op::kInput) continue;
+    Port port = graph.tensors[node.tensor].port;
+    port.part = node.part;
+    (port.shape == Shape::kScalar ? tables.scalars : tables.inputs).push_back(port);
+  }
+  for (const Tensor& tensor : graph.tensors) {
+    if (!tensor.is_output()) continue;
+    (tensor.is_reduction() ? tables.reductions : tables.outputs).push_back(tensor.port);
+  }
+  return tables;
+}
+
+}  // namespace hone::epilogue

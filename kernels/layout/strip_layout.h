@@ -1,0 +1,62 @@
+// How a block's warps take their accumulators through an epilogue, and the shared memory for that.
+#pragma once
+
+#include "kernels/device/epilogue/port.cuh"
+#include "kernels/layout/staging_tile.h"
+#include "support/arithmetic.h"
+
+namespace hone::layout {
+
+// A warp's ring of buffers, each with a staging tile for every tensor that uses the ring.
+struct StagingRing {
+  int buffers = 0;
+  unsigned tensors = 0;  // A bit for each.
+  int tile_bytes = 0;    // Of the largest.
+
+  constexpr bool Has(int tensor) const { return (tensors >> tensor & 1) != 0; }
+  constexpr int SlotOf(int tensor) const {
+    return tensor == 0 ? 0 : SlotOf(tensor - 1) + (Has(tensor - 1) ? 1 : 0);
+  }
+  constexpr int Tensors() const { return CountBits(tensors); }
+  constexpr int BufferBytes() const { return Tensors() * tile_bytes; }
+  constexpr int WarpBytes() const { return buffers * BufferBytes(); }
+
+  static constexpr int CountBits(unsigned bits) {
+    return bits == 0 ? 0 : 1 + CountBits(bits & (bits - 1));
+  }
+};
+
+// Columns are those of the outputs: half the product's, if the epilogue pairs them.
+struct StripLayout {
+  int warps = 0;
+  int strips = 0;  // Of each warp.
+  int columns = 0;
+  int chunk_columns = kGroupColumns;
+  int span_columns = kGroupColumns;  // The fewest that hold whole chunks and whole blocks.
+  bool swapped = false;
+  StagingRing stores;
+  StagingRing loads;
+  unsigned paired = 0;  // By tensor: direct stores write two columns at once.
+  int column_vectors = 0;
+  int column_reductions = 0;
+  int scalar_reductions = 0;
+  bool atomic = false;
+
+  constexpr StagingTile TileOf(epilogue::Port port) const {
+    return {chunk_columns, SizeBytes(port.type), port.column_major != swapped};
+  }
+  constexpr int ChunksInStrip() const { return columns / chunk_columns; }
+  constexpr int VectorBytes() const { return column_vectors * columns * 4; }
+  constexpr int ReductionSums() const { return column_reductions * columns + scalar_reductions; }
+
+  // Shared memory, in order: the rings of stores and of loads, vectors, sums, the loads' barriers.
+  constexpr int LoadsOffset() const {
+    return RoundUp(warps * stores.WarpBytes(), Max(loads.tile_bytes, 1));
+  }
+  constexpr int VectorsOffset() const { return LoadsOffset() + warps * loads.WarpBytes(); }
+  constexpr int SumsOffset() const { return VectorsOffset() + warps * VectorBytes(); }
+  constexpr int BarriersOffset() const { return SumsOffset() + warps * ReductionSums() * 4; }
+  constexpr int Bytes() const { return BarriersOffset() + warps * loads.buffers * 8; }
+};
+
+}  // namespace hone::layout

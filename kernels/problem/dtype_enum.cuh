@@ -1,0 +1,14 @@
+// The element types, for host and device code.
+#pragma once
+
+namespace hone {
+
+enum class DType : unsigned char { kBF16, kF16, kF32, kF64, kE4M3, kE5M2, kS8, kS32 };
+
+constexpr int SizeBytes(DType type) {
+  if (type <= DType::kF16) return 2;
+  if (type == DType::kF64) return 8;
+  return type == DType::kF32 || type == DType::kS32 ? 4 : 1;
+}
+
+}  // namespace hone

@@ -1,0 +1,34 @@
+// Every kind of epilogue, through each GPU family and the real compiler.
+#include "kernels/compile/compile.h"
+#include "kernels/families/registry.h"
+#include "tests/problems.h"
+
+namespace hone {
+namespace {
+
+using FusedKernels = testing::TestWithParam<const char*>;
+
+TEST_P(FusedKernels, CompileWithoutSpills) {
+  if (CompilerVersion("sm_90a").empty()) GTEST_SKIP() << "This build has no CUDA toolkit.";
+  const Target target = TypicalTarget("sm_90a").value();
+  for (const char* text :
+       {"z = alpha * acc + bias[n]; pre[n,m]: f16 = z; D = gelu(z) + C[m,n]; r[m] = sum(D * D); "
+        "c[n] = min(dsilu(z)); top[] = max(abs(z))",
+        "z = silu(acc.even) * acc.odd; s[m,n/32] = max(abs(z)); D: e4m3 = z * 448 / s[m,n/32]"}) {
+    const Problem problem = TestProblem("4096x4096x4096", absl::StrCat("epilogue: '", text, "'"));
+    const Config config = Complete(problem, target, ParseConfig(GetParam()).value()).value();
+    worker::CompileRequest request;
+    request.set_arch(target.arch);
+    request.set_source((*FindFamily(config.family))->Source(problem, target, config));
+    const worker::CompileReply reply = Compile(request).value();
+    EXPECT_NE(reply.binary(), "") << reply.errors();
+    EXPECT_EQ(reply.spill_bytes(), 0) << text;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, FusedKernels,
+                         testing::Values("sm90:tile=128x128x64", "simt:tile=64x64x16",
+                                         "cublaslt:algo=66"));
+
+}  // namespace
+}  // namespace hone

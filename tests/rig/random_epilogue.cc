@@ -1,0 +1,106 @@
+#include "tests/rig/random_epilogue.h"
+
+#include <random>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
+#include "kernels/epilogue/spelling.h"
+
+namespace hone::test {
+namespace {
+
+class Writer {
+ public:
+  explicit Writer(unsigned seed) : random_(seed) {
+    const std::vector<std::vector<std::string>> pairings = {
+        {""}, {""}, {".lo", ".hi"}, {".even", ".odd"}};
+    parts_ = pairings[Below(pairings.size())];
+  }
+
+  std::string Text() {
+    const std::string first = Expression(1);
+    const std::string second = Expression(1);
+    lines_.push_back(absl::StrCat("z = acc", parts_.front(), " / 8 + ", first, " * acc",
+                                  parts_.back(), " + ", second));
+    values_.emplace_back("z");
+    for (int count = Below(4); count > 0; --count) AddOutput();
+    const std::string type = Below(2) == 0 ? Type() : "";
+    const std::string more = Expression(2);
+    lines_.push_back(absl::StrCat("D", type, " = z + ", more));
+    values_.emplace_back("D");
+    if (Below(2) == 0) AddOutput();
+    return absl::StrJoin(lines_, "; ");
+  }
+
+ private:
+  int Below(size_t count) { return static_cast<int>(random_() % count); }
+  std::string Any(const std::vector<std::string>& words) { return words[Below(words.size())]; }
+  std::string Type() {
+    return ": " + Any({"bf16", "f16", "f32", "f32", "e4m3", "e5m2", "s8", "s32", "f64"});
+  }
+  std::string NewName() { return absl::StrCat("x", ++tensors_); }
+
+  std::string Input() {
+    const std::string name = NewName();
+    const std::string indices =
+        Any({"[]", "[b]", "[m]", "[b,m]", "[n]", "[b,n]", "[m,n]", "[m,n]", "[n,m]"});
+    if (Below(3) == 0) lines_.push_back(name + indices + Type());
+    const bool in_parts = indices.find('n') != std::string::npos && Below(3) == 0;
+    return name + (in_parts ? Any(parts_) : "") + indices;
+  }
+
+  std::string Leaf() {
+    const int kind = Below(8);
+    if (kind < 3 && tensors_ < 8) return Input();
+    if (kind == 3) return Any({"alpha", "beta", "0.5", "3"});
+    return values_.empty() || kind == 4 ? "acc" + Any(parts_) : Any(values_);
+  }
+
+  // Arguments are tamed, since the reference lets anything pass after an overflow.
+  std::string Expression(int depth) {
+    if (depth == 0) return Leaf();
+    const epilogue::Spelling& spelling = epilogue::Spellings()[Below(epilogue::Spellings().size())];
+    std::vector<std::string> inputs;
+    for (int i = 0; i < InputCount(spelling.op); ++i) inputs.push_back(Expression(depth - 1));
+    if (spelling.op == epilogue::Op::kExp)
+      inputs[0] = absl::Substitute("minimum($0, 3)", inputs[0]);
+    if (spelling.op == epilogue::Op::kDivide ||
+        (spelling.op >= epilogue::Op::kLog && spelling.op <= epilogue::Op::kRsqrt)) {
+      inputs.back() = absl::Substitute("(abs($0) + 1)", inputs.back());
+    }
+    if (spelling.binding == epilogue::kAtom || inputs.size() == 1) {
+      return absl::StrCat(spelling.text, "(", absl::StrJoin(inputs, ", "), ")");
+    }
+    return absl::StrCat("(", inputs[0], " ", spelling.text, " ", inputs[1], ")");
+  }
+
+  void AddOutput() {
+    const std::string name = NewName();
+    const std::string block = Any({"2", "4", "8", "32", "128"});
+    const std::string indices = Any({"[m,n]", "[n,m]", "[]", "[m]", "[n]", "[n]",
+                                     "[m,n/" + block + "]", "[n/" + block + ",m]"});
+    const std::string type = Below(4) == 0 ? Type() : "";
+    std::string value = Expression(1) + " + z";
+    if (indices != "[m,n]" && indices != "[n,m]") {
+      const std::string reducer = Any({"sum", "sum", "max", "min", "prod"});
+      value = reducer == "prod" ? absl::Substitute("prod(1 + tanh($0) / 4096)", value)
+                                : absl::Substitute("$0($1)", reducer, value);
+    }
+    lines_.push_back(absl::StrCat(name, indices, type, " = ", value));
+    if (indices.find(',') != std::string::npos) values_.insert(values_.end(), 2, name);
+  }
+
+  std::mt19937 random_;
+  std::vector<std::string> parts_;
+  std::vector<std::string> lines_;
+  std::vector<std::string> values_;  // Names that can be read.
+  int tensors_ = 0;
+};
+
+}  // namespace
+
+std::string RandomEpilogue(unsigned seed) { return Writer(seed).Text(); }
+
+}  // namespace hone::test

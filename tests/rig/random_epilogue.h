@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace hone::test {
+
+// A valid text that may use any operator, index, type and reduction.
+std::string RandomEpilogue(unsigned seed);
+
+}  // namespace hone::test
