@@ -70,10 +70,12 @@ struct Sm90Block {
   }
   // Whether the producer is a whole warpgroup, so that it can give its registers to the consumers.
   constexpr bool MovesRegisters() const {
-    return consumers > 1 && blocks_per_sm == 1 && AccumulatorRegisters() > RegistersAtLaunch() / 2;
+    const bool busy = strips.IsBusy() || pairing != epilogue::Pairing::kNone;
+    return consumers > 1 && blocks_per_sm == 1 &&
+           AccumulatorRegisters() > RegistersAtLaunch() / (busy ? 4 : 2);
   }
   constexpr int ProducerRegisters() const {
-    return consumers == 3 ? 32 : AccumulatorRegisters() > 192 ? 24 : 40;
+    return consumers == 3 ? 32 : AccumulatorRegisters() >= 192 ? 24 : 40;
   }
   constexpr int ConsumerRegisters() const {
     if (!MovesRegisters()) return RegistersAtLaunch();

@@ -45,6 +45,10 @@ struct StripLayout {
   constexpr StagingTile TileOf(epilogue::Port port) const {
     return {chunk_columns, SizeBytes(port.type), port.column_major != swapped};
   }
+  // Whether a chunk takes more registers than D's values alone.
+  constexpr bool IsBusy() const {
+    return stores.Tensors() + loads.Tensors() + column_vectors + ReductionSums() > 1;
+  }
   constexpr int ChunksInStrip() const { return columns / chunk_columns; }
   constexpr int VectorBytes() const { return column_vectors * columns * 4; }
   constexpr int ReductionSums() const { return column_reductions * columns + scalar_reductions; }

@@ -9,6 +9,14 @@
 
 #include "kernels/problem/dtype_enum.cuh"
 
+// For a long function with many callers. Copying it into each would cost NVRTC seconds, at every
+// start of a worker.
+#ifdef __CUDACC_RTC__
+#define HONE_SHARED_BODY __noinline__ inline
+#else
+#define HONE_SHARED_BODY inline
+#endif
+
 namespace hone {
 
 inline constexpr double kInfinity = __builtin_bit_cast(double, 0x7ff0000000000000ULL);
@@ -74,7 +82,7 @@ void Write(From from, void* address) {
 
 }  // namespace encoding
 
-inline double LoadElement(DType type, const void* address) {
+HONE_SHARED_BODY double LoadElement(DType type, const void* address) {
   using encoding::Read;
   switch (type) {
     case DType::kF64:
@@ -93,7 +101,7 @@ inline double LoadElement(DType type, const void* address) {
 
 // Rounds to nearest even. The 8-bit floats and the integers saturate, and the integers take NaN as
 // 0.
-inline void StoreElement(DType type, double value, void* address) {
+HONE_SHARED_BODY void StoreElement(DType type, double value, void* address) {
   using encoding::Write;
   switch (type) {
     case DType::kF64:
@@ -114,6 +122,7 @@ inline void StoreElement(DType type, double value, void* address) {
 
 // What `value` is once it has been stored as `type`.
 inline double RoundTo(DType type, double value) {
+  if (type == DType::kF32) return static_cast<float>(value);
   double element = 0;
   StoreElement(type, value, &element);
   return LoadElement(type, &element);

@@ -59,7 +59,7 @@ struct Evaluation {
   }
 };
 
-inline Interval Leaf(const Evaluation& evaluation, const Node& node, Place place) {
+HONE_SHARED_BODY Interval Leaf(const Evaluation& evaluation, const Node& node, Place place) {
   if (node.op == Op::kConstant) return Point(node.constant);
   if (node.op == Op::kAlpha) return Point(evaluation.alpha);
   if (node.op == Op::kBeta) return Point(evaluation.beta);
@@ -80,8 +80,8 @@ inline Interval Leaf(const Evaluation& evaluation, const Node& node, Place place
                           view.columns == 1 ? 0 : place.column}));
 }
 
-inline Interval Operation(const Evaluation& evaluation, const Node& node, Interval a, Interval b,
-                          Interval c) {
+HONE_SHARED_BODY Interval Operation(const Evaluation& evaluation, const Node& node, Interval a,
+                                    Interval b, Interval c) {
   const Arithmetic arithmetic = evaluation.arithmetic();
   switch (node.op) {
     case Op::kRound:
@@ -151,7 +151,7 @@ inline Piece NoTerms(Reducer reducer) {
 }
 
 // The magnitude of a product is that of its factors above 1, which some order multiplies first.
-inline Piece Joined(Reducer reducer, const Piece& a, const Piece& b) {
+HONE_SHARED_BODY Piece Joined(Reducer reducer, const Piece& a, const Piece& b) {
   const double magnitude = a.magnitude + b.magnitude;
   if (reducer == Reducer::kMax) return {Larger(a.value, b.value), 0};
   if (reducer == Reducer::kMin) return {Smaller(a.value, b.value), 0};
@@ -164,7 +164,7 @@ inline Piece Term(Reducer reducer, Interval value) {
 }
 
 // Allows for any order of the terms.
-inline void StoreResult(const Evaluation& evaluation, Index element, Piece all) {
+HONE_SHARED_BODY void StoreResult(const Evaluation& evaluation, Index element, Piece all) {
   const Arithmetic arithmetic = evaluation.arithmetic();
   const auto terms = static_cast<double>(evaluation.terms());
   const Reducer reducer = evaluation.output.reducer;

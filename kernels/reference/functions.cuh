@@ -11,7 +11,7 @@ using epilogue::Op;
 
 inline double Logistic(double x) { return 1 / (1 + exp(-x)); }
 
-inline double ValueOf(Op op, double x) {
+HONE_SHARED_BODY double ValueOf(Op op, double x) {
   constexpr double kPi = 3.141592653589793;
   const auto inner = [x] { return sqrt(2 / kPi) * (x + 0.044715 * x * x * x); };
   const auto normal_cdf = [x] { return erfc(-x / sqrt(2.0)) / 2; };

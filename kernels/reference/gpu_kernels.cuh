@@ -66,11 +66,13 @@ inline void Multiply(const Product& product) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads, 2) reference_product_f32(Product product) {
+extern "C" __global__ void __launch_bounds__(kThreads, 2)
+    reference_product_f32(const __grid_constant__ Product product) {
   Multiply<float>(product);
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads) reference_product_f64(Product product) {
+extern "C" __global__ void __launch_bounds__(kThreads)
+    reference_product_f64(const __grid_constant__ Product product) {
   Multiply<double>(product);
 }
 

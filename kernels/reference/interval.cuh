@@ -44,7 +44,7 @@ struct Arithmetic {
   }
 
   // A fused multiply-add need not overflow where its product would, so finite ends stay finite.
-  Interval Widen(Interval x, double relative, double absolute = 0) const {
+  HONE_SHARED_BODY Interval Widen(Interval x, double relative, double absolute = 0) const {
     if (!x.has_numbers()) return x;
     const auto up = [&](double end) {
       const double moved = isinf(end) ? end : end + relative * fabs(end) + absolute + least;
@@ -77,7 +77,7 @@ inline Interval Sum(Interval a, Interval b) {
 
 inline Interval Negated(Interval a) { return {-a.high, -a.low, a.nan}; }
 
-inline Interval Times(Interval a, Interval b) {
+HONE_SHARED_BODY Interval Times(Interval a, Interval b) {
   Interval result = AtCorners(a, b, [](double x, double y) { return x * y; });
   result.nan |= (a.Holds(0) && isinf(b.size())) || (b.Holds(0) && isinf(a.size()));
   return result;
@@ -88,7 +88,7 @@ inline Interval Over(Interval a, Interval b) {
   return AtCorners(a, b, [](double x, double y) { return x / y; });
 }
 
-inline Interval Larger(Interval a, Interval b) {
+HONE_SHARED_BODY Interval Larger(Interval a, Interval b) {
   return AtCorners(a, b, [](double x, double y) { return fmax(x, y); });
 }
 
@@ -104,7 +104,7 @@ inline Interval Below(Interval a, Interval b, bool or_equal) {
 inline Interval Same(Interval a, Interval b) { return Times(Below(a, b, true), Below(b, a, true)); }
 
 // What `x` is once it has been stored as `type`.
-inline Interval StoredAs(DType type, Interval x) {
+HONE_SHARED_BODY Interval StoredAs(DType type, Interval x) {
   if (x.has_numbers()) x = {RoundTo(type, x.low), RoundTo(type, x.high), x.nan};
   if (!x.nan || (type != DType::kS8 && type != DType::kS32)) return x;
   return Hull({x.low, x.high}, Point(0));

@@ -45,7 +45,7 @@ inline void LoadPanelElement(const View& view, Place corner, int i, Panel<Real>&
       inside ? Decode<Real>(view.type, LoadBits(view.type, view.address, view.Offset(place))) : 0;
 }
 
-inline void Finish(const Product& product, Place place, double sum, double magnitude) {
+HONE_SHARED_BODY void Finish(const Product& product, Place place, double sum, double magnitude) {
   if (place.row >= product.a.rows || place.column >= product.b.columns) return;
   const double error = product.tolerance * magnitude;
   product.d.low.Store(place, sum - error);

@@ -56,6 +56,8 @@ class StagedLoad {
     }
   }
 
+  HONE_DEVICE void SetLane(int lane) { lane_ = lane; }
+
  private:
   static constexpr int kBuffers = strip_layout.loads.buffers;
   static constexpr int kTileBytes = strip_layout.loads.tile_bytes;

@@ -50,6 +50,8 @@ class StagedStore {
     }
   }
 
+  HONE_DEVICE void SetLane(int lane) { lane_ = lane; }
+
  private:
   static constexpr int kBuffers = strip_layout.stores.buffers;
   static constexpr int kTileBytes = strip_layout.stores.tile_bytes;

@@ -6,6 +6,7 @@
 #include "kernels/device/epilogue/staged_store.cuh"
 #include "kernels/device/epilogue/strip_reductions.cuh"
 #include "kernels/device/epilogue/vector_inputs.cuh"
+#include "kernels/device/ptx/registers.cuh"
 
 namespace hone::device {
 
@@ -20,13 +21,13 @@ class StripEpilogue {
   HONE_DEVICE StripEpilogue(const EpilogueParams<E>& params, const TensorMap* maps,
                             SharedAddress memory, int warp, int lane)
       : params_(params),
-        stores_(maps, memory + warp * kStoreBytes, lane),
+        lane_(lane),
+        stores_(maps, memory + warp * kStoreBytes, lane_),
         loads_(maps + kStoredTensors, memory + kLoadsOffset + warp * kLoadBytes,
-               memory + kBarriersOffset + warp * strip_layout.loads.buffers * 8, lane),
-        vectors_(memory + kVectorsOffset + warp * kVectorBytes, lane),
+               memory + kBarriersOffset + warp * strip_layout.loads.buffers * 8, lane_),
+        vectors_(memory + kVectorsOffset + warp * kVectorBytes, lane_),
         sums_(memory + kSumsOffset + warp / layout::kWarpgroupWarps * kWarpgroupSumsBytes),
-        warp_(warp % layout::kWarpgroupWarps),
-        lane_(lane) {}
+        warp_(warp % layout::kWarpgroupWarps) {}
 
   // Sends for the tile's inputs, and waits for none of them.
   HONE_DEVICE void Prefetch(const Tile& tile) {
@@ -36,6 +37,10 @@ class StripEpilogue {
   // `sums[s].Get(i)` is register i of strip s. The warpgroup has the named `barrier` to itself.
   template <typename Sums>
   HONE_DEVICE void Run(const Tile& tile, const Sums& sums, int barrier) {
+    lane_ = Opaque(lane_);
+    stores_.SetLane(lane_);
+    loads_.SetLane(lane_);
+    vectors_.SetLane(lane_);
     const Batch tensors = {params_, tile.batch};
     if constexpr (strip_layout.atomic) WaitForPreviousGrid();
     Pass pass = {tensors, tile, {tensors, sums_, warp_, lane_}};
@@ -178,12 +183,12 @@ class StripEpilogue {
   }
 
   const EpilogueParams<E>& params_;
+  int lane_;
   StagedStore<E, strip_layout> stores_;
   StagedLoad<E, strip_layout> loads_;
   VectorInputs<E, strip_layout> vectors_;
   SharedAddress sums_;
   int warp_;  // In its warpgroup.
-  int lane_;
 };
 
 }  // namespace hone::device

@@ -4,6 +4,7 @@
 
 #include "kernels/device/epilogue/reduce.cuh"
 #include "kernels/device/epilogue/strip.cuh"
+#include "kernels/device/ptx/registers.cuh"
 
 namespace hone::device {
 
@@ -55,10 +56,9 @@ class StripReductions {
       if constexpr (kPort.phase == phase) {
         float terms[kCount];
         HONE_UNROLL
-        for (int v = 0; v < kCount; ++v) {
-          const bool inside = layout::AccumulatorRow(lane_, v) < strip.rows &&
-                              first_column + layout::AccumulatorColumn(lane_, v) < strip.columns;
-          terms[v] = inside ? results[v].terms[i] : Identity<kPort.reducer, float>();
+        for (int v = 0; v < kCount; ++v) terms[v] = results[v].terms[i];
+        if (strip.rows < layout::kStripRows || strip.columns < kColumns) [[unlikely]] {
+          DropOutside<kPort.reducer>(strip, first_column, terms);
         }
         if constexpr (AxisOf(kPort, strip_layout.swapped) == Axis::kColumns) {
           AddToColumns<i>(first_column, terms);
@@ -145,6 +145,18 @@ class StripReductions {
       if constexpr (AxisOf(kPort, strip_layout.swapped) == axis)
         visit.template operator()<i, kPort>();
     });
+  }
+
+  template <Reducer reducer>
+  HONE_DEVICE void DropOutside(const Strip& strip, int first_column, float (&terms)[kCount]) const {
+    // Otherwise these tests would be made, and their results kept, for whole tiles too.
+    const int lane = Opaque(lane_);
+    HONE_UNROLL
+    for (int v = 0; v < kCount; ++v) {
+      const bool inside = layout::AccumulatorRow(lane, v) < strip.rows &&
+                          first_column + layout::AccumulatorColumn(lane, v) < strip.columns;
+      if (!inside) terms[v] = Identity<reducer, float>();
+    }
   }
 
   template <int i>

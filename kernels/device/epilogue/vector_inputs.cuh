@@ -88,6 +88,8 @@ class VectorInputs {
     }
   }
 
+  HONE_DEVICE void SetLane(int lane) { lane_ = lane; }
+
  private:
   static constexpr int kColumnsOfLane = DivideUp(strip_layout.columns, layout::kWarpThreads);
 

@@ -17,4 +17,11 @@ HONE_DEVICE void GrowRegisters() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(per_thread));
 }
 
+// The same value, of which the compiler knows nothing. What follows from it cannot be worked out
+// before a long loop, and hold registers throughout.
+HONE_DEVICE int Opaque(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 }  // namespace hone::device

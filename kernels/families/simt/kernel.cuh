@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/device/epilogue/tile_pass.cuh"
+#include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/tile_scheduler.cuh"
 #include "kernels/families/simt/copy.cuh"
 
@@ -32,25 +33,19 @@ class SimtKernel {
   };
 
   HONE_DEVICE static void Run(const Params& params) {
-    const Tile tile = params.grid.At(BlockIndex());
-    const int tile_row = kSwapped ? tile.n : tile.m;
-    const int tile_column = kSwapped ? tile.m : tile.n;
-    const int columns = params.epilogue.columns;
     for (int part = 0; part < kParts; ++part) {
-      const int first = tile_column * kInner.lines;
-      const Span inner = {E::kPairing == Pairing::kHalves ? first + part * columns
-                                                          : kParts * first + part * kInner.lines,
-                          kParts * columns};
-      const Work work = {{tile_row * kOuter.lines, params.epilogue.rows}, inner, tile.batch};
       Sums sums = {};
-      if (params.k > 0) SumOverK(params, work, sums);
+      if (params.k > 0) SumOverK(params, WorkOf(params, BlockIndex(), part), sums);
       if constexpr (kStoreElements > 0) {
-        StoreSums(params, work, sums);
+        StoreSums(params, WorkOf(params, Opaque(BlockIndex()), part), sums);
       } else {
         ShareSums(part, sums);
       }
     }
-    if constexpr (kStoreElements == 0) RunEpilogue(params, tile.batch, tile_row, tile_column);
+    if constexpr (kStoreElements == 0) {
+      const Tile tile = params.grid.At(Opaque(BlockIndex()));
+      RunEpilogue(params, tile.batch, kSwapped ? tile.n : tile.m, kSwapped ? tile.m : tile.n);
+    }
   }
 
  private:
@@ -79,6 +74,17 @@ class SimtKernel {
   };
 
   HONE_DEVICE static constexpr simt::BlockLayout Layout() { return Spec::kLayout; }
+
+  HONE_DEVICE static Work WorkOf(const Params& params, int block, int part) {
+    const Tile tile = params.grid.At(block);
+    const int columns = params.epilogue.columns;
+    const int first = (kSwapped ? tile.m : tile.n) * kInner.lines;
+    return {{(kSwapped ? tile.n : tile.m) * kOuter.lines, params.epilogue.rows},
+            {E::kPairing == Pairing::kHalves ? first + part * columns
+                                             : kParts * first + part * kInner.lines,
+             kParts * columns},
+            tile.batch};
+  }
 
   // A row holds the sums of each part in turn.
   HONE_DEVICE static SharedAddress SumAt(int row, int column) {
@@ -178,27 +184,26 @@ class SimtKernel {
   }
 
   HONE_DEVICE static void StoreSums(const Params& params, const Work& work, const Sums& sums) {
-    const int outer_thread = Layout().OuterThread(ThreadIndex());
-    const int inner_thread = Layout().InnerThread(ThreadIndex());
+    const int thread = Opaque(ThreadIndex());
+    const int outer_thread = Layout().OuterThread(thread);
+    const int inner_thread = Layout().InnerThread(thread);
+    const Tensors<E, kSwapped> tensors = {params.epilogue, work.batch};
     HONE_UNROLL
     for (int i = 0; i < kOuter.thread_lines; ++i) {
       const int outer = work.outer.first + Layout().outer.LineOf(outer_thread, i);
       if (outer >= work.outer.lines) continue;
+      Output* const line = tensors.template At<E::kOutputs[0]>(outer, 0);
       HONE_UNROLL
       for (int j = 0; j < kInner.thread_lines; j += kStoreElements) {
         const int inner = work.inner.first + Layout().inner.LineOf(inner_thread, j);
-        StoreVector(params, work, outer, inner, &sums[i][j]);
+        StoreVector(line + inner, work.inner.lines - inner, &sums[i][j]);
       }
     }
   }
 
-  // Stores those of kStoreElements sums that lie inside D.
-  HONE_DEVICE static void StoreVector(const Params& params, const Work& work, int outer, int inner,
-                                      const Sum* sums) {
+  // Stores the first `inside` of kStoreElements sums.
+  HONE_DEVICE static void StoreVector(Output* to, int inside, const Sum* sums) {
     const auto finished = [&](int i) { return Narrow<Output>(sums[i]); };
-    Output* const to =
-        Tensors<E, kSwapped>{params.epilogue, work.batch}.template At<E::kOutputs[0]>(outer, inner);
-    const int inside = work.inner.lines - inner;
     if (inside >= kStoreElements) {
       Vector<Output, kStoreElements> vector;
       HONE_UNROLL

@@ -20,4 +20,6 @@ void GrowRegisters(HONE_SITE) {
   gpu_model::SetRegisters(per_thread, site);
 }
 
+inline int Opaque(int value) { return value; }
+
 }  // namespace hone::device
