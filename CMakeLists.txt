@@ -4,6 +4,7 @@ project(hone VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A GEMM benchmarking and 
 option(HONE_TESTS "Build the tests" ON)
 option(HONE_CUDA "Build GPU support if the CUDA toolkit is found" ON)
 option(HONE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(HONE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -12,6 +13,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+
+if(HONE_SANITIZE)
+  add_compile_options(-fsanitize=${HONE_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${HONE_SANITIZE})
 endif()
 
 include(GNUInstallDirs)
@@ -25,6 +31,7 @@ add_subdirectory(tuning_db)
 add_subdirectory(client)
 add_subdirectory(server)
 include(cmake/install.cmake)
+include(cmake/package.cmake)
 
 if(HONE_TESTS)
   enable_testing()

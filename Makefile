@@ -2,25 +2,29 @@
 #   make         installs missing packages, and builds the programs into build/bin
 #   make demo    also tunes and looks up a few shapes, on the GPU if there is one
 #   make test    also builds and runs the tests
-#   make fuzz    fuzzes the epilogue parser for FUZZ_SECONDS
-#   make check   checks format, include direction and lint
+#   make deb     builds a package in build/
+# docs/contributing.md has the targets for checks and longer tests.
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= config epilogue problem space
 export CMAKE_GENERATOR ?= Ninja
 
 PROGRAM_PACKAGES := g++ cmake ninja-build pkg-config \
   libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev protobuf-compiler libabsl-dev \
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev zlib1g-dev \
   libcli11-dev libspdlog-dev libssl-dev libsqlite3-dev libopenblas-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev libboost-context-dev
-CHECK_PACKAGES := git clang-format-19 clang-tidy-19 python3-venv
+TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev libboost-context-dev openssl
+CHECK_PACKAGES := git clang-format-19 clang-tidy-19
+PACKAGE_PACKAGES := dpkg-dev file
+
+TOOLS := $(abspath $(BUILD))/tools
 
 DEMO_HONE := $(BUILD)/bin/hone --local --db $(BUILD)/demo/hone.db
 
-.PHONY: programs demo tests test check fuzz clean
+.PHONY: programs demo deb tests test tools check test-deploy sanitize endure fuzz clean
 .NOTPARALLEL:
 
 programs:
@@ -34,6 +38,10 @@ demo: programs
 	$(DEMO_HONE) lookup 512x2048x1024
 	$(DEMO_HONE) lookup 500x2048x1024
 
+deb: programs
+	@.ci/install-packages $(PACKAGE_PACKAGES)
+	cd $(BUILD) && cpack
+
 tests:
 	@.ci/install-packages $(PROGRAM_PACKAGES) $(TEST_PACKAGES)
 	cmake -S . -B $(BUILD) -DHONE_TESTS=ON $(CMAKE_FLAGS)
@@ -42,16 +50,33 @@ tests:
 test: tests
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 
-check: tests
+tools:
+	@.ci/install-packages python3-venv
+	.ci/install-tools $(TOOLS)
+
+check: tests tools
 	@.ci/install-packages $(CHECK_PACKAGES)
 	.ci/check-format
 	.ci/check-includes
-	BUILD=$(BUILD) .ci/check-python
+	$(TOOLS)/bin/ruff format --no-cache --diff
+	$(TOOLS)/bin/ruff check --no-cache
+	$(TOOLS)/bin/mypy --cache-dir $(TOOLS)/cache
 	BUILD=$(BUILD) .ci/lint
 
+test-deploy: tests tools
+	@.ci/install-packages $(PACKAGE_PACKAGES) systemd
+	PATH=$(TOOLS)/bin:$$PATH HONE_BUILD=$(BUILD) pytest -p no:cacheprovider tests/deploy
+
+sanitize: tests
+	BUILD=$(BUILD) .ci/sanitize address
+	BUILD=$(BUILD) .ci/sanitize thread
+
+endure: tests
+	HONE_KILLS=200 HONE_SOAK_SECONDS=600 $(BUILD)/tests/bin/end_to_end_test --gtest_filter='Kills.*:Soak.*'
+
 fuzz:
-	@.ci/install-packages clang-19 libclang-rt-19-dev libabsl-dev pkg-config
-	tests/kernels/epilogue/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS)
+	@.ci/install-packages $(PROGRAM_PACKAGES) $(TEST_PACKAGES) clang-19 libclang-rt-19-dev
+	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 clean:
 	$(RM) -r $(BUILD)

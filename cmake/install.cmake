@@ -5,3 +5,5 @@ set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${programs})
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
+install(DIRECTORY deploy DESTINATION ${CMAKE_INSTALL_DATADIR}/hone PATTERN debian EXCLUDE
+        PATTERN __pycache__ EXCLUDE)

@@ -1,3 +1,4 @@
+add_subdirectory(access)
 add_subdirectory(metrics)
 add_subdirectory(search)
 add_subdirectory(jobs)

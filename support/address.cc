@@ -1,5 +1,6 @@
 #include "support/address.h"
 
+#include <arpa/inet.h>
 #include <sys/un.h>
 
 #include "absl/strings/match.h"
@@ -31,6 +32,15 @@ absl::Status CheckAddress(absl::string_view field, absl::string_view address, bo
 std::optional<std::string> SocketPath(absl::string_view address) {
   if (!absl::ConsumePrefix(&address, "unix:")) return std::nullopt;
   return std::string(address);
+}
+
+bool IsLocal(absl::string_view address) {
+  if (SocketPath(address)) return true;
+  const std::string host(address.substr(0, address.rfind(':')));
+  if (in_addr ipv4 = {}; inet_pton(AF_INET, host.c_str(), &ipv4) == 1) {
+    return ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  }
+  return host == "localhost" || host == "[::1]";
 }
 
 std::string WithPort(absl::string_view address, int port) {

@@ -15,6 +15,9 @@ absl::Status CheckAddress(absl::string_view field, absl::string_view address, bo
 // Nothing for HOST:PORT.
 std::optional<std::string> SocketPath(absl::string_view address);
 
+// Whether only this host can reach it: a socket, "localhost", or a loopback address in digits.
+bool IsLocal(absl::string_view address);
+
 // HOST:PORT with another port.
 std::string WithPort(absl::string_view address, int port);
 

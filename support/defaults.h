@@ -7,6 +7,7 @@
 namespace hone {
 
 inline constexpr const char* kDefaultAddress = "127.0.0.1:7453";
+inline constexpr const char* kServiceSocket = "/run/hone/honed.sock";
 inline constexpr const char* kDefaultMetricsAddress = "127.0.0.1:9453";
 
 // $XDG_STATE_HOME/hone/hone.db. As the XDG specification says, a value that is not an absolute path

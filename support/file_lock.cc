@@ -10,7 +10,15 @@
 namespace hone {
 
 absl::StatusOr<FileLock> FileLock::Take(const std::filesystem::path& path) {
-  FileLock lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644));
+  return Lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644));
+}
+
+absl::StatusOr<FileLock> FileLock::TakeToRead(const std::filesystem::path& path) {
+  return Lock(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+absl::StatusOr<FileLock> FileLock::Lock(int descriptor) {
+  FileLock lock(descriptor);
   if (lock.descriptor_ >= 0 && flock(lock.descriptor_, LOCK_EX | LOCK_NB) == 0) return lock;
   if (errno == EWOULDBLOCK) return absl::AlreadyExistsError("another process holds it");
   return absl::FailedPreconditionError(std::generic_category().message(errno));

@@ -32,6 +32,11 @@ absl::Status InvalidArgument(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
 
+template <typename... Pieces>
+absl::Status ResourceExhausted(const Pieces&... pieces) {
+  return absl::ResourceExhaustedError(absl::StrCat(pieces...));
+}
+
 // The same error, with "context: " before its message.
 inline absl::Status WithContext(const absl::Status& status, absl::string_view context) {
   return status.ok() ? status

@@ -78,7 +78,8 @@ bool Exchange(TimedSocket& socket, const worker::Request& request, worker::Reply
 
 // Runs between fork and exec, so it makes system calls only.
 [[noreturn]] void BecomeWorker(const char* program, int socket, pid_t parent) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::signal(SIGHUP, SIG_DFL);
+  prctl(PR_SET_PDEATHSIG, SIGHUP);  // Not SIGKILL, so that it can take its compilers with it.
   if (getppid() != parent) _exit(kCannotRunStatus);
   setpgid(0, 0);
   sigset_t none;

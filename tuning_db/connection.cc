@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_replace.h"
 #include "support/status.h"
 
 namespace hone::sql {
@@ -38,13 +39,18 @@ absl::string_view Row::Bytes(int column) const {
   return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
 }
 
-absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::filesystem::path& path) {
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::filesystem::path& path,
+                                                             Mode mode) {
   // Absolute, since SQLite gives names such as ":memory:" and "file:x" meanings of its own.
   std::error_code ignored;
   std::unique_ptr<Connection> connection(new Connection(std::filesystem::absolute(path, ignored)));
+  const std::string uri = absl::StrCat(
+      "file://", absl::StrReplaceAll(connection->path_, {{"%", "%25"}, {"?", "%3f"}, {"#", "%23"}}),
+      mode == Mode::kImmutable ? "?immutable=1" : "");
+  const int flags = (mode == Mode::kWrite ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) |
+                    SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI;
   HONE_RETURN_IF_ERROR(
-      connection->StatusOf(sqlite3_open_v2(connection->path_.c_str(), &connection->handle_,
-                                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr)));
+      connection->StatusOf(sqlite3_open_v2(uri.c_str(), &connection->handle_, flags, nullptr)));
   sqlite3_busy_timeout(connection->handle_, kLockWaitMs);
   sqlite3_db_config(connection->handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   return connection;
@@ -99,7 +105,14 @@ absl::Status Connection::Transaction(absl::FunctionRef<absl::Status()> write) {
   return status;
 }
 
-absl::Status Connection::StatusOf(int code) const {
+bool Connection::DiskRefusedWrite() const {
+  return last_error_ == SQLITE_FULL || last_error_ == SQLITE_READONLY ||
+         last_error_ == SQLITE_CANTOPEN || last_error_ == SQLITE_IOERR;
+}
+
+absl::Status Connection::StatusOf(int code) {
+  // A rollback after a failure may fail too, with a code that says nothing.
+  if (code != SQLITE_OK && code != SQLITE_DONE && code != SQLITE_ERROR) last_error_ = code;
   const auto error = [this](absl::StatusCode status, const auto&... pieces) {
     return absl::Status(status, absl::StrCat("the database ", path_, " ", pieces...));
   };

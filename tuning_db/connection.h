@@ -37,11 +37,18 @@ class Row {
 
 using RowVisitor = absl::FunctionRef<void(const Row&)>;
 
+enum class Mode : uint8_t {
+  kWrite,
+  kRead,
+  kImmutable,  // Reads with no lock and no journal, for a disk on which neither can be made.
+};
+
 // For one thread at a time. Every error names the file and says what to do.
 class Connection {
  public:
   // The file must exist. Until AllowCheckpoints(), a connection that only reads leaves it as it is.
-  static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::filesystem::path& path);
+  static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::filesystem::path& path,
+                                                          Mode mode = Mode::kWrite);
 
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -62,13 +69,17 @@ class Connection {
   // Commits all that `write` does, or nothing.
   absl::Status Transaction(absl::FunctionRef<absl::Status()> write);
 
+  // Whether the latest error was that of a full, faulty or read-only disk.
+  bool DiskRefusedWrite() const;
+
  private:
   explicit Connection(std::string path) : path_(std::move(path)) {}
 
-  absl::Status StatusOf(int code) const;
+  absl::Status StatusOf(int code);
 
   const std::string path_;
   sqlite3* handle_ = nullptr;
+  int last_error_ = 0;
   absl::flat_hash_map<std::string, sqlite3_stmt*> prepared_;
 };
 

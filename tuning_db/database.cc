@@ -40,16 +40,25 @@ absl::Status RemoveJob(Connection& connection, int64_t id) {
 
 }  // namespace
 
-Database::Database(FileLock lock) : lock_(std::move(lock)) {}
+Database::Database(std::filesystem::path path, FileLock lock)
+    : path_(std::move(path)), lock_(std::move(lock)) {}
 
 Database::~Database() = default;
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& path) {
   HONE_ASSIGN_OR_RETURN(FileLock lock, sql::LockDatabase(path));
-  std::unique_ptr<Database> database(new Database(std::move(lock)));
-  HONE_ASSIGN_OR_RETURN(database->writer_, sql::OpenAndMigrate(path, database->lock_));
-  HONE_ASSIGN_OR_RETURN(database->reader_, Connection::Open(path));
+  std::unique_ptr<Database> database(new Database(path, std::move(lock)));
+  HONE_ASSIGN_OR_RETURN(sql::Opened opened, sql::OpenAndMigrate(path, database->lock_));
+  database->writer_ = std::move(opened.writer);
+  database->writable_ = opened.why_no_writer;
+  database->read_mode_ = opened.read_mode;
+  HONE_ASSIGN_OR_RETURN(database->reader_, Connection::Open(path, opened.read_mode));
   return database;
+}
+
+absl::Status Database::writable() const {
+  const std::lock_guard lock(writable_mutex_);
+  return writable_;
 }
 
 absl::Status Database::AddTrial(const ProblemKey& problem, const v1::Trial& trial,
@@ -196,8 +205,11 @@ absl::StatusOr<std::vector<v1::Job>> Database::Jobs() {
 }
 
 absl::Status Database::Write(absl::FunctionRef<absl::Status(Connection&)> write) {
+  if (writer_ == nullptr) return writable();
   const std::lock_guard lock(writer_mutex_);
-  return writer_->Transaction([&] { return write(*writer_); });
+  const absl::Status status = writer_->Transaction([&] { return write(*writer_); });
+  const std::lock_guard writable_lock(writable_mutex_);
+  return writable_ = status;
 }
 
 absl::StatusOr<std::string> Database::ReadFile(absl::string_view kind, absl::string_view statement,

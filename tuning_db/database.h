@@ -17,7 +17,8 @@
 namespace hone {
 namespace sql {
 class Connection;
-}
+enum class Mode : uint8_t;
+}  // namespace sql
 namespace worker {
 class CompileReply;
 }
@@ -52,8 +53,12 @@ struct ChoiceFiles {
 // Thread-safe. A write is on disk when it returns, and a read never waits for a write.
 class Database {
  public:
+  // On a disk that takes no writes, an existing database still opens, and every write fails.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& path);
   ~Database();
+
+  // How the latest write ended.
+  absl::Status writable() const;
 
   // Saves the progress of the trial's job with it, unless that job has been removed.
   absl::Status AddTrial(const ProblemKey& problem, const v1::Trial& trial, const v1::Job& job);
@@ -88,17 +93,35 @@ class Database {
   // The jobs that were kept and not removed, oldest first.
   absl::StatusOr<std::vector<v1::Job>> Jobs();
 
+  // The rest is in upkeep.cc.
+
+  // The pages in use. The file does not shrink, but uses its free pages again.
+  absl::StatusOr<int64_t> Bytes();
+  // Drops the oldest trials and cached builds until Bytes() is at most this, or none is left.
+  absl::Status Prune(int64_t most_bytes);
+  // Writes a consistent copy into an empty file.
+  absl::Status Backup(const std::filesystem::path& file);
+  // Appends what a backup has and this lacks, and returns the number of choices among that. The
+  // file may be migrated. INVALID_ARGUMENT if it is no sound backup.
+  absl::StatusOr<int64_t> Restore(const std::filesystem::path& file);
+  // What is damaged.
+  absl::StatusOr<std::vector<std::string>> Check();
+
  private:
-  explicit Database(FileLock lock);
+  Database(std::filesystem::path path, FileLock lock);
 
   absl::Status Write(absl::FunctionRef<absl::Status(sql::Connection&)> write);
   absl::StatusOr<std::string> ReadFile(absl::string_view kind, absl::string_view statement,
                                        absl::string_view hash);
   absl::Status VisitFiles(absl::string_view statement, FileVisitor visit);
 
+  const std::filesystem::path path_;
   const FileLock lock_;
+  sql::Mode read_mode_{};
+  mutable std::mutex writable_mutex_;
+  absl::Status writable_;
   std::mutex writer_mutex_;
-  std::unique_ptr<sql::Connection> writer_;
+  std::unique_ptr<sql::Connection> writer_;  // Null if nothing can be written.
   std::mutex reader_mutex_;
   std::unique_ptr<sql::Connection> reader_;
 };

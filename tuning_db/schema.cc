@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kApplicationId = 0x686f6e65;
 constexpr absl::string_view kApplicationIdBytes = "hone";
 constexpr size_t kApplicationIdOffset = 68;
+constexpr int64_t kKeptJournalBytes = 64 << 20;
 
 // Entry i takes a database from version i to version i + 1. A released entry never changes.
 constexpr std::array kMigrations = {R"sql(
@@ -39,6 +40,7 @@ CREATE TABLE choices (
   problem_id INTEGER NOT NULL REFERENCES problems,
   message    BLOB NOT NULL
 );
+CREATE INDEX choices_by_problem ON choices (problem_id);
 CREATE TABLE binaries (
   hash   TEXT PRIMARY KEY,
   chosen INTEGER NOT NULL,
@@ -55,6 +57,7 @@ CREATE TABLE builds (
   spill_bytes INTEGER NOT NULL,
   serialized  INTEGER NOT NULL
 );
+CREATE INDEX builds_by_binary ON builds (binary_hash);
 CREATE TABLE jobs (
   id      INTEGER PRIMARY KEY AUTOINCREMENT,
   message BLOB NOT NULL
@@ -80,6 +83,28 @@ absl::Status Migrate(Connection& connection, int64_t version) {
                                            "; PRAGMA user_version = ", kSchemaVersion));
 }
 
+absl::Status MakeWritable(Connection& connection, const std::filesystem::path& path) {
+  HONE_ASSIGN_OR_RETURN(const int64_t version, connection.Integer("PRAGMA user_version"));
+  if (version < 0 || version > kSchemaVersion) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the database ", path.string(), " has schema version ", version,
+                     ", from a newer hone; this one reads up to ", kSchemaVersion,
+                     " and left it as it is; upgrade hone, or name another database with --db"));
+  }
+  HONE_RETURN_IF_ERROR(connection.RunScript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"));
+  // Before WAL mode begins, so that the application id is in the file itself. With nothing to
+  // migrate, the statement that changes nothing still shows that the file can be written.
+  const auto migrate = [&] {
+    HONE_RETURN_IF_ERROR(Migrate(connection, version));
+    return connection.Run("DELETE FROM jobs WHERE id < 0");
+  };
+  HONE_RETURN_IF_ERROR(connection.Transaction(migrate));
+  HONE_RETURN_IF_ERROR(connection.RunScript(
+      absl::StrCat("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = ", kKeptJournalBytes)));
+  connection.AllowCheckpoints();
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<FileLock> LockDatabase(const std::filesystem::path& path) {
@@ -95,7 +120,8 @@ absl::StatusOr<FileLock> LockDatabase(const std::filesystem::path& path) {
   }
   if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
   if (error) return unusable(error.message());
-  absl::StatusOr<FileLock> lock = FileLock::Take(path);
+  const bool only_readable = access(path.c_str(), R_OK) == 0 && access(path.c_str(), W_OK) != 0;
+  absl::StatusOr<FileLock> lock = only_readable ? FileLock::TakeToRead(path) : FileLock::Take(path);
   if (absl::IsAlreadyExists(lock.status())) {
     return absl::FailedPreconditionError(
         absl::StrCat("another honed is using the database ", path.string(),
@@ -105,28 +131,26 @@ absl::StatusOr<FileLock> LockDatabase(const std::filesystem::path& path) {
   return lock;
 }
 
-absl::StatusOr<std::unique_ptr<Connection>> OpenAndMigrate(const std::filesystem::path& path,
-                                                           const FileLock& lock) {
+absl::StatusOr<Opened> OpenAndMigrate(const std::filesystem::path& path, const FileLock& lock) {
   if (!IsEmptyOrOurs(lock)) {
     return absl::FailedPreconditionError(absl::StrCat(
         path.string(), " is not a hone database, and was left as it is; name another with --db"));
   }
-  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, Connection::Open(path));
-  HONE_ASSIGN_OR_RETURN(const int64_t version, connection->Integer("PRAGMA user_version"));
-  if (version < 0 || version > kSchemaVersion) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the database ", path.string(), " has schema version ", version,
-                     ", from a newer hone; this one reads up to ", kSchemaVersion,
-                     " and left it as it is; upgrade hone, or name another database with --db"));
-  }
-  HONE_RETURN_IF_ERROR(
-      connection->RunScript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"));
-  // Before WAL mode begins, so that the application id is in the file itself. With nothing to
-  // migrate, the transaction still shows that the file is not locked.
-  HONE_RETURN_IF_ERROR(connection->Transaction([&] { return Migrate(*connection, version); }));
-  HONE_RETURN_IF_ERROR(connection->RunScript("PRAGMA journal_mode = WAL"));
-  connection->AllowCheckpoints();
-  return connection;
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Connection> writer, Connection::Open(path));
+  const absl::Status status = MakeWritable(*writer, path);
+  if (status.ok()) return Opened{std::move(writer)};
+  if (!writer->DiskRefusedWrite()) return status;
+  writer.reset();
+
+  // Without its journal, a file is whole only if the journal is empty.
+  std::error_code absent;
+  const bool has_journal =
+      std::filesystem::file_size(path.string() + "-wal", absent) > 0 && !absent;
+  const Mode mode = has_journal ? Mode::kRead : Mode::kImmutable;
+  HONE_ASSIGN_OR_RETURN(const auto reader, Connection::Open(path, mode));
+  if (reader->Integer("PRAGMA user_version").value_or(0) != kSchemaVersion) return status;
+  return Opened{
+      nullptr, {status.code(), absl::StrCat(status.message(), "; then restart honed")}, mode};
 }
 
 }  // namespace hone::sql

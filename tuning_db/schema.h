@@ -14,9 +14,14 @@ namespace hone::sql {
 // lock must outlive every connection: closing any descriptor of a file drops SQLite's own locks.
 absl::StatusOr<FileLock> LockDatabase(const std::filesystem::path& path);
 
-// Opens a locked database for writing, at the current schema version. A file that is not hone's, or
-// that a newer hone wrote, is refused and left as it is.
-absl::StatusOr<std::unique_ptr<Connection>> OpenAndMigrate(const std::filesystem::path& path,
-                                                           const FileLock& lock);
+struct Opened {
+  std::unique_ptr<Connection> writer;  // Null if the disk takes no writes.
+  absl::Status why_no_writer;
+  Mode read_mode = Mode::kRead;
+};
+
+// Opens a locked database, at the current schema version. A file that is not hone's, or that a
+// newer hone wrote, is refused and left as it is.
+absl::StatusOr<Opened> OpenAndMigrate(const std::filesystem::path& path, const FileLock& lock);
 
 }  // namespace hone::sql

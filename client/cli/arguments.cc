@@ -96,6 +96,17 @@ void AddGlobalOptions(CLI::App& app, Arguments& arguments) {
   app.add_option("--db", arguments.database, "The database for --local (default: that of honed)")
       ->type_name("FILE");
   app.add_flag("--json", arguments.json, "Print one JSON object on each line");
+  const auto add_file = [&app](const char* flag, std::string& path, const char* help) {
+    app.add_option(flag, path, help)->type_name("FILE")->group("Access");
+  };
+  CredentialFiles& files = arguments.credentials;
+  add_file("--token-file", files.token,
+           "Holds a token (default: $HONE_TOKEN_FILE, else $HONE_TOKEN)");
+  add_file("--tls-ca", files.authorities, "Use TLS, and trust these certificates ($HONE_TLS_CA)");
+  add_file("--tls-cert", files.certificate, "This client's certificate ($HONE_TLS_CERT)");
+  add_file("--tls-key", files.key, "Its private key ($HONE_TLS_KEY)");
+  app.add_flag("--insecure", arguments.insecure, "Send the token to another host without TLS")
+      ->group("Access");
 }
 
 void AddTuningVerbs(CLI::App& app, Arguments& arguments) {
@@ -171,6 +182,15 @@ void AddDaemonVerbs(CLI::App& app, Arguments& arguments) {
   Verb(app, arguments, Cancel, "cancel", "Cancel a job; its trials are kept", " 12")
       .Option("JOB", "", arguments.job, "An id from `hone jobs`")
       ->required();
+  Verb(app, arguments, Backup, "backup", "Copy the daemon's store to a file, while it runs",
+       " hone-backup.db")
+      .Option("FILE", "", arguments.file, "Where to write it")
+      ->required();
+  Verb(app, arguments, Restore, "restore", "Serve a backup's choices; nothing is removed",
+       " hone-backup.db")
+      .Option("FILE", "", arguments.file, "From `hone backup`")
+      ->required();
+  Verb(app, arguments, Check, "check", "Check the store for damage", "");
 }
 
 absl::Status NoVerb(CLI::App& app) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/lib/credentials.h"
 #include "client/workloads/problem_fields.h"
 
 namespace hone::cli {
@@ -16,6 +17,8 @@ struct Arguments {
   absl::Status (*verb)(const Arguments&) = nullptr;
 
   std::optional<std::string> server;
+  CredentialFiles credentials;
+  bool insecure = false;
   bool local = false;
   std::string database;
   bool json = false;
@@ -45,6 +48,7 @@ struct Arguments {
   std::string alpha = "1";
   std::string beta = "0";
   std::string job;
+  std::string file;
 };
 
 absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv);

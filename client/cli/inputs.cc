@@ -10,6 +10,7 @@
 #include "kernels/launch/call.h"
 #include "support/status.h"
 #include "support/text.h"
+#include "support/uuid.h"
 
 namespace hone::cli {
 namespace {
@@ -110,7 +111,7 @@ absl::StatusOr<v1::Device> FindDevice(const std::vector<v1::Device>& devices,
                                       const std::string& id) {
   std::vector<std::string> ids;
   for (const v1::Device& device : devices) {
-    if (id.empty() || id == device.id() || id == device.uuid()) return device;
+    if (id.empty() || id == device.id() || SameUuid(id, device.uuid())) return device;
     ids.push_back(device.id());
   }
   return InvalidArgument("device: there is no ", Quoted(id), "; use ", absl::StrJoin(ids, " or "));

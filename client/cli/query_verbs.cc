@@ -51,7 +51,8 @@ Cells DeviceCells(const v1::Device& device) {
           environment.driver(),
           environment.compiler(),
           environment.library(),
-          device.uuid()};
+          device.uuid(),
+          device.fault()};
 }
 
 Cells TrialCells(const v1::Trial& trial) {
@@ -77,6 +78,7 @@ void PrintTrialsAsCsv(const std::vector<v1::Trial>& trials) {
 Cells JobCells(const v1::Job& job) {
   return {absl::StrCat(job.id()),
           job.device(),
+          job.caller().name(),
           ProblemText(job.problem()),
           Word(job.state()) + (job.background() ? " (background)" : ""),
           absl::StrFormat("%.1fs", job.elapsed_s()),
@@ -88,6 +90,7 @@ Cells JobCells(const v1::Job& job) {
 void PrintJobs(const Arguments& arguments, const std::vector<v1::Job>& jobs) {
   const Table table({{"job", Align::kRight},
                      {"device"},
+                     {"caller"},
                      {"problem"},
                      {"state"},
                      {"elapsed", Align::kRight},
@@ -109,7 +112,8 @@ absl::Status Devices(const Arguments& arguments) {
                      {"driver"},
                      {"compiler"},
                      {"baseline"},
-                     {"uuid"}});
+                     {"uuid"},
+                     {"set aside"}});
   PrintMessages(arguments, devices, table, DeviceCells, "No devices.");
   return absl::OkStatus();
 }

@@ -14,7 +14,9 @@ absl::StatusOr<Session> Session::Open(const Arguments& arguments) {
     HONE_ASSIGN_OR_RETURN(session.connection_, Connection::Open(session.daemon_->address()));
     return session;
   }
-  auto connection = Connection::Open(arguments.server.value_or(DefaultServer()));
+  HONE_ASSIGN_OR_RETURN(Credentials credentials, ReadCredentials(arguments.credentials));
+  credentials.insecure = arguments.insecure;
+  auto connection = Connection::Open(arguments.server.value_or(DefaultServer()), credentials);
   if (absl::IsUnavailable(connection.status())) {
     return absl::UnavailableError(absl::StrCat(
         connection.status().message(),

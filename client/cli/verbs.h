@@ -19,6 +19,11 @@ absl::Status Trials(const Arguments& arguments);
 absl::Status Jobs(const Arguments& arguments);
 absl::Status Cancel(const Arguments& arguments);
 
+// store_verbs.cc: for an admin.
+absl::Status Backup(const Arguments& arguments);
+absl::Status Restore(const Arguments& arguments);
+absl::Status Check(const Arguments& arguments);
+
 // kernel_verbs.cc: they need neither daemon nor GPU.
 absl::Status Knobs(const Arguments& arguments);
 absl::Status Presets(const Arguments& arguments);

@@ -1,14 +1,20 @@
 #include "client/lib/connection.h"
 
+#include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <mutex>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "hone/v1/service.grpc.pb.h"
 #include "support/address.h"
 #include "support/defaults.h"
+#include "support/files.h"
 #include "support/sha256.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -31,19 +37,32 @@ grpc::ChannelArguments ChannelArguments() {
   return arguments;
 }
 
+std::shared_ptr<grpc::ChannelCredentials> TlsOf(const Credentials& credentials) {
+  return grpc::SslCredentials({credentials.authorities, credentials.key, credentials.certificate});
+}
+
 }  // namespace
 
 class Connection::Channel {
  public:
-  Channel(std::string address, const std::shared_ptr<grpc::Channel>& channel)
-      : address_(std::move(address)), stub_(channel) {}
+  Channel(std::string address, std::string token, const std::shared_ptr<grpc::Channel>& channel)
+      : address_(std::move(address)), token_(std::move(token)), stub_(channel) {}
+
+  // gRPC tells why a channel does not connect only by failing a call.
+  std::string WhyNotConnected() {
+    grpc::ClientContext context;
+    context.set_deadline(absl::ToChronoTime(absl::Now() + absl::Seconds(1)));
+    v1::ListDevicesResponse response;
+    return stub_.ListDevices(&context, {}, &response).error_message();
+  }
 
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                              Response*),
-                                const Request& request) {
+                                const Request& request, absl::Duration deadline = kCallDeadline) {
     grpc::ClientContext context;
-    context.set_deadline(absl::ToChronoTime(absl::Now() + kCallDeadline));
+    Authorize(context);
+    context.set_deadline(absl::ToChronoTime(absl::Now() + deadline));
     Response response;
     HONE_RETURN_IF_ERROR(StatusOf((stub_.*method)(&context, request, &response)));
     return response;
@@ -66,11 +85,29 @@ class Connection::Channel {
   absl::Status Stream(Method method, const Request& request,
                       const std::function<void(const Response&)>& on_response) {
     grpc::ClientContext context;
+    Authorize(context);
     SetOpenStream(&context);
     const auto reader = (stub_.*method)(&context, request);
     for (Response response; reader->Read(&response);) on_response(response);
     SetOpenStream(nullptr);
     return StatusOf(reader->Finish());
+  }
+
+  absl::StatusOr<v1::RestoreResponse> Restore(const std::filesystem::path& file) {
+    grpc::ClientContext context;
+    Authorize(context);
+    v1::RestoreResponse response;
+    const auto writer = stub_.Restore(&context, &response);
+    absl::Status status = ReadBlocks(file, [&writer](absl::string_view block) {
+      v1::RestoreRequest part;
+      part.set_bytes(block.data(), block.size());
+      return writer->Write(part);
+    });
+    if (!status.ok()) context.TryCancel();
+    writer->WritesDone();
+    status.Update(StatusOf(writer->Finish()));
+    HONE_RETURN_IF_ERROR(status);
+    return response;
   }
 
   void Cancel() {
@@ -80,6 +117,10 @@ class Connection::Channel {
   }
 
  private:
+  void Authorize(grpc::ClientContext& context) const {
+    if (!token_.empty()) context.AddMetadata("authorization", "Bearer " + token_);
+  }
+
   void SetOpenStream(grpc::ClientContext* context) {
     const std::lock_guard lock(mutex_);
     open_stream_ = context;
@@ -106,6 +147,7 @@ class Connection::Channel {
   }
 
   const std::string address_;
+  const std::string token_;
   Stub stub_;
   std::mutex mutex_;
   grpc::ClientContext* open_stream_ = nullptr;
@@ -115,20 +157,46 @@ class Connection::Channel {
 std::string DefaultServer() {
   const char* named = std::getenv("HONE_SERVER");
   if (named != nullptr && *named != '\0') return named;
-  const std::filesystem::path socket = SocketBeside(DefaultDatabasePath());
-  std::error_code ignored;
-  return std::filesystem::exists(socket, ignored) ? "unix:" + socket.string() : kDefaultAddress;
+  for (const std::filesystem::path& socket :
+       {SocketBeside(DefaultDatabasePath()), std::filesystem::path(kServiceSocket)}) {
+    if (std::error_code ignored; std::filesystem::exists(socket, ignored))
+      return "unix:" + socket.string();
+  }
+  return kDefaultAddress;
 }
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& address,
+                                                             const Credentials& credentials,
                                                              absl::Duration wait) {
   HONE_RETURN_IF_ERROR(CheckAddress("server", address, /*to_listen=*/false));
-  const auto channel =
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), ChannelArguments());
-  if (!channel->WaitForConnected(absl::ToChronoTime(absl::Now() + wait))) {
+  const std::optional<std::string> socket = SocketPath(address);
+  const bool tls = !socket && !credentials.authorities.empty();
+  if (!credentials.token.empty() && !tls && !IsLocal(address) && !credentials.insecure) {
+    return InvalidArgument(
+        "the token would cross the network unencrypted; give --tls-ca, or accept "
+        "the risk with --insecure");
+  }
+  if (socket && access(socket->c_str(), W_OK) != 0 && errno == EACCES) {
+    return absl::PermissionDeniedError(absl::StrCat(
+        "this user may not use ", address, "; join the group that honed's --socket-group names"));
+  }
+  // It would print each failed handshake, and its traces hold tokens.
+  gpr_set_log_function([](gpr_log_func_args*) {});
+  const auto transport = grpc::CreateCustomChannel(
+      address, tls ? TlsOf(credentials) : grpc::InsecureChannelCredentials(), ChannelArguments());
+  auto channel = std::make_unique<Channel>(address, credentials.token, transport);
+  if (transport->WaitForConnected(absl::ToChronoTime(absl::Now() + wait))) {
+    return std::unique_ptr<Connection>(new Connection(std::move(channel)));
+  }
+  const std::string reason = socket ? "" : channel->WhyNotConnected();
+  if (socket || absl::StrContains(reason, "Failed to connect to remote host") ||
+      absl::StrContains(reason, "DNS resolution") || absl::StrContains(reason, "Deadline")) {
     return absl::UnavailableError(absl::StrCat("no daemon answers at ", address));
   }
-  return std::unique_ptr<Connection>(new Connection(std::make_unique<Channel>(address, channel)));
+  return absl::UnauthenticatedError(absl::StrCat(
+      "cannot agree on a connection with ", address, " (", reason, "); ",
+      tls ? "check --tls-ca, the name in honed's certificate, and whether it wants --tls-cert"
+          : "if honed serves TLS, give --tls-ca"));
 }
 
 Connection::Connection(std::unique_ptr<Channel> channel) : channel_(std::move(channel)) {}
@@ -209,6 +277,27 @@ absl::StatusOr<v1::Job> Connection::CancelJob(int64_t id) {
   request.set_id(id);
   HONE_ASSIGN_OR_RETURN(const auto response, channel_->Call(&Stub::CancelJob, request));
   return response.job();
+}
+
+absl::Status Connection::Backup(const std::filesystem::path& file) {
+  HONE_ASSIGN_OR_RETURN(TemporaryFile partial, TemporaryFile::Create(file.string() + "."));
+  absl::Status written;
+  const std::function append = [&](const v1::BackupResponse& part) {
+    written.Update(partial.Append(part.bytes()));
+    if (!written.ok()) Cancel();
+  };
+  const absl::Status received = channel_->Stream(&Stub::Backup, v1::BackupRequest(), append);
+  HONE_RETURN_IF_ERROR(written);
+  HONE_RETURN_IF_ERROR(received);
+  return partial.RenameTo(file);
+}
+
+absl::StatusOr<v1::RestoreResponse> Connection::Restore(const std::filesystem::path& file) {
+  return channel_->Restore(file);
+}
+
+absl::StatusOr<v1::CheckStoreResponse> Connection::CheckStore() {
+  return channel_->Call(&Stub::CheckStore, v1::CheckStoreRequest(), absl::InfiniteDuration());
 }
 
 }  // namespace hone

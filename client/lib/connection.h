@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
@@ -9,18 +10,22 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/lib/credentials.h"
 #include "hone/v1/service.pb.h"
 
 namespace hone {
 
-// $HONE_SERVER; else the socket beside the default database, if it exists; else the default port.
+// $HONE_SERVER; else the socket beside the default database, or else the system service's, if it
+// exists; else the default port.
 std::string DefaultServer();
 
 // Errors carry the daemon's code and message. Only Cancel() may be called from a second thread.
 class Connection {
  public:
-  // `address` is HOST:PORT or unix:PATH. Waits for a daemon that is still starting.
+  // `address` is HOST:PORT or unix:PATH. Waits for a daemon that is still starting. A socket
+  // never uses TLS.
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& address,
+                                                          const Credentials& credentials = {},
                                                           absl::Duration wait = absl::Seconds(3));
   ~Connection();
 
@@ -48,6 +53,11 @@ class Connection {
   absl::StatusOr<std::vector<v1::Job>> ListJobs();
 
   absl::StatusOr<v1::Job> CancelJob(int64_t id);
+
+  // The file is replaced only by a whole backup.
+  absl::Status Backup(const std::filesystem::path& file);
+  absl::StatusOr<v1::RestoreResponse> Restore(const std::filesystem::path& file);
+  absl::StatusOr<v1::CheckStoreResponse> CheckStore();
 
  private:
   class Channel;

@@ -2,13 +2,12 @@
 #include <array>
 #include <string>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/strip.h"
 #include "kernels/launch/cuda_api.h"
 #include "kernels/launch/cuda_driver.h"
 #include "support/status.h"
 #include "support/text.h"
+#include "support/uuid.h"
 
 namespace hone {
 namespace {
@@ -17,11 +16,6 @@ std::string UuidText(const CUuuid& uuid) {
   std::string text = absl::BytesToHexString({uuid.bytes, sizeof uuid.bytes});
   for (const int position : {20, 16, 12, 8}) text.insert(position, "-");
   return "GPU-" + text;
-}
-
-std::string UuidDigits(absl::string_view uuid) {
-  const std::string lower = absl::AsciiStrToLower(uuid);
-  return std::string(absl::StripPrefix(absl::StripPrefix(lower, "gpu-"), "mig-"));
 }
 
 absl::StatusOr<Gpu> Describe(int ordinal) {
@@ -74,7 +68,7 @@ absl::StatusOr<std::vector<Gpu>> ListGpus() {
 absl::StatusOr<Gpu> FindGpu(absl::string_view id) {
   HONE_ASSIGN_OR_RETURN(const std::vector<Gpu> gpus, ListGpus());
   for (const Gpu& gpu : gpus) {
-    if (id == absl::StrCat(gpu.ordinal) || UuidDigits(id) == UuidDigits(gpu.uuid)) return gpu;
+    if (id == absl::StrCat(gpu.ordinal) || SameUuid(id, gpu.uuid)) return gpu;
   }
   return absl::NotFoundError(absl::StrCat("this process sees no GPU ", Quoted(id),
                                           "; use cpu, a UUID, or an ordinal below ", gpus.size()));

@@ -20,11 +20,12 @@ namespace hone {
 namespace {
 
 // Before any thread starts, so that all inherit the mask and only sigwait() takes these signals.
-sigset_t BlockStopSignals() {
+sigset_t BlockSignals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // A write that fails says so by its result.
   std::signal(SIGPIPE, SIG_IGN);
@@ -32,20 +33,41 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
+void ReloadUntilStopped(const sigset_t& signals, Access& access, Metrics& metrics) {
+  metrics.SetCredentials(true, access.tls()->expiry);
+  for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
+    const absl::Status status = access.Load();
+    metrics.SetCredentials(status.ok(), access.tls()->expiry);
+    if (status.ok()) {
+      Log(LogLevel::kInfo, "reloaded the tokens and certificates");
+    } else {
+      Log(LogLevel::kError, "keeping the old tokens and certificates: ", status.message());
+    }
+  }
+}
+
 absl::Status Serve(const DaemonSettings& settings) {
-  const sigset_t stop_signals = BlockStopSignals();
+  const sigset_t signals = BlockSignals();
   if (settings.exit_with_parent) prctl(PR_SET_PDEATHSIG, SIGTERM);
   SetLogLevel(settings.log_level);
 
+  Access access(settings.access);
+  HONE_RETURN_IF_ERROR(access.Load());
   Metrics metrics;
-  HONE_ASSIGN_OR_RETURN(const Devices devices, Devices::Probe(settings.devices));
+  const Limits& limits = settings.limits;
+  HONE_ASSIGN_OR_RETURN(const auto devices, Devices::Probe(settings.devices));
   HONE_ASSIGN_OR_RETURN(const auto database, Database::Open(settings.database));
   HONE_ASSIGN_OR_RETURN(const auto catalog, Catalog::Load(*database, metrics));
-  JobQueue queue(*database, metrics);
-  HONE_RETURN_IF_ERROR(queue.Resume(devices.all()));
+  StoreKeeper keeper(*database, metrics, BytesOfMib(limits.store_mib));
+  for (const absl::Status& status : {database->writable(), keeper.MakeRoom()}) {
+    if (!status.ok()) Log(LogLevel::kError, "serving look-ups only: ", status.message());
+  }
+  JobQueue queue(*database, metrics, limits);
+  HONE_RETURN_IF_ERROR(queue.Resume(devices->all()));
 
-  Api api(devices, *database, *catalog, queue, metrics);
-  HONE_ASSIGN_OR_RETURN(const auto server, RpcServer::Start(settings.listen, api, metrics));
+  const Daemon daemon = {*devices, *database, keeper, *catalog, queue, metrics, limits};
+  HONE_ASSIGN_OR_RETURN(const auto server,
+                        RpcServer::Start(settings.listen, settings.socket_group, daemon, access));
   const absl::Cleanup end_streams = [&queue] { queue.Close(); };
   std::string announcement;
   for (const std::string& address : server->addresses()) {
@@ -57,21 +79,24 @@ absl::Status Serve(const DaemonSettings& settings) {
   }
 
   const WorkerFactory start_worker = [] { return WorkerProcess::Start(); };
-  CompilePool compilers({settings.compile_workers, settings.compile_timeout, settings.idle_timeout},
+  CompilePool compilers({settings.compile_workers, settings.compile_timeout, settings.times.idle,
+                         BytesOfMib(limits.compile_mib)},
                         start_worker, *database, metrics);
   std::deque<WorkerSlot> measure_workers;
   std::deque<DeviceRunner> runners;
-  for (const v1::Device& device : devices.all()) {
-    Log(LogLevel::kInfo, "device ", device.id(), ": ", device.name());
+  for (const v1::Device& device : devices->all()) {
+    const LogField id("device", device.id());
+    Log(LogLevel::kInfo, "tuning on ", device.name(), device.uuid().empty() ? "" : ", ",
+        device.uuid());
     WorkerSlot& worker = measure_workers.emplace_back(start_worker, kMeasureRole, metrics);
-    runners.emplace_back(SearchTools{device, *database, *catalog, compilers, worker, metrics,
-                                     settings.trial_timeout},
-                         queue, settings.idle_timeout);
+    runners.emplace_back(
+        SearchTools{device, *database, *catalog, compilers, worker, metrics, settings.trial_timeout,
+                    BytesOfMib(limits.device_mib), !settings.no_yield},
+        queue, *devices, keeper, settings.times);
   }
   std::cout << announcement << "ready" << std::endl;
 
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
+  ReloadUntilStopped(signals, access, metrics);
   Log(LogLevel::kInfo, "stopping");
   queue.Close();
   return absl::OkStatus();

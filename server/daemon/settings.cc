@@ -1,8 +1,11 @@
 #include "server/daemon/settings.h"
 
+#include <grp.h>
+
 #include <CLI/CLI.hpp>
 #include <map>
 
+#include "absl/strings/numbers.h"
 #include "kernels/launch/host_cpu.h"
 #include "support/address.h"
 #include "support/defaults.h"
@@ -15,17 +18,81 @@ namespace {
 constexpr int kMostCompileWorkers = 1024;
 
 void AddDuration(CLI::App& app, const std::string& flag, absl::Duration& duration,
-                 const std::string& help) {
-  const auto parse = [flag, &duration](const std::string& text) {
+                 const std::string& help, absl::Duration most = absl::Hours(24)) {
+  const auto parse = [flag, &duration, most](const std::string& text) {
     if (absl::ParseDuration(text, &duration) && duration > absl::ZeroDuration() &&
-        duration <= absl::Hours(24)) {
+        duration <= most) {
       return;
     }
-    throw CLI::ValidationError(flag, Quoted(text) + " is not a duration up to 24h, such as 30s");
+    throw CLI::ValidationError(flag, Quoted(text) + " is not a duration up to " +
+                                         absl::FormatDuration(most) + ", such as 30s");
   };
   app.add_option_function<std::string>(flag, parse, help)
       ->type_name("TIME")
       ->default_str(absl::FormatDuration(duration));
+}
+
+gid_t GroupOf(const std::string& name) {
+  if (const group* found = getgrnam(name.c_str())) return found->gr_gid;
+  if (gid_t id = 0; absl::SimpleAtoi(name, &id)) return id;
+  throw CLI::ValidationError("--socket-group", "there is no group " + Quoted(name));
+}
+
+void AddAccessFlags(CLI::App& app, DaemonSettings& settings) {
+  AccessSettings& access = settings.access;
+  app.option_defaults()->group("Access");
+  // An empty value, as from a variable that is not set, must not turn a safeguard off.
+  const auto add_file = [&app](const char* flag, std::string& path, const char* help) {
+    return app.add_option(flag, path, help)->type_name("FILE")->check([](const std::string& text) {
+      return text.empty() ? "the path is empty" : "";
+    });
+  };
+  app.add_option_function<std::string>(
+         "--socket-group",
+         [&settings](const std::string& name) { settings.socket_group = GroupOf(name); },
+         "Its members may use the Unix sockets, with the tune role")
+      ->type_name("GROUP");
+  auto* certificate =
+      add_file("--tls-cert", access.tls.certificate, "Serve TLS on every port with this PEM chain");
+  add_file("--tls-key", access.tls.key, "Its private key")->needs(certificate);
+  certificate->needs("--tls-key");
+  add_file("--tls-client-ca", access.tls.client_authorities,
+           "Clients need a certificate from one of these")
+      ->needs(certificate);
+  add_file("--tokens", access.tokens, "Calls on a port need a token: lines of NAME ROLE TOKEN");
+  const auto set_role = [&access](const std::string& text) {
+    if (!ParseRole(text))
+      throw CLI::ValidationError("--certificate-role", "use read, tune or admin");
+    access.certificate_role = *ParseRole(text);
+  };
+  app.add_option_function<std::string>("--certificate-role", set_role,
+                                       "What a client's certificate allows, without --tokens")
+      ->type_name("ROLE")
+      ->default_str(RoleName(access.certificate_role));
+  app.add_flag("--insecure", settings.insecure,
+               "Listen beyond this host without TLS or authentication");
+}
+
+void AddLimitFlags(CLI::App& app, Limits& limits) {
+  app.option_defaults()->group("Limits");
+  const auto add = [&app](const char* flag, int& limit, int least, int most, const char* help) {
+    app.add_option(flag, limit, help)
+        ->type_name("N")
+        ->check(CLI::Range(least, most).description(""));
+  };
+  constexpr int kAny = 1'000'000'000;
+  add("--max-request-mib", limits.request_mib, 1, 2047, "The size of a request");
+  add("--max-problems", limits.problems, 1, kAny, "Problems in a request");
+  add("--max-jobs", limits.jobs, 1, kAny, "Queued jobs");
+  add("--max-jobs-per-caller", limits.jobs_per_caller, 1, kAny, "One caller's queued jobs");
+  add("--max-streams-per-caller", limits.streams_per_caller, 1, kAny,
+      "One caller's open tunes and benches");
+  AddDuration(app, "--max-budget", limits.budget, "A request's budget, and a job's time",
+              absl::Hours(24 * 365));
+  add("--max-compile-mib", limits.compile_mib, 0, kAny, "A compiler's memory; 0 for no limit");
+  add("--max-device-mib", limits.device_mib, 0, kAny, "A job's device memory; 0 for no limit");
+  add("--max-store-mib", limits.store_mib, 1, kAny,
+      "The database; old trials and builds make room");
 }
 
 void AddFlags(CLI::App& app, DaemonSettings& settings, std::string& log_level) {
@@ -48,11 +115,16 @@ void AddFlags(CLI::App& app, DaemonSettings& settings, std::string& log_level) {
   AddDuration(app, "--compile-timeout", settings.compile_timeout, "Deadline of one compile");
   AddDuration(app, "--trial-timeout", settings.trial_timeout,
               "Deadline of one trial; large problems get more");
-  AddDuration(app, "--idle-timeout", settings.idle_timeout, "How long an idle worker stays");
+  AddDuration(app, "--idle-timeout", settings.times.idle, "How long an idle worker stays");
+  AddDuration(app, "--turn", settings.times.turn, "How long a job runs while another call waits");
+  AddDuration(app, "--probe-interval", settings.times.probe, "Between probes of a failing device");
+  app.add_flag("--no-yield", settings.no_yield, "Tune although other processes keep the GPU busy");
   app.add_option("--log-level", log_level, "debug, info, warning, error or off")
       ->type_name("LEVEL");
   app.add_flag("--exit-with-parent", settings.exit_with_parent,
                "Stop when the parent process does");
+  AddAccessFlags(app, settings);
+  AddLimitFlags(app, settings.limits);
   app.footer("Example:\n  honed --listen unix:/run/hone/honed.sock --db /var/lib/hone/hone.db");
 }
 
@@ -73,6 +145,11 @@ absl::Status SettleAddresses(DaemonSettings& settings) {
   }
   for (const std::string& address : settings.listen) {
     HONE_RETURN_IF_ERROR(CheckAddress("--listen", address, /*to_listen=*/true));
+    const bool safe = !settings.access.tls.certificate.empty() && settings.access.authenticates();
+    if (IsLocal(address) || safe || settings.insecure) continue;
+    return InvalidArgument("--listen: other hosts can reach ", address,
+                           "; give --tls-cert and --tls-key with --tokens or --tls-client-ca, or "
+                           "accept the risk with --insecure");
   }
   if (settings.metrics == "none") {
     settings.metrics.clear();

@@ -7,19 +7,27 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "server/access/access.h"
+#include "server/jobs/device_runner.h"
+#include "server/jobs/limits.h"
 #include "server/metrics/log.h"
 
 namespace hone {
 
 struct DaemonSettings {
   std::vector<std::string> listen;
+  std::optional<gid_t> socket_group;
+  AccessSettings access;
+  bool insecure = false;
+  Limits limits;
   std::string metrics;  // Empty for none.
   std::string database;
   std::string devices = "all";
   int compile_workers = 0;
   absl::Duration compile_timeout = absl::Minutes(2);
   absl::Duration trial_timeout = absl::Seconds(30);
-  absl::Duration idle_timeout = absl::Seconds(10);
+  RunnerTimes times;
+  bool no_yield = false;
   LogLevel log_level = LogLevel::kInfo;
   bool exit_with_parent = false;
 };

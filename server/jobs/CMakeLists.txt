@@ -1,1 +1,3 @@
-hone_library(jobs SOURCES device_runner.cc devices.cc inbox.cc job_queue.cc LINKS hone_search)
+hone_library(jobs SOURCES device_runner.cc devices.cc inbox.cc job_queue.cc lane.cc
+                          store_keeper.cc
+             LINKS hone_search)

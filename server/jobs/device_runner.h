@@ -3,27 +3,44 @@
 #include <thread>
 #include <vector>
 
+#include "server/jobs/devices.h"
 #include "server/jobs/job_queue.h"
+#include "server/jobs/store_keeper.h"
+#include "server/metrics/elapsed_time.h"
 #include "server/search/candidate.h"
 
 namespace hone {
 
+struct RunnerTimes {
+  absl::Duration idle = absl::Seconds(10);  // Then a worker without a job is let go.
+  absl::Duration turn = absl::Seconds(5);   // Then a job gives way to another call's.
+  absl::Duration probe = absl::Minutes(1);  // Between probes of a device that is set aside.
+};
+
 // The thread that runs one device's jobs, one at a time, until the queue is closed.
 class DeviceRunner {
  public:
-  // The measure worker is let go after `idle_timeout` without a job.
-  DeviceRunner(const SearchTools& tools, JobQueue& queue, absl::Duration idle_timeout);
+  DeviceRunner(const SearchTools& tools, JobQueue& queue, Devices& devices, StoreKeeper& keeper,
+               const RunnerTimes& times);
 
  private:
-  void Work();
-  void Run(const Turn& turn);
+  void Work(const std::stop_token& stop);
+  void Run(const Turn& turn, const std::stop_token& stop);
+  absl::Status Search(const Turn& turn, std::optional<v1::Choice>& choice);
   void Report(const v1::Job& job);
+  void Wait(const v1::Job& job, absl::string_view reason);
+  void Probe(const std::stop_token& stop);
 
   const SearchTools tools_;
   JobQueue& queue_;
-  const absl::Duration idle_timeout_;
+  Devices& devices_;
+  StoreKeeper& keeper_;
+  const RunnerTimes times_;
   int64_t upcoming_job_ = 0;
   std::vector<Candidate> upcoming_builds_;
+  std::string last_wait_;
+  int failed_probes_ = 0;  // In a row.
+  ElapsedTime since_probe_;
   std::jthread thread_;
 };
 

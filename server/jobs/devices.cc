@@ -8,11 +8,12 @@
 #include "server/metrics/log.h"
 #include "support/status.h"
 #include "support/text.h"
+#include "support/uuid.h"
 #include "support/worker_process.h"
 
 namespace hone {
 
-absl::StatusOr<Devices> Devices::Probe(absl::string_view wanted) {
+absl::StatusOr<std::unique_ptr<Devices>> Devices::Probe(absl::string_view wanted) {
   worker::Request request;
   request.mutable_probe();
   HONE_ASSIGN_OR_RETURN(const auto worker, WorkerProcess::Start());
@@ -20,19 +21,19 @@ absl::StatusOr<Devices> Devices::Probe(absl::string_view wanted) {
   HONE_RETURN_IF_ERROR(
       WithContext(reply.ok() ? StatusOf(*reply) : reply.status(), "cannot list the devices"));
 
-  Devices found;
-  found.devices_.assign(reply->probe().devices().begin(), reply->probe().devices().end());
-  found.no_gpu_reason_ = reply->probe().no_gpu_reason();
+  auto found = std::make_unique<Devices>();
+  found->devices_.assign(reply->probe().devices().begin(), reply->probe().devices().end());
+  found->no_gpu_reason_ = reply->probe().no_gpu_reason();
   if (wanted == "all") {
-    if (!found.no_gpu_reason_.empty()) Log(LogLevel::kInfo, "no GPU: ", found.no_gpu_reason_);
+    if (!found->no_gpu_reason_.empty()) Log(LogLevel::kInfo, "no GPU: ", found->no_gpu_reason_);
     return found;
   }
   std::set<std::string> ids;
   for (const absl::string_view name : absl::StrSplit(wanted, ',')) {
-    HONE_ASSIGN_OR_RETURN(const v1::Device* device, found.Find(absl::StripAsciiWhitespace(name)));
+    HONE_ASSIGN_OR_RETURN(const v1::Device* device, found->Find(absl::StripAsciiWhitespace(name)));
     ids.insert(device->id());
   }
-  std::erase_if(found.devices_, [&](const v1::Device& each) { return !ids.contains(each.id()); });
+  std::erase_if(found->devices_, [&](const v1::Device& each) { return !ids.contains(each.id()); });
   return found;
 }
 
@@ -40,13 +41,24 @@ absl::StatusOr<const v1::Device*> Devices::Find(absl::string_view name) const {
   std::string known;
   for (const v1::Device& device : devices_) {
     if (name.empty() || absl::EqualsIgnoreCase(name, device.id()) ||
-        absl::EqualsIgnoreCase(name, device.uuid())) {
+        SameUuid(name, device.uuid())) {
       return &device;
     }
     absl::StrAppend(&known, known.empty() ? "" : ", ", device.id());
   }
   return InvalidArgument("device: there is no ", Quoted(name), "; use one of ", known,
                          no_gpu_reason_.empty() ? "" : " (no GPU: " + no_gpu_reason_ + ")");
+}
+
+std::string Devices::FaultOf(const v1::Device& device) const {
+  const std::lock_guard lock(mutex_);
+  const auto fault = faults_.find(device.id());
+  return fault == faults_.end() ? "" : fault->second;
+}
+
+void Devices::SetFault(const v1::Device& device, std::string fault) {
+  const std::lock_guard lock(mutex_);
+  faults_[device.id()] = std::move(fault);
 }
 
 }  // namespace hone

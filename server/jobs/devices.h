@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,20 +12,26 @@
 
 namespace hone {
 
-// The devices that a daemon tunes on. GPUs come first.
+// The devices that a daemon tunes on. GPUs come first. Thread-safe.
 class Devices {
  public:
   // Asks a worker what the host has. `wanted` is "all", or ids and UUIDs with commas between.
-  static absl::StatusOr<Devices> Probe(absl::string_view wanted);
+  static absl::StatusOr<std::unique_ptr<Devices>> Probe(absl::string_view wanted);
 
   std::span<const v1::Device> all() const { return devices_; }
 
   // By id or UUID. An empty name means the first.
   absl::StatusOr<const v1::Device*> Find(absl::string_view name) const;
 
+  // As in v1::Device, whose copies in all() never have one.
+  std::string FaultOf(const v1::Device& device) const;
+  void SetFault(const v1::Device& device, std::string fault);
+
  private:
   std::vector<v1::Device> devices_;
   std::string no_gpu_reason_;
+  mutable std::mutex mutex_;
+  std::map<std::string, std::string> faults_;
 };
 
 }  // namespace hone

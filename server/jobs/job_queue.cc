@@ -1,11 +1,14 @@
 #include "server/jobs/job_queue.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "server/access/access.h"
 #include "server/metrics/log.h"
 #include "server/metrics/metrics.h"
 #include "support/status.h"
+#include "support/text.h"
 #include "tuning_db/database.h"
 
 namespace hone {
@@ -19,9 +22,10 @@ constexpr std::chrono::seconds kWaitingTime(2);
 
 }  // namespace
 
-JobQueue::Rank JobQueue::Entry::rank() const {
-  if (!waiters.empty()) return {0, 0, job.id()};
-  return {resumed ? 1 : 2, -misses, job.id()};
+Lane::Place JobQueue::Entry::place() const {
+  if (!waiters.empty()) return {Lane::Tier::kAwaited, round, job.id(), waiters.front().caller};
+  return {resumed ? Lane::Tier::kResumed : Lane::Tier::kMissed, -misses, job.id(),
+          job.caller().name()};
 }
 
 v1::Job JobQueue::Entry::Shown() const {
@@ -32,17 +36,19 @@ v1::Job JobQueue::Entry::Shown() const {
 }
 
 void JobQueue::Entry::Tell(const Inbox::Event& event) const {
-  for (const auto& [inbox, index] : waiters) inbox->Post(index, event);
+  for (const Waiter& waiter : waiters) waiter.inbox->Post(waiter.index, event);
 }
 
-JobQueue::Entry JobQueue::MakeEntry(const std::string& device, const Problem& problem,
-                                    const v1::SearchOptions& options, double budget_s) {
+JobQueue::Entry JobQueue::MakeEntry(const v1::Caller& caller, const std::string& device,
+                                    const Problem& problem, const v1::SearchOptions& options,
+                                    double budget_s) {
   Entry entry = {.problem = problem};
   *entry.job.mutable_problem() = ToProto(problem);
   entry.job.set_device(device);
   *entry.job.mutable_options() = options;
   entry.job.set_budget_s(budget_s);
   entry.key = entry.job.SerializeAsString();  // It has no map, so equal values give equal bytes.
+  *entry.job.mutable_caller() = caller;
   entry.job.set_state(v1::JOB_STATE_QUEUED);
   return entry;
 }
@@ -53,12 +59,12 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
   HONE_ASSIGN_OR_RETURN(last_id_, database_.LastJobId());
   for (const v1::Device& device : devices) {
     lanes_.try_emplace(device.id());
-    metrics_.SetQueuedJobs(device.id(), 0);
+    metrics_.AddDevice(device.id());
   }
   for (const v1::Job& job : jobs) {
     const absl::StatusOr<Problem> problem = ProblemFromProto(job.problem());
     if (!problem.ok() || !lanes_.contains(job.device())) continue;
-    Entry entry = MakeEntry(job.device(), *problem, job.options(), job.budget_s());
+    Entry entry = MakeEntry(job.caller(), job.device(), *problem, job.options(), job.budget_s());
     entry.job = job;
     entry.job.set_state(v1::JOB_STATE_QUEUED);
     entry.resumed = true;
@@ -72,12 +78,14 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
 std::vector<JobQueue::Entry> JobQueue::NewEntries(const Order& order, std::vector<int64_t>& ids) {
   const bool unlimited = order.options.exhaustive() || order.bench_configs.has_value();
   const double share_s = order.budget_s / static_cast<double>(order.problems.size());
-  const double budget_s = order.budget_s > 0 ? share_s : (unlimited ? 0 : kDefaultBudgetS);
+  const double budget_s = order.budget_s > 0 ? share_s
+                                             : std::min(absl::ToDoubleSeconds(limits_.budget),
+                                                        unlimited ? HUGE_VAL : kDefaultBudgetS);
   const auto allowance = order.budget_s > 0 ? std::make_shared<Allowance>() : nullptr;
   std::vector<Entry> entries;
   absl::flat_hash_map<std::string, int64_t> new_ids;
   for (const auto& [index, problem] : order.problems) {
-    Entry entry = MakeEntry(order.device, problem, order.options, budget_s);
+    Entry entry = MakeEntry(order.caller, order.device, problem, order.options, budget_s);
     int64_t& id = new_ids[entry.key];
     if (order.bench_configs) entry.key.clear();
     const std::lock_guard lock(mutex_);
@@ -90,7 +98,7 @@ std::vector<JobQueue::Entry> JobQueue::NewEntries(const Order& order, std::vecto
     }
     ids.push_back(id);
   }
-  if (allowance) *allowance = {.budget_s = order.budget_s, .unstarted_jobs = entries.size()};
+  if (allowance) *allowance = {.left_s = order.budget_s, .unstarted_jobs = entries.size()};
   return entries;
 }
 
@@ -100,20 +108,53 @@ absl::Status JobQueue::Submit(const Order& order, Inbox& inbox) {
   std::vector<int64_t> ids;
   std::vector<Entry> entries = NewEntries(order, ids);
   std::vector<v1::Job> jobs;
-  jobs.reserve(entries.size());
   for (const Entry& entry : entries) jobs.push_back(entry.job);
+  {
+    const std::lock_guard lock(mutex_);
+    HONE_RETURN_IF_ERROR(CheckRoom(order.caller.name(), entries.size()));
+    // A look-up's job is not on disk yet.
+    for (const int64_t id : ids) {
+      const Entry* twin = Find(id);
+      if (twin != nullptr && twin->job.background()) jobs.push_back(twin->job);
+    }
+  }
   HONE_RETURN_IF_ERROR(database_.SaveJobs(jobs, /*resumable=*/!order.bench_configs));
 
   const std::lock_guard lock(mutex_);
   for (Entry& entry : entries) Insert(std::move(entry));
-  for (size_t i = 0; i < ids.size(); ++i) {
-    Entry& entry = *Find(ids[i]);
-    Rerank(entry, [&] { entry.waiters.push_back({&inbox, order.problems[i].first}); });
+  for (int64_t i = 0; i < std::ssize(ids); ++i) {
+    Join(*Find(ids[i]), {&inbox, order.problems[i].first, order.caller.name()}, i);
   }
   inbox.Post(order.problems.front().first, Find(ids.front())->Shown());
-  Entry* const running = Find(lanes_.at(order.device).running);
+  Entry* const running = Find(running_[order.device]);
   if (running != nullptr && running->waiters.empty()) running->stop.request_stop();
   return absl::OkStatus();
+}
+
+absl::Status JobQueue::CheckRoom(const std::string& caller, size_t jobs) const {
+  size_t all = jobs;
+  size_t own = jobs;
+  for (const auto& [device, lane] : lanes_) {
+    all += lane.size();
+    own += lane.SizeOf(caller);
+  }
+  const bool own_fit = std::cmp_less_equal(own, limits_.jobs_per_caller);
+  if (jobs == 0 || (own_fit && std::cmp_less_equal(all, limits_.jobs))) return absl::OkStatus();
+  return ResourceExhausted(own_fit ? "honed" : caller, " would have more than ",
+                           WithCommas(own_fit ? limits_.jobs : limits_.jobs_per_caller),
+                           " jobs queued; wait for some to end, or raise --max-jobs",
+                           own_fit ? "" : "-per-caller");
+}
+
+// A job that several calls wait for takes the earliest of their places.
+void JobQueue::Join(Entry& entry, const Waiter& waiter, int64_t position) {
+  const Lane& lane = lanes_.at(entry.job.device());
+  const bool sooner =
+      entry.waiters.empty() || position < entry.round - lane.NextRound(entry.place().caller);
+  Rerank(entry, [&] {
+    entry.waiters.insert(sooner ? entry.waiters.begin() : entry.waiters.end(), waiter);
+    if (sooner) entry.round = lane.NextRound(waiter.caller) + position;
+  });
 }
 
 void JobQueue::Withdraw(const Inbox& inbox) {
@@ -125,7 +166,11 @@ void JobQueue::Withdraw(const Inbox& inbox) {
     for (auto& [id, each] : unfinished_) {
       Entry& entry = each;
       if (std::ranges::none_of(entry.waiters, is_mine)) continue;
-      Rerank(entry, [&] { std::erase_if(entry.waiters, is_mine); });
+      Rerank(entry, [&] {
+        const bool led = is_mine(entry.waiters.front());
+        std::erase_if(entry.waiters, is_mine);
+        if (led) entry.round = lanes_.at(entry.job.device()).NextRound(entry.place().caller);
+      });
       if (entry.waiters.empty() && !entry.job.background() && !closed_) ids.push_back(id);
     }
     for (const int64_t id : ids) {
@@ -135,18 +180,20 @@ void JobQueue::Withdraw(const Inbox& inbox) {
   Forget(ids);
 }
 
-void JobQueue::NoteMiss(const std::string& device, const Problem& problem) {
-  Entry entry = MakeEntry(device, problem, {}, kDefaultBudgetS);
+void JobQueue::NoteMiss(const v1::Caller& caller, const std::string& device,
+                        const Problem& problem) {
+  Entry entry = MakeEntry(caller, device, problem, {},
+                          std::min(kDefaultBudgetS, absl::ToDoubleSeconds(limits_.budget)));
   const std::lock_guard lock(mutex_);
   if (Entry* twin = FindTwin(entry.key)) return Rerank(*twin, [twin] { ++twin->misses; });
-  if (lanes_.at(device).queued.size() >= kMostQueuedForAMiss) return;
+  if (lanes_.at(device).size() >= kMostQueuedForAMiss || !CheckRoom(caller.name(), 1).ok()) return;
   entry.job.set_id(++last_id_);
   entry.job.set_background(true);
   entry.misses = 1;
   Insert(std::move(entry));
 }
 
-absl::StatusOr<v1::Job> JobQueue::Cancel(int64_t id) {
+absl::StatusOr<v1::Job> JobQueue::Cancel(const v1::Caller& caller, int64_t id) {
   const std::lock_guard store_lock(store_mutex_);
   std::unique_lock lock(mutex_);
   if (recent_.contains(id)) {
@@ -155,6 +202,10 @@ absl::StatusOr<v1::Job> JobQueue::Cancel(int64_t id) {
   Entry* const entry = Find(id);
   if (entry == nullptr) {
     return absl::NotFoundError(absl::StrCat("id: there is no job ", id, "; list the jobs"));
+  }
+  const auto is_own = [&caller](const Waiter& each) { return each.caller == caller.name(); };
+  if (entry->place().caller != caller.name() || !std::ranges::all_of(entry->waiters, is_own)) {
+    HONE_RETURN_IF_ERROR(RequireRole(caller, v1::ROLE_ADMIN, "cancelling another caller's job"));
   }
   v1::Job job = End(*entry, v1::JOB_STATE_CANCELLED,
                     absl::CancelledError(absl::StrCat("job ", id, " was cancelled")));
@@ -181,8 +232,8 @@ std::vector<v1::Job> JobQueue::List(int64_t after_id, size_t count) const {
 void JobQueue::Close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
-  for (const auto& [device, lane] : lanes_) {
-    if (Entry* running = Find(lane.running)) running->stop.request_stop();
+  for (const auto& [device, id] : running_) {
+    if (Entry* running = Find(id)) running->stop.request_stop();
   }
   changed_.notify_all();
 }
@@ -201,16 +252,18 @@ std::optional<Turn> JobQueue::Take(const std::string& device, absl::Duration tim
   const Entry* const next = closed_ ? nullptr : Next(device);
   if (next == nullptr) return std::nullopt;
   Entry& entry = *Find(next->job.id());
-  Dequeue(entry);
-  lanes_.at(device).running = entry.job.id();
-  if (const std::shared_ptr<Allowance> allowance = std::exchange(entry.allowance, nullptr)) {
-    const std::chrono::duration<double> spent = Clock::now() - allowance->start;
-    const auto jobs = static_cast<double>(allowance->unstarted_jobs--);
-    entry.job.set_budget_s(std::max(kLeastBudgetS, (allowance->budget_s - spent.count()) / jobs));
+  lanes_.at(device).Serve(entry.place());
+  metrics_.SetQueuedJobs(device, lanes_.at(device).size());
+  running_[device] = entry.job.id();
+  if (!std::exchange(entry.started, true) && entry.allowance) {
+    const auto jobs = static_cast<double>(entry.allowance->unstarted_jobs--);
+    entry.job.set_budget_s(std::max(kLeastBudgetS, entry.allowance->left_s / jobs));
+    entry.allowance->left_s -= entry.job.budget_s();
   }
   entry.job.clear_detail();
   entry.stop = {};
-  Turn turn = {entry.job, entry.problem, entry.bench_configs, entry.stop.get_token()};
+  Turn turn = {entry.Shown(), entry.problem, entry.bench_configs, entry.published,
+               entry.stop.get_token()};
   lock.unlock();
 
   if (turn.job.background()) {
@@ -232,13 +285,34 @@ void JobQueue::Report(const v1::Job& job) {
   const std::lock_guard lock(mutex_);
   Entry* const entry = Find(job.id());
   if (entry == nullptr) return;
+  const bool background = entry->job.background();
   entry->job = job;
+  entry->job.set_background(background);
   entry->Tell(entry->Shown());
+}
+
+void JobQueue::OfferTurn(int64_t id) {
+  const std::lock_guard lock(mutex_);
+  Entry* const entry = Find(id);
+  if (entry == nullptr || entry->waiters.empty()) return;
+  const Lane& lane = lanes_.at(entry->job.device());
+  const Inbox* const own = entry->waiters.front().inbox;
+  const auto is_anothers = [&](int64_t job) {
+    const Entry& other = unfinished_.at(job);
+    return !other.waiters.empty() && other.waiters.front().inbox != own &&
+           other.not_before <= Clock::now();
+  };
+  if (!lane.Next(is_anothers)) return;
+  entry->round = lane.NextRound(entry->place().caller) + 1;
+  entry->stop.request_stop();
 }
 
 void JobQueue::Publish(int64_t id, const v1::BenchResult& result) {
   const std::lock_guard lock(mutex_);
-  if (const Entry* entry = Find(id)) entry->Tell(result);
+  Entry* const entry = Find(id);
+  if (entry == nullptr) return;
+  entry->published.insert(result.config().text());
+  entry->Tell(result);
 }
 
 void JobQueue::Finish(int64_t id, const absl::Status& status,
@@ -256,7 +330,7 @@ void JobQueue::PutBack(int64_t id, absl::string_view reason) {
   const std::lock_guard lock(mutex_);
   Entry* const entry = Find(id);
   if (entry == nullptr) return;
-  lanes_.at(entry->job.device()).running = 0;
+  running_.erase(entry->job.device());
   entry->job.set_state(reason.empty() ? v1::JOB_STATE_QUEUED : v1::JOB_STATE_WAITING);
   entry->job.set_detail(std::string(reason));
   if (!reason.empty()) entry->not_before = Clock::now() + kWaitingTime;
@@ -281,17 +355,17 @@ void JobQueue::Insert(Entry entry) {
 }
 
 void JobQueue::Enqueue(const Entry& entry) {
-  std::set<Rank>& queued = lanes_.at(entry.job.device()).queued;
-  queued.insert(entry.rank());
-  metrics_.SetQueuedJobs(entry.job.device(), queued.size());
+  Lane& lane = lanes_.at(entry.job.device());
+  lane.Add(entry.place());
+  metrics_.SetQueuedJobs(entry.job.device(), lane.size());
   changed_.notify_all();
 }
 
 // False if the job is running.
 bool JobQueue::Dequeue(const Entry& entry) {
-  std::set<Rank>& queued = lanes_.at(entry.job.device()).queued;
-  const bool was_queued = queued.erase(entry.rank()) > 0;
-  metrics_.SetQueuedJobs(entry.job.device(), queued.size());
+  Lane& lane = lanes_.at(entry.job.device());
+  const bool was_queued = lane.Remove(entry.place());
+  metrics_.SetQueuedJobs(entry.job.device(), lane.size());
   return was_queued;
 }
 
@@ -303,23 +377,25 @@ void JobQueue::Rerank(Entry& entry, absl::FunctionRef<void()> change) {
 
 const JobQueue::Entry* JobQueue::Next(const std::string& device) const {
   const Clock::time_point now = Clock::now();
-  for (const Rank& rank : lanes_.at(device).queued) {
-    const Entry& entry = unfinished_.at(std::get<2>(rank));
-    if (entry.not_before <= now) return &entry;
-  }
-  return nullptr;
+  const std::optional<Lane::Place> next =
+      lanes_.at(device).Next([&](int64_t job) { return unfinished_.at(job).not_before <= now; });
+  return next ? &unfinished_.at(next->job) : nullptr;
 }
 
 v1::Job JobQueue::End(Entry& entry, v1::JobState state, const absl::Status& status) {
   Dequeue(entry);
   entry.stop.request_stop();
-  if (entry.allowance) --entry.allowance->unstarted_jobs;
+  if (entry.allowance && entry.started) {
+    entry.allowance->left_s += entry.job.budget_s() - entry.job.elapsed_s();
+  } else if (entry.allowance) {
+    --entry.allowance->unstarted_jobs;
+  }
   v1::Job job = entry.job;
   job.set_state(state);
   job.set_detail(std::string(status.message()));
   metrics_.CountFinishedJob(job);
   if (!status.ok()) entry.Tell(status);
-  for (const auto& [inbox, index] : entry.waiters) inbox->Close(index);
+  for (const Waiter& waiter : entry.waiters) waiter.inbox->Close(waiter.index);
   if (FindTwin(entry.key) == &entry) ids_by_key_.erase(entry.key);
   unfinished_.erase(job.id());
   if (recent_.size() == kRecentJobs) recent_.erase(recent_.begin());

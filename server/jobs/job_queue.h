@@ -11,13 +11,14 @@
 #include <span>
 #include <stop_token>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "kernels/problem/problem.h"
 #include "server/jobs/inbox.h"
+#include "server/jobs/lane.h"
+#include "server/jobs/limits.h"
 
 namespace hone {
 
@@ -26,6 +27,7 @@ class Metrics;
 
 // What one call asks of one device. All of it has been checked.
 struct Order {
+  v1::Caller caller;
   std::string device;
   std::vector<std::pair<int, Problem>> problems;  // With their positions in the request.
   v1::SearchOptions options;
@@ -38,29 +40,32 @@ struct Turn {
   v1::Job job;
   Problem problem;
   std::optional<std::vector<std::string>> bench_configs;
+  std::set<std::string> published;  // The configs that earlier turns of a bench have dealt with.
   std::stop_token stop;
 };
 
-// Jobs that someone waits for go first, oldest first, and interrupt the others. Then come those
-// resumed after a restart, and last those of look-ups, the most missed first. Thread-safe.
+// Jobs run in the order of their Lane, and one that is awaited interrupts one that is not.
+// Thread-safe.
 class JobQueue {
  public:
-  JobQueue(Database& database, Metrics& metrics) : database_(database), metrics_(metrics) {}
+  JobQueue(Database& database, Metrics& metrics, const Limits& limits)
+      : database_(database), metrics_(metrics), limits_(limits) {}
 
   // Queues the jobs that the last daemon left unfinished on these devices. Call it first.
   absl::Status Resume(std::span<const v1::Device> devices);
 
-  // Joins equal jobs that are unfinished, and queues the rest. The inbox must last until it is
-  // drained or withdrawn.
+  // Joins equal jobs that are unfinished, and queues the rest; or past a limit, none. The inbox
+  // must last until it is drained or withdrawn.
   absl::Status Submit(const Order& order, Inbox& inbox);
 
   // Cancels the jobs that only this inbox asked for.
   void Withdraw(const Inbox& inbox);
 
-  // Touches no disk, and waits for no commit.
-  void NoteMiss(const std::string& device, const Problem& problem);
+  // Touches no disk, and waits for no commit. Past a limit, it queues nothing.
+  void NoteMiss(const v1::Caller& caller, const std::string& device, const Problem& problem);
 
-  absl::StatusOr<v1::Job> Cancel(int64_t id);
+  // Only an admin may cancel a job that is another caller's, or that another waits for.
+  absl::StatusOr<v1::Job> Cancel(const v1::Caller& caller, int64_t id);
 
   // Unfinished and recent jobs, by rising id.
   std::vector<v1::Job> List(int64_t after_id, size_t count) const;
@@ -77,6 +82,8 @@ class JobQueue {
   // The job that Take() would give next, which stays queued.
   std::optional<Turn> Peek(const std::string& device) const;
   void Report(const v1::Job& job);
+  // Stops the job if another call waits for its device.
+  void OfferTurn(int64_t id);
   void Publish(int64_t id, const v1::BenchResult& result);
   void Finish(int64_t id, const absl::Status& status, const std::optional<v1::Choice>& choice = {});
   // With a `reason`, the job is shown as waiting, and sits out for a while.
@@ -84,18 +91,17 @@ class JobQueue {
 
  private:
   using Clock = std::chrono::steady_clock;
-  using Rank = std::tuple<int, int64_t, int64_t>;  // Lower goes first. It ends with the job's id.
 
   // A call's budget. Its jobs share what is left, so one that ends early leaves more to the rest.
   struct Allowance {
-    Clock::time_point start = Clock::now();
-    double budget_s = 0;
+    double left_s = 0;
     size_t unstarted_jobs = 0;
   };
 
   struct Waiter {
     Inbox* inbox;
     int index;
+    std::string caller;
   };
 
   struct Entry {
@@ -103,30 +109,30 @@ class JobQueue {
     Problem problem;
     std::optional<std::vector<std::string>> bench_configs;
     std::string key;  // Equal for equal jobs. Empty for a bench, which is never joined.
+    std::set<std::string> published;
     std::shared_ptr<Allowance> allowance;
     std::vector<Waiter> waiters;
+    int64_t round = 0;  // Among the jobs of the first waiter's caller.
     bool resumed = false;
+    bool started = false;
     int64_t misses = 0;
     Clock::time_point not_before;
     std::stop_source stop;
 
-    Rank rank() const;
+    Lane::Place place() const;
     v1::Job Shown() const;
     void Tell(const Inbox::Event& event) const;
   };
 
-  struct Lane {
-    std::set<Rank> queued;
-    int64_t running = 0;  // A job's id.
-  };
-
-  static Entry MakeEntry(const std::string& device, const Problem& problem,
-                         const v1::SearchOptions& options, double budget_s);
+  static Entry MakeEntry(const v1::Caller& caller, const std::string& device,
+                         const Problem& problem, const v1::SearchOptions& options, double budget_s);
   std::vector<Entry> NewEntries(const Order& order, std::vector<int64_t>& ids);
 
   // These need `mutex_`.
   Entry* Find(int64_t id);
   Entry* FindTwin(const std::string& key);
+  absl::Status CheckRoom(const std::string& caller, size_t jobs) const;
+  void Join(Entry& entry, const Waiter& waiter, int64_t position);
   void Insert(Entry entry);
   void Enqueue(const Entry& entry);
   bool Dequeue(const Entry& entry);
@@ -138,6 +144,7 @@ class JobQueue {
 
   Database& database_;
   Metrics& metrics_;
+  const Limits limits_;
 
   // Held around every change that is also written to the database, and taken before `mutex_`.
   std::mutex store_mutex_;
@@ -147,6 +154,7 @@ class JobQueue {
   std::map<int64_t, v1::Job> recent_;
   absl::flat_hash_map<std::string, int64_t> ids_by_key_;
   std::map<std::string, Lane> lanes_;
+  std::map<std::string, int64_t> running_;  // A job's id, by its device.
   int64_t last_id_ = 0;
   bool closed_ = false;
 };

@@ -51,6 +51,21 @@ struct Metrics::State {
       Add<Counter>("hone_lookups_total", "Problems looked up, by how they matched.");
   prometheus::Family<Gauge>& queued_jobs =
       Add<Gauge>("hone_queued_jobs", "Unfinished jobs that are not running.");
+  prometheus::Family<Gauge>& running_jobs =
+      Add<Gauge>("hone_running_jobs", "Jobs that are running.");
+  prometheus::Family<Counter>& waits =
+      Add<Counter>("hone_job_waits_total", "Times that a job had to wait for its device.");
+  prometheus::Family<Gauge>& device_up =
+      Add<Gauge>("hone_device_up", "0 while the device is set aside for failing.");
+  Gauge& store_bytes = Add<Gauge>("hone_store_bytes", "What the database holds.").Add({});
+  Gauge& store_limit = Add<Gauge>("hone_store_limit_bytes", "The most that it may hold.").Add({});
+  Gauge& store_writable =
+      Add<Gauge>("hone_store_writable", "0 if the latest write to the database failed.").Add({});
+  Gauge& reloaded =
+      Add<Gauge>("hone_credentials_loaded", "0 if the latest reload of credentials failed.")
+          .Add({});
+  prometheus::Family<Gauge>& certificate_expiry = Add<Gauge>(
+      "hone_certificate_expiry_timestamp_seconds", "When the daemon's TLS certificate expires.");
   prometheus::Family<Counter>& jobs = Add<Counter>("hone_jobs_total", "Jobs that have ended.");
   prometheus::Family<Counter>& trials = Add<Counter>("hone_trials_total", "Trials, by outcome.");
   Histogram& compile_seconds =
@@ -104,6 +119,29 @@ void Metrics::CountRpc(const std::string& method, absl::StatusCode code, absl::D
 
 void Metrics::CountLookup(const v1::Choice& choice) { state_->Lookups(choice.match()).Increment(); }
 
+void Metrics::AddDevice(const std::string& device) {
+  SetDeviceUp(device, true);
+  SetRunning(device, false);
+  SetQueuedJobs(device, 0);
+  state_->waits.Add({{"device", device}});
+  state_->speedups.Add({{"device", device}}, state_->speedup_buckets);
+  for (const char* state : {"done", "failed", "cancelled"}) {
+    state_->jobs.Add({{"device", device}, {"state", state}});
+  }
+}
+
+void Metrics::SetDeviceUp(const std::string& device, bool up) {
+  state_->device_up.Add({{"device", device}}).Set(up ? 1 : 0);
+}
+
+void Metrics::SetRunning(const std::string& device, bool running) {
+  state_->running_jobs.Add({{"device", device}}).Set(running ? 1 : 0);
+}
+
+void Metrics::CountWait(const std::string& device) {
+  state_->waits.Add({{"device", device}}).Increment();
+}
+
 void Metrics::SetQueuedJobs(const std::string& device, size_t jobs) {
   state_->queued_jobs.Add({{"device", device}}).Set(static_cast<double>(jobs));
 }
@@ -139,6 +177,19 @@ void Metrics::CountChoice(const std::string& device, const v1::Choice& choice) {
 }
 
 void Metrics::SetChoices(size_t choices) { state_->choices.Set(static_cast<double>(choices)); }
+
+void Metrics::SetStore(int64_t bytes, int64_t most_bytes, bool writable) {
+  state_->store_bytes.Set(static_cast<double>(bytes));
+  state_->store_limit.Set(static_cast<double>(most_bytes));
+  state_->store_writable.Set(writable ? 1 : 0);
+}
+
+void Metrics::SetCredentials(bool reloaded, absl::Time certificate_expiry) {
+  state_->reloaded.Set(reloaded ? 1 : 0);
+  if (certificate_expiry == absl::InfiniteFuture()) return;
+  state_->certificate_expiry.Add({}).Set(
+      static_cast<double>(absl::ToUnixSeconds(certificate_expiry)));
+}
 
 void Metrics::SetGpuConditions(const std::string& device, const v1::Conditions& conditions) {
   if (conditions.clock_mhz() == 0) return;  // Nothing could be read.

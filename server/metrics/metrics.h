@@ -30,6 +30,11 @@ class Metrics {
 
   void CountRpc(const std::string& method, absl::StatusCode code, absl::Duration duration);
   void CountLookup(const v1::Choice& choice);
+  // Starts the device's series at zero.
+  void AddDevice(const std::string& device);
+  void SetDeviceUp(const std::string& device, bool up);
+  void SetRunning(const std::string& device, bool running);
+  void CountWait(const std::string& device);
   void SetQueuedJobs(const std::string& device, size_t jobs);
   void CountFinishedJob(const v1::Job& job);
   void CountTrial(const std::string& device, const v1::Trial& trial);
@@ -40,6 +45,8 @@ class Metrics {
   void CountWorkerRestart(const std::string& role);
   void CountChoice(const std::string& device, const v1::Choice& choice);
   void SetChoices(size_t choices);
+  void SetStore(int64_t bytes, int64_t most_bytes, bool writable);
+  void SetCredentials(bool reloaded, absl::Time certificate_expiry);
   void SetGpuConditions(const std::string& device, const v1::Conditions& conditions);
 
  private:

@@ -4,6 +4,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "hone/v1/service.pb.h"
+#include "server/jobs/limits.h"
 
 namespace hone {
 
@@ -12,7 +13,7 @@ class Database;
 class Devices;
 class JobQueue;
 class Metrics;
-struct Order;
+class StoreKeeper;
 
 // The client's end of a streaming call.
 template <typename Response>
@@ -21,20 +22,31 @@ struct ReplyStream {
   absl::FunctionRef<bool()> cancelled;
 };
 
-// Thread-safe.
+// False at the end of the stream.
+template <typename Request>
+using RequestStream = absl::FunctionRef<bool(Request&)>;
+
+struct Daemon {
+  const Devices& devices;
+  Database& database;
+  StoreKeeper& keeper;
+  Catalog& catalog;
+  JobQueue& queue;
+  Metrics& metrics;
+  Limits limits;
+};
+
+// One call, whose caller has the RPC's least role. Any number may be answered at once.
 class Api {
  public:
-  Api(const Devices& devices, Database& database, Catalog& catalog, JobQueue& queue,
-      Metrics& metrics)
-      : devices_(devices),
-        database_(database),
-        catalog_(catalog),
-        queue_(queue),
-        metrics_(metrics) {}
+  Api(const Daemon& daemon, v1::Caller caller) : daemon_(daemon), caller_(std::move(caller)) {}
 
-  absl::Status Tune(const v1::TuneRequest& request, const ReplyStream<v1::TuneResponse>& stream);
-  absl::Status Bench(const v1::BenchRequest& request, const ReplyStream<v1::BenchResponse>& stream);
+  // api_streams.cc
+  absl::Status Answer(const v1::TuneRequest& request, const ReplyStream<v1::TuneResponse>& stream);
+  absl::Status Answer(const v1::BenchRequest& request,
+                      const ReplyStream<v1::BenchResponse>& stream);
 
+  // api_queries.cc
   absl::Status Answer(const v1::LookupRequest& request, v1::LookupResponse& response);
   absl::Status Answer(const v1::FetchBinaryRequest& request, v1::FetchBinaryResponse& response);
   absl::Status Answer(const v1::FetchPlanRequest& request, v1::FetchPlanResponse& response);
@@ -44,12 +56,15 @@ class Api {
   absl::Status Answer(const v1::ListJobsRequest& request, v1::ListJobsResponse& response);
   absl::Status Answer(const v1::CancelJobRequest& request, v1::CancelJobResponse& response);
 
+  // api_store.cc
+  absl::Status Answer(const v1::BackupRequest& request,
+                      const ReplyStream<v1::BackupResponse>& stream);
+  absl::Status Answer(RequestStream<v1::RestoreRequest> read, v1::RestoreResponse& response);
+  absl::Status Answer(const v1::CheckStoreRequest& request, v1::CheckStoreResponse& response);
+
  private:
-  const Devices& devices_;
-  Database& database_;
-  Catalog& catalog_;
-  JobQueue& queue_;
-  Metrics& metrics_;
+  const Daemon& daemon_;
+  const v1::Caller caller_;
 };
 
 }  // namespace hone

@@ -1,6 +1,7 @@
 #include "server/rpc/requests.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "support/status.h"
@@ -9,9 +10,13 @@
 namespace hone {
 
 absl::StatusOr<std::vector<Problem>> ProblemsOf(
-    const google::protobuf::RepeatedPtrField<v1::Problem>& messages,
+    const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int most,
     absl::FunctionRef<absl::Status(const Problem&)> check) {
   if (messages.empty()) return InvalidArgument("problems: there are none; give at least one");
+  if (messages.size() > most) {
+    return InvalidArgument("problems: there are ", WithCommas(messages.size()), "; send up to ",
+                           WithCommas(most), " at a time");
+  }
   std::vector<Problem> problems;
   for (const v1::Problem& message : messages) {
     const absl::StatusOr<Problem> problem = ProblemFromProto(message);
@@ -26,12 +31,24 @@ absl::StatusOr<std::vector<Problem>> ProblemsOf(
   return problems;
 }
 
-absl::Status CheckFits(const Problem& problem, const v1::Device& device) {
+absl::Status CheckFits(const Problem& problem, const v1::Device& device, const Limits& limits) {
   const int64_t bytes = SpanBytes(problem);
+  if (limits.device_mib > 0 && bytes > BytesOfMib(limits.device_mib)) {
+    return InvalidArgument("the operands take ", WithCommas(bytes),
+                           " bytes, which is more than honed's --max-device-mib of ",
+                           limits.device_mib);
+  }
   if (bytes <= device.memory_bytes()) return absl::OkStatus();
   return InvalidArgument("the operands take ", WithCommas(bytes), " bytes, and device ",
                          device.id(), " has ", WithCommas(device.memory_bytes()),
                          "; use a smaller problem");
+}
+
+absl::Status CheckOptionsSize(size_t bytes, int problems, const Limits& limits) {
+  if (std::cmp_less_equal(bytes * problems, BytesOfMib(limits.request_mib)))
+    return absl::OkStatus();
+  return InvalidArgument("the spaces and configs of all problems take more than ",
+                         limits.request_mib, " MiB; send fewer at a time");
 }
 
 absl::StatusOr<Page> Page::Of(int32_t page_size, const std::string& page_token) {

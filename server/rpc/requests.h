@@ -9,16 +9,20 @@
 #include "hone/v1/device.pb.h"
 #include "hone/v1/problem.pb.h"
 #include "kernels/problem/problem.h"
+#include "server/jobs/limits.h"
 
 namespace hone {
 
 // Each must also pass `check`. Where there are several, an error says which one is at fault.
 absl::StatusOr<std::vector<Problem>> ProblemsOf(
-    const google::protobuf::RepeatedPtrField<v1::Problem>& messages,
+    const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int most,
     absl::FunctionRef<absl::Status(const Problem&)> check);
 
-// Whether the operands alone fit the device's memory.
-absl::Status CheckFits(const Problem& problem, const v1::Device& device);
+// Whether the operands alone fit the device's memory, and the limit on it.
+absl::Status CheckFits(const Problem& problem, const v1::Device& device, const Limits& limits);
+
+// Each problem's job has its own copy of the options.
+absl::Status CheckOptionsSize(size_t bytes, int problems, const Limits& limits);
 
 // A page of a list whose items have rising ids. Its token is the last id of the page before.
 struct Page {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,15 +12,17 @@
 
 namespace hone {
 
-class Api;
-class Metrics;
+class Access;
+struct Daemon;
 
 // Serves the API over gRPC, with its health and reflection services, until it is destroyed.
 class RpcServer {
  public:
-  // Each address has passed CheckAddress().
+  // Each address has passed CheckAddress(), and `access` is loaded.
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(std::span<const std::string> addresses,
-                                                          Api& api, Metrics& metrics);
+                                                          std::optional<gid_t> socket_group,
+                                                          const Daemon& daemon,
+                                                          const Access& access);
   ~RpcServer();
 
   // With the ports that were picked in place of port 0.
@@ -26,7 +31,7 @@ class RpcServer {
  private:
   struct State;
 
-  RpcServer(Api& api, Metrics& metrics);
+  RpcServer();
 
   const std::unique_ptr<State> state_;
   std::vector<std::string> addresses_;

@@ -34,11 +34,16 @@ class Benchmark {
     std::vector<Candidate> heat = StartHeat(configs);
     HONE_RETURN_IF_ERROR(FindBaseline());
     while (!heat.empty()) {
+      if (run_.TimeLeft() <= absl::ZeroDuration()) {
+        return ResourceExhausted("the bench has taken honed's --max-budget; name fewer configs");
+      }
       configs = configs.subspan(heat.size());
       // On a GPU, the next heat compiles while this one is timed.
       std::vector<Candidate> next;
       if (run_.target().is_gpu()) next = StartHeat(configs);
       HONE_RETURN_IF_ERROR(RunHeat(std::move(heat)));
+      if (configs.empty()) break;
+      run_.OfferTurn();
       heat = next.empty() ? StartHeat(configs) : std::move(next);
     }
     return absl::OkStatus();
@@ -134,13 +139,15 @@ absl::StatusOr<std::vector<Config>> NamedConfigs(const Problem& problem, const T
 }
 
 absl::Status Bench(JobRun& run, std::span<const std::string> configs,
+                   const std::set<std::string>& published,
                    absl::FunctionRef<void(const v1::BenchResult&)> publish) {
-  run.SetState(v1::JOB_STATE_SEARCHING);
+  HONE_RETURN_IF_ERROR(run.Begin());
   HONE_ASSIGN_OR_RETURN(std::vector<Config> named,
                         NamedConfigs(run.problem(), run.target(), configs, run.job().options()));
   if (named.empty()) {
     HONE_ASSIGN_OR_RETURN(named.emplace_back(), DefaultConfig(run));
   }
+  std::erase_if(named, [&](const Config& each) { return published.contains(ToString(each)); });
   return Benchmark(run, publish).Run(named);
 }
 

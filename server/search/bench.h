@@ -1,6 +1,7 @@
 // Verifying and timing the configs that a user names.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,7 +21,9 @@ absl::StatusOr<std::vector<Config>> NamedConfigs(const Problem& problem, const T
 
 // Publishes a result for each named config; with none, for the problem's choice, else for the best
 // estimate. Every config is run anew. Its trial is stored, and no choice changes.
+// Those that an earlier turn has `published` are left out.
 absl::Status Bench(JobRun& run, std::span<const std::string> configs,
+                   const std::set<std::string>& published,
                    absl::FunctionRef<void(const v1::BenchResult&)> publish);
 
 }  // namespace hone

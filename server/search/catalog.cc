@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/launch/call.h"
+#include "server/access/access.h"
 #include "server/search/scope.h"
 #include "support/sha256.h"
 #include "support/status.h"
@@ -24,20 +25,24 @@ Catalog::Catalog(Database& database, Metrics& metrics) : database_(database), me
 
 absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Load(Database& database, Metrics& metrics) {
   std::unique_ptr<Catalog> catalog(new Catalog(database, metrics));
-  ChoiceIndex& index = catalog->index_;
-  HONE_RETURN_IF_ERROR(database.VisitChosenBinaries(
-      [&](absl::string_view hash, absl::string_view /*bytes*/) { index.AddBinary(hash); }));
-  HONE_RETURN_IF_ERROR(database.VisitPlans(
-      [&](absl::string_view hash, absl::string_view bytes) { index.AddPlan(hash, bytes); }));
+  HONE_RETURN_IF_ERROR(catalog->Refresh());
+  return catalog;
+}
+
+absl::Status Catalog::Refresh() {
+  HONE_RETURN_IF_ERROR(database_.VisitChosenBinaries(
+      [&](absl::string_view hash, absl::string_view /*bytes*/) { index_.AddBinary(hash); }));
+  HONE_RETURN_IF_ERROR(database_.VisitPlans(
+      [&](absl::string_view hash, absl::string_view bytes) { index_.AddPlan(hash, bytes); }));
   v1::Problem message;
-  HONE_RETURN_IF_ERROR(database.VisitChoices([&](const StoredChoice& stored) {
+  HONE_RETURN_IF_ERROR(database_.VisitChoices([&](const StoredChoice& stored) {
     const int size = static_cast<int>(stored.problem.size());
     if (!message.ParseFromArray(stored.problem.data(), size)) return;
     const absl::StatusOr<Problem> problem = ProblemFromProto(message);
-    if (problem.ok()) index.Add(stored.id, stored.device_class, *problem, stored.message);
+    if (problem.ok()) index_.Add(stored.id, stored.device_class, *problem, stored.message);
   }));
-  metrics.SetChoices(index.size());
-  return catalog;
+  metrics_.SetChoices(index_.size());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::Choice> Catalog::Add(const v1::Device& device, const Problem& problem,
@@ -65,14 +70,21 @@ v1::Choice Catalog::Lookup(const v1::Device& device, const Problem& problem,
   return choice;
 }
 
-std::optional<v1::Choice> Catalog::Settled(const v1::Device& device, const Problem& problem,
-                                           const v1::SearchOptions& options) const {
-  if (options.force() || options.exhaustive() || !options.spaces().empty()) return std::nullopt;
+absl::StatusOr<std::optional<v1::Choice>> Catalog::Settled(const v1::Device& device,
+                                                           const Problem& problem,
+                                                           const v1::SearchOptions& options,
+                                                           const v1::Caller& caller) const {
   v1::Choice choice = Lookup(device, problem, kPlanVersion);
-  const bool settled = choice.match() == v1::MATCH_EXACT && !choice.stale() &&
-                       choice.sustained() == options.sustained() &&
-                       std::ranges::equal(choice.scope(), ScopeTexts(options));
-  return settled ? std::optional(std::move(choice)) : std::nullopt;
+  if (choice.match() != v1::MATCH_EXACT || choice.stale()) return std::nullopt;
+  const bool always_searches = options.force() || options.exhaustive() || !options.spaces().empty();
+  if (!always_searches && choice.sustained() == options.sustained() &&
+      std::ranges::equal(choice.scope(), ScopeTexts(options))) {
+    return choice;
+  }
+  if (choice.caller() == caller.name() || caller.role() == v1::ROLE_ADMIN) return std::nullopt;
+  if (!always_searches && !options.sustained() && options.families().empty()) return choice;
+  return RequireRole(caller, v1::ROLE_ADMIN,
+                     absl::StrCat("replacing the choice that ", choice.caller(), " made"));
 }
 
 absl::StatusOr<std::string> Catalog::Binary(absl::string_view hash) {

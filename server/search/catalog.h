@@ -21,6 +21,9 @@ class Catalog {
  public:
   static absl::StatusOr<std::unique_ptr<Catalog>> Load(Database& database, Metrics& metrics);
 
+  // Takes up the choices that reached the database by other means than Add().
+  absl::Status Refresh();
+
   // Fills in the choice's problem, device class and environment. Returns it as a look-up would.
   absl::StatusOr<v1::Choice> Add(const v1::Device& device, const Problem& problem,
                                  v1::Choice choice, const ChoiceFiles& files);
@@ -29,8 +32,12 @@ class Catalog {
   v1::Choice Lookup(const v1::Device& device, const Problem& problem, int plan_version) const;
 
   // The stored choice, if it is fresh and a search with these options has nothing to add to it.
-  std::optional<v1::Choice> Settled(const v1::Device& device, const Problem& problem,
-                                    const v1::SearchOptions& options) const;
+  // Only an admin may search for a successor to another caller's fresh choice. The others get that
+  // choice, or PERMISSION_DENIED if they asked for a particular search.
+  absl::StatusOr<std::optional<v1::Choice>> Settled(const v1::Device& device,
+                                                    const Problem& problem,
+                                                    const v1::SearchOptions& options,
+                                                    const v1::Caller& caller) const;
 
   // A file that turns out to be damaged makes its choices miss from then on.
   absl::StatusOr<std::string> Binary(absl::string_view hash);

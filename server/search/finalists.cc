@@ -49,6 +49,7 @@ absl::StatusOr<v1::Choice> StoreChoice(const JobRun& run, const Race& race,
   WriteEvidence(race, candidates, winner, choice);
   AttachFiles(race.contenders[winner], choice, files);
   if (IsVendors(candidates[winner].config())) AttachAlternative(race, candidates, choice, files);
+  choice.set_caller(run.job().caller().name());
   choice.set_sustained(run.job().options().sustained());
   choice.set_samples(static_cast<int32_t>(race.samples_us[winner].size()));
   choice.set_trials(static_cast<int32_t>(run.trials().size()));

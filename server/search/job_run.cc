@@ -20,7 +20,7 @@ bool CostsAWorker(const v1::Trial& trial) {
 }  // namespace
 
 JobRun::JobRun(const SearchTools& tools, const Problem& problem, v1::Job job, std::stop_token stop,
-               ProgressListener listener)
+               JobListener listener)
     : tools_(tools),
       problem_(problem),
       target_(TargetOf(tools.device)),
@@ -31,6 +31,12 @@ JobRun::JobRun(const SearchTools& tools, const Problem& problem, v1::Job job, st
       job_(std::move(job)),
       measurer_(tools, problem, stop_) {
   job_.clear_best();
+}
+
+absl::Status JobRun::Begin() {
+  HONE_RETURN_IF_ERROR(measurer_.Admit(/*alone=*/job_.background()));
+  SetState(v1::JOB_STATE_SEARCHING);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<v1::Trial>> JobRun::Recall() {
@@ -117,8 +123,8 @@ absl::Status JobRun::Commit(v1::Trial& trial) {
   job_.set_elapsed_s(absl::ToDoubleSeconds(earlier_turns_ + this_turn_.Read()));
   HONE_RETURN_IF_ERROR(tools_.database.AddTrial(key_, trial, job_));
   tools_.metrics.CountTrial(tools_.device.id(), trial);
-  Log(LogLevel::kDebug, "job ", job_.id(), ": ", trial.config().text(), ": ",
-      v1::Outcome_Name(trial.outcome()), ", ", trial.time_us(), " us ", trial.reason());
+  Log(LogLevel::kDebug, trial.config().text(), ": ", v1::Outcome_Name(trial.outcome()), ", ",
+      trial.time_us(), " us ", trial.reason());
   Remember(trial);
   Report();
   return absl::OkStatus();
@@ -152,7 +158,7 @@ void JobRun::Remember(const v1::Trial& trial) {
 
 void JobRun::Report() {
   job_.set_elapsed_s(absl::ToDoubleSeconds(earlier_turns_ + this_turn_.Read()));
-  listener_(job_);
+  listener_.report(job_);
 }
 
 }  // namespace hone

@@ -15,14 +15,20 @@
 
 namespace hone {
 
-using ProgressListener = std::function<void(const v1::Job&)>;
+struct JobListener {
+  std::function<void(const v1::Job&)> report;
+  std::function<void()> offer_turn;
+};
 
 // A job's turn on its device: trials, committed as they end, and progress. What tuning and
 // benching share. Every method may end with CANCELLED, or with an error that MeansLater().
 class JobRun {
  public:
   JobRun(const SearchTools& tools, const Problem& problem, v1::Job job, std::stop_token stop,
-         ProgressListener listener);
+         JobListener listener);
+
+  // Starts the search, unless it has to wait for the device's other users.
+  absl::Status Begin();
 
   // Loads the problem's stored trials, which Try() then does not repeat. Returns, the fastest
   // first, the verified ones that no longer count: they are stale, or the job is forced.
@@ -48,6 +54,10 @@ class JobRun {
   // Commits a trial that was made by other means than Try().
   absl::Status Commit(v1::Trial& trial);
 
+  // For a point at which the job has made progress, and would lose none by being stopped.
+  void OfferTurn() const { listener_.offer_turn(); }
+
+  void Report();
   void SetState(v1::JobState state);
   void SetBaselineTime(double time_us);
 
@@ -63,14 +73,13 @@ class JobRun {
 
  private:
   void Remember(const v1::Trial& trial);
-  void Report();
 
   const SearchTools& tools_;
   const Problem problem_;
   const Target target_;
   const ProblemKey key_;
   const std::stop_token stop_;
-  const ProgressListener listener_;
+  const JobListener listener_;
   const absl::Duration earlier_turns_;
   const ElapsedTime this_turn_;
   v1::Job job_;

@@ -40,9 +40,20 @@ Measurer::Measurer(const SearchTools& tools, const Problem& problem, std::stop_t
     : tools_(tools),
       stop_(std::move(stop)),
       is_gpu_(TargetOf(tools.device).is_gpu()),
+      operand_bytes_(SpanBytes(problem)),
       slowest_call_(SlowestCall(problem, is_gpu_)) {
-  task_.set_device(tools.device.id());
+  task_.set_device(is_gpu_ ? tools.device.uuid() : tools.device.id());
   *task_.mutable_problem() = ToProto(problem);
+  task_.set_most_bytes(tools.most_device_bytes);
+}
+
+absl::Status Measurer::Admit(bool alone) {
+  if (!is_gpu_ || !tools_.yields) return absl::OkStatus();
+  worker::Request request;
+  request.mutable_admit()->set_device(task_.device());
+  request.mutable_admit()->set_bytes(operand_bytes_);
+  request.mutable_admit()->set_alone(alone);
+  return tools_.measure_worker.Call(request, kPrepareTimeout, stop_).status();
 }
 
 absl::StatusOr<std::vector<std::string>> Measurer::Prepare() {
@@ -99,7 +110,7 @@ absl::StatusOr<worker::RaceReply> Measurer::Race(const std::vector<worker::Conte
   if (reply.race().samples_size() != race.contenders_size()) {
     return absl::InternalError("a race lacks samples; install hone-worker from the same build");
   }
-  if (is_gpu_) tools_.metrics.SetGpuConditions(task_.device(), reply.race().conditions());
+  if (is_gpu_) tools_.metrics.SetGpuConditions(tools_.device.id(), reply.race().conditions());
   return std::move(*reply.mutable_race());
 }
 
@@ -117,7 +128,7 @@ absl::StatusOr<worker::Reply> Measurer::Call(const std::string& step,
                                              absl::Duration timeout) {
   const ElapsedTime elapsed;
   absl::StatusOr<worker::Reply> reply = tools_.measure_worker.Call(request, timeout, stop_);
-  tools_.metrics.CountMeasurement(task_.device(), step, elapsed.Read());
+  tools_.metrics.CountMeasurement(tools_.device.id(), step, elapsed.Read());
   if (!reply.ok()) prepared_ = false;
   return reply;
 }

@@ -17,6 +17,10 @@ class Measurer {
  public:
   Measurer(const SearchTools& tools, const Problem& problem, std::stop_token stop);
 
+  // An error that MeansLater() if the GPU is busy or short of memory, or with `alone` is in any
+  // use.
+  absl::Status Admit(bool alone);
+
   // Returns the vendor's configs, the baseline first.
   absl::StatusOr<std::vector<std::string>> Prepare();
 
@@ -39,6 +43,7 @@ class Measurer {
   const SearchTools& tools_;
   const std::stop_token stop_;
   const bool is_gpu_;
+  const int64_t operand_bytes_;
   const absl::Duration slowest_call_;
   worker::Task task_;
   bool prepared_ = false;

@@ -59,7 +59,10 @@ class Search {
       window_.clear();
       if (finalists_.empty()) return NothingPassed();
       HONE_ASSIGN_OR_RETURN(std::optional<v1::Choice> choice, finalists_.Confirm());
-      if (choice) return *std::move(choice);
+      if (choice) {
+        run_.Report();
+        return *std::move(choice);
+      }
       run_.SetState(v1::JOB_STATE_SEARCHING);
     }
   }
@@ -115,6 +118,7 @@ class Search {
       window_.erase(window_.begin() + static_cast<std::ptrdiff_t>(*ready));
       if (CanStop() && policy_.IsHopeless(candidate.estimate)) continue;
       HONE_RETURN_IF_ERROR(Try(candidate));
+      run_.OfferTurn();
     }
     return absl::OkStatus();
   }
@@ -197,10 +201,12 @@ class Search {
 absl::StatusOr<v1::Choice> Tune(JobRun& run) {
   const SearchTools& tools = run.tools();
   const v1::SearchOptions& options = run.job().options();
-  std::optional<v1::Choice> settled = tools.catalog.Settled(tools.device, run.problem(), options);
+  HONE_ASSIGN_OR_RETURN(
+      std::optional<v1::Choice> settled,
+      tools.catalog.Settled(tools.device, run.problem(), options, run.job().caller()));
   if (settled) return *std::move(settled);
 
-  run.SetState(v1::JOB_STATE_SEARCHING);
+  HONE_RETURN_IF_ERROR(run.Begin());
   HONE_ASSIGN_OR_RETURN(const Scope scope, Scope::Of(run.problem(), run.target(), options));
   HONE_ASSIGN_OR_RETURN(const std::vector<v1::Trial> outdated, run.Recall());
   return Search(run, scope, MakePolicy(tools, run.problem(), scope, options, outdated)).Run();

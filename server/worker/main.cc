@@ -3,7 +3,9 @@
 #include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/util/delimited_message_util.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -16,6 +18,8 @@ int main(int argc, char** /*argv*/) {
     std::fputs("hone-worker is started by honed and hone; see hone --help\n", stderr);
     return 2;
   }
+  // The parent has died. A worker leads its own process group.
+  std::signal(SIGHUP, [](int) { kill(-getpid(), SIGKILL); });
   // A kernel that crashes is an outcome like any other, not worth a core file of all the operands.
   const rlimit none{};
   setrlimit(RLIMIT_CORE, &none);

@@ -19,6 +19,17 @@ struct ProcessInfo {
   unsigned compute_instance;
 };
 
+struct Utilization {
+  unsigned gpu_percent;
+  unsigned memory_percent;
+};
+
+struct MemoryInfo {
+  uint64_t total_bytes;
+  uint64_t free_bytes;
+  uint64_t used_bytes;
+};
+
 struct Nvml {
   int (*initialize)();
   int (*driver_version)(char* text, unsigned size);
@@ -28,6 +39,8 @@ struct Nvml {
   int (*power_limit_mw)(void* device, unsigned* milliwatts);
   int (*throttle_reasons)(void* device, uint64_t* mask);
   int (*processes)(void* device, unsigned* count, ProcessInfo* processes);
+  int (*utilization)(void* device, Utilization* utilization);
+  int (*memory)(void* device, MemoryInfo* memory);
 };
 
 constexpr int kMultiprocessorClock = 1;
@@ -48,6 +61,8 @@ std::optional<Nvml> Open() {
   library.Bind("nvmlDeviceGetEnforcedPowerLimit", nvml.power_limit_mw);
   library.Bind("nvmlDeviceGetCurrentClocksThrottleReasons", nvml.throttle_reasons);
   library.Bind("nvmlDeviceGetComputeRunningProcesses_v3", nvml.processes);
+  library.Bind("nvmlDeviceGetUtilizationRates", nvml.utilization);
+  library.Bind("nvmlDeviceGetMemoryInfo", nvml.memory);
   if (!library.status().ok() || nvml.initialize() != 0) return std::nullopt;
   return nvml;
 }
@@ -55,6 +70,13 @@ std::optional<Nvml> Open() {
 const std::optional<Nvml>& Library() {
   static const std::optional<Nvml> nvml = Open();
   return nvml;
+}
+
+// Counted, not matched by id: inside a container the ids are the host's.
+int CountProcesses(void* device) {
+  std::array<ProcessInfo, 256> processes{};
+  unsigned count = processes.size();
+  return Library()->processes(device, &count, processes.data()) == 0 ? static_cast<int>(count) : 0;
 }
 
 }  // namespace
@@ -89,11 +111,20 @@ void NvmlDevice::Observe(Conditions& conditions) const {
   if (unsigned milliwatts = 0; nvml.power_mw(handle_, &milliwatts) == 0) {
     conditions.power_w = std::max(conditions.power_w, milliwatts / 1e3);
   }
-  std::array<ProcessInfo, 256> processes{};
-  if (unsigned count = processes.size(); nvml.processes(handle_, &count, processes.data()) == 0) {
-    // Counted, not matched by id: inside a container the ids are the host's.
-    conditions.other_users = std::max(conditions.other_users, static_cast<int>(count) - 1);
+  conditions.other_users = std::max(conditions.other_users, CountProcesses(handle_) - 1);
+}
+
+GpuLoad NvmlDevice::Load() const {
+  if (handle_ == nullptr) return {};
+  GpuLoad load = {.processes = CountProcesses(handle_)};
+  if (Utilization used = {}; Library()->utilization(handle_, &used) == 0) {
+    load.busy_percent = static_cast<int>(used.gpu_percent);
   }
+  if (MemoryInfo memory = {}; Library()->memory(handle_, &memory) == 0) {
+    load.free_bytes = static_cast<int64_t>(memory.free_bytes);
+    load.total_bytes = static_cast<int64_t>(memory.total_bytes);
+  }
+  return load;
 }
 
 std::string NvidiaDriverVersion() {

@@ -1,17 +1,27 @@
 // A GPU's clocks, power and users, from NVML. What cannot be read stays zero or empty.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "server/worker/conditions.h"
 
 namespace hone {
 
+struct GpuLoad {
+  int processes = 0;
+  int busy_percent = 0;  // Of a recent span, from a sixth of a second to a second long.
+  int64_t free_bytes = 0;
+  int64_t total_bytes = 0;
+};
+
 class NvmlDevice {
  public:
   explicit NvmlDevice(const std::string& uuid);
 
   int PowerLimitW() const;
+
+  GpuLoad Load() const;
 
   // Folds the present state into the worst seen so far. This process must have a context there.
   void Observe(Conditions& conditions) const;

@@ -61,9 +61,10 @@ Rotation PlanRotation(const Problem& problem, int64_t copy_bytes, const StationL
 }
 
 absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Create(Station& station,
-                                                             const Problem& problem) {
+                                                             const Problem& problem,
+                                                             int64_t most_bytes) {
   std::unique_ptr<Workbench> workbench(new Workbench(station, problem));
-  HONE_RETURN_IF_ERROR(workbench->Allocate());
+  HONE_RETURN_IF_ERROR(workbench->Allocate(most_bytes));
   HONE_RETURN_IF_ERROR(workbench->ComputeBounds());
   return workbench;
 }
@@ -74,7 +75,7 @@ Workbench::Workbench(Station& station, const Problem& problem)
     slots_.push_back({Operand(spec), spec.is_output});
 }
 
-absl::Status Workbench::Allocate() {
+absl::Status Workbench::Allocate(int64_t most_bytes) {
   const auto bounds_bytes = [](const Slot& slot) {
     return slot.is_output
                ? kEndsPerOutput * PackedBytes(slot.operand.matrix(), slot.operand.batch())
@@ -91,6 +92,12 @@ absl::Status Workbench::Allocate() {
         "verifying and timing it takes ", WithCommas(total_bytes), " bytes, and the device has ",
         WithCommas(station_.limits().memory_bytes), "; use a smaller problem"));
   }
+  if (most_bytes > 0 && total_bytes > most_bytes) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("verifying and timing it takes ", DivideUp(total_bytes, int64_t{1} << 20),
+                     " MiB; raise honed's --max-device-mib from ", most_bytes >> 20));
+  }
+  most_scratch_bytes_ = most_bytes > 0 ? most_bytes - total_bytes : station_.limits().memory_bytes;
   Driver& driver = station_.driver();
   int seed = static_cast<int>(slots_.size());
   for (Slot& slot : slots_) {
@@ -167,6 +174,10 @@ absl::Status Workbench::ReserveScratch(const Runner& runner) {
   const int64_t bytes = runner.ScratchBytes(CallOn(0));
   if (bytes < 0 || bytes > station_.limits().memory_bytes) {
     return InvalidArgument("the device cannot give it ", WithCommas(bytes), " bytes of scratch");
+  }
+  if (bytes > most_scratch_bytes_) {
+    return InvalidArgument("its ", WithCommas(bytes),
+                           " bytes of scratch are more than honed's --max-device-mib leaves");
   }
   return scratch_.Resize(bytes);
 }

@@ -29,10 +29,10 @@ Rotation PlanRotation(const Problem& problem, int64_t copy_bytes, const StationL
 
 class Workbench {
  public:
-  // FAILED_PRECONDITION, before anything is allocated, if the device could never hold it. The
-  // station must outlive it.
-  static absl::StatusOr<std::unique_ptr<Workbench>> Create(Station& station,
-                                                           const Problem& problem);
+  // FAILED_PRECONDITION, before anything is allocated, if the device could never hold it, or it
+  // needs more than `most_bytes`, where zero is no limit. The station must outlive it.
+  static absl::StatusOr<std::unique_ptr<Workbench>> Create(Station& station, const Problem& problem,
+                                                           int64_t most_bytes = 0);
 
   const Problem& problem() const { return problem_; }
   const Rotation& rotation() const { return rotation_; }
@@ -57,7 +57,7 @@ class Workbench {
 
   Workbench(Station& station, const Problem& problem);
 
-  absl::Status Allocate();
+  absl::Status Allocate(int64_t most_bytes);
   absl::Status ComputeBounds();
   absl::Status ComputeBoundsOn(reference::Data data, Address acc);
   reference::Bounds BoundsOf(size_t slot, reference::Data data) const;
@@ -74,6 +74,7 @@ class Workbench {
   std::vector<Slot> slots_;  // By operand.
   Scratch scratch_;
   Rotation rotation_;
+  int64_t most_scratch_bytes_ = 0;
   int64_t next_copy_ = 0;
 };
 

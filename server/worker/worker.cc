@@ -3,8 +3,9 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/compile/compile.h"
+#include "server/worker/admission.h"
 #include "server/worker/bare_gemm.h"
+#include "server/worker/limited_compile.h"
 #include "server/worker/openblas.h"
 #include "server/worker/probe.h"
 #include "support/status.h"
@@ -42,8 +43,12 @@ absl::Status Worker::Dispatch(const worker::Request& request, worker::Reply& rep
   if (request.has_prepare()) return Prepare(request.prepare(), *reply.mutable_prepare());
   if (request.has_trial()) return Trial(request.trial(), *reply.mutable_trial());
   if (request.has_race()) return Race(request.race(), *reply.mutable_race());
+  if (request.has_admit()) {
+    workbench_.reset();  // Its memory is there for the next job.
+    return Admit(request.admit(), station_ != nullptr);
+  }
   if (request.has_compile()) {
-    HONE_ASSIGN_OR_RETURN(*reply.mutable_compile(), Compile(request.compile()));
+    HONE_ASSIGN_OR_RETURN(*reply.mutable_compile(), CompileWithinLimit(request.compile()));
   } else if (request.has_probe()) {
     *reply.mutable_probe() = Probe();
   } else {
@@ -60,7 +65,7 @@ absl::StatusOr<std::shared_ptr<void>> Worker::SetUp(const worker::Task& task) {
   HONE_ASSIGN_OR_RETURN(std::shared_ptr<void> claim, station_->Claim());
   if (workbench_ == nullptr || workbench_->problem() != problem) {
     workbench_.reset();
-    HONE_ASSIGN_OR_RETURN(workbench_, Workbench::Create(*station_, problem));
+    HONE_ASSIGN_OR_RETURN(workbench_, Workbench::Create(*station_, problem, task.most_bytes()));
   }
   return claim;
 }

@@ -4,10 +4,13 @@ target_link_libraries(honed-planted PRIVATE hone_daemon_main hone_families)
 target_compile_options(honed-planted PRIVATE -O0)
 
 hone_test(end_to_end
-  SOURCES bad_input_test.cc choices_test.cc cli_test.cc epilogue_test.cc harness.cc install_test.cc jobs_test.cc
-          planted_test.cc process.cc service_test.cc store_test.cc tensors.cc
+  SOURCES access_test.cc backup_test.cc bad_input_test.cc choices_test.cc cli_test.cc
+          epilogue_test.cc harness.cc install_test.cc jobs_test.cc kills_test.cc limits_test.cc
+          neighbour_test.cc outsider.cc planted_test.cc process.cc raw_call.cc service_test.cc
+          soak_test.cc store_test.cc tensors.cc
   LINKS hone_connection hone_worker_process hone_workloads SQLite::SQLite3)
 target_compile_definitions(end_to_end_test PRIVATE
   HONE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" HONE_BUILD_DIR="${PROJECT_BINARY_DIR}"
-  HONE_CMAKE="${CMAKE_COMMAND}" HONE_HAS_CUDA=$<BOOL:${HONE_HAS_CUDA}>)
-add_dependencies(end_to_end_test hone honed hone-worker honed-planted)
+  HONE_CMAKE="${CMAKE_COMMAND}" HONE_HAS_CUDA=$<BOOL:${HONE_HAS_CUDA}>
+  HONE_SANITIZED=$<BOOL:${HONE_SANITIZE}>)
+add_dependencies(end_to_end_test hone honed hone-worker honed-planted fake_gpu_daemon)

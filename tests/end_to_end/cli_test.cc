@@ -19,8 +19,9 @@ using Cli = EndToEnd;
 TEST_F(Cli, EveryHelpHasAnExample) {
   const Finished overview = Hone("--help");
   EXPECT_THAT(overview, Exits(0));
-  for (const char* verb : {"devices", "tune", "lookup", "bench", "trials", "knobs", "explain",
-                           "presets", "compile", "run", "list", "jobs", "cancel"}) {
+  for (const char* verb :
+       {"devices", "tune", "lookup", "bench", "trials", "knobs", "explain", "presets", "compile",
+        "run", "list", "jobs", "cancel", "presets", "backup", "restore", "check"}) {
     EXPECT_THAT(overview.out, HasSubstr(absl::StrCat("\n  ", verb, " ")));
     EXPECT_THAT(Hone(absl::StrCat(verb, " --help")).out,
                 HasSubstr(absl::StrCat("Example:\n  hone ", verb)));

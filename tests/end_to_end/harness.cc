@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -23,6 +24,12 @@ std::filesystem::path MakeFolder() {
   std::string path = "/tmp/hone-test-XXXXXX";  // Short, since sockets go there.
   EXPECT_NE(mkdtemp(path.data()), nullptr);
   return path;
+}
+
+// A worker that a sanitizer ends is replaced like any other, so only the log shows it.
+void ExpectNoSanitizerReport(const Process* daemon) {
+  if (daemon == nullptr) return;
+  EXPECT_THAT(daemon->Err(), testing::Not(testing::ContainsRegex("Sanitizer:|runtime error:")));
 }
 
 std::vector<std::string> Words(absl::string_view line) {
@@ -57,6 +64,11 @@ std::string GetFromLoopback(int port, absl::string_view path) {
 
 }  // namespace
 
+int NumberOr(const char* variable, int usual) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? usual : std::stoi(text);
+}
+
 std::vector<std::string> Lines(absl::string_view text) {
   return absl::StrSplit(text, '\n', absl::SkipEmpty());
 }
@@ -77,9 +89,14 @@ void PrintTo(const Finished& finished, std::ostream* out) {
 
 EndToEnd::EndToEnd()
     : folder_(MakeFolder()),
-      environment_({{"HONE_SERVER", address_}, {"XDG_STATE_HOME", folder_}, {"TERM", "xterm"}}) {}
+      environment_({{"HONE_SERVER", address_}, {"XDG_STATE_HOME", folder_}, {"TERM", "xterm"}}) {
+  for (const char* name : {"TOKEN", "TOKEN_FILE", "TLS_CA", "TLS_CERT", "TLS_KEY"}) {
+    environment_[absl::StrCat("HONE_", name)] = "";
+  }
+}
 
 EndToEnd::~EndToEnd() {
+  ExpectNoSanitizerReport(daemon_.get());
   if (HasFailure() && daemon_ != nullptr) std::cerr << "The daemon's log:\n" << daemon_->Err();
   daemon_.reset();
   std::error_code ignored;
@@ -94,7 +111,8 @@ Command EndToEnd::CommandOf(const char* program, absl::string_view line) const {
 
 Command EndToEnd::DaemonCommand(absl::string_view flags) const {
   const auto unless_given = [flags](absl::string_view flag, absl::string_view value) {
-    return absl::StrContains(flags, flag) ? "" : absl::StrCat(" ", flag, " ", value);
+    return absl::StrContains(flags, absl::StrCat(flag, " ")) ? ""
+                                                             : absl::StrCat(" ", flag, " ", value);
   };
   return CommandOf("honed", absl::StrCat(flags, unless_given("--listen", address_),
                                          unless_given("--metrics", "127.0.0.1:0"),
@@ -109,7 +127,30 @@ void EndToEnd::StartPlantedDaemon(absl::string_view flags) {
   StartDaemon(command);
 }
 
+void EndToEnd::StartFakeGpuDaemon(absl::string_view flags) {
+  devices_ = "all";
+  Command command = DaemonCommand(flags);
+  command.words[0] = Program("fake_gpu/honed");
+  StartDaemon(command);
+}
+
+std::vector<pid_t> EndToEnd::Running(absl::string_view name) const {
+  std::vector<pid_t> found;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    std::error_code gone;
+    pid_t pid = 0;
+    if (absl::SimpleAtoi(entry.path().filename().string(), &pid) &&
+        std::filesystem::read_symlink(entry.path() / "cwd", gone) == folder_ &&
+        absl::StartsWith(
+            std::filesystem::read_symlink(entry.path() / "exe", gone).filename().string(), name)) {
+      found.push_back(pid);
+    }
+  }
+  return found;
+}
+
 void EndToEnd::StartDaemon(const Command& command) {
+  ExpectNoSanitizerReport(daemon_.get());
   daemon_.reset();
   daemon_ = std::make_unique<Process>(command);
   const auto ready = [this] { return absl::EndsWith(daemon_->Out(), "ready\n"); };

@@ -16,6 +16,9 @@
 
 namespace hone::test {
 
+// The number in an environment variable, which makes a test longer.
+int NumberOr(const char* variable, int usual);
+
 std::vector<std::string> Lines(absl::string_view text);
 
 // Fails the test unless `json` is that message, in Protobuf's JSON mapping.
@@ -45,6 +48,7 @@ class EndToEnd : public testing::Test {
   // Replaces any running daemon, which is killed, and returns once the new one serves.
   void StartDaemon(absl::string_view flags = "");
   void StartPlantedDaemon(absl::string_view flags = "");
+  void StartFakeGpuDaemon(absl::string_view flags = "");
   void StartDaemon(const Command& command);
 
   // Ends the test as skipped if the daemon has no GPU. For SetUp().
@@ -74,6 +78,9 @@ class EndToEnd : public testing::Test {
   // The metrics page, and the sum of its series that start with `prefix`.
   std::string MetricsPage() const;
   double Metric(absl::string_view prefix) const;
+
+  // The live processes whose working folder is `folder_`, and whose program has this name.
+  std::vector<pid_t> Running(absl::string_view name) const;
 
   // The rest of the daemon's first line of output that starts with `prefix`.
   std::string Announced(absl::string_view prefix) const;

@@ -24,6 +24,7 @@ TEST_F(Install, HoldsThreeProgramsAndNoPlantedKernel) {
     programs.insert(entry.path().filename());
   }
   EXPECT_THAT(programs, testing::ElementsAre("hone", "hone-worker", "honed"));
+  EXPECT_TRUE(std::filesystem::exists(folder_ / "prefix/share/hone/deploy/honed.toml"));
   EXPECT_TRUE(std::filesystem::exists(folder_ / "prefix/share/hone/proto/hone/v1/service.proto"));
   EXPECT_THAT(Shell({"prefix/bin/hone", "--local", "tune", "8x8x8", "--families", "planted"}),
               Exits(2, "unknown family \"planted\""));

@@ -1,13 +1,11 @@
 // honed as other programs meet it: over TCP, through gRPC's standard services, and by its metrics.
-#include <grpcpp/create_channel.h>
-#include <grpcpp/generic/generic_stub.h>
-
 #include <csignal>
 #include <future>
 
 #include "absl/strings/str_cat.h"
 #include "client/lib/connection.h"
 #include "tests/end_to_end/harness.h"
+#include "tests/end_to_end/raw_call.h"
 
 namespace hone::test {
 namespace {
@@ -17,31 +15,14 @@ using ::testing::HasSubstr;
 using ::testing::Not;
 using Service = EndToEnd;
 
-// Sends one message, already encoded, and returns the first reply or the error.
-std::string CallByName(const std::string& address, const std::string& method,
-                       const std::string& request) {
-  grpc::GenericStub stub(grpc::CreateChannel(address, grpc::InsecureChannelCredentials()));
-  grpc::ClientContext context;
-  context.set_deadline(absl::ToChronoTime(absl::Now() + kPatience));
-  const grpc::Slice request_bytes(request);
-  const grpc::ByteBuffer sent(&request_bytes, 1);
-  grpc::ByteBuffer received;
-  std::promise<grpc::Status> done;
-  stub.UnaryCall(&context, method, {}, &sent, &received,
-                 [&done](const grpc::Status& status) { done.set_value(status); });
-  const grpc::Status status = done.get_future().get();
-  grpc::Slice reply;
-  if (!status.ok() || !received.DumpToSingleSlice(&reply).ok()) return status.error_message();
-  return {reply.begin(), reply.end()};
-}
-
 TEST_F(Service, AnswersHealthChecksAndReflection) {
   StartDaemon();
   const std::string serving = "\x08\x01";
-  EXPECT_EQ(CallByName(address_, "/grpc.health.v1.Health/Check", ""), serving);
+  EXPECT_EQ(RawCall(address_, "/grpc.health.v1.Health/Check", "").value(), serving);
   const std::string list_services = "\x3a\x01*";
-  EXPECT_THAT(CallByName(address_, "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
-                         list_services),
+  EXPECT_THAT(RawCall(address_, "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
+                      list_services)
+                  .value(),
               HasSubstr("hone.v1.Tuner"));
 }
 
@@ -56,14 +37,15 @@ TEST_F(Service, ServesOverTcpDespiteAProxySetting) {
 }
 
 TEST_F(Service, AClientWaitsForADaemonThatIsStarting) {
-  auto connection = std::async([this] { return Connection::Open(address_, kPatience).status(); });
+  auto connection =
+      std::async([this] { return Connection::Open(address_, {}, kPatience).status(); });
   StartDaemon();
   EXPECT_EQ(connection.get(), absl::OkStatus());
 }
 
 TEST_F(Service, ChecksRequestsThatTheCommandLineWouldNeverSend) {
   StartDaemon();
-  const std::unique_ptr<Connection> connection = Connection::Open(address_, kPatience).value();
+  const std::unique_ptr<Connection> connection = Connection::Open(address_, {}, kPatience).value();
   v1::TuneRequest request;
   request.add_problems()->set_m(8);
   request.add_problems()->set_n(-8);
@@ -90,6 +72,15 @@ TEST_F(Service, MetricsCountTheWorkAndNameNoProblem) {
   EXPECT_GT(Metric("hone_compile_duration_seconds_sum"), 0);
   EXPECT_GT(Metric("hone_measure_duration_seconds_sum"), 0);
   EXPECT_THAT(MetricsPage(), AllOf(HasSubstr("# HELP hone_trials_total"), Not(HasSubstr("1237x"))));
+}
+
+TEST_F(Service, LogsPairsWithTheJobsId) {
+  StartDaemon();
+  ASSERT_THAT(Hone("tune 8x8x8 --trials 2 --epilogue relu"), Exits(0));
+  EXPECT_THAT(daemon_->Err(),
+              testing::ContainsRegex(
+                  R"re(time=[-0-9T:.]+Z level=info device=cpu job=1 caller=uid:[0-9]+ )re"
+                  R"re(problem="8x8x8 [^"]*" message="chose cpu:[^"]*")re"));
 }
 
 TEST_F(Service, SigtermLeavesOnlyTheDatabase) {

@@ -1,11 +1,11 @@
 // The store neither races nor rots, and a file that is not the daemon's to change stays as it is.
-#include <sqlite3.h>
 #include <sys/resource.h>
 
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
 #include "tests/end_to_end/harness.h"
+#include "tests/end_to_end/outsider.h"
 
 namespace hone::test {
 namespace {
@@ -14,31 +14,6 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 
 constexpr const char* kQuickTune = "tune --dtype f32 --families narrow ";
-
-// Another program's connection to the file.
-class Outsider {
- public:
-  explicit Outsider(const std::filesystem::path& file) {
-    std::filesystem::create_directories(file.parent_path());
-    EXPECT_EQ(sqlite3_open(file.c_str(), &handle_), SQLITE_OK);
-  }
-  ~Outsider() { sqlite3_close(handle_); }
-
-  // The first column of the last row.
-  std::string Run(const char* statements) {
-    std::string value;
-    const auto keep = [](void* out, int, char** columns, char**) {
-      *static_cast<std::string*>(out) = columns[0];
-      return 0;
-    };
-    EXPECT_EQ(sqlite3_exec(handle_, statements, keep, &value, nullptr), SQLITE_OK)
-        << sqlite3_errmsg(handle_);
-    return value;
-  }
-
- private:
-  sqlite3* handle_ = nullptr;
-};
 
 class Store : public EndToEnd {
  protected:
@@ -89,10 +64,30 @@ TEST_F(Store, RefusesALockedDatabase) {
   ExpectRefusal("locked", "close that program");
 }
 
-TEST_F(Store, RefusesAReadOnlyDatabase) {
-  TuneOneAndStop();
-  std::filesystem::permissions(database_, std::filesystem::perms::owner_read);
-  ExpectRefusal("cannot write", "writable");
+TEST_F(Store, OnAReadOnlyDiskTuningFailsAndLookUpsGoOn) {
+  using std::filesystem::perms;
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    StartPlantedDaemon();
+    ASSERT_THAT(Hone(absl::StrCat(kQuickTune, "8x8x", signal)), Exits(0));
+    daemon_->Signal(signal);
+    daemon_->Wait();
+    const auto set_writable = [this](std::filesystem::perm_options option) {
+      std::filesystem::permissions(database_.parent_path(), perms::owner_write, option);
+      for (const auto& file : std::filesystem::directory_iterator(database_.parent_path())) {
+        std::filesystem::permissions(file, perms::owner_write, option);
+      }
+    };
+    set_writable(std::filesystem::perm_options::remove);
+    Command command = DaemonCommand();
+    command.words[0] = Program("honed-planted");
+    command.obeys_permissions = true;
+    StartDaemon(command);
+    ExpectRunIsRight(absl::StrCat("8x8x", signal, " --dtype f32"));
+    EXPECT_THAT(Hone(absl::StrCat(kQuickTune, "9x9x9")), Exits(1, "is read-only"));
+    EXPECT_EQ(Metric("hone_store_writable"), 0);
+    EXPECT_THAT(Hone("backup rescued.db"), Exits(0));
+    set_writable(std::filesystem::perm_options::add);
+  }
 }
 
 TEST_F(Store, ASecondDaemonSaysSoAndLeavesTheFirstAlone) {
@@ -108,6 +103,7 @@ TEST_F(Store, OnAFullDiskTuningFailsAndLookUpsGoOn) {
   rlimit limit = {std::filesystem::file_size(database_.string() + "-wal"), RLIM_INFINITY};
   ASSERT_EQ(prlimit(daemon_->pid(), RLIMIT_FSIZE, &limit, nullptr), 0);
   EXPECT_THAT(Hone(absl::StrCat(kQuickTune, "9x9x9")), Exits(1, "free space"));
+  EXPECT_EQ(Metric("hone_store_writable"), 0);
   EXPECT_EQ(One<v1::Choice>("lookup 8x8x8 --dtype f32").match(), v1::MATCH_EXACT);
 
   limit.rlim_cur = RLIM_INFINITY;
@@ -123,26 +119,6 @@ TEST_F(Store, ATruncatedBinaryIsAMissAndTuningMendsIt) {
   EXPECT_THAT(Hone("lookup 8x8x8 --dtype f32"), Exits(3));
   EXPECT_THAT(Hone(absl::StrCat(kQuickTune, "8x8x8")), Exits(0));
   ExpectRunIsRight("8x8x8 --dtype f32");
-}
-
-TEST_F(Store, KillsAmidWritesLoseNoChoiceThatWasAcknowledged) {
-  std::string shapes = "m,n,k\n";
-  for (int n = 1; n <= 200; ++n) absl::StrAppend(&shapes, "4,", n, ",4\n");
-  Write("shapes.csv", shapes);
-  StartPlantedDaemon();
-  for (const size_t results : {1, 3, 5}) {
-    const auto tune = StartHone(absl::StrCat("--json ", kQuickTune, "--workload shapes.csv"));
-    ASSERT_TRUE(Eventually([&] { return Lines(tune->Err()).size() >= results; }));
-    daemon_->Signal(SIGKILL);
-    daemon_->Wait();
-    const std::vector<std::string> acknowledged = Lines(tune->Wait().out);
-    ASSERT_GE(acknowledged.size(), results);
-
-    StartPlantedDaemon();
-    EXPECT_THAT(Lines(Hone("--json list").out), testing::IsSupersetOf(acknowledged));
-  }
-  daemon_.reset();
-  EXPECT_EQ(Outsider(database_).Run("PRAGMA integrity_check"), "ok");
 }
 
 }  // namespace

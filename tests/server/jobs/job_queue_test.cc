@@ -15,18 +15,30 @@ class Queue : public testing::Test {
   void Restart() {
     v1::Device device;
     device.set_id("cpu");
-    queue_.emplace(*database_, metrics_);
+    queue_.emplace(*database_, metrics_, limits_);
     ASSERT_EQ(ErrorOf(queue_->Resume({&device, 1})), "OK");
   }
 
   static Problem WithM(int m) { return TestProblem(absl::StrCat(m, "x8x8")); }
 
-  Inbox& Submit(const std::vector<int>& ms, double budget_s = 0) {
-    Order order = {.device = "cpu", .budget_s = budget_s};
+  static v1::Caller Named(const std::string& name, v1::Role role = v1::ROLE_TUNE) {
+    v1::Caller caller;
+    caller.set_name(name);
+    caller.set_role(role);
+    return caller;
+  }
+
+  absl::Status TryToSubmit(const std::string& caller, const std::vector<int>& ms,
+                           double budget_s = 0) {
+    Order order = {.caller = Named(caller), .device = "cpu", .budget_s = budget_s};
     for (const int m : ms) order.problems.emplace_back(order.problems.size(), WithM(m));
-    Inbox& inbox = inboxes_.emplace_back(ms.size());
-    EXPECT_EQ(ErrorOf(queue_->Submit(order, inbox)), "OK");
-    return inbox;
+    return queue_->Submit(order, inboxes_.emplace_back(ms.size()));
+  }
+
+  Inbox& Submit(const std::vector<int>& ms, double budget_s = 0,
+                const std::string& caller = "ann") {
+    EXPECT_EQ(ErrorOf(TryToSubmit(caller, ms, budget_s)), "OK");
+    return inboxes_.back();
   }
 
   Turn Take() { return queue_->Take("cpu", absl::ZeroDuration()).value(); }
@@ -43,6 +55,7 @@ class Queue : public testing::Test {
   const std::filesystem::path folder_ = absl::StrCat(testing::TempDir(), "hone-queue-", getpid());
   const std::unique_ptr<Database> database_ = Database::Open(folder_ / "hone.db").value();
   Metrics metrics_;
+  Limits limits_;
   std::deque<Inbox> inboxes_;
   std::optional<JobQueue> queue_;
 };
@@ -50,9 +63,70 @@ class Queue : public testing::Test {
 TEST_F(Queue, AskedForJobsGoFirstThenResumedOnesThenTheMostMissed) {
   Submit({1});
   Restart();
-  for (const int m : {2, 3, 3}) queue_->NoteMiss("cpu", WithM(m));
+  for (const int m : {2, 3, 3}) queue_->NoteMiss(Named("ann"), "cpu", WithM(m));
   Submit({4, 5, 4});
   EXPECT_THAT(RunAll(), testing::ElementsAre(4, 5, 1, 3, 2));
+}
+
+TEST_F(Queue, CallersTakeTurnsHoweverManyCallsOneMakes) {
+  for (const int m : {1, 2, 3}) Submit({m});
+  Submit({10, 11}, 0, "bob");
+  EXPECT_THAT(RunAll(), testing::ElementsAre(1, 10, 2, 11, 3));
+}
+
+TEST_F(Queue, OneCallersCallsTakeTurnsToo) {
+  Submit({1, 2, 3, 4, 5});
+  queue_->Finish(Take().job.id(), absl::OkStatus());
+  Submit({10});
+  EXPECT_THAT(RunAll(), testing::ElementsAre(2, 10, 3, 4, 5));
+}
+
+TEST_F(Queue, AJoinedJobTakesTheEarlierPlace) {
+  Submit({1, 2, 3, 4, 5});
+  Submit({5}, 0, "bob");
+  EXPECT_THAT(RunAll(), testing::ElementsAre(1, 5, 2, 3, 4));
+}
+
+TEST_F(Queue, ALongJobGivesWayOnlyToAnotherCall) {
+  Submit({1, 2});
+  const Turn turn = Take();
+  queue_->OfferTurn(turn.job.id());
+  EXPECT_FALSE(turn.stop.stop_requested());
+  Submit({10});
+  queue_->OfferTurn(turn.job.id());
+  ASSERT_TRUE(turn.stop.stop_requested());
+  queue_->PutBack(turn.job.id(), "");
+  EXPECT_THAT(RunAll(), testing::ElementsAre(2, 10, 1));
+}
+
+TEST_F(Queue, PastALimitNothingOfARequestIsQueued) {
+  limits_ = {.jobs = 5, .jobs_per_caller = 3};
+  Restart();
+  Submit({1, 2});
+  EXPECT_THAT(ErrorOf(TryToSubmit("ann", {3, 4})), testing::HasSubstr("--max-jobs-per-caller"));
+  Submit({1, 10, 11, 12}, 0, "bob");
+  EXPECT_TRUE(absl::IsResourceExhausted(TryToSubmit("cy", {20})));
+  queue_->NoteMiss(Named("cy"), "cpu", WithM(21));
+  Restart();
+  EXPECT_THAT(RunAll(), testing::ElementsAre(1, 2, 10, 11, 12));
+}
+
+TEST_F(Queue, OnlyAnAdminCancelsWhatOthersWaitFor) {
+  Submit({1, 2});
+  Submit({2}, 0, "bob");
+  EXPECT_TRUE(absl::IsPermissionDenied(queue_->Cancel(Named("bob"), 1).status()));
+  for (const char* name : {"ann", "bob"}) {
+    EXPECT_TRUE(absl::IsPermissionDenied(queue_->Cancel(Named(name), 2).status()));
+  }
+  EXPECT_EQ(ErrorOf(queue_->Cancel(Named("ann"), 1)), "OK");
+  EXPECT_EQ(ErrorOf(queue_->Cancel(Named("root", v1::ROLE_ADMIN), 2)), "OK");
+}
+
+TEST_F(Queue, ALookUpsJobSurvivesARestartOnceItIsAwaited) {
+  queue_->NoteMiss(Named("bob"), "cpu", WithM(1));
+  Submit({1});
+  Restart();
+  EXPECT_THAT(RunAll(), testing::ElementsAre(1));
 }
 
 TEST_F(Queue, AJobLivesUntilItsLastWaiterLeaves) {
@@ -68,7 +142,7 @@ TEST_F(Queue, AJobLivesUntilItsLastWaiterLeaves) {
 }
 
 TEST_F(Queue, ABackgroundJobYieldsAndGoesOnLater) {
-  queue_->NoteMiss("cpu", WithM(1));
+  queue_->NoteMiss(Named("ann"), "cpu", WithM(1));
   const Turn turn = Take();
   Submit({2});
   ASSERT_TRUE(turn.stop.stop_requested());

@@ -49,7 +49,11 @@ class OnDevice : public testing::Test {
   worker::Reply Ask(const worker::Request& request) { return TryToAsk(request).value(); }
 
   absl::StatusOr<worker::Reply> TryToAsk(const worker::Request& request) {
-    return process_->Call(request, absl::Seconds(120));
+    // Other tests may have the GPU.
+    while (true) {
+      absl::StatusOr<worker::Reply> reply = process_->Call(request, absl::Seconds(120));
+      if (!reply.ok() || !reply->message().starts_with("another hone daemon")) return reply;
+    }
   }
 
   worker::ProbeReply Probe() {

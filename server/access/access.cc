@@ -1,0 +1,75 @@
+#include "server/access/access.h"
+
+#include <unistd.h>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "support/files.h"
+#include "support/status.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kMostTokenFileBytes = 4 << 20;
+constexpr absl::string_view kBearer = "Bearer ";
+
+v1::Caller Named(std::string name, v1::Role role) {
+  v1::Caller caller;
+  caller.set_name(std::move(name));
+  caller.set_role(role);
+  return caller;
+}
+
+absl::StatusOr<Tokens> ReadTokens(const std::string& path) {
+  if (path.empty()) return Tokens();
+  HONE_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMostTokenFileBytes));
+  absl::StatusOr<Tokens> tokens = Tokens::Parse(text);
+  HONE_RETURN_IF_ERROR(WithContext(tokens.status(), path));
+  return tokens;
+}
+
+}  // namespace
+
+absl::Status Access::Load() {
+  HONE_ASSIGN_OR_RETURN(Tls tls, ReadTls(settings_.tls));
+  absl::StatusOr<Tokens> tokens = ReadTokens(settings_.tokens);
+  HONE_RETURN_IF_ERROR(WithContext(tokens.status(), "--tokens"));
+  const std::lock_guard lock(mutex_);
+  tls_ = std::make_shared<const Tls>(std::move(tls));
+  tokens_ = *std::move(tokens);
+  return absl::OkStatus();
+}
+
+std::shared_ptr<const Tls> Access::tls() const {
+  const std::lock_guard lock(mutex_);
+  return tls_;
+}
+
+absl::StatusOr<v1::Caller> Access::Identify(const Peer& peer) const {
+  if (peer.authorization && !settings_.tokens.empty()) {
+    const absl::string_view header = *peer.authorization;
+    if (absl::StartsWithIgnoreCase(header, kBearer)) {
+      const std::lock_guard lock(mutex_);
+      if (auto caller = tokens_.Find(header.substr(kBearer.size()))) return *std::move(caller);
+    }
+    return absl::UnauthenticatedError("honed does not know this token; ask its operator for one");
+  }
+  if (peer.user) {
+    const bool owner = *peer.user == 0 || *peer.user == geteuid();
+    return Named(absl::StrCat("uid:", *peer.user), owner ? v1::ROLE_ADMIN : v1::ROLE_TUNE);
+  }
+  if (!settings_.authenticates()) return Named("anonymous", v1::ROLE_TUNE);
+  if (peer.certificate && settings_.tokens.empty()) {
+    return Named("cert:" + absl::CEscape(*peer.certificate), settings_.certificate_role);
+  }
+  return absl::UnauthenticatedError("honed needs a token; give --token-file, or set HONE_TOKEN");
+}
+
+absl::Status RequireRole(const v1::Caller& caller, v1::Role least, absl::string_view action) {
+  if (caller.role() >= least) return absl::OkStatus();
+  return absl::PermissionDeniedError(absl::StrCat(action, " needs the ", RoleName(least),
+                                                  " role, and ", caller.name(), " has ",
+                                                  RoleName(caller.role())));
+}
+
+}  // namespace hone

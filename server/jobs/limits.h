@@ -1,0 +1,24 @@
+// What callers may ask of a daemon. docs/operations.md lists them.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/time/time.h"
+
+namespace hone {
+
+struct Limits {
+  int request_mib = 32;
+  int problems = 100'000;
+  int jobs = 200'000;
+  int jobs_per_caller = 100'000;
+  int streams_per_caller = 256;
+  absl::Duration budget = absl::Hours(24);
+  int compile_mib = 4096;
+  int device_mib = 0;  // Zero for all of it.
+  int store_mib = 8192;
+};
+
+constexpr int64_t BytesOfMib(int mib) { return int64_t{mib} << 20; }
+
+}  // namespace hone

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+
+namespace hone {
+
+class Database;
+class Metrics;
+
+// Keeps the database within its limit. Thread-safe.
+class StoreKeeper {
+ public:
+  StoreKeeper(Database& database, Metrics& metrics, int64_t most_bytes)
+      : database_(database), metrics_(metrics), most_bytes_(most_bytes) {}
+
+  // Drops old trials and builds if it must. RESOURCE_EXHAUSTED if the rest is still too much.
+  absl::Status MakeRoom();
+
+ private:
+  Database& database_;
+  Metrics& metrics_;
+  const int64_t most_bytes_;
+};
+
+}  // namespace hone

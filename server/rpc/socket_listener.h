@@ -1,0 +1,41 @@
+// A Unix socket whose connections hone accepts itself. gRPC's own listener would take a live socket
+// over, leave its mode to the umask, and not tell who is calling.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "support/file_lock.h"
+
+namespace hone {
+
+class SocketListener {
+ public:
+  // Only this user may connect, and the members of `group`.
+  static absl::StatusOr<std::unique_ptr<SocketListener>> Open(const std::string& path,
+                                                              std::optional<gid_t> group);
+  ~SocketListener();
+
+  // From now on gives `take` each connection, which does not block, on a thread of its own.
+  void Start(std::function<void(int connection)> take);
+
+ private:
+  SocketListener(std::string path, FileLock lock);
+
+  const std::string path_;
+  const FileLock lock_;
+  const int socket_;
+  bool bound_ = false;
+  std::jthread thread_;
+};
+
+// The user at the other end of a connection.
+std::optional<uid_t> UserOf(int connection);
+
+}  // namespace hone

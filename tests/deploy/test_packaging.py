@@ -1,0 +1,74 @@
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+import yaml
+from conftest import BUILD, DEPLOY, ROOT, run
+
+
+@pytest.fixture(scope="module")
+def package():
+    """The .deb's files, in a folder that every user can read."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder / "cpack", cwd=BUILD)
+        [deb] = (folder / "cpack").glob("hone_*.deb")
+        run("dpkg-deb", "--extract", deb, folder)
+        assert "libgrpc++" in run("dpkg-deb", "--field", deb, "Depends").stdout
+        folder.chmod(0o755)
+        yield folder
+
+
+def test_systemd_accepts_the_unit_and_finds_it_hardened(package, tmp_path):
+    unit = tmp_path / "honed.service"
+    text = (package / "usr/lib/systemd/system/honed.service").read_text()
+    unit.write_text(text.replace("=/usr/bin/", f"={package}/usr/bin/"))
+    assert "honed.service" not in run("systemd-analyze", "verify", "--man=no", unit).stderr
+    run("systemd-analyze", "security", "--offline=yes", "--threshold=20", unit)
+
+
+def test_the_package_tunes_and_serves_as_an_unprivileged_user(package, start):
+    state = package / "state"
+    state.mkdir()
+    user = []
+    if os.geteuid() == 0:
+        shutil.chown(state, 65534, 65534)
+        user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    user += ["env", f"--chdir={state}"]
+    flags = f"--db=hone.db --listen=unix:s --metrics=none --socket-group={state.stat().st_gid}"
+    settings = f"--settings={package}/etc/hone/honed.toml"
+    start(
+        "listening on ", *user, package / "usr/bin/honed", settings, "--devices=cpu", *flags.split()
+    )
+    for verb in ("tune --trials=2", "lookup", "run"):
+        hone = [*user, package / "usr/bin/hone", "--server=unix:s"]
+        assert "cpu:" in run(*hone, *verb.split(), "64x64x64").stdout
+
+
+def test_the_settings_file_has_every_flag_and_only_those():
+    flags = set(re.findall(r"^  --([\w-]+)", run(BUILD / "bin/honed", "--help").stdout, re.M))
+    keys = set(re.findall(r"^#?([\w-]+) = ", (DEPLOY / "honed.toml").read_text(), re.M))
+    assert flags - keys == {"settings", "version", "exit-with-parent", "insecure"}
+    assert keys <= flags
+
+
+def test_kubernetes_accepts_the_manifests_and_honed_their_flags():
+    manifest = DEPLOY / "kubernetes/hone.yaml"
+    run("kubernetes-validate", "--strict", manifest)
+    pod = next(yaml.safe_load_all(manifest.read_text()))["spec"]["template"]["spec"]
+    usage = run(BUILD / "bin/honed", "--help").stdout
+    for argument in pod["containers"][0]["args"]:
+        assert f"  {argument.partition('=')[0]} " in usage
+
+
+def test_compose_names_files_that_exist():
+    folder = DEPLOY / "container"
+    services = yaml.safe_load((folder / "compose.yaml").read_text())["services"]
+    assert (ROOT / services["honed"]["build"]["dockerfile"]).exists()
+    mounts = [
+        each.partition(":")[0] for service in services.values() for each in service["volumes"]
+    ]
+    assert [mount for mount in mounts if "/" in mount and not (folder / mount).exists()] == []

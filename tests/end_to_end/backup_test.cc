@@ -1,0 +1,118 @@
+// Backups, restores, checks, and the databases of earlier versions.
+#include "absl/strings/str_cat.h"
+#include "tests/end_to_end/harness.h"
+#include "tests/end_to_end/outsider.h"
+
+namespace hone::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr const char* kQuickTune = "tune --dtype f32 --families narrow ";
+
+class Backups : public Gated {
+ protected:
+  void Tune(const char* rest) const { ASSERT_THAT(Hone(absl::StrCat(kQuickTune, rest)), Exits(0)); }
+  std::string Served() const { return Hone("--json list").out; }
+};
+
+TEST_F(Backups, OneTakenAmidAJobRestoresIntoAnEmptyStore) {
+  Tune("8x8x8");
+  const std::string served = Served();
+  const std::string trials = Hone("trials 8x8x8 --dtype f32 --csv").out;
+  const auto held = StartHone(TuneLine());
+  ASSERT_TRUE(Eventually([this] { return Metric("hone_running_jobs") == 1; }));
+  ASSERT_THAT(Hone("backup copy.db"), Exits(0));
+
+  StartPlantedDaemon("--db new.db");
+  EXPECT_EQ(Hone("restore copy.db").out, "Restored 1 choice\n");
+  EXPECT_EQ(Hone("restore copy.db").out, "Restored 0 choices\n");
+  EXPECT_EQ(Served(), served);
+  EXPECT_EQ(Hone("trials 8x8x8 --dtype f32 --csv").out, trials);
+  ExpectRunIsRight("8x8x8 --dtype f32");
+  EXPECT_THAT(Hone("check"), Exits(0));
+}
+
+TEST_F(Backups, ARestoreBringsChoicesBackAndRemovesNone) {
+  Tune("8x8x8");
+  const std::string first = Served();
+  ASSERT_THAT(Hone("backup copy.db"), Exits(0));
+  Tune("8x8x8 --force");
+  Tune("9x9x9");
+  ASSERT_THAT(Served(), testing::Not(HasSubstr(first)));
+  ASSERT_THAT(Hone("restore copy.db"), Exits(0));
+  const std::string restored = Served();
+  EXPECT_THAT(restored, testing::AllOf(HasSubstr(first), HasSubstr(R"("m":9)")));
+  StartPlantedDaemon();
+  EXPECT_EQ(Served(), restored);
+}
+
+TEST_F(Backups, ABadFileChangesNothing) {
+  Tune("8x8x8");
+  ASSERT_THAT(Hone("backup copy.db"), Exits(0));
+  EXPECT_THAT(Hone("backup hone/hone.db"), Exits(2, "running daemon's"));
+  EXPECT_THAT(Hone("backup absent/copy.db"), Exits(1, "absent/copy.db"));
+  const std::string copy = Read("copy.db");
+  Write("empty.db", "");
+  Write("text.db", "m,n,k\n");
+  Write("cut.db", copy.substr(0, copy.size() / 2));
+  Write("newer.db", copy);
+  Outsider(folder_ / "newer.db").Run("PRAGMA user_version = 99");
+  Write("rotten.db", copy);
+  Outsider(folder_ / "rotten.db").Run("UPDATE plans SET bytes = 'x'");
+
+  StartPlantedDaemon("--db new.db");
+  for (const auto& [file, cause] :
+       std::map<std::string, std::string>{{"empty.db", "it is empty"},
+                                          {"text.db", "it is not a hone database"},
+                                          {"cut.db", "it is damaged"},
+                                          {"newer.db", "newer hone"},
+                                          {"rotten.db", "checksum"},
+                                          {"absent.db", "cannot read"}}) {
+    EXPECT_THAT(Hone("restore " + file), Exits(2, cause));
+  }
+  EXPECT_EQ(Served(), "");
+}
+
+TEST_F(Backups, ACheckFindsRotAndARestoreMendsIt) {
+  Tune("8x8x8");
+  ASSERT_THAT(Hone("backup copy.db"), Exits(0));
+  Outsider(database_).Run("UPDATE binaries SET bytes = substr(bytes, 1, 100)");
+  const Finished check = Hone("check");
+  EXPECT_THAT(check, Exits(1, "hone restore"));
+  EXPECT_THAT(check.out, HasSubstr("fails its checksum"));
+  EXPECT_THAT(Hone("run 8x8x8 --dtype f32"), Exits(3));
+  ASSERT_THAT(Hone("restore copy.db"), Exits(0));
+  EXPECT_THAT(Hone("check"), Exits(0));
+  ExpectRunIsRight("8x8x8 --dtype f32");
+}
+
+using Formats = EndToEnd;
+
+// The fixture never changes. Its choices are of the fake GPU, so that any host can serve them.
+TEST_F(Formats, TheFirstOpensWholeAndRestores) {
+  for (const char* copy : {"opened.db", "restored.db"}) {
+    std::filesystem::copy_file(HONE_SOURCE_DIR "/tests/fixtures/format-1.db", folder_ / copy);
+  }
+  const auto expect_whole = [this] {
+    EXPECT_THAT(Hone("check"), Exits(0));
+    const auto plain = One<v1::Choice>("lookup 16x4096x4096");
+    EXPECT_EQ(plain.match(), v1::MATCH_EXACT);
+    EXPECT_EQ(plain.config().family(), "sm90");
+    EXPECT_GT(plain.time_us(), 0);
+    EXPECT_EQ(All<v1::Trial>("trials 16x4096x4096").size(), 2);
+    EXPECT_EQ(
+        One<v1::Choice>("lookup 512x768x256 --dtype f16 --layout rrr --epilogue bias_gelu").match(),
+        v1::MATCH_EXACT);
+  };
+  StartFakeGpuDaemon("--db opened.db");
+  expect_whole();
+  EXPECT_TRUE(Eventually([this] { return Hone("lookup 64x64x64 --dtype f32").status == 0; }))
+      << "its unfinished job did not resume";
+  StartFakeGpuDaemon();
+  ASSERT_THAT(Hone("restore restored.db"), Exits(0));
+  expect_whole();
+}
+
+}  // namespace
+}  // namespace hone::test

@@ -1,0 +1,151 @@
+// 64 clients on loopback that look up, tune, cancel and send nonsense. $HONE_SOAK_SECONDS sets for
+// how long; from a minute on, the daemon's memory must stay level too.
+#include <atomic>
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "client/lib/connection.h"
+#include "tests/end_to_end/harness.h"
+#include "tests/end_to_end/raw_call.h"
+
+namespace hone::test {
+namespace {
+
+constexpr int kClients = 64;
+
+class Client {
+ public:
+  Client(std::string address, int seed) : address_(std::move(address)), random_(seed) {}
+
+  void Act() {
+    const auto opened = Connection::Open(address_, {}, kPatience);
+    ASSERT_EQ(opened.status(), absl::OkStatus());
+    Connection& connection = **opened;
+    const unsigned kind = random_() % 16;
+    if (kind < 9) {
+      v1::LookupRequest request;
+      for (int i = 0; i < 8; ++i) *request.add_problems() = SomeProblem();
+      request.set_tune_on_miss(kind == 0);
+      EXPECT_EQ(connection.Lookup(request).status(), absl::OkStatus());
+    } else if (kind < 12) {
+      Tune(connection);
+    } else if (kind < 13) {
+      const std::vector<v1::Job> jobs = connection.ListJobs().value();
+      if (!jobs.empty())
+        connection.CancelJob(jobs[random_() % jobs.size()].id()).status().IgnoreError();
+    } else {
+      SendNonsense();
+    }
+  }
+
+ private:
+  v1::Problem SomeProblem() {
+    v1::Problem problem;
+    problem.set_m(static_cast<int>(1 + random_() % 16));
+    problem.set_n(static_cast<int>(1 + random_() % 4));
+    problem.set_k(8);
+    problem.set_a_dtype("f32");
+    return problem;
+  }
+
+  // Most leave before their turn.
+  void Tune(Connection& connection) {
+    v1::TuneRequest request;
+    *request.add_problems() = SomeProblem();
+    request.mutable_options()->add_families("narrow");
+    request.mutable_options()->set_force(true);
+    const bool leaves = random_() % 16 != 0;
+    const absl::Status status = connection.Tune(request, [&](const v1::TuneResponse& response) {
+      if (leaves) connection.Cancel();
+      EXPECT_LE(response.failure().code(), static_cast<int>(absl::StatusCode::kCancelled))
+          << response.failure().message();
+    });
+    EXPECT_TRUE(status.ok() || absl::IsCancelled(status)) << status;
+  }
+
+  // A real request with some of its bytes changed, for any method.
+  void SendNonsense() {
+    v1::TuneRequest request;
+    SomeProblem().Swap(request.add_problems());
+    request.mutable_options()->add_spaces("unknown:a=1..3");
+    request.mutable_problems(0)->set_epilogue("D = gleu(acc)");
+    std::string bytes = request.SerializeAsString();
+    for (unsigned i = random_() % 4; i > 0; --i)
+      bytes[random_() % bytes.size()] = static_cast<char>(random_());
+    const auto& service = *v1::TuneRequest::descriptor()->file()->service(0);
+    const std::string& method =
+        service.method(static_cast<int>(random_() % service.method_count()))->name();
+    const absl::Status status = RawCall(address_, "/hone.v1.Tuner/" + method, bytes).status();
+    EXPECT_FALSE(absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)) << status;
+  }
+
+  const std::string address_;
+  std::mt19937 random_;
+};
+
+class Soak : public EndToEnd {
+ protected:
+  std::filesystem::path Proc() const { return absl::StrCat("/proc/", daemon_->pid()); }
+
+  int64_t Descriptors() const {
+    return std::distance(std::filesystem::directory_iterator(Proc() / "fd"), {});
+  }
+
+  int64_t ResidentKib() const {
+    const std::string status = Read(Proc() / "status");
+    return std::stoll(status.substr(status.find("VmRSS:") + 6));
+  }
+
+  // Returns the daemon's memory at the end, while the clients are still at work.
+  int64_t Load(absl::Duration time) {
+    const std::string address = Announced("listening on ");
+    std::vector<std::jthread> clients;
+    for (int i = 0; i < kClients; ++i) {
+      clients.emplace_back([this, address, seed = ++seeds_](const std::stop_token& stop) {
+        Client client(address, seed);
+        do {
+          client.Act();
+          ++actions_;
+        } while (!stop.stop_requested() && !HasFailure());
+      });
+    }
+    absl::SleepFor(time);
+    for (std::jthread& client : clients) client.request_stop();
+    return ResidentKib();
+  }
+
+  int seeds_ = 0;
+  std::atomic<int64_t> actions_ = 0;
+};
+
+TEST_F(Soak, EndsWithNoCrashAndLevelMemoryAndDescriptors) {
+  constexpr int kRounds = 5;
+  // SQLite opens its journal late, and gRPC's pollers keep a few.
+  constexpr int kSpareDescriptors = 16;
+  const absl::Duration time = absl::Seconds(NumberOr("HONE_SOAK_SECONDS", 3));
+  StartPlantedDaemon(
+      "--listen 127.0.0.1:0 --idle-timeout 500ms --max-budget 20ms --log-level error");
+  const int64_t idle_descriptors = Descriptors();
+  std::vector<int64_t> memory_kib;
+  for (int round = 0; round < kRounds; ++round) {
+    memory_kib.push_back(Load(time / kRounds));
+    std::cout << actions_ << " actions, "
+              << Metric("hone_jobs_total{device=\"cpu\",state=\"done\"}")
+              << " jobs done: " << memory_kib.back() << " KiB, " << Descriptors()
+              << " descriptors\n";
+  }
+  EXPECT_TRUE(Eventually([&] { return Descriptors() <= idle_descriptors + kSpareDescriptors; }))
+      << Descriptors() << " from " << idle_descriptors;
+  if (time >= absl::Minutes(1)) {
+    EXPECT_LE(memory_kib.back(), memory_kib[1] * 6 / 5);
+  }
+  daemon_->Signal(SIGTERM);
+  EXPECT_THAT(daemon_->Wait(), Exits(0));
+}
+
+}  // namespace
+}  // namespace hone::test

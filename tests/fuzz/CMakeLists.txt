@@ -1,0 +1,11 @@
+# libFuzzer targets. Every build compiles them, so that they cannot rot; `make fuzz` runs them.
+foreach(name IN ITEMS config epilogue problem space)
+  if(HONE_SANITIZE MATCHES fuzzer-no-link)
+    add_executable(${name}_fuzz ${name}.cc)
+    target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name}_fuzz OBJECT ${name}.cc)
+  endif()
+  target_link_libraries(${name}_fuzz PRIVATE hone_families hone_workloads)
+  target_compile_options(${name}_fuzz PRIVATE -O0)
+endforeach()
