@@ -57,6 +57,7 @@ def figure(title: str, unit: str, query: str, good_from: float | None = None) ->
 def rows() -> dict[str, list[stat.Panel | timeseries.Panel]]:
     lookups = "hone_lookups_total"
     speedups = "hone_choice_speedup_ratio"
+    trials = rate("hone_trials_total")
     exact = total(lookups, 'match="exact"')
     lookup_times = rate("hone_rpc_duration_seconds_bucket", 'method="Lookup"')
     return {
@@ -99,7 +100,7 @@ def rows() -> dict[str, list[stat.Panel | timeseries.Panel]]:
                 "Trials",
                 "ops",
                 {
-                    "{{family}} {{outcome}}": f"sum by (family, outcome) ({rate('hone_trials_total')})"
+                    "{{family}} {{outcome}}": f"sum by (family, outcome) ({trials})"
                 },
             ),
         ],

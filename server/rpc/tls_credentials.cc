@@ -42,8 +42,9 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
     if (std::exchange(self.given_, tls) == tls) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     const grpc_ssl_pem_key_cert_pair pair = {tls->pem.key.c_str(), tls->pem.certificate.c_str()};
     const std::string& authorities = tls->pem.client_authorities;
+    // gRPC aborts without authorities, even when it asks no client for a certificate.
     *config = grpc_ssl_server_certificate_config_create(
-        authorities.empty() ? nullptr : authorities.c_str(), &pair, 1);
+        authorities.empty() ? pair.cert_chain : authorities.c_str(), &pair, 1);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 

@@ -30,7 +30,7 @@ def eventually(get):
 
 @pytest.fixture
 def start(tmp_path):
-    """Starts a server that ends with the test. Returns what follows `announcement` in its output."""
+    """Starts a server for one test. Returns what follows `announcement` in its output."""
     with ExitStack() as stack:
 
         def start(announcement, *command):

@@ -198,7 +198,7 @@ std::string EndToEnd::Announced(absl::string_view prefix) const {
     if (absl::StartsWith(line, prefix)) return line.substr(prefix.size());
   }
   ADD_FAILURE() << "honed never said: " << prefix;
-  return "";
+  return address_;  // An empty one would mean the default port.
 }
 
 void EndToEnd::Write(const std::filesystem::path& file, absl::string_view bytes) const {
