@@ -35,5 +35,6 @@ include(cmake/package.cmake)
 
 if(HONE_TESTS)
   enable_testing()
+  add_subdirectory(bench)
   add_subdirectory(tests)
 endif()

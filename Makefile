@@ -15,7 +15,7 @@ export CMAKE_GENERATOR ?= Ninja
 PROGRAM_PACKAGES := g++ cmake ninja-build pkg-config \
   libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev protobuf-compiler libabsl-dev \
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev zlib1g-dev \
-  libcli11-dev libspdlog-dev libssl-dev libsqlite3-dev libopenblas-dev
+  libcli11-dev libtomlplusplus-dev libspdlog-dev libssl-dev libsqlite3-dev libopenblas-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev libboost-context-dev openssl
 CHECK_PACKAGES := git clang-format-19 clang-tidy-19
 PACKAGE_PACKAGES := dpkg-dev file

@@ -1,4 +1,4 @@
-"""Runs the hone command against a private daemon with an empty store."""
+"""Runs the hone command against a private daemon."""
 
 import csv
 import json
@@ -22,6 +22,14 @@ def read_suite(path: Path) -> list[Row]:
         return list(csv.DictReader(file))
 
 
+def write_csv(path: Path, rows: list[Row], last: tuple[str, ...] = ()) -> None:
+    columns = dict.fromkeys(column for row in rows for column in row if column not in last)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, [*columns, *last], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
 def shape_of(row: Row) -> str:
     return "x".join(row[size] for size in "mnk")
 
@@ -40,22 +48,29 @@ def problem_of(row: Row) -> list[str]:
 class Hone:
     program: Path
     folder: Path  # The daemon's, and free for other files.
+    daemon_pid: int
 
     def __call__(self, *arguments: str | Path) -> list[Json]:
         command = [self.program, f"--server=unix:{self.folder}/socket", "--json", *arguments]
         done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
         return [json.loads(line) for line in done.stdout.splitlines()]
 
+    def on_all(self, verb: str, rows: list[Row], *flags: str) -> list[Json]:
+        """Gives the rows to one command, as a workload."""
+        write_csv(self.folder / "workload.csv", rows)
+        return self(verb, "--workload", self.folder / "workload.csv", *flags)
+
 
 @contextmanager
-def private_daemon(programs: Path) -> Iterator[Hone]:
+def private_daemon(programs: Path, database: Path | None = None) -> Iterator[Hone]:
     with tempfile.TemporaryDirectory() as folder:
-        flags = [f"--listen=unix:{folder}/socket", f"--db={folder}/hone.db", "--metrics=none"]
+        database = database or Path(folder, "hone.db")
+        flags = [f"--listen=unix:{folder}/socket", f"--db={database}", "--metrics=none"]
         command = [str(programs / "honed"), *flags, "--log-level=warning", "--exit-with-parent"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon:
             try:
                 if "ready\n" not in (daemon.stdout or ()):
                     raise SystemExit("honed did not start")
-                yield Hone(programs / "hone", Path(folder))
+                yield Hone(programs / "hone", Path(folder), daemon.pid)
             finally:
                 daemon.terminate()

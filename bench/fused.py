@@ -115,7 +115,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
     parser.add_argument("--suite", type=Path, default=SUITES / "fused.csv")
-    parser.add_argument("--budget", default="10s", help="hone's tuning time for each row")
+    parser.add_argument("--budget", default="5s", help="hone's tuning time for each row")
     parser.add_argument("--json", type=Path, help="a file for the results")
     arguments = parser.parse_args()
 

@@ -27,4 +27,8 @@ std::string OneLine(absl::string_view text) {
   return line;
 }
 
+std::string Counted(int64_t count, absl::string_view noun) {
+  return absl::StrCat(WithCommas(count), " ", noun, count == 1 ? "" : "s");
+}
+
 }  // namespace hone

@@ -18,4 +18,7 @@ std::string Quoted(absl::string_view text);
 // terminal.
 std::string OneLine(absl::string_view text);
 
+// "1 trial", "1,024 trials"
+std::string Counted(int64_t count, absl::string_view noun);
+
 }  // namespace hone

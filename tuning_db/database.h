@@ -59,6 +59,8 @@ class Database {
 
   // How the latest write ended.
   absl::Status writable() const;
+  // Writes a page, and changes nothing.
+  absl::Status TryWriting();
 
   // Saves the progress of the trial's job with it, unless that job has been removed.
   absl::Status AddTrial(const ProblemKey& problem, const v1::Trial& trial, const v1::Job& job);

@@ -1,5 +1,6 @@
 // Database's methods for operators: its size, backups and checks.
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_replace.h"
 #include "support/sha256.h"
 #include "support/status.h"
@@ -49,6 +50,41 @@ INSERT INTO main.choices (problem_id, message)
   ORDER BY c.id;
 )sql";
 
+using Report = absl::FunctionRef<void(const std::string&)>;
+
+// Only the choices that are served: those that they replaced harm nobody.
+absl::Status CheckContents(Connection& connection, Report report) {
+  absl::flat_hash_set<std::string> hashes = {""};
+  const auto check_file = [&](const Row& row) {
+    hashes.emplace(row.Bytes(1));
+    if (Sha256Hex(row.Bytes(2)) == row.Bytes(1)) return;
+    report(absl::StrCat("the ", row.Bytes(0), " ", row.Bytes(1), " fails its checksum"));
+  };
+  const auto check_choice = [&](const Row& row) {
+    v1::Choice choice;
+    if (!v1::Problem().ParseFromString(std::string(row.Bytes(1))) ||
+        !choice.ParseFromString(std::string(row.Bytes(2))) || choice.plan_hash().empty()) {
+      return report(absl::StrCat("the choice for ", row.Bytes(0), " cannot be read"));
+    }
+    for (const std::string& hash :
+         {choice.plan_hash(), choice.binary_hash(), choice.alternative().plan_hash(),
+          choice.alternative().binary_hash()}) {
+      if (!hashes.contains(hash))
+        report(absl::StrCat("the choice for ", row.Bytes(0), " lacks the file ", hash));
+    }
+  };
+  // One snapshot, in which a choice has its files. Closing the connection ends it.
+  HONE_RETURN_IF_ERROR(connection.Run("BEGIN"));
+  HONE_RETURN_IF_ERROR(
+      connection.Run("SELECT 'binary', hash, bytes FROM binaries WHERE chosen "
+                     "UNION ALL SELECT 'plan', hash, bytes FROM plans",
+                     {}, check_file));
+  return connection.Run(
+      "SELECT text, p.message, c.message FROM choices c JOIN problems p ON p.id = problem_id "
+      "WHERE c.id IN (SELECT max(id) FROM choices GROUP BY problem_id)",
+      {}, check_choice);
+}
+
 absl::Status CheckBackup(const std::filesystem::path& file) {
   if (std::error_code ignored; std::filesystem::is_empty(file, ignored)) {
     return InvalidArgument("it is empty");
@@ -80,6 +116,13 @@ absl::Status Database::Prune(int64_t most_bytes) {
     HONE_RETURN_IF_ERROR(Write(prune));
   }
   return absl::OkStatus();
+}
+
+absl::Status Database::TryWriting() {
+  return Write([](Connection& connection) {
+    HONE_ASSIGN_OR_RETURN(const int64_t version, connection.Integer("PRAGMA user_version"));
+    return connection.RunScript(absl::StrCat("PRAGMA user_version = ", version));
+  });
 }
 
 // Long reads have a connection of their own, so that they hold up no other.
@@ -121,13 +164,7 @@ absl::StatusOr<std::vector<std::string>> Database::Check() {
   status.Update(connection->Run("PRAGMA foreign_key_check", {}, [&](const Row& row) {
     report("row ", row.Integer(1), " of ", row.Bytes(0), " refers to none in ", row.Bytes(2));
   }));
-  status.Update(
-      connection->Run("SELECT 'binary', hash, bytes FROM binaries WHERE chosen "
-                      "UNION ALL SELECT 'plan', hash, bytes FROM plans",
-                      {}, [&](const Row& row) {
-                        if (Sha256Hex(row.Bytes(2)) == row.Bytes(1)) return;
-                        report("the ", row.Bytes(0), " ", row.Bytes(1), " fails its checksum");
-                      }));
+  status.Update(CheckContents(*connection, report));
   if (absl::IsDataLoss(status)) {
     report(status.message());
   } else if (!status.ok()) {

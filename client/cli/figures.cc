@@ -31,10 +31,6 @@ std::string TimeText(double time_us) {
 
 std::string RatioText(double ratio) { return absl::StrFormat("%.2fx", ratio); }
 
-std::string Counted(int64_t count, absl::string_view noun) {
-  return absl::StrCat(WithCommas(count), " ", noun, count == 1 ? "" : "s");
-}
-
 std::string ProblemText(const v1::Problem& problem) {
   const absl::StatusOr<Problem> known = ProblemFromProto(problem);
   // A newer daemon may hold problems that this program cannot state.

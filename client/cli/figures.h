@@ -6,6 +6,7 @@
 
 #include "absl/strings/string_view.h"
 #include "hone/v1/job.pb.h"
+#include "support/text.h"
 
 namespace hone::cli {
 
@@ -17,9 +18,6 @@ std::string TimeText(double time_us);
 
 // "1.04x"
 std::string RatioText(double ratio);
-
-// "1 trial", "1,024 trials"
-std::string Counted(int64_t count, absl::string_view noun);
 
 // As the command line takes it.
 std::string ProblemText(const v1::Problem& problem);

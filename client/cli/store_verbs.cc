@@ -5,23 +5,37 @@
 #include "client/cli/json.h"
 #include "client/cli/session.h"
 #include "client/cli/verbs.h"
-#include "support/file_lock.h"
+#include "support/defaults.h"
 #include "support/status.h"
 #include "support/text.h"
 
 namespace hone::cli {
 
-absl::Status Backup(const Arguments& arguments) {
-  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
-  std::error_code ignored;
-  if (std::filesystem::exists(arguments.file, ignored)) {
-    if (!std::filesystem::is_regular_file(arguments.file, ignored)) {
-      return InvalidArgument(arguments.file, " is not a regular file; name a file for the backup");
-    }
-    if (absl::IsAlreadyExists(FileLock::TakeToRead(arguments.file).status())) {
-      return InvalidArgument(arguments.file, " is a running daemon's database; name another file");
-    }
+namespace {
+
+// SQLite reads a journal beside a database as a part of it.
+std::string JournalOf(const std::string& file) { return file + "-wal"; }
+
+// A private daemon would make an empty database, and find it sound.
+absl::StatusOr<Session> OpenExisting(const Arguments& arguments) {
+  const std::filesystem::path database = arguments.database.empty()
+                                             ? DefaultDatabasePath()
+                                             : std::filesystem::path(arguments.database);
+  if (std::error_code ignored; arguments.local && !std::filesystem::exists(database, ignored)) {
+    return InvalidArgument("--db: there is no database at ", database.string());
   }
+  return Session::Open(arguments);
+}
+
+}  // namespace
+
+absl::Status Backup(const Arguments& arguments) {
+  std::error_code ignored;
+  for (const std::string& file : {arguments.file, JournalOf(arguments.file)}) {
+    if (std::filesystem::exists(file, ignored))
+      return InvalidArgument(file, " exists, and a backup replaces nothing; name a new file");
+  }
+  HONE_ASSIGN_OR_RETURN(const Session session, OpenExisting(arguments));
   HONE_RETURN_IF_ERROR(session.connection().Backup(arguments.file));
   const auto bytes = static_cast<int64_t>(std::filesystem::file_size(arguments.file, ignored));
   if (arguments.json) {
@@ -34,6 +48,12 @@ absl::Status Backup(const Arguments& arguments) {
 }
 
 absl::Status Restore(const Arguments& arguments) {
+  const std::string journal = JournalOf(arguments.file);
+  if (std::error_code absent; std::filesystem::file_size(journal, absent) > 0 && !absent) {
+    return InvalidArgument("part of ", arguments.file, " is in ", journal,
+                           "; first make a backup of it, with `hone --local --db ", arguments.file,
+                           " backup` or through its daemon");
+  }
   HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
   HONE_ASSIGN_OR_RETURN(const auto response, session.connection().Restore(arguments.file));
   std::cout << (arguments.json ? Json(response)
@@ -43,7 +63,7 @@ absl::Status Restore(const Arguments& arguments) {
 }
 
 absl::Status Check(const Arguments& arguments) {
-  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  HONE_ASSIGN_OR_RETURN(const Session session, OpenExisting(arguments));
   HONE_ASSIGN_OR_RETURN(const auto response, session.connection().CheckStore());
   if (arguments.json) {
     std::cout << Json(response) << "\n";

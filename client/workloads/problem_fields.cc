@@ -21,8 +21,10 @@ constexpr ProblemField kOptionalFields[] = {
     {"ldd", "N", "The same for D", true},
     {"align", "BYTES", "What every operand's address is a multiple of (default: 256)", true},
     {"epilogue", "TEXT", "Such as 'D = gelu(acc + bias[n])', or a name from `hone presets`"},
-    {"numerics", "MODE", "reproducible (default) or fast"},
+    {"numerics", "MODE", "reproducible (default), batch-invariant or fast"},
     {"cache", "STATE", "Time with operands cold (default) or warm in the cache"},
+    {"overlap", "on|off", "May start while the previous kernel ends (default: on with --constant)"},
+    {"constant", "b", "No recent kernel writes B, so it may be read during that overlap"},
 };
 
 absl::Status SetField(const std::string& name, const std::string& text, v1::Problem& message) {

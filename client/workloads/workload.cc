@@ -129,8 +129,9 @@ bool IsBlankOrComment(const Cells& cells) {
 
 // The sums in such a row would pass for a shape.
 bool IsTotals(const Cells& cells) {
-  return absl::EqualsIgnoreCase(cells.front(), "total") ||
-         absl::EqualsIgnoreCase(cells.front(), "totals");
+  return std::ranges::any_of(cells, [](const std::string& cell) {
+    return absl::EqualsIgnoreCase(cell, "total") || absl::EqualsIgnoreCase(cell, "totals");
+  });
 }
 
 absl::Status ReadRow(Table& table, const FieldValues& overrides, Workload& workload) {

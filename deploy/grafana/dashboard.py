@@ -99,9 +99,7 @@ def rows() -> dict[str, list[stat.Panel | timeseries.Panel]]:
             graph(
                 "Trials",
                 "ops",
-                {
-                    "{{family}} {{outcome}}": f"sum by (family, outcome) ({trials})"
-                },
+                {"{{family}} {{outcome}}": f"sum by (family, outcome) ({trials})"},
             ),
         ],
         "How many look-ups hit?": [

@@ -28,14 +28,17 @@ Sizes SizesOf(const Problem& problem) {
                 problem.b.leading, problem.d.leading, problem.align_bytes);
 }
 
-// What they share: everything else.
+// What they share: everything else. Another N or K could bring another family's order of sums.
 std::string GroupKey(absl::string_view class_key, Problem problem) {
+  const std::string weights = problem.numerics == Numerics::kBatchInvariant
+                                  ? absl::StrCat(" ", problem.n(), "x", problem.k())
+                                  : "";
   for (Matrix* matrix : {&problem.a, &problem.b, &problem.d}) {
     matrix->rows = matrix->columns = matrix->leading = 1;
   }
   problem.batch = 1;
   problem.align_bytes = Problem().align_bytes;
-  return absl::StrCat(class_key, " ", ToString(problem));
+  return absl::StrCat(class_key, " ", ToString(problem), weights);
 }
 
 ShapeTree::Shape ShapeOf(const Problem& problem) {

@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "kernels/compile/compilers.h"
 #include "kernels/embedded_files.h"
 #include "kernels/launch/memory_file.h"
+#include "kernels/source_marks.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -108,29 +110,31 @@ absl::StatusOr<worker::CompileReply> CompileForHost(const worker::CompileRequest
   if (request.emit_ptx()) {
     return InvalidArgument("emit: ", request.arch(), " is a CPU, which has no PTX");
   }
+  const bool contracts = !absl::StrContains(request.source(), kNoContractionMark);
   // The few library functions that a kernel calls, such as memcpy, come from the loading process.
-  HONE_ASSIGN_OR_RETURN(CompilerRun compiler, RunHostCompiler({"-std=c++20",
-                                                               "-O2",
-                                                               "-march=" + request.arch(),
-                                                               "-ffp-contract=fast",
-                                                               "-ftree-vectorize",
-                                                               "-fno-trapping-math",
-                                                               "-fno-math-errno",
-                                                               "-fno-exceptions",
-                                                               "-fvisibility-inlines-hidden",
-                                                               "-fPIC",
-                                                               "-pipe",
-                                                               "-shared",
-                                                               "-nostdlib",
-                                                               "-s",
-                                                               "-Wl,-Bsymbolic",
-                                                               "-o",
-                                                               "/proc/self/fd/1",
-                                                               "-x",
-                                                               "c++",
-                                                               "-",
-                                                               "-lgcc"},
-                                                              WithHeaders(request.source())));
+  HONE_ASSIGN_OR_RETURN(CompilerRun compiler,
+                        RunHostCompiler({"-std=c++20",
+                                         "-O2",
+                                         "-march=" + request.arch(),
+                                         contracts ? "-ffp-contract=fast" : "-ffp-contract=off",
+                                         "-ftree-vectorize",
+                                         "-fno-trapping-math",
+                                         "-fno-math-errno",
+                                         "-fno-exceptions",
+                                         "-fvisibility-inlines-hidden",
+                                         "-fPIC",
+                                         "-pipe",
+                                         "-shared",
+                                         "-nostdlib",
+                                         "-s",
+                                         "-Wl,-Bsymbolic",
+                                         "-o",
+                                         "/proc/self/fd/1",
+                                         "-x",
+                                         "c++",
+                                         "-",
+                                         "-lgcc"},
+                                        WithHeaders(request.source())));
   worker::CompileReply reply;
   if (compiler.succeeded) {
     reply.set_binary(std::move(compiler.output));

@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "kernels/compile/compilers.h"
 #include "kernels/embedded_files.h"
+#include "kernels/source_marks.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -43,10 +44,11 @@ absl::StatusOr<nvrtcProgram> CreateProgram(const std::string& source) {
   return program;
 }
 
-nvrtcResult CompileProgram(nvrtcProgram program, absl::string_view arch) {
-  const std::string arch_option = absl::StrCat("--gpu-architecture=", arch);
+nvrtcResult CompileProgram(nvrtcProgram program, const worker::CompileRequest& request) {
+  const std::string arch_option = absl::StrCat("--gpu-architecture=", request.arch());
   std::vector<const char*> options = {arch_option.c_str(), "-std=c++20", "-default-device",
                                       "--ptxas-options=-v"};
+  if (absl::StrContains(request.source(), kNoContractionMark)) options.push_back("--fmad=false");
   // From 12.9 NVRTC has a cache, and a hit in it prints no ptxas log.
   if (Version() >= std::pair(12, 9)) options.push_back("--no-cache");
   return nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
@@ -85,7 +87,7 @@ int LargestBefore(absl::string_view log, absl::string_view unit) {
 absl::StatusOr<worker::CompileReply> CompileForGpu(const worker::CompileRequest& request) {
   HONE_ASSIGN_OR_RETURN(nvrtcProgram program, CreateProgram(request.source()));
   const absl::Cleanup destroy = [&program] { nvrtcDestroyProgram(&program); };
-  const nvrtcResult result = CompileProgram(program, request.arch());
+  const nvrtcResult result = CompileProgram(program, request);
   if (result == NVRTC_ERROR_INVALID_OPTION) {
     return InvalidArgument("arch: ", GpuCompilerVersion(), " cannot compile for ",
                            Quoted(request.arch()), "; use one that it knows, such as sm_90a");

@@ -45,11 +45,13 @@ class Pipeline {
     }
   }
 
-  // Waits until the stage is free, and returns the barrier on which to count its `bytes`.
-  HONE_DEVICE SharedAddress Acquire(const Position& at, int bytes) const {
+  // The barrier on which a stage's bytes are counted.
+  HONE_DEVICE SharedAddress Full(U32 stage) const { return barriers_ + 8 * stage; }
+
+  // Waits until the stage is free, and then expects `bytes` in it.
+  HONE_DEVICE void Acquire(const Position& at, int bytes) const {
     WaitEmpty(at);
     MbarrierArriveExpectBytes(Full(at.stage), bytes);
-    return Full(at.stage);
   }
 
   // The producer's last call. A block must outlive its peers' arrivals on its barriers.
@@ -72,7 +74,6 @@ class Pipeline {
   }
 
  private:
-  HONE_DEVICE SharedAddress Full(U32 stage) const { return barriers_ + 8 * stage; }
   HONE_DEVICE SharedAddress Empty(U32 stage) const { return Full(stages + stage); }
 
   // On the first lap this asks for the phase before the first, which counts as complete.

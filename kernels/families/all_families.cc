@@ -11,7 +11,7 @@ namespace hone {
 
 std::span<const Family* const> AllFamilies() {
   static const std::vector<const Family*> kFamilies = {
-      // Each on a line of its own.
+      // From the most general to the most specialised.
       &CpuFamily(),
       &CublasltFamily(),
       &SimtFamily(),

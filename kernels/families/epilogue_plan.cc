@@ -6,6 +6,7 @@
 #include "absl/strings/substitute.h"
 #include "kernels/epilogue/generator.h"
 #include "kernels/layout/finish_block.h"
+#include "kernels/source_marks.h"
 
 namespace hone {
 namespace {
@@ -37,6 +38,8 @@ double Instructions(Op op) {
 
 std::string EpilogueSource(const Problem& problem, const Target& target) {
   std::string source = GenerateSource(*problem.epilogue);
+  if (problem.numerics == Numerics::kBatchInvariant && !problem.epilogue->is_plain())
+    absl::StrAppend(&source, kNoContractionMark);
   const std::vector<Port> reductions = PortsOf(*problem.epilogue).reductions;
   for (size_t i = 0; i < reductions.size(); ++i) {
     if (reductions[i].shape == Shape::kBlocks) continue;

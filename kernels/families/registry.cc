@@ -79,6 +79,18 @@ absl::Status CheckFamily(const Family& family, const Problem& problem, const Tar
   return InvalidArgument(family.name(), " cannot run this problem: ", accepted.message());
 }
 
+absl::Status CheckMayServe(const Family& family, const Problem& problem, const Target& target) {
+  HONE_RETURN_IF_ERROR(CheckFamily(family, problem, target));
+  if (problem.numerics != Numerics::kBatchInvariant) return absl::OkStatus();
+  const Family* only = &family;
+  for (const Family* each : AllFamilies()) {
+    if (CheckFamily(*each, problem, target).ok()) only = each;
+  }
+  if (only == &family) return absl::OkStatus();
+  return InvalidArgument(family.name(), " sums in another order than ", only->name(),
+                         ", which alone serves this batch-invariant problem");
+}
+
 absl::StatusOr<Config> Complete(const Problem& problem, const Target& target,
                                 const Config& config) {
   HONE_ASSIGN_OR_RETURN(const Family* family, FindFamilyFor(config.family, problem, target));
@@ -128,6 +140,7 @@ std::vector<Estimate> RankedSeeds(const Family& family, const Problem& problem,
 absl::StatusOr<Config> BestEstimate(const Problem& problem, const Target& target) {
   std::optional<Estimate> best;
   for (const Family* family : AllFamilies()) {
+    if (!CheckMayServe(*family, problem, target).ok()) continue;
     const std::vector<Estimate> seeds = RankedSeeds(*family, problem, target);
     if (!seeds.empty() && (!best || seeds.front().time_us < best->time_us)) best = seeds.front();
   }

@@ -17,6 +17,10 @@ absl::StatusOr<const Family*> FindFamily(absl::string_view name);
 // Whether the family runs on the target and accepts the problem; else why not.
 absl::Status CheckFamily(const Family& family, const Problem& problem, const Target& target);
 
+// The same, for being served. Families sum K in different orders, so a batch-invariant problem is
+// only for the most specialised one that runs it.
+absl::Status CheckMayServe(const Family& family, const Problem& problem, const Target& target);
+
 // Infers what `config` leaves out and checks every rule. INVALID_ARGUMENT gives the rule, the
 // numbers and, where there is one, a legal neighbour.
 absl::StatusOr<Config> Complete(const Problem& problem, const Target& target, const Config& config);

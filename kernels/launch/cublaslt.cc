@@ -115,7 +115,7 @@ absl::Status SetPreferences(const Problem& problem, uint64_t workspace_bytes,
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
     set(attribute, static_cast<uint32_t>(problem.align_bytes));
   }
-  if (problem.numerics == Numerics::kReproducible) {
+  if (problem.numerics != Numerics::kFast) {
     set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, kCublasltComputeTypeReduction);
   }
   return status;

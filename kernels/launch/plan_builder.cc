@@ -58,15 +58,15 @@ Value Scratch() { return Leaf(Formula::OP_SCRATCH); }
 
 Value operator+(const Value& a, const Value& b) { return Operation(Formula::OP_ADD, a, b); }
 Value operator*(const Value& a, const Value& b) { return Operation(Formula::OP_MULTIPLY, a, b); }
+Value operator-(const Value& a, const Value& b) { return a + b * -1; }
+Value operator%(const Value& a, const Value& b) { return Operation(Formula::OP_REMAINDER, a, b); }
 Value DivideUp(const Value& a, const Value& b) { return Operation(Formula::OP_DIVIDE_UP, a, b); }
 Value Min(const Value& a, const Value& b) { return Operation(Formula::OP_MIN, a, b); }
 Value Max(const Value& a, const Value& b) { return Operation(Formula::OP_MAX, a, b); }
 Value Equal(const Value& a, const Value& b) { return Operation(Formula::OP_EQUAL, a, b); }
 Value AtMost(const Value& a, const Value& b) { return Operation(Formula::OP_AT_MOST, a, b); }
 
-Value IsMultiple(const Value& a, const Value& factor) {
-  return Equal(Operation(Formula::OP_REMAINDER, a, factor), 0);
-}
+Value IsMultiple(const Value& a, const Value& factor) { return Equal(a % factor, 0); }
 
 v1::Plan Start(const Problem& problem) {
   v1::Plan plan;

@@ -35,6 +35,9 @@ Value ColumnsOfD(const Problem& problem);
 
 Value operator+(const Value& a, const Value& b);
 Value operator*(const Value& a, const Value& b);
+Value operator-(const Value& a, const Value& b);
+// These two give zero unless `b` is positive.
+Value operator%(const Value& a, const Value& b);
 Value DivideUp(const Value& a, const Value& b);
 Value Min(const Value& a, const Value& b);
 Value Max(const Value& a, const Value& b);

@@ -16,6 +16,13 @@ enum class Schedule : unsigned char {
   kPingPong,     // Two take whole tiles in turn: one multiplies while the other stores.
 };
 
+// What a block does while the kernel before it in its stream still runs.
+enum class Overlap : unsigned char {
+  kNone,
+  kStart,   // Sets itself up.
+  kEarlyB,  // Also fills its stages with B.
+};
+
 // The block computes left * right, in wgmma's terms: "rows" run along the left operand and
 // "columns" along the right one. Those are A and B, or with `swapped` the transposes of B and A.
 struct Sm90Block {
@@ -33,7 +40,9 @@ struct Sm90Block {
   int cluster_rows = 1;
   int cluster_columns = 1;
   int split_k = 1;
+  bool splits_tail = false;
   int blocks_per_sm = 1;
+  Overlap overlap = Overlap::kNone;
   epilogue::Pairing pairing = epilogue::Pairing::kNone;
   StripLayout strips;
 
@@ -90,6 +99,7 @@ struct Sm90Block {
   constexpr int EpilogueOffset() const { return RoundUp(stages * StageBytes(), 1024); }
   constexpr int PartialsOffset() const { return EpilogueOffset() + strips.Bytes(); }
   constexpr int StripSumBytes() const { return kStripRows * tile_columns * 4; }
+  constexpr int TileSumBytes() const { return Strips() * StripSumBytes(); }
   constexpr int PartialsBytes() const {
     return DivideUp(Strips(), split_k) * (split_k - 1) * StripSumBytes();
   }

@@ -18,6 +18,8 @@ namespace {
 
 constexpr int kMostAlignBytes = 256;
 constexpr absl::string_view kDefaultLayout = "rcr";
+// In the order of the enumeration.
+constexpr std::array<absl::string_view, 3> kNumerics = {"reproducible", "batch-invariant", "fast"};
 
 std::string Normalized(absl::string_view text) {
   return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
@@ -139,6 +141,38 @@ absl::StatusOr<bool> IsOtherWord(absl::string_view field, absl::string_view text
   return InvalidArgument(field, ": unknown mode ", Quoted(text), "; use ", usual, " or ", other);
 }
 
+absl::Status SetNumerics(absl::string_view text, Problem& problem) {
+  const std::string given = Normalized(text);
+  const auto* const word = given.empty() ? kNumerics.begin() : std::ranges::find(kNumerics, given);
+  if (word == kNumerics.end()) {
+    return InvalidArgument("numerics: unknown mode ", Quoted(text),
+                           "; use reproducible, batch-invariant or fast");
+  }
+  problem.numerics = static_cast<Numerics>(word - kNumerics.begin());
+  if (problem.numerics != Numerics::kBatchInvariant) return absl::OkStatus();
+  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
+    const epilogue::Reducer reducer = tensor.port.reducer;
+    if (tensor.port.HasRows() &&
+        (reducer == epilogue::Reducer::kSum || reducer == epilogue::Reducer::kProd)) {
+      return InvalidArgument("numerics: the order of ", tensor.name,
+                             "'s terms follows the tile, so it cannot be batch-invariant; reduce "
+                             "it outside the epilogue, or use reproducible");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetModes(const v1::Problem& message, Problem& problem) {
+  HONE_RETURN_IF_ERROR(SetNumerics(message.numerics(), problem));
+  HONE_ASSIGN_OR_RETURN(problem.warm_cache, IsOtherWord("cache", message.cache(), "cold", "warm"));
+  HONE_ASSIGN_OR_RETURN(problem.constant_b,
+                        IsOtherWord("constant", message.constant(), "none", "b"));
+  HONE_ASSIGN_OR_RETURN(problem.may_overlap,
+                        IsOtherWord("overlap", message.overlap(), "off", "on"));
+  problem.may_overlap |= problem.constant_b && Normalized(message.overlap()).empty();
+  return absl::OkStatus();
+}
+
 absl::Status CheckEpilogueSizes(const Problem& problem) {
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     Matrix matrix = MatrixOf(problem, tensor);
@@ -177,10 +211,7 @@ absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
   HONE_RETURN_IF_ERROR(SetLeading("ldd", "D", message.ldd(), problem.batch, problem.d));
   HONE_RETURN_IF_ERROR(SetAlignment(message.align(), problem));
   HONE_RETURN_IF_ERROR(CheckEpilogueSizes(problem));
-  HONE_ASSIGN_OR_RETURN(const bool fast,
-                        IsOtherWord("numerics", message.numerics(), "reproducible", "fast"));
-  problem.numerics = fast ? Numerics::kFast : Numerics::kReproducible;
-  HONE_ASSIGN_OR_RETURN(problem.warm_cache, IsOtherWord("cache", message.cache(), "cold", "warm"));
+  HONE_RETURN_IF_ERROR(SetModes(message, problem));
   return problem;
 }
 
@@ -199,7 +230,9 @@ v1::Problem ToProto(const Problem& problem) {
   message.set_ldd(static_cast<int32_t>(problem.d.leading));
   message.set_align(problem.align_bytes);
   message.set_epilogue(problem.epilogue->text);
-  message.set_numerics(problem.numerics == Numerics::kFast ? "fast" : "reproducible");
+  message.set_numerics(std::string(kNumerics.at(static_cast<size_t>(problem.numerics))));
+  message.set_overlap(problem.may_overlap ? "on" : "off");
+  message.set_constant(problem.constant_b ? "b" : "none");
   message.set_cache(problem.warm_cache ? "warm" : "cold");
   return message;
 }
@@ -240,8 +273,11 @@ std::string ToString(const Problem& problem) {
   add("align", problem.align_bytes, kMostAlignBytes);
   if (!problem.epilogue->is_plain())
     absl::StrAppend(&text, " --epilogue '", problem.epilogue->text, "'");
-  if (problem.numerics == Numerics::kFast) text += " --numerics fast";
+  add("numerics", kNumerics.at(static_cast<size_t>(problem.numerics)), kNumerics[0]);
   if (problem.warm_cache) text += " --cache warm";
+  if (problem.may_overlap != problem.constant_b)
+    text += problem.may_overlap ? " --overlap on" : " --overlap off";
+  if (problem.constant_b) text += " --constant b";
   return text;
 }
 

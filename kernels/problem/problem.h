@@ -38,7 +38,7 @@ struct Matrix {
   bool operator==(const Matrix&) const = default;
 };
 
-enum class Numerics : uint8_t { kReproducible, kFast };
+enum class Numerics : uint8_t { kReproducible, kBatchInvariant, kFast };
 
 // A graph that is cheap to copy. It starts as `D = acc`.
 class SharedGraph {
@@ -64,6 +64,8 @@ struct Problem {
   int align_bytes = 256;
   Numerics numerics = Numerics::kReproducible;
   bool warm_cache = false;
+  bool may_overlap = false;
+  bool constant_b = false;
 
   int64_t m() const { return a.rows; }
   int64_t n() const { return b.columns; }

@@ -27,7 +27,7 @@ Matrix PackedAs(DType type, Matrix matrix) {
 double Tolerance(const Problem& problem) {
   const double root_k = std::sqrt(static_cast<double>(problem.k()));
   const double summing = (4 * root_k + 8) * UnitRoundoff(AccumulatorType(problem.a.type));
-  if (problem.numerics == Numerics::kReproducible || !problem.is_plain()) return summing;
+  if (problem.numerics != Numerics::kFast || !problem.is_plain()) return summing;
   // The parts of a split K may also be rounded to D's type on their way.
   return summing + 64 / std::max(root_k, 32.0) * UnitRoundoff(problem.d.type);
 }

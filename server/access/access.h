@@ -24,7 +24,7 @@ struct AccessSettings {
 // What a call shows of its maker.
 struct Peer {
   std::optional<uid_t> user;               // On a Unix socket.
-  std::optional<std::string> certificate;  // The common name of one that TLS has verified.
+  std::optional<std::string> certificate;  // The holder of one that TLS has verified.
   std::optional<std::string> authorization;
 };
 

@@ -42,6 +42,10 @@ absl::StatusOr<Tls> ReadTls(const TlsFiles& paths) {
   if (X509_check_private_key(certificate.get(), key.get()) != 1) {
     return InvalidArgument("--tls-key: ", paths.key, " is not the key of ", paths.certificate);
   }
+  if (X509_cmp_timeframe(nullptr, X509_get0_notBefore(certificate.get()),
+                         X509_get0_notAfter(certificate.get())) != 0) {
+    return InvalidArgument("--tls-cert: ", paths.certificate, " has expired, or is not yet valid");
+  }
   if (!paths.client_authorities.empty()) {
     HONE_RETURN_IF_ERROR(ReadPem("--tls-client-ca", "certificate", paths.client_authorities,
                                  tls.pem.client_authorities, PEM_read_bio_X509, X509_free)

@@ -7,6 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "kernels/launch/host_cpu.h"
+#include "server/daemon/settings_file.h"
 #include "support/address.h"
 #include "support/defaults.h"
 #include "support/status.h"
@@ -97,8 +98,7 @@ void AddLimitFlags(CLI::App& app, Limits& limits) {
 
 void AddFlags(CLI::App& app, DaemonSettings& settings, std::string& log_level) {
   app.set_version_flag("--version", "honed " HONE_VERSION);
-  app.set_config("--settings", "", "Read these flags from a TOML file")->type_name("FILE");
-  app.allow_config_extras(CLI::config_extras_mode::error);
+  AddSettingsFile(app);
   app.add_option("--listen", settings.listen,
                  absl::StrCat("HOST:PORT or unix:PATH; repeat it for more. Default: ",
                               kDefaultAddress, ", and honed.sock beside the database"))

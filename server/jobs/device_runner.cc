@@ -42,6 +42,7 @@ void DeviceRunner::Work(const std::stop_token& stop) {
       idle = {};
     } else if (idle.Read() >= times_.idle) {
       tools_.measure_worker.Release();
+      keeper_.Recheck();
     }
   }
 }
@@ -126,7 +127,7 @@ void DeviceRunner::Report(const v1::Job& job) {
   const std::optional<Turn> next = queue_.Peek(tools_.device.id());
   if (!next || next->bench_configs || next->job.id() == upcoming_job_) return;
   upcoming_job_ = next->job.id();
-  upcoming_builds_ = CompileAhead(tools_, next->problem, next->job.options());
+  upcoming_builds_ = CompileAhead(tools_, next->problem, next->job);
 }
 
 }  // namespace hone

@@ -41,10 +41,11 @@ void JobQueue::Entry::Tell(const Inbox::Event& event) const {
 
 JobQueue::Entry JobQueue::MakeEntry(const v1::Caller& caller, const std::string& device,
                                     const Problem& problem, const v1::SearchOptions& options,
-                                    double budget_s) {
+                                    double budget_s) const {
   Entry entry = {.problem = problem};
   *entry.job.mutable_problem() = ToProto(problem);
   entry.job.set_device(device);
+  entry.job.set_device_uuid(uuids_.at(device));
   *entry.job.mutable_options() = options;
   entry.job.set_budget_s(budget_s);
   entry.key = entry.job.SerializeAsString();  // It has no map, so equal values give equal bytes.
@@ -59,18 +60,28 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
   HONE_ASSIGN_OR_RETURN(last_id_, database_.LastJobId());
   for (const v1::Device& device : devices) {
     lanes_.try_emplace(device.id());
+    uuids_[device.id()] = device.uuid();
     metrics_.AddDevice(device.id());
   }
   for (const v1::Job& job : jobs) {
     const absl::StatusOr<Problem> problem = ProblemFromProto(job.problem());
-    if (!problem.ok() || !lanes_.contains(job.device())) continue;
-    Entry entry = MakeEntry(job.caller(), job.device(), *problem, job.options(), job.budget_s());
+    const auto device = std::ranges::find_if(devices, [&job](const v1::Device& each) {
+      return job.device_uuid().empty() ? each.id() == job.device()
+                                       : each.uuid() == job.device_uuid();
+    });
+    if (!problem.ok() || device == devices.end()) continue;
+    Entry entry = MakeEntry(job.caller(), device->id(), *problem, job.options(), job.budget_s());
     entry.job = job;
+    entry.job.set_device(device->id());
     entry.job.set_state(v1::JOB_STATE_QUEUED);
     entry.resumed = true;
     Insert(std::move(entry));
   }
-  if (!unfinished_.empty()) Log(LogLevel::kInfo, "resuming ", unfinished_.size(), " jobs");
+  if (!unfinished_.empty())
+    Log(LogLevel::kInfo, "resuming ", Counted(std::ssize(unfinished_), "job"));
+  if (const int64_t absent = std::ssize(jobs) - std::ssize(unfinished_); absent > 0) {
+    Log(LogLevel::kWarning, "keeping ", Counted(absent, "job"), " for devices that are not in use");
+  }
   return absl::OkStatus();
 }
 
@@ -177,6 +188,10 @@ void JobQueue::Withdraw(const Inbox& inbox) {
       End(*Find(id), v1::JOB_STATE_CANCELLED, absl::CancelledError("its last client left"));
     }
   }
+  if (!ids.empty()) {
+    const LogField first("job", ids.front());
+    Log(LogLevel::kInfo, "cancelled ", Counted(std::ssize(ids), "job"), " whose last client left");
+  }
   Forget(ids);
 }
 
@@ -210,6 +225,8 @@ absl::StatusOr<v1::Job> JobQueue::Cancel(const v1::Caller& caller, int64_t id) {
   v1::Job job = End(*entry, v1::JOB_STATE_CANCELLED,
                     absl::CancelledError(absl::StrCat("job ", id, " was cancelled")));
   lock.unlock();
+  const LogField field("job", id);
+  Log(LogLevel::kInfo, "cancelled");
   Forget({&id, 1});
   return job;
 }

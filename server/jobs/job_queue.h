@@ -124,8 +124,8 @@ class JobQueue {
     void Tell(const Inbox::Event& event) const;
   };
 
-  static Entry MakeEntry(const v1::Caller& caller, const std::string& device,
-                         const Problem& problem, const v1::SearchOptions& options, double budget_s);
+  Entry MakeEntry(const v1::Caller& caller, const std::string& device, const Problem& problem,
+                  const v1::SearchOptions& options, double budget_s) const;
   std::vector<Entry> NewEntries(const Order& order, std::vector<int64_t>& ids);
 
   // These need `mutex_`.
@@ -145,6 +145,7 @@ class JobQueue {
   Database& database_;
   Metrics& metrics_;
   const Limits limits_;
+  std::map<std::string, std::string> uuids_;  // By id. Fixed by Resume().
 
   // Held around every change that is also written to the database, and taken before `mutex_`.
   std::mutex store_mutex_;

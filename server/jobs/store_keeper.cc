@@ -22,4 +22,8 @@ absl::Status StoreKeeper::MakeRoom() {
                            " MiB; raise honed's --max-store-mib");
 }
 
+void StoreKeeper::Recheck() {
+  if (!database_.writable().ok() && database_.TryWriting().ok()) MakeRoom().IgnoreError();
+}
+
 }  // namespace hone

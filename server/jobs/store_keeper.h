@@ -18,6 +18,9 @@ class StoreKeeper {
   // Drops old trials and builds if it must. RESOURCE_EXHAUSTED if the rest is still too much.
   absl::Status MakeRoom();
 
+  // For idle times: notices that a disk which refused a write takes them again.
+  void Recheck();
+
  private:
   Database& database_;
   Metrics& metrics_;

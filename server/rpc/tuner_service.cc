@@ -13,10 +13,24 @@
 #include "server/metrics/metrics.h"
 #include "server/rpc/api.h"
 #include "server/rpc/socket_listener.h"
+#include "support/sha256.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
+
+// Certificates with no name at all must still tell their holders apart.
+std::string HolderOf(const grpc::AuthContext& tls) {
+  const auto first = [&tls](const char* property) {
+    const std::vector<grpc::string_ref> values = tls.FindPropertyValues(property);
+    return values.empty() ? "" : std::string(values[0].data(), values[0].size());
+  };
+  for (const char* property : {"x509_common_name", "x509_subject_alternative_name"}) {
+    if (std::string name = first(property); !name.empty()) return name;
+  }
+  constexpr size_t kDigits = 32;
+  return Sha256Hex(first("x509_pem_cert")).substr(0, kDigits);
+}
 
 Peer PeerOf(const grpc::ServerContext& context) {
   Peer peer;
@@ -28,8 +42,7 @@ Peer PeerOf(const grpc::ServerContext& context) {
     peer.user = UserOf(connection);
   } else if (const auto tls = context.auth_context();
              tls && !tls->FindPropertyValues("x509_pem_cert").empty()) {
-    const std::vector<grpc::string_ref> names = tls->FindPropertyValues("x509_common_name");
-    peer.certificate = names.empty() ? "" : std::string(names[0].data(), names[0].size());
+    peer.certificate = HolderOf(*tls);
   }
   const auto header = context.client_metadata().find("authorization");
   if (header != context.client_metadata().end()) {

@@ -16,6 +16,8 @@ namespace {
 
 // Configs in one race. More would hold results back, and put paired samples far apart.
 constexpr size_t kHeatSize = 16;
+// Each takes over a second, and other calls get their turn only between heats.
+constexpr size_t kSustainedHeatSize = 2;
 
 absl::StatusOr<Config> DefaultConfig(const JobRun& run) {
   const v1::Choice choice =
@@ -52,7 +54,8 @@ class Benchmark {
  private:
   std::vector<Candidate> StartHeat(std::span<const Config> configs) const {
     std::vector<Candidate> heat;
-    for (const Config& config : configs.first(std::min(configs.size(), kHeatSize))) {
+    const size_t size = run_.job().options().sustained() ? kSustainedHeatSize : kHeatSize;
+    for (const Config& config : configs.first(std::min(configs.size(), size))) {
       heat.push_back(run_.Start({.config = config}));
     }
     return heat;

@@ -11,6 +11,12 @@ namespace hone {
 
 bool Candidate::servable() const { return config().family != kOpenBlas; }
 
+bool IsCompiled(const SearchTools& tools, const Problem& problem, const Config& config) {
+  return tools.compilers.Has(
+      (*FindFamily(config.family))->Source(problem, TargetOf(tools.device), config),
+      tools.catalog.EnvironmentOf(tools.device, config.family).source_hash(), tools.device);
+}
+
 Candidate StartBuild(const SearchTools& tools, const Problem& problem, Estimate estimate) {
   Candidate candidate = {.estimate = std::move(estimate)};
   const Config& config = candidate.config();

@@ -20,6 +20,9 @@ struct Candidate {
   bool servable() const;
 };
 
+// Whether a complete config's binary is built or on its way, perhaps for another problem.
+bool IsCompiled(const SearchTools& tools, const Problem& problem, const Config& config);
+
 // Starts to compile a complete config, unless its binary is known.
 Candidate StartBuild(const SearchTools& tools, const Problem& problem, Estimate estimate);
 

@@ -15,6 +15,12 @@ auto BoundedWait(absl::Duration timeout) {
   return absl::ToChronoMicroseconds(std::min(timeout, absl::Hours(24 * 365)));
 }
 
+std::string BuildKey(absl::string_view source, absl::string_view source_hash,
+                     const v1::Device& device) {
+  return Sha256Hex(absl::StrCat(device.device_class().arch(), "\n", device.environment().compiler(),
+                                "\n", source_hash, "\n", source));
+}
+
 }  // namespace
 
 CompilePool::Pause::Pause(CompilePool& pool, const std::stop_token& stop) : pool_(pool) {
@@ -42,8 +48,7 @@ std::shared_ptr<const Build> CompilePool::Start(std::string source, absl::string
                                                 const v1::Device& device, bool urgent) {
   const std::string& arch = device.device_class().arch();
   auto build = std::make_shared<Build>();
-  build->key = Sha256Hex(
-      absl::StrCat(arch, "\n", device.environment().compiler(), "\n", source_hash, "\n", source));
+  build->key = BuildKey(source, source_hash, device);
 
   // The cache is read under the lock, so that no build can finish unseen between the two looks.
   const std::lock_guard lock(mutex_);
@@ -62,6 +67,14 @@ std::shared_ptr<const Build> CompilePool::Start(std::string source, absl::string
   unfinished_[build->key] = build;
   changed_.notify_all();
   return build;
+}
+
+bool CompilePool::Has(absl::string_view source, absl::string_view source_hash,
+                      const v1::Device& device) {
+  const std::string key = BuildKey(source, source_hash, device);
+  const std::lock_guard lock(mutex_);
+  const auto known = unfinished_.find(key);
+  return known == unfinished_.end() ? database_.Build(key).ok() : !known->second.expired();
 }
 
 bool CompilePool::Await(absl::FunctionRef<bool()> ready, absl::Duration timeout,

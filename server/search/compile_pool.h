@@ -61,6 +61,9 @@ class CompilePool {
   std::shared_ptr<const Build> Start(std::string source, absl::string_view source_hash,
                                      const v1::Device& device, bool urgent);
 
+  // Whether Start() would need no further compile.
+  bool Has(absl::string_view source, absl::string_view source_hash, const v1::Device& device);
+
   // Waits until `ready` holds, asking it whenever a build is done. False on timeout or stop.
   bool Await(absl::FunctionRef<bool()> ready, absl::Duration timeout, const std::stop_token& stop);
 

@@ -45,7 +45,10 @@ absl::StatusOr<std::vector<v1::Trial>> JobRun::Recall() {
   for (auto& [id, job_id, trial] : stored) {
     const bool current = SameEnvironment(
         trial.environment(), tools_.catalog.EnvironmentOf(tools_.device, trial.config().family()));
-    const bool to_repeat = job_.options().force() && job_id != job_.id() && !CostsAWorker(trial);
+    // A compile may have failed for a limit that has since been raised.
+    const bool to_repeat =
+        job_id != job_.id() && (trial.outcome() == v1::OUTCOME_COMPILE_FAILED ||
+                                (job_.options().force() && !CostsAWorker(trial)));
     if (current && !to_repeat) {
       trials_[trial.config().text()] = std::move(trial);
       continue;

@@ -7,6 +7,7 @@
 #include "kernels/families/target.h"
 #include "server/metrics/elapsed_time.h"
 #include "server/search/compile_pool.h"
+#include "server/search/statistics.h"
 #include "support/status.h"
 
 namespace hone {
@@ -101,6 +102,7 @@ absl::StatusOr<worker::RaceReply> Measurer::Race(const std::vector<worker::Conte
   *race.mutable_task() = task_;
   race.mutable_contenders()->Assign(contenders.begin(), contenders.end());
   race.set_rounds(rounds);
+  race.set_least_rounds(kLeastRounds);
   race.set_sustained(sustained);
   const absl::Duration each = rounds * (kRaceSampleTimeout + kCallsPerRaceSample * slowest_call_) +
                               (sustained ? kHeatingTimeout : absl::ZeroDuration());

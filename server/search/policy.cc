@@ -1,94 +1,183 @@
 #include "server/search/policy.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <utility>
 
 namespace hone {
 namespace {
 
-constexpr int kOpeningSeeds = 4;
-constexpr int kTurnsPerSeed = 3;
 constexpr int kConfigsRefined = 3;
+constexpr size_t kMostOpenSeeds = 1000;
 
-// Estimates are rough, so only a wide margin rules a config out.
-constexpr double kHopelessBehindBest = 2;
-constexpr double kHopelessBehindRival = 3;
+// The shares of a kernel's time that must be expected as gain: from a trial, from a compile with
+// its trial, and from leaving the device idle until a compile ends.
+constexpr double kGainOfTrial = 0.0003;
+constexpr double kGainOfCompile = 0.0006;
+constexpr double kGainOfWait = 0.004;
+
+// A choice of the vendor's carries hone's best too, so that is refined while it is near.
+constexpr double kNearRival = 1.1;
 
 // A family that fails this often without one success is taken to be broken for the problem.
 constexpr int kMostFailuresOfFamily = 24;
 
+// The mean of max(0, x) for a normal x.
+double MeanOfPositivePart(double mean, double deviation) {
+  const double z = mean / deviation;
+  const double density = std::exp(-z * z / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  return std::max(0.0, mean * std::erfc(-z / std::numbers::sqrt2) / 2 + deviation * density);
+}
+
+double LogOf(double time_us) { return std::log(std::max(time_us, 1e-3)); }
+
 }  // namespace
 
-SearchPolicy::SearchPolicy(const std::vector<Estimate>& hints, const std::vector<Estimate>& seeds,
-                           NeighbourFinder find_neighbours, bool thorough)
-    : hints_(hints.begin(), hints.end()),
-      seeds_(seeds.begin(), seeds.end()),
-      find_neighbours_(std::move(find_neighbours)),
-      thorough_(thorough) {}
+double PatienceOfBudget(double budget_s) {
+  constexpr double kUsualBudgetS = 5;
+  // Expected gains fall steeply with the number of trials.
+  return std::pow(std::max(budget_s / kUsualBudgetS, 1.0), 6);
+}
+
+SearchPolicy::SearchPolicy(Space space, double patience)
+    : space_(std::move(space)), patience_(patience), errors_(space_.find_knobs) {}
+
+void SearchPolicy::Learn(const Estimate& tried, const EstimateErrors::Shift& shift,
+                         double time_us) {
+  errors_.ObserveElsewhere(tried.config, shift, LogOf(time_us) - LogOf(tried.time_us));
+}
 
 std::optional<Estimate> SearchPolicy::Next() {
-  if (std::optional<Estimate> hint = TakeFrom(hints_)) return hint;
-  const bool seeds_first = turn_ < kOpeningSeeds || turn_ % kTurnsPerSeed == 0;
-  std::optional<Estimate> next = seeds_first ? TakeFrom(seeds_) : TakeNeighbour();
-  if (!next) next = seeds_first ? TakeNeighbour() : TakeFrom(seeds_);
-  if (next) ++turn_;
-  return next;
+  const std::optional<size_t> picked = Pick();
+  if (!picked) return std::nullopt;
+  options_[*picked].state = State::kOut;
+  open_.erase(*picked);
+  out_.insert(*picked);
+  return options_[*picked].estimate;
 }
 
 void SearchPolicy::Record(const Estimate& tried, std::optional<double> time_us) {
-  const std::string text = ToString(tried.config);
-  seen_.insert(text);
-  out_.erase(text);
+  const size_t index = Admit(tried);
+  Option& option = options_[index];
+  option.state = State::kTried;
+  open_.erase(index);
+  out_.erase(index);
   Tally& tally = tallies_[tried.config.family];
   ++(time_us ? tally.verified : tally.failed);
-  if (time_us) by_time_.emplace(*time_us, Verified{.estimate = tried});
+  if (!time_us) return;
+  by_time_.emplace(*time_us, index);
+  errors_.Observe(option.point, LogOf(*time_us) - LogOf(tried.time_us));
 }
 
 void SearchPolicy::RecordRival(double time_us) { rival_us_ = std::min(rival_us_, time_us); }
 
-bool SearchPolicy::IsHopeless(const Estimate& candidate) const {
-  if (thorough_) return false;
-  if (IsBroken(candidate.config.family)) return true;
-  if (by_time_.empty()) {
-    return std::ranges::any_of(out_, [&](const auto& out) {
-      return candidate.time_us > kHopelessBehindBest * out.second;
-    });
-  }
-  // The fastest config shows how far off the estimates are. The candidate gets the kinder reading.
-  const auto& [best_us, best] = *by_time_.begin();
-  const double scale = best_us < best.estimate.time_us ? best_us / best.estimate.time_us : 1;
-  return candidate.time_us * scale >
-         std::min(kHopelessBehindBest * best_us, kHopelessBehindRival * rival_us_);
+bool SearchPolicy::IsWorthTrying(const Config& config) const {
+  const Option& option = options_[by_text_.at(ToString(config))];
+  return option.is_hint || by_time_.empty() ||
+         Gain(option, LogTimeToBeat()) >= kGainOfTrial / patience_;
 }
 
-// Hopeless candidates stay in the list: they are needed after all if the hopeful ones fail.
-std::optional<Estimate> SearchPolicy::TakeFrom(std::deque<Estimate>& candidates) {
-  for (auto candidate = candidates.begin(); candidate != candidates.end();) {
-    if (IsHopeless(*candidate)) {
-      ++candidate;
-      continue;
-    }
-    Estimate taken = std::move(*candidate);
-    candidate = candidates.erase(candidate);
-    std::string text = ToString(taken.config);
-    if (!seen_.insert(text).second) continue;
-    out_.emplace(std::move(text), taken.time_us);
-    return taken;
-  }
-  return std::nullopt;
+void SearchPolicy::Withdraw(const Config& config) {
+  const size_t index = by_text_.at(ToString(config));
+  options_[index].state = State::kOpen;
+  options_[index].is_compiled.reset();
+  out_.erase(index);
+  open_.insert(index);
 }
 
-std::optional<Estimate> SearchPolicy::TakeNeighbour() {
+// Gains do not add up, since only the best counts.
+bool SearchPolicy::IsWorthWaiting() const {
+  const double to_beat = LogTimeToBeat();
+  double squares = 0;
+  for (const size_t index : out_) {
+    if (options_[index].is_hint) return true;
+    squares += std::pow(Gain(options_[index], to_beat), 2);
+  }
+  return by_time_.empty() || std::sqrt(squares) >= kGainOfWait / patience_;
+}
+
+size_t SearchPolicy::Admit(const Estimate& estimate) {
+  const auto [found, is_new] = by_text_.try_emplace(ToString(estimate.config), options_.size());
+  if (is_new) {
+    open_.insert(options_.size());
+    options_.push_back({estimate, errors_.Add(estimate.config)});
+  }
+  return found->second;
+}
+
+void SearchPolicy::Widen() {
+  while (admitted_seeds_ < space_.seeds.size() && open_.size() < kMostOpenSeeds) {
+    Admit(space_.seeds[admitted_seeds_++]);
+  }
   int rank = 0;
-  for (auto& [time_us, verified] : by_time_) {
+  for (const auto& [time_us, index] : by_time_) {
     if (++rank > kConfigsRefined) break;
-    if (!verified.neighbours) {
-      const std::vector<Estimate> found = find_neighbours_(verified.estimate.config);
-      verified.neighbours.emplace(found.begin(), found.end());
+    if (std::exchange(options_[index].has_neighbours, true)) continue;
+    for (const Estimate& neighbour : space_.find_neighbours(options_[index].estimate.config)) {
+      Admit(neighbour);
     }
-    if (std::optional<Estimate> next = TakeFrom(*verified.neighbours)) return next;
   }
-  return std::nullopt;
+}
+
+std::optional<size_t> SearchPolicy::Pick() {
+  while (admitted_hints_ < space_.hints.size()) {
+    const size_t index = Admit(space_.hints[admitted_hints_++]);
+    options_[index].is_hint = true;
+    if (options_[index].state == State::kOpen) return index;
+  }
+  Widen();
+  const double to_beat = LogTimeToBeat();
+  std::vector<std::pair<double, size_t>> by_gain;
+  for (const size_t index : open_) {
+    if (!std::isinf(patience_) && IsBroken(options_[index].estimate.config.family)) continue;
+    by_gain.emplace_back(Gain(options_[index], to_beat), index);
+  }
+  std::ranges::stable_sort(by_gain, std::greater(), &std::pair<double, size_t>::first);
+
+  std::optional<size_t> best;
+  double best_worth = 0;
+  for (const auto& [gain, index] : by_gain) {
+    if (gain < kGainOfTrial / patience_ || (best && gain / kGainOfTrial <= best_worth)) break;
+    Option& option = options_[index];
+    if (!option.is_compiled) option.is_compiled = space_.is_compiled(option.estimate.config);
+    const double cost = *option.is_compiled ? kGainOfTrial : kGainOfCompile;
+    const double worth = gain / cost * Novelty(option);
+    if (gain < cost / patience_ || (best && worth <= best_worth)) continue;
+    best = index;
+    best_worth = worth;
+  }
+  // Some config must pass, however poor.
+  if (!best && by_time_.empty() && out_.empty() && !by_gain.empty()) return by_gain[0].second;
+  return best;
+}
+
+// Before any trial, the best that is foretold.
+double SearchPolicy::LogTimeToBeat() const {
+  if (!by_time_.empty()) return LogOf(std::min(by_time_.begin()->first, kNearRival * rival_us_));
+  double least = std::numeric_limits<double>::infinity();
+  for (const Option& option : options_) {
+    if (option.state == State::kTried || IsBroken(option.estimate.config.family)) continue;
+    least = std::min(least, LogOf(option.estimate.time_us) + errors_.At(option.point).mean);
+  }
+  return std::isinf(least) ? 0 : least;
+}
+
+double SearchPolicy::Gain(const Option& option, double log_time_to_beat) const {
+  // Before any trial, most of the doubt is common to all configs, and changes no rank.
+  constexpr double kFirstDeviation = 0.04;
+  const EstimateErrors::Belief error = errors_.At(option.point);
+  return MeanOfPositivePart(log_time_to_beat - LogOf(option.estimate.time_us) - error.mean,
+                            by_time_.empty() ? kFirstDeviation : error.deviation);
+}
+
+// The share of its doubt that the configs that are out will leave.
+double SearchPolicy::Novelty(const Option& option) const {
+  double likeness = 0;
+  for (const size_t index : out_) {
+    likeness = std::max(likeness, errors_.Likeness(option.point, options_[index].point));
+  }
+  return std::sqrt(1 - likeness * likeness);
 }
 
 bool SearchPolicy::IsBroken(const std::string& family) const {

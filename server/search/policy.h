@@ -5,28 +5,41 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "kernels/families/registry.h"
+#include "server/search/estimate_errors.h"
 
 namespace hone {
 
-// Decides what to try next: first the hints and the best few seeds, then the neighbours of the
-// fastest few configs, with a further seed now and then. It knows no worker and no clock, so
-// recorded timings can drive it. Any number of configs may be out at once, and return in any order.
+// A longer budget than the usual says that smaller gains matter.
+double PatienceOfBudget(double budget_s);
+
+// Decides what to try next, and when to stop. After the hints, it takes the config with the most
+// expected gain for its cost, among the seeds and the neighbours of the fastest few. It knows no
+// worker and no clock, so recorded timings can drive it. Any number of configs may be out at once,
+// and return in any order.
 class SearchPolicy {
  public:
-  using NeighbourFinder = std::function<std::vector<Estimate>(const Config&)>;
+  struct Space {
+    std::vector<Estimate> hints;
+    std::vector<Estimate> seeds;  // The best estimate first.
+    EstimateErrors::KnobFinder find_knobs;
+    std::function<std::vector<Estimate>(const Config&)> find_neighbours;
+    std::function<bool(const Config&)> is_compiled;
+  };
 
-  // Seeds and neighbours come with the best estimate first. A `thorough` search passes over none.
-  SearchPolicy(const std::vector<Estimate>& hints, const std::vector<Estimate>& seeds,
-               NeighbourFinder find_neighbours, bool thorough);
+  // With more `patience` than 1, smaller gains are worth a trial. With infinite, all configs are.
+  SearchPolicy(Space space, double patience);
 
-  // Never a config that it has given or been told of. Nothing if the rest are hopeless, which a
-  // later Record() may change.
+  // A trial of another problem. These come before all else.
+  void Learn(const Estimate& tried, const EstimateErrors::Shift& shift, double time_us);
+
+  // Never a config that it has given or been told of. Nothing if the rest are unlikely to pay,
+  // which a later Record() may change.
   std::optional<Estimate> Next();
 
   // A config's time, or nothing if it failed. It need not have come from Next().
@@ -35,32 +48,50 @@ class SearchPolicy {
   // The time of a config outside this search that can be served.
   void RecordRival(double time_us);
 
-  // Whether a config can no longer be expected to win.
-  bool IsHopeless(const Estimate& candidate) const;
+  // For a config that is out: whether it has kept its promise through the trials since.
+  bool IsWorthTrying(const Config& config) const;
+
+  // A config that is out will not be tried now. It may come again.
+  void Withdraw(const Config& config);
+
+  // Whether the configs that are out promise enough to wait for their compilers.
+  bool IsWorthWaiting() const;
 
  private:
-  struct Verified {
+  enum class State : uint8_t { kOpen, kOut, kTried };
+
+  struct Option {
     Estimate estimate;
-    std::optional<std::deque<Estimate>> neighbours;  // Found when they are first wanted.
+    EstimateErrors::Point point;
+    State state = State::kOpen;
+    bool is_hint = false;
+    bool has_neighbours = false;
+    std::optional<bool> is_compiled;  // Asked when it first matters.
   };
   struct Tally {
     int verified = 0;
     int failed = 0;
   };
 
-  std::optional<Estimate> TakeFrom(std::deque<Estimate>& candidates);
-  std::optional<Estimate> TakeNeighbour();
+  size_t Admit(const Estimate& estimate);
+  void Widen();
+  std::optional<size_t> Pick();
+  double LogTimeToBeat() const;
+  double Gain(const Option& option, double log_time_to_beat) const;
+  double Novelty(const Option& option) const;
   bool IsBroken(const std::string& family) const;
 
-  std::deque<Estimate> hints_;
-  std::deque<Estimate> seeds_;
-  NeighbourFinder find_neighbours_;
-  bool thorough_;
-  int turn_ = 0;
-  absl::flat_hash_set<std::string> seen_;
-  absl::flat_hash_map<std::string, double> out_;  // The estimates of configs being tried.
+  Space space_;
+  double patience_;
+  EstimateErrors errors_;
+  size_t admitted_hints_ = 0;
+  size_t admitted_seeds_ = 0;
+  std::deque<Option> options_;
+  absl::flat_hash_map<std::string, size_t> by_text_;
+  std::set<size_t> open_;
+  std::set<size_t> out_;
+  std::multimap<double, size_t> by_time_;
   absl::flat_hash_map<std::string, Tally> tallies_;
-  std::multimap<double, Verified> by_time_;
   double rival_us_ = std::numeric_limits<double>::infinity();
 };
 

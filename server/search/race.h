@@ -10,9 +10,6 @@
 
 namespace hone {
 
-inline constexpr int kLeastRounds = kLeastSamplesForInterval + 1;
-inline constexpr int kMostRounds = 21;
-
 struct Race {
   // The baseline comes first in both.
   std::vector<worker::Contender> contenders;

@@ -70,7 +70,7 @@ absl::Status Scope::Include(const v1::SearchOptions& options) {
   absl::Status refusal;
   for (const Space& space : spaces) {
     HONE_ASSIGN_OR_RETURN(const Family* family, FindFamily(space.family));
-    const absl::Status runs = CheckFamily(*family, problem_, target_);
+    const absl::Status runs = CheckMayServe(*family, problem_, target_);
     if (runs.ok()) HONE_RETURN_IF_ERROR(Include(space));
     if (refusal.ok() || (!runs.ok() && family->RunsOn(target_))) refusal = runs;
   }

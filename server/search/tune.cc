@@ -7,38 +7,11 @@
 #include "kernels/launch/call.h"
 #include "server/search/catalog.h"
 #include "server/search/finalists.h"
-#include "server/search/policy.h"
-#include "server/search/scope.h"
+#include "server/search/opening.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
-
-constexpr size_t kNeighbourHints = 3;
-constexpr size_t kOutdatedHints = 4;
-
-// The problem's old top few, then its own and its neighbours' winners.
-SearchPolicy MakePolicy(const SearchTools& tools, const Problem& problem, const Scope& scope,
-                        const v1::SearchOptions& options, const std::vector<v1::Trial>& outdated) {
-  std::vector<Estimate> hints;
-  const auto add = [&](const v1::Config& config) {
-    if (IsVendors({.family = config.family()})) return;
-    std::optional<Estimate> hint = scope.Adopt(config.text());
-    if (hint && std::ranges::count(hints, hint->config, &Estimate::config) == 0) {
-      hints.push_back(*std::move(hint));
-    }
-  };
-  for (size_t i = 0; i < outdated.size() && hints.size() < kOutdatedHints; ++i) {
-    add(outdated[i].config());
-  }
-  for (const v1::Choice& choice :
-       tools.catalog.index().Nearest(tools.device.device_class(), problem, kNeighbourHints)) {
-    add(choice.has_alternative() ? choice.alternative().config() : choice.config());
-  }
-  return {hints, scope.seeds(),
-          [&scope](const Config& config) { return scope.NeighboursOf(config); },
-          /*thorough=*/options.exhaustive() || !options.spaces().empty()};
-}
 
 size_t MostTrials(const v1::SearchOptions& options) {
   return options.max_trials() > 0 ? options.max_trials() : std::numeric_limits<int32_t>::max();
@@ -56,7 +29,7 @@ class Search {
     HONE_RETURN_IF_ERROR(TryVendors());
     while (true) {
       HONE_RETURN_IF_ERROR(Explore());
-      window_.clear();
+      for (const Candidate& left : std::exchange(window_, {})) policy_.Withdraw(left.config());
       if (finalists_.empty()) return NothingPassed();
       HONE_ASSIGN_OR_RETURN(std::optional<v1::Choice> choice, finalists_.Confirm());
       if (choice) {
@@ -110,13 +83,18 @@ class Search {
     while (!CanStop() || (TrialsLeft() > 0 && TimeLeft() > absl::ZeroDuration())) {
       Refill();
       if (window_.empty()) break;
+      const bool must_wait = std::ranges::none_of(window_, &Candidate::ready);
+      if (must_wait && run_.target().is_gpu() && !policy_.IsWorthWaiting()) break;
       HONE_ASSIGN_OR_RETURN(
           const std::optional<size_t> ready,
           run_.AwaitAny(window_, CanStop() ? TimeLeft() : absl::InfiniteDuration()));
       if (!ready) break;
       const Candidate candidate = std::move(window_[*ready]);
       window_.erase(window_.begin() + static_cast<std::ptrdiff_t>(*ready));
-      if (CanStop() && policy_.IsHopeless(candidate.estimate)) continue;
+      if (!policy_.IsWorthTrying(candidate.config())) {
+        policy_.Withdraw(candidate.config());
+        continue;
+      }
       HONE_RETURN_IF_ERROR(Try(candidate));
       run_.OfferTurn();
     }
@@ -143,6 +121,7 @@ class Search {
     // Passed over, with no verdict: one config's scratch memory must not hold the job up.
     if (MeansLater(trial.status()) && absl::IsResourceExhausted(trial.status()) &&
         NeedsScratch(candidate) && CanStop()) {
+      policy_.Record(candidate.estimate, std::nullopt);
       return absl::OkStatus();
     }
     HONE_RETURN_IF_ERROR(trial.status());
@@ -209,15 +188,16 @@ absl::StatusOr<v1::Choice> Tune(JobRun& run) {
   HONE_RETURN_IF_ERROR(run.Begin());
   HONE_ASSIGN_OR_RETURN(const Scope scope, Scope::Of(run.problem(), run.target(), options));
   HONE_ASSIGN_OR_RETURN(const std::vector<v1::Trial> outdated, run.Recall());
-  return Search(run, scope, MakePolicy(tools, run.problem(), scope, options, outdated)).Run();
+  return Search(run, scope, OpenSearch(tools, run.problem(), scope, run.job(), outdated)).Run();
 }
 
 std::vector<Candidate> CompileAhead(const SearchTools& tools, const Problem& problem,
-                                    const v1::SearchOptions& options) {
+                                    const v1::Job& job) {
+  const v1::SearchOptions& options = job.options();
   std::vector<Candidate> candidates;
   const absl::StatusOr<Scope> scope = Scope::Of(problem, TargetOf(tools.device), options);
   if (!scope.ok()) return candidates;
-  SearchPolicy policy = MakePolicy(tools, problem, *scope, options, {});
+  SearchPolicy policy = OpenSearch(tools, problem, *scope, job, {});
   const size_t count = std::min<size_t>(tools.compilers.workers(), MostTrials(options));
   while (candidates.size() < count) {
     std::optional<Estimate> next = policy.Next();

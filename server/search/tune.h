@@ -13,6 +13,6 @@ absl::StatusOr<v1::Choice> Tune(JobRun& run);
 
 // Starts the builds that tuning a problem will begin with. They go on while the result is held.
 std::vector<Candidate> CompileAhead(const SearchTools& tools, const Problem& problem,
-                                    const v1::SearchOptions& options);
+                                    const v1::Job& job);
 
 }  // namespace hone

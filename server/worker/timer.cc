@@ -21,6 +21,14 @@ constexpr double kSustainedSpanUs = 20e3;
 // An empty problem takes no time, and ratios need some.
 constexpr double kLeastCallUs = 1e-3;
 
+// Whether more samples could move the median by much. From four on, one may be disturbed.
+bool Agree(std::span<const double> samples_us) {
+  constexpr double kSpread = 1.01;
+  const double bound = kSpread * std::ranges::min(samples_us);
+  return std::ranges::count_if(samples_us, [bound](double each) { return each > bound; }) <=
+         (samples_us.size() < 4 ? 0 : 1);
+}
+
 }  // namespace
 
 bool HasEnoughSamples(std::span<const double> samples_us, double best_us, double elapsed_us) {
@@ -31,6 +39,7 @@ bool HasEnoughSamples(std::span<const double> samples_us, double best_us, double
   // Noise only ever adds time, so the fastest sample is the one to judge a loser by.
   const double behind = best_us > 0 ? std::ranges::min(samples_us) / best_us : 0;
   if (behind > (samples_us.size() == 1 ? 2 : 1.15) || elapsed_us > kLongTrialUs) return true;
+  if (Agree(samples_us) && samples_us.size() >= (behind > 1.03 ? 2 : kFewSamples)) return true;
   return samples_us.size() >= (elapsed_us > kTrialUs ? kFewSamples : kMostSamples);
 }
 
@@ -49,7 +58,7 @@ absl::StatusOr<std::vector<double>> Timer::Trial(Workbench& workbench, const Run
 
 absl::StatusOr<RaceResult> Timer::Race(Workbench& workbench,
                                        std::span<const std::unique_ptr<Runner>> runners, int rounds,
-                                       bool sustained) {
+                                       bool sustained, int least_rounds) {
   // All of them first, since a graph keeps the scratch's address.
   for (const auto& runner : runners) HONE_RETURN_IF_ERROR(workbench.ReserveScratch(*runner));
   const double span_us = sustained ? kSustainedSpanUs : 2 * station_.limits().trial_span_us;
@@ -62,7 +71,7 @@ absl::StatusOr<RaceResult> Timer::Race(Workbench& workbench,
   RaceResult result;
   result.times_us.resize(runners.size());
   HONE_RETURN_IF_ERROR(sustained ? Sustain(samplers, rounds, result)
-                                 : Interleave(samplers, rounds, result));
+                                 : Interleave(samplers, rounds, least_rounds, result));
   return result;
 }
 
@@ -106,12 +115,16 @@ absl::StatusOr<double> Timer::SampleAfterGap(const Sampler& sampler) {
   return Sample(sampler);
 }
 
-absl::Status Timer::Interleave(std::span<const Sampler> samplers, int rounds, RaceResult& result) {
+absl::Status Timer::Interleave(std::span<const Sampler> samplers, int rounds, int least_rounds,
+                               RaceResult& result) {
   for (int round = 0; round < rounds; ++round) {
     for (const size_t i : ShuffledOrder(samplers.size())) {
       HONE_ASSIGN_OR_RETURN(result.times_us[i].emplace_back(), SampleAfterGap(samplers[i]));
     }
     station_.Observe(result.conditions);
+    if (least_rounds > 0 && round + 1 >= least_rounds &&
+        std::ranges::all_of(result.times_us, Agree))
+      break;
   }
   return absl::OkStatus();
 }

@@ -34,7 +34,7 @@ class Timer {
   // See RaceRequest.
   absl::StatusOr<RaceResult> Race(Workbench& workbench,
                                   std::span<const std::unique_ptr<Runner>> runners, int rounds,
-                                  bool sustained);
+                                  bool sustained, int least_rounds = 0);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -48,7 +48,8 @@ class Timer {
   absl::StatusOr<Sampler> Calibrate(Workbench& workbench, const Runner& runner, double span_us);
   absl::StatusOr<double> Sample(const Sampler& sampler);
   absl::StatusOr<double> SampleAfterGap(const Sampler& sampler);
-  absl::Status Interleave(std::span<const Sampler> samplers, int rounds, RaceResult& result);
+  absl::Status Interleave(std::span<const Sampler> samplers, int rounds, int least_rounds,
+                          RaceResult& result);
   absl::Status Sustain(std::span<const Sampler> samplers, int rounds, RaceResult& result);
   std::vector<size_t> ShuffledOrder(size_t count);
 

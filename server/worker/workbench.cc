@@ -199,6 +199,7 @@ absl::StatusOr<std::string> Workbench::FindFaultOn(const Runner& runner, Data da
   for (const Slot& slot : slots_) {
     if (slot.is_output) HONE_RETURN_IF_ERROR(slot.operand.PoisonGuarded(station_.driver(), poison));
   }
+  if (problem_.constant_b) HONE_RETURN_IF_ERROR(station_.driver().Synchronize());
   HONE_RETURN_IF_ERROR(runner.Run(CallOn(0, data), nullptr));
   HONE_RETURN_IF_ERROR(station_.driver().Synchronize());
 

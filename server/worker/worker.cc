@@ -138,7 +138,8 @@ absl::Status Worker::Race(const worker::RaceRequest& request, worker::RaceReply&
                         LoadBareGemm(*station_, workbench_->problem()));
   if (bare != nullptr) runners.push_back(std::move(bare));
   HONE_ASSIGN_OR_RETURN(const RaceResult result,
-                        timer_->Race(*workbench_, runners, request.rounds(), request.sustained()));
+                        timer_->Race(*workbench_, runners, request.rounds(), request.sustained(),
+                                     request.least_rounds()));
   for (const std::vector<double>& times_us : result.times_us) {
     const bool asked_for = reply.samples_size() < request.contenders_size();
     (asked_for ? reply.add_samples() : reply.mutable_bare())

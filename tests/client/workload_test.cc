@@ -52,6 +52,7 @@ TEST(Workload, SaysWhatItIgnores) {
   EXPECT_EQ(workload.rows.size(), 1);
   EXPECT_THAT(workload.warnings,
               ElementsAre("ignoring the column \"dtpye\"", "ignoring the totals on line 3"));
+  EXPECT_EQ(ParseWorkload("m,n,k,name\n1,2,3,a\n1,2,3,Total\n")->rows.size(), 1);
 }
 
 TEST(Workload, FlagsOverrideColumns) {

@@ -38,9 +38,16 @@ class Access : public EndToEnd {
     const std::string leaf =
         StrCat(" -CA ", issuer, ".crt -CAkey ", issuer,
                ".key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE");
-    const std::string line = StrCat(
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 -subj /CN=",
-        name, " -keyout ", name, ".key -out ", name, ".crt", issuer.empty() ? "" : leaf);
+    MakeCertificate(name, StrCat("-subj /CN=", name, issuer.empty() ? "" : leaf));
+  }
+
+  void MakeCertificate(const std::string& name, const std::string& flags) const {
+    Shell(StrCat(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 -keyout ",
+        name, ".key -out ", name, ".crt ", flags));
+  }
+
+  void Shell(const std::string& line) const {
     ASSERT_THAT(Process({.words = {"sh", "-c", line}, .folder = folder_}).Wait(), Exits(0));
   }
 
@@ -146,6 +153,18 @@ TEST_F(Access, ACertificateAloneNamesItsHolder) {
   ExpectRole(With("", "client"), v1::ROLE_READ);
 }
 
+TEST_F(Access, CertificatesWithNoCommonNameAreNotOneCaller) {
+  Serve("--tls-client-ca ca.crt");
+  const auto tune_as = [this](const std::string& name, const std::string& more) {
+    MakeCertificate(name, "-subj /O=lab -CA ca.crt -CAkey ca.key" + more);
+    return Hone(
+        StrCat("--tls-cert ", name, ".crt --tls-key ", name, ".key ", kQuickTune, " --force"));
+  };
+  EXPECT_THAT(tune_as("one", ""), Exits(0));
+  EXPECT_THAT(tune_as("two", ""), Exits(1, "admin"));
+  EXPECT_THAT(tune_as("three", " -addext subjectAltName=DNS:node3"), Exits(1, "cert:node3"));
+}
+
 TEST_F(Access, WithoutAuthenticationAPortGivesNoAdmin) {
   StartDaemon("--listen 127.0.0.1:0");
   environment_["HONE_SERVER"] = Announced("listening on ");
@@ -180,6 +199,10 @@ TEST_F(Access, SighupReloadsTokensAndCertificatesOrKeepsThemAll) {
   ExpectAllEnd(With(TokenOf("root")), StatusCode::kUnauthenticated);
 
   WriteTokens({"ann read"});
+  Shell(
+      "openssl x509 -in server.crt -key server.key -days -1 -out old && mv old "
+      "server.crt");
+  Reload("has expired");
   Write("server.key", Read("ca.key"));
   Reload("is not the key of server.crt");
   ExpectRole(With(TokenOf("cy")), v1::ROLE_ADMIN);

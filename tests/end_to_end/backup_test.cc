@@ -50,7 +50,12 @@ TEST_F(Backups, ARestoreBringsChoicesBackAndRemovesNone) {
 TEST_F(Backups, ABadFileChangesNothing) {
   Tune("8x8x8");
   ASSERT_THAT(Hone("backup copy.db"), Exits(0));
-  EXPECT_THAT(Hone("backup hone/hone.db"), Exits(2, "running daemon's"));
+  EXPECT_THAT(Hone("backup hone/hone.db"), Exits(2, "exists"));
+  EXPECT_THAT(Hone("backup copy.db"), Exits(2, "exists"));
+  Write("moved.db-wal", "a killed daemon's");
+  EXPECT_THAT(Hone("backup moved.db"), Exits(2, "moved.db-wal exists"));
+  EXPECT_THAT(Hone("restore hone/hone.db"), Exits(2, "hone.db-wal"));
+  EXPECT_THAT(Hone("--local --db typo.db check"), Exits(2, "no database"));
   EXPECT_THAT(Hone("backup absent/copy.db"), Exits(1, "absent/copy.db"));
   const std::string copy = Read("copy.db");
   Write("empty.db", "");
@@ -85,6 +90,17 @@ TEST_F(Backups, ACheckFindsRotAndARestoreMendsIt) {
   ASSERT_THAT(Hone("restore copy.db"), Exits(0));
   EXPECT_THAT(Hone("check"), Exits(0));
   ExpectRunIsRight("8x8x8 --dtype f32");
+}
+
+TEST_F(Backups, ACheckFindsAChoiceThatCannotBeServed) {
+  Tune("8x8x8");
+  ASSERT_THAT(Hone("backup copy.db"), Exits(0));
+  for (const char* damage : {"UPDATE choices SET message = x'ffffffff'", "DELETE FROM plans"}) {
+    Outsider(database_).Run(damage);
+    EXPECT_THAT(Hone("check").out, HasSubstr("the choice for 8x8x8")) << damage;
+    ASSERT_THAT(Hone("restore copy.db"), Exits(0));
+    EXPECT_THAT(Hone("check"), Exits(0));
+  }
 }
 
 using Formats = EndToEnd;

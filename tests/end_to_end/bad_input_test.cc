@@ -37,6 +37,8 @@ TEST_F(BadInput, ProblemsAreRefusedWithNoDaemon) {
       {"tune 8x8x8 --lda 7", "lda: 7 is less than the 8 elements"},
       {"tune 8x8x8 --align 3", "align: 3"},
       {"tune 8x8x8 --numerics sloppy", "numerics: unknown mode"},
+      {"tune 8x8x8 --numerics batch-invariant --epilogue D=acc;s[m]=sum(D)", "follows the tile"},
+      {"tune 8x8x8 --constant a", "constant: unknown mode"},
       {"tune --workload bad.csv", "bad.csv: line 3: n: \"five\" is not a size"},
       {"tune --workload absent.csv", "cannot read absent.csv"},
       {"tune 8x8x8 --workload bad.csv", "give either a shape"},

@@ -68,6 +68,10 @@ TEST_F(Limits, ACompilerThatNeedsMoreMemoryFailsItsTrial) {
   StartDaemon("--max-compile-mib 4");
   EXPECT_THAT(Hone("bench 64x64x64 --config cpu"), Exits(1, "compile"));
   EXPECT_THAT(Hone("trials 64x64x64").out, testing::HasSubstr("--max-compile-mib"));
+  const char* tune = "tune 64x64x64 --space cpu:vector_bits=128";
+  EXPECT_THAT(Hone(tune), Exits(1, "--max-compile-mib"));
+  StartDaemon();
+  EXPECT_THAT(Hone(tune), Exits(0));
 }
 
 TEST_F(Limits, TheStoreDropsOldTrialsAndNeverAChoice) {

@@ -97,6 +97,17 @@ TEST_F(Neighbour, AUuidNamesOneGpuHoweverItIsNumberedOrSpelled) {
   EXPECT_EQ(One<v1::Device>("devices").uuid(), kUuids[0]);
 }
 
+TEST_F(Neighbour, AJobResumesOnItsOwnGpuHoweverThatIsNumberedNow) {
+  Write("held", "");
+  const auto tune = StartHone(StrCat(kTune, " --device 0"));
+  ASSERT_TRUE(Eventually([this] { return Has(kUuids[0]); }));
+  Write("reversed", "");
+  StartFakeGpuDaemon("--devices 0");
+  EXPECT_THAT(daemon_->Err(), HasSubstr("keeping 1 job"));
+  StartFakeGpuDaemon();
+  EXPECT_EQ(One<v1::Job>("jobs").device(), "1");
+}
+
 TEST_F(Neighbour, OneModelUnderTwoNamesSharesItsChoices) {
   ASSERT_THAT(Hone(StrCat(kTune, " --device 0")), Exits(0));
   EXPECT_EQ(One<v1::Choice>("lookup 64x64x64 --device 1").match(), v1::MATCH_EXACT);

@@ -85,6 +85,7 @@ TEST_F(Store, OnAReadOnlyDiskTuningFailsAndLookUpsGoOn) {
     ExpectRunIsRight(absl::StrCat("8x8x", signal, " --dtype f32"));
     EXPECT_THAT(Hone(absl::StrCat(kQuickTune, "9x9x9")), Exits(1, "is read-only"));
     EXPECT_EQ(Metric("hone_store_writable"), 0);
+    std::filesystem::remove(folder_ / "rescued.db");
     EXPECT_THAT(Hone("backup rescued.db"), Exits(0));
     set_writable(std::filesystem::perm_options::add);
   }

@@ -86,7 +86,7 @@ class Picker {
       barren = best.gain >= (wide_ ? 1 : 4) ? 0 : barren + 1;
       if (barren > 0) continue;
       for (const Feature& feature : FeaturesOf(best.resolved)) covered_.insert(feature);
-      picked.cases.push_back({ProblemOf(best.resolved, ShapeFor(best.config)), best.config});
+      picked.cases.push_back(CaseOf(best));
     }
     for (int factor = 0; factor < std::ssize(factors_); ++factor) {
       for (int value = 0; value < std::ssize(factors_[factor].values); ++value) {
@@ -106,8 +106,7 @@ class Picker {
         if (value != wanted) covered_.insert({factor, value, -1, -1});
       }
     }
-    const Step step = Climb();
-    return {ProblemOf(step.resolved, ShapeFor(step.config)), step.config};
+    return CaseOf(Climb());
   }
 
  private:
@@ -118,6 +117,16 @@ class Picker {
   };
 
   int Below(size_t count) { return static_cast<int>(random_() % count); }
+
+  Case CaseOf(const Step& step) {
+    Case each = {ProblemOf(step.resolved, ShapeFor(step.config)), step.config};
+    if (IntKnob(step.config, "split_tail", 1) == 1) return each;
+    // Each batch has four tiles, so that one of them is left over for a wave of three.
+    const std::vector<int> cluster = TupleKnob(step.config, "cluster", {1, 1});
+    const int blocks = 3 * static_cast<int>(each.problem.batch) * cluster[0] * cluster[1];
+    each.cores = DivideUp(blocks + blocks / 6, IntKnob(step.config, "blocks_per_sm", 1));
+    return each;
+  }
 
   Step Climb() {
     Picks start(factors_.size(), kInferred);
@@ -210,6 +219,7 @@ class Picker {
     message.set_a_dtype(value(kType));
     if (!epilogue_.empty() && picks[kBatch] == 1) message.set_numerics("fast");
     if (value(kType) != "f64") message.set_out_dtype(value(kOutput));
+    message.set_constant("b");
     message.set_batch(picks[kBatch] + 1);
     const Problem packed = ProblemFromProto(message).value();
     if (picks[kAlignment] == kNone)

@@ -97,7 +97,9 @@ absl::StatusOr<std::unique_ptr<Launcher>> Rig::Load(const Case& each) {
   HONE_ASSIGN_OR_RETURN(const Config config, Complete(problem, target_, each.config));
   const Family& family = **FindFamily(config.family);
   HONE_ASSIGN_OR_RETURN(const std::string binary, Binary(family.Source(problem, target_, config)));
-  const v1::Plan plan = family.Plan(problem, target_, config);
+  Target planned = target_;
+  if (each.cores > 0) planned.cores = each.cores;
+  const v1::Plan plan = family.Plan(problem, planned, config);
   HONE_RETURN_IF_ERROR(CheckServes(plan, problem));
   return Launcher::Load(driver(), plan, binary);
 }

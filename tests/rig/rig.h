@@ -15,6 +15,7 @@ namespace hone::test {
 struct Case {
   Problem problem;
   Config config;  // Knobs left out are inferred.
+  int cores = 0;  // The SMs that its plan counts on, if not the rig's.
 };
 
 std::string ToString(const Case& each);

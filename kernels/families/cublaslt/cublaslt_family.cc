@@ -112,7 +112,7 @@ class Algorithms final : public Family {
     }
     HONE_ASSIGN_OR_RETURN(const CublasltAlgorithm algorithm, AlgorithmOf(config));
     const int64_t reduction = algorithm.at("reduction");
-    if (problem.numerics == Numerics::kReproducible && reduction != 0 &&
+    if (problem.numerics != Numerics::kFast && reduction != 0 &&
         reduction != kCublasltComputeTypeReduction) {
       return InvalidArgument("reduction=", reduction,
                              " keeps partial sums in D's type, which reproducible numerics forbid; "

@@ -88,9 +88,12 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
   const Sm90Block& block = settings.block;
   const auto clusters = static_cast<double>(ClusterTiles(problem, block));
   if (clusters == 0) return kLaunchUs;
-  const double tiles_per_sm =
-      std::ceil(clusters * block.blocks_per_sm / ResidentClusters(target, block));
-  const double blocks_together = std::min<double>(block.blocks_per_sm, tiles_per_sm);
+  const Tail tail = TailOf(problem, target, settings);
+  double tiles_per_sm =
+      std::ceil((clusters - tail.tiles) * block.blocks_per_sm / ResidentClusters(target, block));
+  if (tail.tiles > 0)
+    tiles_per_sm += 1.0 * block.blocks_per_sm * tail.part_steps / StepsOfK(problem, block);
+  const double blocks_together = std::min<double>(block.blocks_per_sm, std::ceil(tiles_per_sm));
 
   const bool overlapped = block.schedule == layout::Schedule::kPingPong || blocks_together > 1;
   const double between_tiles =
@@ -100,13 +103,17 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
       std::max(static_cast<double>(StepsOfK(problem, block)) * StepCycles(block, blocks_together),
                overlapped ? EpilogueCycles(problem, block) - StoreCycles(problem, block) : 0);
   const double sm_us =
-      (tiles_per_sm * (tile_cycles + between_tiles) - between_tiles) / kCyclesPerUs;
+      (tiles_per_sm * tile_cycles + (std::ceil(tiles_per_sm) - 1) * between_tiles) / kCyclesPerUs;
   const double dram_us = TrafficBytes(problem) / kDramBytesPerUs;
   const double l2_us = clusters * block.ClusterBlocks() * L2Bytes(problem, block) * kL2UsPerByte;
 
   double fixed_us =
       kLaunchUs + (MultiplyCycles(block) + EpilogueCycles(problem, block)) / kCyclesPerUs;
   if (block.ClusterBlocks() > 1) fixed_us += kClusterUs;
+  if (tail.tiles > 0) fixed_us += tail.parts > MostUnfoldedParts(block) ? 4 : 2.5;
+  if (block.overlap == layout::Overlap::kEarlyB)
+    fixed_us -= 2 * block.SharedBytes() < target.shared_bytes_per_block ? 2 : 1.2;
+  if (block.overlap == layout::Overlap::kStart) fixed_us -= 0.6;
   if (block.split_k > 1) {
     fixed_us +=
         kSplitUs + kSplitCyclesPerElement * block.tile_rows * block.tile_columns / kCyclesPerUs;

@@ -27,6 +27,7 @@ std::string ExplainGrid(const Problem& problem, const Target& target, const Sett
   const Sm90Block& block = settings.block;
   const int64_t tiles = ClusterTiles(problem, block);
   const int resident = ResidentClusters(target, block);
+  const Tail tail = TailOf(problem, target, settings);
   return StrCat(
       "Grid\n",
       Line("product", block.swapped ? "B'A': rows run along N, and columns along M"
@@ -37,7 +38,11 @@ std::string ExplainGrid(const Problem& problem, const Target& target, const Sett
       Line("waves", StrFormat("%.2f: %s cluster tiles, %d at a time",
                               static_cast<double>(tiles) / resident, WithCommas(tiles), resident)),
       Line("order", Describe(settings.order)),
-      Line("steps of K", WithCommas(StepsOfK(problem, block))));
+      Line("steps of K", WithCommas(StepsOfK(problem, block))),
+      tail.tiles == 0 ? ""
+                      : Line("last wave", StrFormat("%s, each in %d parts of %s",
+                                                    Counted(tail.tiles, "cluster tile"), tail.parts,
+                                                    Counted(tail.part_steps, "step"))));
 }
 
 std::string ExplainOperand(const Problem& problem, absl::string_view name,

@@ -1,7 +1,6 @@
 #include "kernels/families/sm90/inference.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "kernels/families/sm90/estimate.h"
 #include "kernels/families/sm90/rules.h"
@@ -36,6 +35,12 @@ bool InferStaged(const Problem& problem, const Given& given, const Sm90Block& bl
   return (block.AccumulatorRegisters() > kMostDirectAccumulators || HasMatrixInputs(problem)) &&
          block.tile_rows >= layout::kStripRows && CanStoreByTma(problem) &&
          FitsASwizzle(usual.TileOf(problem.epilogue->tensors[0].port));
+}
+
+layout::Overlap InferOverlap(const Problem& problem) {
+  if (!problem.may_overlap) return layout::Overlap::kNone;
+  return problem.constant_b && !NeedsRepacking(problem, problem.b) ? layout::Overlap::kEarlyB
+                                                                   : layout::Overlap::kStart;
 }
 
 // Shared memory goes to stages first, and what is left over to staging tiles.
@@ -84,7 +89,9 @@ Settings InferAround(const Problem& problem, const Target& target, const Given& 
                   .cluster_rows = given.cluster_rows,
                   .cluster_columns = given.cluster_columns,
                   .split_k = given.split_k,
+                  .splits_tail = given.most_tail_parts > 1,
                   .blocks_per_sm = given.blocks_per_sm,
+                  .overlap = given.overlap.value_or(InferOverlap(problem)),
                   .pairing = problem.epilogue->pairing};
   block.swizzle_bytes = given.swizzle_bytes.value_or(InferSwizzleBytes(block));
   block.consumers = given.consumers.value_or(InferConsumers(block));
@@ -95,7 +102,8 @@ Settings InferAround(const Problem& problem, const Target& target, const Given& 
           .persistence = given.persistence.value_or(block.split_k > 1 ? Persistence::kNone
                                                                       : Persistence::kEven),
           .order = given.order,
-          .l2_promotion_bytes = given.l2_promotion_bytes.value_or(narrow ? 256 : 128)};
+          .l2_promotion_bytes = given.l2_promotion_bytes.value_or(narrow ? 256 : 128),
+          .most_tail_parts = given.most_tail_parts};
 }
 
 }  // namespace
@@ -112,14 +120,15 @@ absl::StatusOr<Settings> Infer(const Problem& problem, const Target& target, con
 
   absl::Status first_broken_rule;
   std::optional<Settings> best;
-  double best_us = std::numeric_limits<double>::infinity();
+  double best_us = 0;
   for (const TileShape& tile : tiles) {
     for (const bool swapped : swaps) {
       const Settings settings = InferAround(problem, target, given, tile, swapped);
       const absl::Status legal = CheckSettings(problem, target, settings);
       first_broken_rule.Update(legal);
       if (!legal.ok()) continue;
-      if (const double time_us = EstimateUs(problem, target, settings); time_us < best_us) {
+      if (const double time_us = EstimateUs(problem, target, settings);
+          !best || time_us < best_us) {
         best = settings;
         best_us = time_us;
       }

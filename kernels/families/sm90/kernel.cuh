@@ -7,6 +7,7 @@
 #include "kernels/device/repack.cuh"
 #include "kernels/families/sm90/main_loop.cuh"
 #include "kernels/families/sm90/split_k.cuh"
+#include "kernels/families/sm90/split_tail.cuh"
 
 namespace hone::device::sm90 {
 
@@ -24,7 +25,7 @@ class Kernel {
 
   struct Params {
     TensorMap maps[kMaps];  // The left and right operands', and then the epilogue's.
-    Sizes sizes;
+    Sizes<kBlock.splits_tail> sizes;
     EpilogueParams<typename Config::Epilogue> epilogue;
   };
 
@@ -48,6 +49,36 @@ class Kernel {
     }
   }
 
+  // A later kernel, which takes the tail's tiles through the epilogue. It has only consumers.
+  struct FinishTail {
+    using Params = Kernel::Params;
+    static constexpr int kThreads = kBlock.consumers * layout::kWarpgroupThreads;
+    static constexpr int kBlocksPerSm = 1;
+
+    HONE_DEVICE static void Run(const Params& params) {
+      constexpr int kClusterBlocks = kBlock.ClusterBlocks();
+      const int lane = ThreadIndex() % layout::kWarpThreads;
+      const int warp = Shuffle(ThreadIndex() / layout::kWarpThreads, 0);
+      const Work<kBlock> work(params.sizes, BlockIndex() % kClusterBlocks);
+      const U32 index = work.tail().first + work.First();
+      const auto tile = TileOf(params, work, work.CornerOf(index), FirstStrip(warp));
+      Epilogue epilogue(params.epilogue, params.maps + 2, SharedBase(), warp, lane);
+      if constexpr (kReduces || kOverlaps) AllowNextGrid();
+      WaitForPreviousGrid();
+      if constexpr (kHasInputs) epilogue.Prefetch(tile);
+
+      const TailSums<kBlock> parts(work, index, lane);
+      typename Loop::Sums sums;
+      HONE_UNROLL
+      for (int slab = 0; slab < Loop::kSlabs; ++slab) {
+        parts.Load(FirstStrip(warp) + slab * layout::kWarpgroupWarps,
+                   static_cast<int>(work.tail().unfolded_parts), sums[slab]);
+      }
+      epilogue.Run(tile, sums, 1 + warp / layout::kWarpgroupWarps);
+      epilogue.Finish();
+    }
+  };
+
  private:
   static constexpr int kProducerWarp = kBlock.ConsumerWarps();
   static constexpr int kConsumers = kBlock.consumers;
@@ -56,6 +87,8 @@ class Kernel {
   static constexpr bool kMulticast = kBlock.MulticastBlocks() > 1;
   static constexpr bool kHasInputs =
       Config::Epilogue::kScalars.kSize + Config::Epilogue::kInputs.kSize > 0;
+  static constexpr bool kReduces = Config::Epilogue::kReductions.kSize > 0;
+  static constexpr bool kOverlaps = kBlock.overlap != layout::Overlap::kNone;
   static constexpr bool kSplit = kBlock.split_k > 1;
   static constexpr bool kPingPong = kBlock.schedule == layout::Schedule::kPingPong;
   static constexpr bool kStaggered = kBlock.schedule == layout::Schedule::kStaggered;
@@ -66,8 +99,15 @@ class Kernel {
     Loop(work).Initialize();
     if constexpr (kSplit) SplitK<kBlock>(work, lane).Initialize();
     FenceMbarrierInit();
-    // A step that finishes a reduction can then be waiting on an idle SM.
-    if constexpr (Config::Epilogue::kReductions.kSize > 0) AllowNextGrid();
+    // The plan's next step, or the next call, can then be waiting on the device.
+    if constexpr (kReduces || kOverlaps || kBlock.splits_tail) AllowNextGrid();
+  }
+
+  HONE_DEVICE static int FirstSlab(int warp) {
+    return kPingPong ? 0 : warp / layout::kWarpgroupWarps * Loop::kSlabs;
+  }
+  HONE_DEVICE static int FirstStrip(int warp) {
+    return FirstSlab(warp) * layout::kWarpgroupWarps + warp % layout::kWarpgroupWarps;
   }
 
   // A consumer's turn at the tensor cores is a named barrier between it and the one before it.
@@ -83,8 +123,7 @@ class Kernel {
                                   int lane) {
     constexpr int kEpilogueOffset = kBlock.EpilogueOffset();
     const int consumer = warp / layout::kWarpgroupWarps;
-    const int first_slab = kPingPong ? 0 : consumer * Loop::kSlabs;
-    const int first_strip = first_slab * layout::kWarpgroupWarps + warp % layout::kWarpgroupWarps;
+    const int first_strip = FirstStrip(warp);
     const Loop loop(work);
     Epilogue epilogue(params.epilogue, params.maps + 2, SharedBase() + kEpilogueOffset, warp, lane);
 
@@ -92,29 +131,42 @@ class Kernel {
     U32 index = work.First();
     if (kPingPong && consumer == 1) {
       index += work.Stride();
-      at.Advance(work.Steps());
+      at.Advance(work.Steps(index));
     }
+    if constexpr (kOverlaps) WaitForPreviousGrid();
     if (kStaggered && consumer > 0) AwaitTurn(consumer);
 
     for (; index < work.End(); index += (kPingPong ? 2 : 1) * work.Stride()) {
       Corner corner{};
       const bool first = index == work.First();
+      const int steps = work.Steps(index);
       if (kPingPong && !first) AwaitTurn(consumer);
       typename Loop::Sums sums;
-      loop.Multiply(at, first_slab, lane, sums, [&](int step) {
+      loop.Multiply(at, steps, FirstSlab(warp), lane, sums, [&](int step) {
         // Its divisions take hundreds of cycles, which pass here while the tensor cores work.
         if (step == 0) corner = work.CornerOf(index);
-        if (kHasInputs && step == Min(1, work.Steps() - 1))
+        if (kHasInputs && step == Min(1, steps - 1) && !work.IsInTail(index))
           epilogue.Prefetch(TileOf(params, work, corner, first_strip));
-        if (kPingPong && step == work.Steps() - 1 && index + work.Stride() < work.End()) {
+        if (kPingPong && step == steps - 1 && index + work.Stride() < work.End()) {
           GiveTurn(1 - consumer);
         }
-        if (kStaggered && first && step == Min(1, work.Steps() - 1) && consumer + 1 < kConsumers) {
+        if (kStaggered && first && step == Min(1, steps - 1) && consumer + 1 < kConsumers) {
           GiveTurn(consumer + 1);
         }
       });
-      if constexpr (kPingPong) at.Advance(work.Steps());
+      if constexpr (kPingPong) at.Advance(steps);
       if constexpr (kSplit) SumParts(work, first_strip, lane, sums);
+      if constexpr (kBlock.splits_tail) {
+        if (work.IsInTail(index)) {
+          // The later steps wait only for this one, so it must not end before the one ahead.
+          if constexpr (kBlock.strips.atomic) WaitForPreviousGrid();
+          const TailSums<kBlock> part(work, index, Opaque(lane));
+          HONE_UNROLL
+          for (int slab = 0; slab < Loop::kSlabs; ++slab)
+            part.Store(first_strip + slab * layout::kWarpgroupWarps, sums[slab]);
+          continue;
+        }
+      }
       epilogue.Run(TileOf(params, work, corner, first_strip), sums, 1 + kConsumers + consumer);
     }
     epilogue.Finish();

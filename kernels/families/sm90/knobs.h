@@ -14,6 +14,7 @@ inline constexpr std::array kTileRows = {8, 16, 32, 64, 128, 192, 256};
 inline constexpr int kMostTileColumns = 256;
 inline constexpr int kLeastStages = 2;
 inline constexpr int kMostStages = 16;
+inline constexpr int kMostTailParts = 128;
 
 struct TileShape {
   int rows;
@@ -32,7 +33,9 @@ struct Given {
   int cluster_rows = 1;
   int cluster_columns = 1;
   int split_k = 1;
+  int most_tail_parts = 1;
   int blocks_per_sm = 1;
+  std::optional<layout::Overlap> overlap;
   std::optional<Persistence> persistence;
   std::optional<int> swizzle_bytes;
   std::optional<int> l2_promotion_bytes;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/device/pipeline.cuh"
+#include "kernels/device/ptx/grid.cuh"
 #include "kernels/device/ptx/tma.cuh"
 #include "kernels/device/ptx/wgmma.cuh"
 #include "kernels/families/sm90/work.cuh"
@@ -65,19 +66,42 @@ class MainLoop {
     const U16 same_row = kRowBits << (first + work_.ClusterRow());
     const U16 same_column = kColumnBits << (first + work_.ClusterColumn() * block.cluster_rows);
 
+    const auto load = [&](bool is_left, const Position& at, const Corner& corner, int k) {
+      if (is_left) {
+        LoadTile<block.Left(), block.cluster_columns, 1>(
+            Stage(at), left, corner.row * block.tile_rows, 0, k, corner.batch,
+            work_.ClusterColumn(), same_row, pipeline_.Full(at.stage));
+      } else {
+        LoadTile<block.Right(), block.cluster_rows, kPieces>(
+            Stage(at) + kLeftBytes, right, corner.column * (block.tile_columns / kPieces),
+            output_columns, k, corner.batch, work_.ClusterRow(), same_column,
+            pipeline_.Full(at.stage));
+      }
+    };
+
     Position at;
     for (U32 index = work_.First(); index < work_.End(); index += work_.Stride()) {
       const Corner corner = work_.CornerOf(index);
+      const int first_k = work_.FirstK(index);
+      const int steps = work_.Steps(index);
+      int step = 0;
+      if (block.overlap != layout::Overlap::kNone && index == work_.First()) {
+        const int early = block.overlap == layout::Overlap::kEarlyB ? Min(steps, +block.stages) : 0;
+        HONE_NO_UNROLL
+        for (Position ahead; step < early; ++step, ahead.Advance()) {
+          pipeline_.Acquire(ahead, kStageBytes);
+          load(block.swapped, ahead, corner, first_k + step * block.tile_depth);
+        }
+        WaitForPreviousGrid();
+        HONE_NO_UNROLL
+        for (step = 0; step < early; ++step, at.Advance())
+          load(!block.swapped, at, corner, first_k + step * block.tile_depth);
+      }
       HONE_NO_UNROLL
-      for (int step = 0; step < work_.Steps(); ++step, at.Advance()) {
-        const int k = work_.FirstK() + step * block.tile_depth;
-        const SharedAddress full = pipeline_.Acquire(at, kStageBytes);
-        LoadTile<block.Right(), block.cluster_rows, kPieces>(
-            Stage(at) + kLeftBytes, right, corner.column * (block.tile_columns / kPieces),
-            output_columns, k, corner.batch, work_.ClusterRow(), same_column, full);
-        LoadTile<block.Left(), block.cluster_columns, 1>(
-            Stage(at), left, corner.row * block.tile_rows, 0, k, corner.batch,
-            work_.ClusterColumn(), same_row, full);
+      for (; step < steps; ++step, at.Advance()) {
+        pipeline_.Acquire(at, kStageBytes);
+        load(false, at, corner, first_k + step * block.tile_depth);
+        load(true, at, corner, first_k + step * block.tile_depth);
       }
     }
     pipeline_.Drain(at);
@@ -86,11 +110,11 @@ class MainLoop {
   // Multiplies one tile into a warpgroup's slabs, from `first_slab`. Calls `issued(step)` once each
   // step's instructions are on their way.
   template <typename Issued>
-  HONE_DEVICE void Multiply(Position& at, int first_slab, int lane, Sums& sums,
+  HONE_DEVICE void Multiply(Position& at, int steps, int first_slab, int lane, Sums& sums,
                             Issued issued) const {
     U32 previous_stage = 0;
     HONE_NO_UNROLL
-    for (int step = 0; step < work_.Steps(); ++step, at.Advance()) {
+    for (int step = 0; step < steps; ++step, at.Advance()) {
       pipeline_.WaitFull(at);
       IssueStage(Stage(at), first_slab, step > 0, sums);
       issued(step);

@@ -4,6 +4,7 @@
 #include "kernels/families/epilogue_plan.h"
 #include "kernels/families/sm90/rules.h"
 #include "kernels/families/sm90/source.h"
+#include "kernels/families/sm90/tail_plan.h"
 #include "kernels/families/sm90/tensor_maps.h"
 
 namespace hone::sm90 {
@@ -123,11 +124,15 @@ v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& 
   const EpiloguePlan epilogue(plan, problem, block.swapped, PartsOf(problem, block),
                               block.strips.atomic);
 
+  const Value steps = plan::DivideUp(plan::K(), int64_t{block.tile_depth} * block.split_k);
+  const int resident = ResidentClusters(target, block);
+  const TailPlan tail(plan, settings, tiles, steps, resident);
+
   v1::KernelStep& step = *plan.add_steps()->mutable_kernel();
   step.set_name(kKernelName);
-  // The step before only starts a reduction, and it began after all earlier work had ended.
-  step.set_overlaps_previous(block.strips.atomic);
-  const Value clusters = Clusters(tiles, ResidentClusters(target, block), settings.persistence);
+  // With atomics, the step before only starts a reduction, and began after all earlier work.
+  step.set_overlaps_previous(block.strips.atomic || block.overlap != layout::Overlap::kNone);
+  const Value clusters = Clusters(tail.Items(), resident, settings.persistence);
   *step.mutable_blocks() = (clusters * block.ClusterBlocks()).formula();
   step.set_threads(block.Threads());
   step.set_cluster_blocks(block.ClusterBlocks());
@@ -141,8 +146,10 @@ v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& 
   AddStagedTensors(plan, step, problem, block.strips, block.strips.stores);
   AddStagedTensors(plan, step, problem, block.strips, block.strips.loads);
   AddTileGrid(step, problem, settings.order, ClusterTileM(block), ClusterTileN(block));
-  plan::AddI32(step, plan::DivideUp(plan::K(), int64_t{block.tile_depth} * block.split_k));
+  plan::AddI32(step, steps);
+  tail.AddArguments(step);
   epilogue.AddArguments(step);
+  tail.AddFinishingSteps();
   epilogue.AddFinishingSteps();
   return plan;
 }

@@ -98,6 +98,26 @@ absl::Status CheckCluster(const Settings& settings) {
   return absl::OkStatus();
 }
 
+absl::Status CheckOrderOfK(const Problem& problem, const Sm90Block& block) {
+  if (problem.numerics == Numerics::kBatchInvariant && (block.split_k > 1 || block.splits_tail)) {
+    return InvalidArgument(block.splits_tail ? "split_tail" : "split_k",
+                           " changes the order of sums, which batch-invariant numerics forbid");
+  }
+  if (!block.splits_tail) return absl::OkStatus();
+  if (block.split_k > 1) return InvalidArgument("split_tail cannot split the parts of split_k");
+  if (block.schedule == Schedule::kPingPong) {
+    return InvalidArgument(
+        "split_tail makes short tiles, and the ping_pong schedule needs equal ones");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckOverlap(const Problem& problem, const Sm90Block& block) {
+  if (block.overlap != layout::Overlap::kEarlyB || !NeedsRepacking(problem, problem.b))
+    return absl::OkStatus();
+  return InvalidArgument("overlap=early_b would read B's aligned copy before it is made");
+}
+
 absl::Status CheckTmaStores(const Problem& problem) {
   const Matrix& d = problem.d;
   const absl::string_view line = d.column_major ? "column" : "row";
@@ -181,9 +201,12 @@ absl::Status CheckSharedMemory(const Target& target, const Sm90Block& block) {
       stages_bytes > limit ? ""
                            : absl::StrCat(", and the epilogue and barriers ",
                                           WithCommas(block.SharedBytes() - stages_bytes), " more");
-  return InvalidArgument(block.stages, " stages need ", WithCommas(stages_bytes),
-                         " bytes of shared memory", besides, "; the device has ", WithCommas(limit),
-                         block.blocks_per_sm == 1 ? "" : " for each block with blocks_per_sm=2");
+  return InvalidArgument(
+      block.stages, " stages need ", WithCommas(stages_bytes), " bytes of shared memory", besides,
+      "; the device has ", WithCommas(limit),
+      block.blocks_per_sm == 1
+          ? ""
+          : absl::StrCat(" for each block with blocks_per_sm=", block.blocks_per_sm));
 }
 
 }  // namespace
@@ -228,6 +251,8 @@ absl::Status CheckSettings(const Problem& problem, const Target& target, const S
   HONE_RETURN_IF_ERROR(CheckPairsAndBlocks(problem, block));
   HONE_RETURN_IF_ERROR(CheckRegisters(problem, block));
   HONE_RETURN_IF_ERROR(CheckCluster(settings));
+  HONE_RETURN_IF_ERROR(CheckOrderOfK(problem, block));
+  HONE_RETURN_IF_ERROR(CheckOverlap(problem, block));
   HONE_RETURN_IF_ERROR(CheckOperand(block.Left(), block.cluster_columns));
   HONE_RETURN_IF_ERROR(CheckOperand(block.Right().Piece(block.RightPieces()), block.cluster_rows));
   HONE_RETURN_IF_ERROR(CheckShortTile(block));

@@ -14,7 +14,7 @@ inline constexpr int kWidestSwizzleBytes = 128;
 inline constexpr int64_t kMostTmaStrideBytes = (int64_t{1} << 40) - 1;
 
 // Coordinates are 32-bit, and a cluster's tile or split reaches past the end.
-inline constexpr int64_t kMostExtent = (int64_t{1} << 31) - 4096;
+inline constexpr int64_t kMostExtent = (int64_t{1} << 31) - 65536;
 inline constexpr int64_t kMostBlocks = (int64_t{1} << 31) - 1;
 
 absl::Status CheckProblem(const Problem& problem);

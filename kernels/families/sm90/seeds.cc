@@ -1,6 +1,7 @@
 #include "kernels/families/sm90/seeds.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <tuple>
 
@@ -53,16 +54,22 @@ std::vector<TileShape> Tiles(const Problem& problem, int64_t rows, int64_t colum
 }
 
 // The ways to spread tiles over the device that can pay, given how many there are for each SM.
-std::vector<Given> Arrangements(Given given, double tiles_per_sm) {
+std::vector<Given> Arrangements(const Problem& problem, Given given, double tiles_per_sm) {
   std::vector<Given> arrangements;
   for (const auto& [rows, columns] : {std::pair{1, 1}, {2, 1}, {1, 2}}) {
     given.cluster_rows = rows;
     given.cluster_columns = columns;
+    given.split_k = 1;
+    if (tiles_per_sm - std::floor(tiles_per_sm) <= 0.5)
+      arrangements.emplace_back(given).most_tail_parts = kMostTailParts;
+    if (tiles_per_sm > 3) arrangements.emplace_back(given).blocks_per_sm = 4;
     for (const int split_k : {1, 2, 3, 4, 8}) {
       if (split_k > 1 && tiles_per_sm * split_k > 2) break;
       given.split_k = split_k;
       arrangements.push_back(given);
-      if (tiles_per_sm * split_k > 1) arrangements.emplace_back(given).blocks_per_sm = 2;
+      // An overlapping kernel needs room beside the previous one.
+      if (tiles_per_sm * split_k > 1 || problem.may_overlap)
+        arrangements.emplace_back(given).blocks_per_sm = 2;
       if (tiles_per_sm > 1) arrangements.emplace_back(given).schedule = Schedule::kPingPong;
     }
   }
@@ -78,10 +85,12 @@ void AddSeeds(const Problem& problem, const Target& target, bool swapped,
     base.tile = tile;
     const int64_t tiles =
         DivideUp(rows, tile.rows) * DivideUp(columns, tile.columns) * problem.batch;
-    for (const Given& given : Arrangements(base, static_cast<double>(tiles) / target.cores)) {
-      if (const absl::StatusOr<Settings> settings = Infer(problem, target, given); settings.ok()) {
-        seeds.push_back({EstimateUs(problem, target, *settings), *settings});
-      }
+    for (const Given& given :
+         Arrangements(problem, base, static_cast<double>(tiles) / target.cores)) {
+      const absl::StatusOr<Settings> settings = Infer(problem, target, given);
+      if (!settings.ok()) continue;
+      if (settings->block.splits_tail && TailOf(problem, target, *settings).tiles == 0) continue;
+      seeds.push_back({EstimateUs(problem, target, *settings), *settings});
     }
   }
 }

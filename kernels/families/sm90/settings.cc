@@ -44,6 +44,21 @@ int ResidentClusters(const Target& target, const Sm90Block& block) {
   return std::max(1, sms * block.blocks_per_sm / size);
 }
 
+Tail TailOf(const Problem& problem, const Target& target, const Settings& settings) {
+  const int resident = ResidentClusters(target, settings.block);
+  const int64_t tiles = ClusterTiles(problem, settings.block) % resident;
+  if (tiles == 0) return {};
+  const int64_t steps = StepsOfK(problem, settings.block);
+  const int64_t part_steps =
+      DivideUp(steps, std::min<int64_t>(resident / tiles, settings.most_tail_parts));
+  return part_steps == steps ? Tail() : Tail{tiles, DivideUp(steps, part_steps), part_steps};
+}
+
+int MostUnfoldedParts(const Sm90Block& block) {
+  constexpr int kMostBytesOfABlock = 256 << 10;
+  return std::clamp(kMostBytesOfABlock / block.TileSumBytes(), 2, 4);
+}
+
 int SharedBytesLimit(const Target& target, int blocks_per_sm) {
   constexpr int kReservedBytesPerBlock = 1024;
   return (target.shared_bytes_per_block + kReservedBytesPerBlock) / blocks_per_sm -

@@ -21,6 +21,7 @@ struct Settings {
   Persistence persistence = Persistence::kEven;
   TileOrder order;
   int l2_promotion_bytes = 0;
+  int most_tail_parts = 1;
 };
 
 // The product's extents along the block's rows and columns.
@@ -37,6 +38,18 @@ int64_t StepsOfK(const Problem& problem, const layout::Sm90Block& block);
 
 // How many clusters run at once. Correctness never depends on it.
 int ResidentClusters(const Target& target, const layout::Sm90Block& block);
+
+// The cluster tiles that are split to fill the last wave. None if there is no room for two parts.
+struct Tail {
+  int64_t tiles = 0;
+  int64_t parts = 0;
+  int64_t part_steps = 0;
+};
+
+Tail TailOf(const Problem& problem, const Target& target, const Settings& settings);
+
+// With more parts, a kernel of its own adds them sooner than the blocks that finish the tiles.
+int MostUnfoldedParts(const layout::Sm90Block& block);
 
 // The most shared memory that each of `blocks_per_sm` blocks can have.
 int SharedBytesLimit(const Target& target, int blocks_per_sm);

@@ -41,17 +41,28 @@ std::string BlockFields(const Sm90Block& block) {
       Field("schedule", absl::Substitute("layout::Schedule{$0}", static_cast<int>(block.schedule))),
       Field("mma_depth", block.mma_depth), Field("cluster_rows", block.cluster_rows),
       Field("cluster_columns", block.cluster_columns), Field("split_k", block.split_k),
-      Field("blocks_per_sm", block.blocks_per_sm), Field("pairing", "Epilogue::kPairing"),
-      Field("strips", "kStrips"));
+      Field("splits_tail", block.splits_tail), Field("blocks_per_sm", block.blocks_per_sm),
+      Field("overlap", absl::Substitute("layout::Overlap{$0}", static_cast<int>(block.overlap))),
+      Field("pairing", "Epilogue::kPairing"), Field("strips", "kStrips"));
+}
+
+std::string OtherKernels(const Problem& problem, const Sm90Block& block) {
+  std::string text;
+  if (NeedsRepacking(problem, problem.a) || NeedsRepacking(problem, problem.b)) {
+    absl::SubstituteAndAppend(&text, "HONE_KERNEL($0, Repack<Config::Input>)\n", kRepackKernelName);
+  }
+  if (block.splits_tail) {
+    absl::SubstituteAndAppend(&text, R"(HONE_KERNEL($0, sm90::FoldTail<$1>)
+HONE_KERNEL($2, sm90::Kernel<Config>::FinishTail)
+)",
+                              kFoldTailKernelName, kFoldTailThreads, kFinishTailKernelName);
+  }
+  return text;
 }
 
 }  // namespace
 
 std::string Source(const Problem& problem, const Target& target, const Sm90Block& block) {
-  const bool repacks = NeedsRepacking(problem, problem.a) || NeedsRepacking(problem, problem.b);
-  const std::string repack =
-      repacks ? absl::Substitute("HONE_KERNEL($0, Repack<Config::Input>)\n", kRepackKernelName)
-              : "";
   return absl::Substitute(R"(#include "$0"
 $2
 namespace hone::device {
@@ -70,8 +81,8 @@ $5
 }  // namespace hone::device
 )",
                           kKernelHeader, SourceName(problem.a.type),
-                          EpilogueSource(problem, target), BlockFields(block), kKernelName, repack,
-                          StripFields(block.strips));
+                          EpilogueSource(problem, target), BlockFields(block), kKernelName,
+                          OtherKernels(problem, block), StripFields(block.strips));
 }
 
 }  // namespace hone::sm90

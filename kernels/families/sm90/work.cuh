@@ -7,10 +7,26 @@
 
 namespace hone::device::sm90 {
 
+// The tiles that would leave most of the last wave idle, each split into parts of K.
+struct Tail {
+  void* sums;
+  U32 first;
+  U32 tiles;
+  U32 parts;
+  int steps;           // Of one part.
+  I64 unfolded_parts;  // Those that are left for FinishTail to add.
+};
+
 // A tile of `grid` is the work of a whole cluster.
+template <bool splits_tail>
 struct Sizes {
   TileGrid grid;
   int steps;  // Stages of K for each block. Those past the end of K load zeros.
+};
+
+template <>
+struct Sizes<true> : Sizes<false> {
+  Tail tail;
 };
 
 // In tiles of one block.
@@ -24,9 +40,13 @@ struct Corner {
 template <layout::Sm90Block block>
 class Work {
  public:
-  HONE_DEVICE explicit Work(const Sizes& sizes)
-      : sizes_(sizes), rank_(block.ClusterBlocks() == 1 ? 0 : ClusterRank()) {}
+  using Sizes = sm90::Sizes<block.splits_tail>;
 
+  HONE_DEVICE explicit Work(const Sizes& sizes)
+      : Work(sizes, block.ClusterBlocks() == 1 ? 0 : ClusterRank()) {}
+  HONE_DEVICE Work(const Sizes& sizes, U32 rank) : sizes_(sizes), rank_(rank) {}
+
+  HONE_DEVICE U32 Rank() const { return rank_; }
   HONE_DEVICE int ClusterRow() const { return rank_ % block.cluster_rows; }
   HONE_DEVICE int ClusterColumn() const {
     return rank_ / block.cluster_rows % block.cluster_columns;
@@ -36,15 +56,41 @@ class Work {
   // The block that has the same tile and another part of K.
   HONE_DEVICE int RankOfPart(int part) const { return part * kPeers + rank_ % kPeers; }
 
-  HONE_DEVICE int Steps() const { return sizes_.steps; }
-  HONE_DEVICE int FirstK() const { return Part() * Steps() * block.tile_depth; }
-
-  // The block's tiles are First(), First() + Stride(), ... below End().
+  // The block's work has the indices First(), First() + Stride(), ... below End(). Each is a whole
+  // tile, or a part of one in the tail.
   HONE_DEVICE static U32 First() { return static_cast<U32>(BlockIndex()) / kClusterBlocks; }
   HONE_DEVICE static U32 Stride() { return static_cast<U32>(BlockCount()) / kClusterBlocks; }
-  HONE_DEVICE U32 End() const { return sizes_.grid.Count(); }
+  HONE_DEVICE U32 End() const {
+    if constexpr (block.splits_tail) return tail().first + tail().tiles * tail().parts;
+    return sizes_.grid.Count();
+  }
+
+  HONE_DEVICE const Tail& tail() const { return sizes_.tail; }
+
+  HONE_DEVICE bool IsInTail(U32 index) const {
+    if constexpr (block.splits_tail) return index >= tail().first;
+    return false;
+  }
+
+  HONE_DEVICE int Steps(U32 index) const {
+    if constexpr (block.splits_tail) {
+      if (IsInTail(index)) return tail().steps;
+    }
+    return sizes_.steps;
+  }
+
+  HONE_DEVICE int FirstK(U32 index) const {
+    int part = Part();
+    if constexpr (block.splits_tail) {
+      if (IsInTail(index)) part = (index - tail().first) / tail().tiles;
+    }
+    return part * Steps(index) * block.tile_depth;
+  }
 
   HONE_DEVICE Corner CornerOf(U32 index) const {
+    if constexpr (block.splits_tail) {
+      if (IsInTail(index)) index = tail().first + (index - tail().first) % tail().tiles;
+    }
     const Tile tile = sizes_.grid.At(index);
     const int row = (block.swapped ? tile.n : tile.m) * block.cluster_rows + ClusterRow();
     const int column = (block.swapped ? tile.m : tile.n) * block.cluster_columns + ClusterColumn();

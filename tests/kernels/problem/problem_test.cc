@@ -38,6 +38,10 @@ TEST(Problem, EveryFieldChangesTheKeyAndSurvivesItsMessage) {
       TestProblem("16x64x32", "ldd: 80"),
       TestProblem("16x64x32", "align: 16"),
       TestProblem("16x64x32", "numerics: 'fast'"),
+      TestProblem("16x64x32", "numerics: 'batch-invariant'"),
+      TestProblem("16x64x32", "overlap: 'on'"),
+      TestProblem("16x64x32", "constant: 'b'"),
+      TestProblem("16x64x32", "constant: 'b' overlap: 'off'"),
       TestProblem("16x64x32", "cache: 'warm'"),
   };
   std::set<std::string> keys;

@@ -122,6 +122,20 @@ TEST_F(Timing, ARaceTakesOneSampleOfEachInEveryRoundInChangingOrder) {
   EXPECT_EQ(result.conditions.other_users, 1);
 }
 
+TEST_F(Timing, ARaceWhoseSamplesAgreeEndsEarly) {
+  std::vector<std::unique_ptr<Runner>> runners;
+  runners.emplace_back(new PaperRunner(station_, 100));
+  const auto workbench = Workbench::Create(station_, TestProblem("64x64x64")).value();
+  EXPECT_THAT(Timer(station_).Race(*workbench, runners, 21, false, 7)->times_us, Each(SizeIs(7)));
+}
+
+TEST(StoppingRule, SamplesThatAgreeEndATrialSooner) {
+  EXPECT_TRUE(HasEnoughSamples(std::vector{104.0, 104.5}, 100, 0));
+  EXPECT_FALSE(HasEnoughSamples(std::vector{100.0, 100.5}, 100, 0));
+  EXPECT_TRUE(HasEnoughSamples(std::vector{100.0, 100.5, 100.2}, 100, 0));
+  EXPECT_FALSE(HasEnoughSamples(std::vector{100.0, 103.0, 100.2}, 100, 0));
+}
+
 TEST(StoppingRule, OneDisturbedSampleDropsNoContender) {
   EXPECT_FALSE(HasEnoughSamples(std::vector{150.0}, 100, 0));
   EXPECT_FALSE(HasEnoughSamples(std::vector{150.0, 101.0}, 100, 0));
