@@ -22,10 +22,10 @@ def read_suite(path: Path) -> list[Row]:
         return list(csv.DictReader(file))
 
 
-def write_csv(path: Path, rows: list[Row], last: tuple[str, ...] = ()) -> None:
-    columns = dict.fromkeys(column for row in rows for column in row if column not in last)
+def write_csv(path: Path, rows: list[Row], last: str = "") -> None:
+    columns = dict.fromkeys(column for row in rows for column in row)
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, [*columns, *last], lineterminator="\n")
+        writer = csv.DictWriter(file, sorted(columns, key=last.__eq__), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
 

@@ -30,7 +30,7 @@ def steps_of(runs: Runs, budget_s: float) -> dict[str, Callable[[], object]]:
         "llm": lambda: tune(llm, "--force"),
         "overlap": lambda: tune([row | {"constant": "b"} for row in short]),
         "awkward": lambda: tune(read_suite(SUITES / "awkward.csv")),
-        "invariant": lambda: runs.tune([row | {"numerics": "batch-invariant"} for row in llm]),
+        "invariant": lambda: runs.tune([row | {"numerics": "batch-invariant"} for row in llm[::3]]),
         "held_out": lambda: runs.tune(read_suite(SUITES / "held_out.csv")),
         "sweep": lambda: runs.sweep(read_suite(SUITES / "sweep.csv")),
     }
@@ -99,7 +99,7 @@ def main() -> None:
             if arguments.json:
                 arguments.json.write_text(json.dumps({"table": table} | results, indent=1))
             if arguments.record:
-                write_csv(arguments.record, runs.recording, last=("config", "time_us"))
+                write_csv(arguments.record, runs.recording, last="time_us")
     print()
     for name, value in table.items():
         print(f"{name:45}{value:8.3f}")

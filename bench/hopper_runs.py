@@ -29,6 +29,10 @@ def fastest(trials: list[Json], family: str) -> list[str]:
     return [trial["config"]["text"] for trial in sorted(timed, key=lambda t: float(t["time_us"]))]
 
 
+def knobs_of(trial: Json) -> Row:
+    return dict(knob.split("=") for knob in trial["config"]["text"].partition(":")[2].split(","))
+
+
 def own_config(choice: Json) -> Json:
     """The config and its stored time, also where cuBLASLt won."""
     own = choice["alternative"] if choice["config"]["family"] == "cublaslt" else choice
@@ -67,7 +71,7 @@ class Runs:
         trials = hone("trials", *problem_of(row))
         problem = {column: value for column, value in row.items() if column != "name"}
         self.recording += [
-            problem | {"config": trial["config"]["text"], "time_us": f"{trial['time_us']:.5g}"}
+            problem | knobs_of(trial) | {"time_us": f"{trial['time_us']:.5g}"}
             for trial in trials
             if trial["outcome"] == VERIFIED and trial["config"]["family"] == "sm90"
         ]

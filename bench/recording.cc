@@ -1,6 +1,7 @@
 #include "bench/recording.h"
 
 #include <algorithm>
+#include <iostream>
 #include <map>
 #include <set>
 
@@ -36,15 +37,11 @@ std::string TranslatedSm90(Cells& knobs) {
 
 absl::StatusOr<Config> ConfigOf(const std::optional<Problem>& problem, Cells& knobs) {
   if (!problem) return Config{"other", {knobs.begin(), knobs.end()}};
-  HONE_ASSIGN_OR_RETURN(
-      const Config config,
-      ParseConfig(knobs.contains("config") ? knobs["config"] : TranslatedSm90(knobs)));
+  if (!knobs.contains("tile_m"))
+    return Complete(*problem, Hopper(), {"sm90", {knobs.begin(), knobs.end()}});
+  HONE_ASSIGN_OR_RETURN(const Config config, ParseConfig(TranslatedSm90(knobs)));
   return Complete(*problem, Hopper(), config);
 }
-
-}  // namespace
-
-Target Hopper() { return TypicalTarget("sm_90a").value(); }
 
 absl::StatusOr<std::vector<Recording>> ReadRecordings(const std::string& path) {
   HONE_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, int64_t{1} << 30));
@@ -78,6 +75,18 @@ absl::StatusOr<std::vector<Recording>> ReadRecordings(const std::string& path) {
   }
   std::erase_if(recordings, [](const Recording& each) { return each.timings.empty(); });
   return recordings;
+}
+
+}  // namespace
+
+Target Hopper() { return TypicalTarget("sm_90a").value(); }
+
+std::vector<Recording> RecordingsOrExit(int argc, char** argv) {
+  auto recordings = argc == 2 ? ReadRecordings(argv[1]) : InvalidArgument("name one CSV file");
+  if (recordings.ok() && !recordings->empty()) return *std::move(recordings);
+  std::cerr << argv[0] << ": "
+            << (recordings.ok() ? "there are no timings" : recordings.status().message()) << "\n";
+  std::exit(2);
 }
 
 }  // namespace hone::bench

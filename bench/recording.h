@@ -22,8 +22,8 @@ struct Recording {
 // The target that recordings of hone's kernels are taken to be from.
 Target Hopper();
 
-// The last column is the time. hone's own files have a workload's columns and `config`. In others,
-// each remaining column is a knob; those of a Hopper kernel like sm90 are translated.
-absl::StatusOr<std::vector<Recording>> ReadRecordings(const std::string& path);
+// Reads the file that a program's one argument names. Its last column is the time, and the others
+// are a workload's or knobs: sm90's, those of a kernel like it with tile_m, or with no sizes any.
+std::vector<Recording> RecordingsOrExit(int argc, char** argv);
 
 }  // namespace hone::bench

@@ -140,13 +140,8 @@ void PrintRow(const std::vector<Recording>& recordings, const char* name, double
 }  // namespace hone::bench
 
 int main(int argc, char** argv) {
-  const auto recordings = argc == 2 ? hone::bench::ReadRecordings(argv[1])
-                                    : absl::InvalidArgumentError("name one CSV file");
-  if (!recordings.ok()) {
-    std::cerr << "replay: " << recordings.status().message() << "\n";
-    return 2;
-  }
+  const auto recordings = hone::bench::RecordingsOrExit(argc, argv);
   std::cout << "budget    trials  search  random  no trial\n";
-  hone::bench::PrintRow(*recordings, "default", 1);
-  hone::bench::PrintRow(*recordings, "10s", hone::PatienceOfBudget(10));
+  hone::bench::PrintRow(recordings, "default", 1);
+  hone::bench::PrintRow(recordings, "10s", hone::PatienceOfBudget(10));
 }

@@ -8,8 +8,8 @@ namespace hone {
 
 std::vector<Knob> TileOrderKnobs() {
   return {
-      {"raster", "the dimension along which a band of tiles is walked", {"n", "m"}, false, 0.008},
-      {"raster_group", "the width of a band, in tiles", Values({1, 2, 4, 8, 16, 32}), false, 0.005},
+      {"raster", "the dimension along which a band of tiles is walked", {"n", "m"}, false, 0.006},
+      {"raster_group", "the width of a band, in tiles", Values({1, 2, 4, 8, 16, 32}), false, 0.003},
   };
 }
 

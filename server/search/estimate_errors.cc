@@ -13,7 +13,7 @@ namespace {
 // what is one trial's alone.
 constexpr double kOfProblem = 0.2;
 constexpr double kOfConfig = 0.07;
-constexpr double kOfTrial = 0.005;
+constexpr double kOfTrial = 0.002;
 
 // As Knob::sway, for a problem's sizes.
 constexpr double kSwayOfSize = 0.035;
@@ -82,7 +82,9 @@ void EstimateErrors::ObserveElsewhere(const Config& config, const Shift& shift, 
 
 EstimateErrors::Belief EstimateErrors::At(Point point) const {
   const Entry& entry = entries_[point];
-  return {entry.mean, scale_ * std::sqrt(std::max(entry.variance, Square(kOfTrial)))};
+  // A lucky trial is no gain.
+  const double variance = std::max(entry.variance - Square(kOfTrial), Square(kOfTrial / 10));
+  return {entry.mean, scale_ * std::sqrt(variance)};
 }
 
 double EstimateErrors::Likeness(Point a, Point b) const {

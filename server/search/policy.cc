@@ -13,9 +13,9 @@ constexpr size_t kMostOpenSeeds = 1000;
 
 // The shares of a kernel's time that must be expected as gain: from a trial, from a compile with
 // its trial, and from leaving the device idle until a compile ends.
-constexpr double kGainOfTrial = 0.0003;
-constexpr double kGainOfCompile = 0.0006;
-constexpr double kGainOfWait = 0.004;
+constexpr double kGainOfTrial = 0.0001;
+constexpr double kGainOfCompile = 0.0003;
+constexpr double kGainOfWait = 0.002;
 
 // A choice of the vendor's carries hone's best too, so that is refined while it is near.
 constexpr double kNearRival = 1.1;

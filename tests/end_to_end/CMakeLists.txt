@@ -9,8 +9,9 @@ hone_test(end_to_end
           neighbour_test.cc outsider.cc planted_test.cc process.cc raw_call.cc service_test.cc settings_test.cc
           soak_test.cc store_test.cc tensors.cc
   LINKS hone_connection hone_worker_process hone_workloads SQLite::SQLite3)
+string(COMPARE NOTEQUAL "${HONE_SANITIZE}" "" sanitized)
 target_compile_definitions(end_to_end_test PRIVATE
   HONE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" HONE_BUILD_DIR="${PROJECT_BINARY_DIR}"
   HONE_CMAKE="${CMAKE_COMMAND}" HONE_HAS_CUDA=$<BOOL:${HONE_HAS_CUDA}>
-  HONE_SANITIZED=$<BOOL:${HONE_SANITIZE}>)
+  HONE_SANITIZED=${sanitized})
 add_dependencies(end_to_end_test hone honed hone-worker honed-planted fake_gpu_daemon)

@@ -56,9 +56,9 @@ class Overlap : public OnGpu {
 // On a GPU a call must outlast the host's launch of the next, or none would overlap.
 TEST_P(Overlap, AChainOfCallsEachReadsTheLastOnesResult) {
   const bool real = std::get<0>(GetParam());
-  for (const char* knobs : {"tile=64x16x64,swap_ab=1,stages=4,overlap=early_b,split_k=2",
-                            "tile=16x64x64,swap_ab=0,stages=4,overlap=start",
-                            "tile=128x16x64,swap_ab=1,stages=3,overlap=early_b,split_tail=8"}) {
+  for (const char* knobs : {"tile=64x16x64,swap_ab=1,stages=4,head_start=b,split_k=2",
+                            "tile=16x64x64,swap_ab=0,stages=4,head_start=setup",
+                            "tile=128x16x64,swap_ab=1,stages=3,head_start=b,split_tail=8"}) {
     ExpectChainIsRight(knobs, real ? 6144 : 136, real ? 1001 : 3);
   }
 }

@@ -1,6 +1,7 @@
 #include "kernels/families/sm90/estimate.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/families/epilogue_plan.h"
@@ -10,120 +11,192 @@
 namespace hone::sm90 {
 namespace {
 
-using layout::Sm90Block;
-
-// Fitted to timings on an H100 SXM. They only rank configs, so other Hoppers share them.
-constexpr double kCyclesPerUs = 1990;
-constexpr double kDramBytesPerUs = 3.11e6;
-constexpr double kL2UsPerByte = 1.27e-8;
-constexpr double kFeedBytesPerCycle = 121;
-constexpr double kSharedBytesPerCycle = 115;
-constexpr double kLoadLatencyCycles = 1340;
-constexpr double kStepCycles = 56;
-constexpr double kEpilogueCycles = 3030;
-constexpr double kStagedCyclesPerElement = 0.005;
-constexpr double kDirectCyclesPerElement = 0.2;
-constexpr double kSplitCyclesPerElement = 0.1;
-constexpr double kRelaunchCycles = 4500;
-constexpr double kLaunchUs = 0.8;
-constexpr double kClusterUs = 0.74;
+constexpr double kElementBytes = 2;
 constexpr double kRepackUs = 2;
-constexpr double kSplitUs = 0.22;
 
-// Limits that are close to each other overlap imperfectly.
-double SoftMax(double a, double b) {
-  constexpr double kSharpness = 3.55;
-  return std::pow(std::pow(a, kSharpness) + std::pow(b, kSharpness), 1 / kSharpness);
-}
+double Real(int64_t number) { return static_cast<double>(number); }
 
-// Narrow swizzles make TMA move short rows.
-double SwizzleSlowdown(int swizzle_bytes) {
-  return swizzle_bytes == 128 ? 1 : swizzle_bytes == 64 ? 1.025 : swizzle_bytes == 32 ? 1.6 : 3;
-}
+class Model {
+ public:
+  Model(const Problem& problem, const Target& target, const Settings& settings, const Rates& rates)
+      : problem_(problem),
+        target_(target),
+        settings_(settings),
+        rates_(rates),
+        tail_(TailOf(problem, target, settings)) {}
 
-// One wgmma takes half a cycle for each column, unless reading its operands takes longer.
-double MultiplyCycles(const Sm90Block& block) {
-  const double operand_bytes = (layout::kWgmmaRows + block.tile_columns) * layout::kWgmmaDepth * 2;
-  const double wgmma = std::max(block.tile_columns / 2.0, operand_bytes / kSharedBytesPerCycle);
-  const int wgmmas = block.Slabs() * block.tile_depth / layout::kWgmmaDepth;
-  return wgmmas * wgmma + kStepCycles;
-}
+  double TimeUs() const {
+    double sum = 0;
+    for (const double limit_us : {SmUs(), DramUs(), LatencyUs(), L2Us(), PowerUs()}) {
+      sum += std::pow(limit_us, rates_.sharpness);
+    }
+    return std::pow(sum, 1 / rates_.sharpness) + FixedUs() + TailUs() + RepackUs();
+  }
 
-double StepCycles(const Sm90Block& block, double blocks_together) {
-  const double multiply = MultiplyCycles(block);
-  const double feed = block.StageBytes() / kFeedBytesPerCycle;
-  const double latency = (kLoadLatencyCycles + multiply) / ((block.stages - 1) * blocks_together);
-  return SoftMax(SoftMax(multiply, feed), latency) * SwizzleSlowdown(block.swizzle_bytes);
-}
+ private:
+  double OnBusiestSm(double clusters) const {
+    return std::ceil(clusters * block_.blocks_per_sm / resident_);
+  }
 
-double StoreCycles(const Problem& problem, const Sm90Block& block) {
-  const double per_element =
-      block.strips.stores.buffers == 0
-          ? kDirectCyclesPerElement
-          : kStagedCyclesPerElement * (problem.d.column_major != block.swapped ? 1.1 : 1);
-  return kEpilogueCycles + per_element * block.tile_rows * block.OutputColumns();
-}
+  // Of the blocks that run at once.
+  double Blocks() const {
+    return std::min(whole_tiles_ + tail_parts_, resident_) * block_.ClusterBlocks();
+  }
 
-// A scheduler with one warp issues every other cycle, and with more nearly every cycle.
-double EpilogueCycles(const Problem& problem, const Sm90Block& block) {
-  const double lanes = layout::kWarpgroupThreads * (block.ConsumersPerTile() == 1 ? 0.5 : 0.8);
-  const bool waits_for_loads = HasMatrixInputs(problem) && block.strips.loads.buffers == 0;
-  const double instructions = EpilogueInstructions(problem) + (waits_for_loads ? 20 : 0);
-  return StoreCycles(problem, block) +
-         instructions * block.tile_rows * block.OutputColumns() / lanes;
-}
+  double AllSteps() const { return tiles_ * block_.ClusterBlocks() * steps_; }
+  double Wgmmas() const { return block_.Slabs() * block_.tile_depth / Real(layout::kWgmmaDepth); }
+  double MultiplyCycles() const { return Wgmmas() * std::max(block_.tile_columns / 2.0, 8.0); }
 
-// What one block reads from L2 for one tile.
-double L2Bytes(const Problem& problem, const Sm90Block& block) {
-  const double rows = std::min<double>(block.tile_rows, static_cast<double>(Rows(problem, block)));
-  const double columns =
-      std::min<double>(block.tile_columns, static_cast<double>(Columns(problem, block)));
-  return static_cast<double>(StepsOfK(problem, block)) * block.tile_depth * 2 *
-         (rows / block.cluster_columns + columns / block.cluster_rows);
-}
+  double FeedCycles() const {
+    const double lines = block_.tile_rows + block_.tile_columns;
+    const double bytes = (lines + rates_.missing_row_cost * (lines - rows_ - columns_)) *
+                         block_.tile_depth * kElementBytes;
+    const int halvings =
+        7 - std::countr_zero(static_cast<unsigned>(std::max(block_.swizzle_bytes, 16)));
+    const double fresh_bytes = kElementBytes * Real(problem_.batch) * Real(problem_.k()) *
+                               Real(problem_.m() + problem_.n()) / AllSteps();
+    return std::max(
+        bytes / rates_.feed_bytes_per_cycle * std::pow(rates_.narrower_swizzle_cost, halvings),
+        fresh_bytes / rates_.fresh_bytes_per_cycle);
+  }
+
+  // A neighbour on the SM hides what a block waits for, but shares its tensor cores and its feed.
+  double StepCycles() const {
+    const double multiply = MultiplyCycles();
+    const bool drains = block_.mma_depth == 1;
+    const double consumer =
+        multiply / block_.ConsumersPerTile() + (drains ? rates_.drain_cycles : 0);
+    const double lap = rates_.load_cycles + multiply * (drains ? 1 : 1.5) +
+                       (block_.MulticastBlocks() > 1 ? rates_.multicast_cycles : 0);
+    const double producer =
+        rates_.issue_cycles + rates_.box_cycles * 2 * DivideUp(block_.tile_depth, 64);
+    return std::max(
+        {multiply, FeedCycles(), std::max({consumer, lap / block_.stages, producer}) / together_});
+  }
+
+  double StoreCycles() const {
+    const layout::StripLayout& strips = block_.strips;
+    const double elements = rows_ * columns_ / ColumnsPerOutput(problem_);
+    if (strips.stores.buffers == 0) return rates_.direct_cycles * elements;
+    const bool half_sectors =
+        strips.chunk_columns == 8 && problem_.d.column_major == block_.swapped;
+    return rates_.chunk_cycles * strips.ChunksInStrip() * strips.strips +
+           (half_sectors ? rates_.half_sector_cycles * elements : 0);
+  }
+
+  // A scheduler with one warp issues every other cycle, and with more nearly every cycle.
+  double EpilogueCycles() const {
+    const double lanes = layout::kWarpgroupThreads * (block_.ConsumersPerTile() == 1 ? 0.5 : 0.8);
+    const bool waits_for_loads = HasMatrixInputs(problem_) && block_.strips.loads.buffers == 0;
+    const double instructions = EpilogueInstructions(problem_) + (waits_for_loads ? 20 : 0);
+    return rates_.epilogue_cycles + StoreCycles() +
+           instructions * block_.tile_rows * block_.OutputColumns() / lanes;
+  }
+
+  // All but the last epilogue.
+  double SmUs() const {
+    const double steps =
+        OnBusiestSm(whole_tiles_) * steps_ + OnBusiestSm(tail_parts_) * Real(tail_.part_steps);
+    const double at_once = together_ * (block_.schedule == layout::Schedule::kPingPong ? 2 : 1);
+    const double epilogues = (turns_ - 1) * EpilogueCycles() / at_once;
+    const bool relaunches = settings_.persistence == Persistence::kNone;
+    const double loops =
+        steps * StepCycles() + (relaunches ? (turns_ - 1) * rates_.relaunch_cycles / together_ : 0);
+    return (at_once > 1 ? std::max(loops, epilogues) : loops + epilogues) / rates_.cycles_per_us;
+  }
+
+  double DramUs() const {
+    const double filled = Blocks() / target_.cores;
+    const double uneven = std::max(0.0, 1 - 4 * std::abs(filled - 0.75));
+    return TrafficBytes(problem_) / rates_.dram_bytes_per_us * (1 + rates_.uneven_cost * uneven) *
+           (block_.tile_depth < 128 ? rates_.short_row_dram_cost : 1);
+  }
+
+  // Too few stages in flight leave DRAM idle.
+  double LatencyUs() const {
+    return rates_.dram_latency_us * AllSteps() / (Blocks() * block_.stages);
+  }
+
+  double L2Bytes() const {
+    const double rows = Real(Rows(problem_, block_));
+    const double columns = Real(Columns(problem_, block_));
+    return kElementBytes * Real(problem_.k()) * Real(problem_.batch) *
+           (rows * std::ceil(columns / (block_.tile_columns * block_.cluster_columns)) +
+            columns * std::ceil(rows / (block_.tile_rows * block_.cluster_rows)));
+  }
+
+  double L2Us() const {
+    return L2Bytes() / rates_.l2_bytes_per_us *
+           (block_.ClusterBlocks() > 1 ? rates_.cluster_l2_cost : 1) *
+           (block_.tile_depth < 64 ? rates_.short_row_l2_cost : 1);
+  }
+
+  double PowerUs() const {
+    const double flops = 2.0 * layout::kWgmmaRows * block_.tile_columns * layout::kWgmmaDepth;
+    const double bytes =
+        kElementBytes * (layout::kWgmmaRows + block_.tile_columns) * layout::kWgmmaDepth;
+    return AllSteps() * Wgmmas() *
+               (flops / rates_.power_flops_per_us + bytes / rates_.power_shared_bytes_per_us) +
+           L2Bytes() / rates_.power_l2_bytes_per_us;
+  }
+
+  double FixedUs() const {
+    double time_us =
+        rates_.launch_us + (MultiplyCycles() + EpilogueCycles()) / rates_.cycles_per_us;
+    if (block_.split_k > 1) {
+      time_us += rates_.split_us + rates_.split_cycles * block_.tile_rows * block_.tile_columns /
+                                       rates_.cycles_per_us;
+    }
+    if (block_.overlap != layout::Overlap::kNone) time_us -= rates_.start_saves_us;
+    if (block_.overlap == layout::Overlap::kEarlyB) time_us -= rates_.early_b_saves_us;
+    return time_us;
+  }
+
+  double TailUs() const {
+    if (tail_.tiles == 0) return 0;
+    const bool folds = tail_.parts > MostUnfoldedParts(block_);
+    const double bytes = block_.TileSumBytes();
+    return rates_.tail_us + (folds ? rates_.fold_us : 0) +
+           (folds ? 2 : 1) * tail_parts_ * block_.ClusterBlocks() * bytes /
+               rates_.tail_bytes_per_us +
+           (folds ? 1 : Real(tail_.parts)) * bytes / rates_.finish_bytes_per_us;
+  }
+
+  double RepackUs() const {
+    double time_us = 0;
+    for (const Matrix& operand : {problem_.a, problem_.b}) {
+      if (!NeedsRepacking(problem_, operand)) continue;
+      time_us += kRepackUs + 2 * Real(operand.SpanBytes(problem_.batch)) / rates_.dram_bytes_per_us;
+    }
+    return time_us;
+  }
+
+  const Problem& problem_;
+  const Target& target_;
+  const Settings& settings_;
+  const Rates& rates_;
+  const Tail tail_;
+  const layout::Sm90Block& block_ = settings_.block;
+  const double resident_ = ResidentClusters(target_, block_);
+  const double steps_ = Real(StepsOfK(problem_, block_));
+  // These three count clusters' work.
+  const double tiles_ = Real(ClusterTiles(problem_, block_));
+  const double whole_tiles_ = tiles_ - Real(tail_.tiles);
+  const double tail_parts_ = Real(tail_.tiles * tail_.parts);
+  // The tiles and parts of the busiest SM, and how many it has at once.
+  const double turns_ = OnBusiestSm(whole_tiles_) + OnBusiestSm(tail_parts_);
+  const double together_ = std::min<double>(block_.blocks_per_sm, turns_);
+  // Those of a tile that the problem has.
+  const double rows_ = std::min<double>(block_.tile_rows, Real(Rows(problem_, block_)));
+  const double columns_ = std::min<double>(block_.tile_columns, Real(Columns(problem_, block_)));
+};
 
 }  // namespace
 
-double EstimateUs(const Problem& problem, const Target& target, const Settings& settings) {
-  const Sm90Block& block = settings.block;
-  const auto clusters = static_cast<double>(ClusterTiles(problem, block));
-  if (clusters == 0) return kLaunchUs;
-  const Tail tail = TailOf(problem, target, settings);
-  double tiles_per_sm =
-      std::ceil((clusters - tail.tiles) * block.blocks_per_sm / ResidentClusters(target, block));
-  if (tail.tiles > 0)
-    tiles_per_sm += 1.0 * block.blocks_per_sm * tail.part_steps / StepsOfK(problem, block);
-  const double blocks_together = std::min<double>(block.blocks_per_sm, std::ceil(tiles_per_sm));
-
-  const bool overlapped = block.schedule == layout::Schedule::kPingPong || blocks_together > 1;
-  const double between_tiles =
-      (overlapped ? 0 : EpilogueCycles(problem, block)) +
-      (settings.persistence == Persistence::kNone ? kRelaunchCycles / blocks_together : 0);
-  const double tile_cycles =
-      std::max(static_cast<double>(StepsOfK(problem, block)) * StepCycles(block, blocks_together),
-               overlapped ? EpilogueCycles(problem, block) - StoreCycles(problem, block) : 0);
-  const double sm_us =
-      (tiles_per_sm * tile_cycles + (std::ceil(tiles_per_sm) - 1) * between_tiles) / kCyclesPerUs;
-  const double dram_us = TrafficBytes(problem) / kDramBytesPerUs;
-  const double l2_us = clusters * block.ClusterBlocks() * L2Bytes(problem, block) * kL2UsPerByte;
-
-  double fixed_us =
-      kLaunchUs + (MultiplyCycles(block) + EpilogueCycles(problem, block)) / kCyclesPerUs;
-  if (block.ClusterBlocks() > 1) fixed_us += kClusterUs;
-  if (tail.tiles > 0) fixed_us += tail.parts > MostUnfoldedParts(block) ? 4 : 2.5;
-  if (block.overlap == layout::Overlap::kEarlyB)
-    fixed_us -= 2 * block.SharedBytes() < target.shared_bytes_per_block ? 2 : 1.2;
-  if (block.overlap == layout::Overlap::kStart) fixed_us -= 0.6;
-  if (block.split_k > 1) {
-    fixed_us +=
-        kSplitUs + kSplitCyclesPerElement * block.tile_rows * block.tile_columns / kCyclesPerUs;
-  }
-  for (const Matrix& operand : {problem.a, problem.b}) {
-    if (!NeedsRepacking(problem, operand)) continue;
-    fixed_us +=
-        kRepackUs + 2 * static_cast<double>(operand.SpanBytes(problem.batch)) / kDramBytesPerUs;
-  }
-  return fixed_us + SoftMax(sm_us, dram_us) + l2_us;
+double EstimateUs(const Problem& problem, const Target& target, const Settings& settings,
+                  const Rates& rates) {
+  if (problem.m() == 0 || problem.n() == 0) return rates.launch_us;
+  return Model(problem, target, settings, rates).TimeUs();
 }
 
 }  // namespace hone::sm90

@@ -4,7 +4,56 @@
 
 namespace hone::sm90 {
 
-// The time of one call with a cold L2, for legal settings.
-double EstimateUs(const Problem& problem, const Target& target, const Settings& settings);
+// The numbers of the model. `bench/fit` fits them to timings on an H100 SXM. They only rank
+// configs, so other Hoppers share them.
+struct Rates {
+  // One step of K on one SM.
+  double cycles_per_us = 1693;
+  double feed_bytes_per_cycle = 79.36;
+  double fresh_bytes_per_cycle = 66.57;  // Of those that come from DRAM.
+  double missing_row_cost = 2.686;       // TMA fills with zeros more slowly than it loads.
+  double narrower_swizzle_cost = 1.908;
+  double load_cycles = 2220;
+  double multicast_cycles = 300.8;
+  double drain_cycles = 142.8;  // With mma_depth=1.
+  double issue_cycles = 117.4;
+  double box_cycles = 34.75;
+
+  // One tile.
+  double epilogue_cycles = 1758;
+  double chunk_cycles = 84.67;
+  double half_sector_cycles = 0.2662;  // This and the next two are for each element.
+  double direct_cycles = 0.43;
+  double split_cycles = 0.2098;
+  double relaunch_cycles = 6987;
+
+  // The whole device.
+  double dram_bytes_per_us = 3.053e6;
+  double dram_latency_us = 0.3373;
+  double uneven_cost = 0.02277;  // Where some pairs of SMs have two blocks, and some one.
+  double short_row_dram_cost = 1.007;
+  double l2_bytes_per_us = 2.313e7;
+  double cluster_l2_cost = 2.619;
+  double short_row_l2_cost = 1.175;
+  // Power lowers the clock, so these add up.
+  double power_flops_per_us = 2.766e9;
+  double power_shared_bytes_per_us = 7.145e7;
+  double power_l2_bytes_per_us = 3.014e7;
+  double sharpness = 5.027;  // Limits that are close to each other overlap imperfectly.
+
+  // Once.
+  double launch_us = 2.04;
+  double split_us = 0.3725;
+  double tail_us = 1.738;
+  double fold_us = 3.859;
+  double tail_bytes_per_us = 5.049e6;
+  double finish_bytes_per_us = 3.4e4;
+  double start_saves_us = 0.4488;
+  double early_b_saves_us = 0.1755;
+};
+
+// A rough time, good enough to rank configs.
+double EstimateUs(const Problem& problem, const Target& target, const Settings& settings,
+                  const Rates& rates = {});
 
 }  // namespace hone::sm90

@@ -13,7 +13,7 @@ namespace {
 // In the order of their enumerations.
 const std::vector<std::string> kSchedules = {"cooperative", "staggered", "ping_pong"};
 const std::vector<std::string> kPersistences = {"none", "full", "even"};
-const std::vector<std::string> kOverlaps = {"none", "start", "early_b"};
+const std::vector<std::string> kOverlaps = {"none", "setup", "b"};
 const std::vector<std::string> kStores = {"direct", "staged"};
 const std::vector<std::string> kReduces = {"parts", "atomic"};
 
@@ -45,43 +45,43 @@ std::vector<Knob> AllKnobs(const Problem& problem) {
   constexpr bool kFollows = true;
   std::vector<Knob> knobs = {
       {"tile", "a block's rows, columns and K: MxNxK, or NxMxK with swap_ab=1", kTiles, kFree,
-       0.03},
+       0.035},
       {"swap_ab", "put B on wgmma's 64-row side and A on its narrow side", Values({0, 1}), kFree,
-       0.03},
+       0.035},
       {"stages", "tiles of A and B in flight", Values(Steps(kLeastStages, kMostStages)), kFollows,
-       0.025},
-      {"consumers", "warpgroups that multiply", Values({1, 2, 3}), kFollows, 0.02},
-      {"schedule", "how the consumers share the tensor cores", kSchedules, kFree, 0.02},
-      {"mma_depth", "stages that a consumer multiplies at once", Values({1, 2}), kFree, 0.015},
+       0.012},
+      {"consumers", "warpgroups that multiply", Values({1, 2, 3}), kFollows, 0.012},
+      {"schedule", "how the consumers share the tensor cores", kSchedules, kFree, 0.015},
+      {"mma_depth", "stages that a consumer multiplies at once", Values({1, 2}), kFree, 0.005},
       {"cluster",
        "rows and columns of tiles that share operands by multicast",
        {"1x1", "1x2", "2x1", "2x2", "1x4", "4x1"},
        kFree,
        0.03},
       {"split_k", "blocks of a cluster that each sum a part of K", Values({1, 2, 3, 4, 6, 8}),
-       kFree, 0.03},
+       kFree, 0.035},
       {"split_tail", "the most parts of K for each tile of a last wave that would leave SMs idle",
-       Values({1, 2, 4, 8, 32, kMostTailParts}), kFree, 0.015},
+       Values({1, 2, 4, 8, 32, kMostTailParts}), kFree, 0.01},
       {"blocks_per_sm", "blocks that fit on one SM", Values({1, 2, 3, 4}), kFree, 0.03},
       {"persistence", "a block for each tile, a full device, or equal shares of the tiles",
-       kPersistences, kFollows, 0.008},
+       kPersistences, kFollows, 0.002},
       {"smem_swizzle",
        "bytes in the shared-memory swizzle of A and B",
        {"none", "32", "64", "128"},
        kFollows,
-       0.01},
-      {"l2_promotion", "bytes that L2 fills are widened to", {"none", "128", "256"}, kFree, 0.01},
+       0.004},
+      {"l2_promotion", "bytes that L2 fills are widened to", {"none", "128", "256"}, kFree, 0.003},
       {"store", "store D from registers, or through shared memory and TMA", kStores, kFollows,
-       0.015},
-      {"store_tile", "columns of a warp's staging tile", Values({8, 16, 32, 64}), kFollows, 0.004},
-      {"store_buffers", "staging tiles for each warp", Values({1, 2, 4}), kFollows, 0.005},
+       0.006},
+      {"store_tile", "columns of a warp's staging tile", Values({8, 16, 32, 64}), kFollows, 0.002},
+      {"store_buffers", "staging tiles for each warp", Values({1, 2, 4}), kFollows, 0.002},
   };
   if (problem.may_overlap) {
-    knobs.push_back({"overlap",
+    knobs.push_back({"head_start",
                      "what a block does while the previous kernel ends",
                      {kOverlaps.begin(), kOverlaps.end() - (problem.constant_b ? 0 : 1)},
                      kFree,
-                     0.015});
+                     0.005});
   }
   if (HasMatrixInputs(problem)) {
     knobs.push_back({"load_buffers", "chunks of matrix inputs that TMA loads ahead for each warp",
@@ -110,7 +110,7 @@ Given ReadKnobs(const Problem& problem, const Config& config) {
   given.cluster_columns = cluster[1];
   given.split_k = IntKnob(config, "split_k", given.split_k);
   given.most_tail_parts = IntKnob(config, "split_tail", given.most_tail_parts);
-  given.overlap = Word<layout::Overlap>(config, "overlap", kOverlaps);
+  given.overlap = Word<layout::Overlap>(config, "head_start", kOverlaps);
   given.blocks_per_sm = IntKnob(config, "blocks_per_sm", given.blocks_per_sm);
   given.persistence = Word<Persistence>(config, "persistence", kPersistences);
   given.swizzle_bytes = Number(config, "smem_swizzle");
@@ -147,7 +147,7 @@ Config WriteKnobs(const Problem& problem, const Settings& settings) {
     config.Set("store_tile", StrCat(block.strips.chunk_columns));
     config.Set("store_buffers", StrCat(block.strips.stores.buffers));
   }
-  if (problem.may_overlap) config.Set("overlap", kOverlaps[static_cast<size_t>(block.overlap)]);
+  if (problem.may_overlap) config.Set("head_start", kOverlaps[static_cast<size_t>(block.overlap)]);
   if (HasMatrixInputs(problem)) config.Set("load_buffers", StrCat(block.strips.loads.buffers));
   if (ReducesAcrossTiles(problem)) config.Set("reduce", kReduces[block.strips.atomic ? 1 : 0]);
   WriteTileOrder(settings.order, config);

@@ -115,7 +115,7 @@ absl::Status CheckOrderOfK(const Problem& problem, const Sm90Block& block) {
 absl::Status CheckOverlap(const Problem& problem, const Sm90Block& block) {
   if (block.overlap != layout::Overlap::kEarlyB || !NeedsRepacking(problem, problem.b))
     return absl::OkStatus();
-  return InvalidArgument("overlap=early_b would read B's aligned copy before it is made");
+  return InvalidArgument("head_start=b would read B's aligned copy before it is made");
 }
 
 absl::Status CheckTmaStores(const Problem& problem) {

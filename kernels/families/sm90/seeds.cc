@@ -15,7 +15,7 @@ namespace {
 using layout::Schedule;
 
 constexpr size_t kMostSeeds = 160;
-constexpr int kMostSeedsOfATile = 3;
+constexpr int kMostSeedsOfATile = 4;
 
 // Enough for 4 stages in one block, or 2 in each of two.
 constexpr int kMostStageElements = 30 * 1024;
