@@ -66,6 +66,7 @@ def private_daemon(programs: Path, database: Path | None = None) -> Iterator[Hon
     with tempfile.TemporaryDirectory() as folder:
         database = database or Path(folder, "hone.db")
         flags = [f"--listen=unix:{folder}/socket", f"--db={database}", "--metrics=none"]
+        flags.append("--no-yield")  # The GPU's other user is the script, which is idle meanwhile.
         command = [str(programs / "honed"), *flags, "--log-level=warning", "--exit-with-parent"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon:
             try:

@@ -120,11 +120,13 @@ def main() -> None:
     arguments = parser.parse_args()
 
     torch.manual_seed(0)
+    results = []
     with private_daemon(arguments.programs) as hone:
-        results = [measure(hone, row, arguments.budget) for row in read_suite(arguments.suite)]
+        for row in read_suite(arguments.suite):
+            results.append(measure(hone, row, arguments.budget))
+            if arguments.json:
+                arguments.json.write_text(json.dumps(results, indent=2))
     print_table(results)
-    if arguments.json:
-        arguments.json.write_text(json.dumps(results, indent=2))
 
 
 if __name__ == "__main__":
