@@ -9,7 +9,13 @@ from pathlib import Path
 
 from driver import Hone, Json, Row, private_daemon, problem_of, shape_of
 
-SWEEP_TRIALS = 330  # At least 300 of them must be verified.
+SWEEP_TILES = [
+    f"{rows}x{columns}x{depth}"
+    for rows in (64, 128, 192, 256)
+    for columns in (8, *range(16, 257, 16))
+    for depth in (64, 128)
+]
+SWEEP_SPACE = f"sm90:tile={'/'.join(SWEEP_TILES)},swap_ab=0/1,cluster=1x1/2x1/1x2,split_k=1/2"
 VERIFIED = "OUTCOME_VERIFIED"
 
 
@@ -107,11 +113,11 @@ class Runs:
         }
 
     def sweep(self, rows: list[Row]) -> list[Json]:
-        """Races the default search's choice and the best estimate against a long search's best."""
+        """Races the default search's choice and the best estimate against the best of a sweep."""
         with self.daemon() as hone:
             choices = hone.on_all("tune", rows)
-            long = ["--force", "--families=sm90", f"--trials={SWEEP_TRIALS}", "--budget=10h"]
-            hone.on_all("tune", rows, *long)
+            hone.on_all("tune", rows, "--force", "--families=sm90", "--trials=150", "--budget=10h")
+            hone.on_all("tune", rows, f"--space={SWEEP_SPACE}", "--trials=320", "--budget=10h")
             return [self._judge(hone, *each) for each in zip(rows, choices, strict=True)]
 
     def _judge(self, hone: Hone, row: Row, choice: Json) -> Json:
