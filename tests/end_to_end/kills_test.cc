@@ -70,10 +70,15 @@ TEST_F(Kills, LoseNoAcknowledgedChoiceOrJobAndLeaveNoOrphan) {
   }
   client = {};
 
-  ASSERT_TRUE(Eventually([this] {
-    return Metric("hone_queued_jobs") + Metric("hone_running_jobs") == 0 &&
-           Outsider(database_).Run("SELECT count(*) FROM jobs") == "0";
-  }));
+  // Resumed jobs yield to the client's, so many kills leave a long queue.
+  const auto unfinished = [this] {
+    return std::stoi(Outsider(database_).Run("SELECT count(*) FROM jobs"));
+  };
+  for (int left = unfinished(); left > 0; left = unfinished()) {
+    ASSERT_TRUE(Eventually([&] { return unfinished() < left; }));
+  }
+  ASSERT_TRUE(
+      Eventually([this] { return Metric("hone_queued_jobs") + Metric("hone_running_jobs") == 0; }));
   std::map<int, int64_t> stored_ms;
   for (const v1::Choice& choice : All<v1::Choice>("list"))
     stored_ms[choice.problem().n()] = choice.unix_ms();

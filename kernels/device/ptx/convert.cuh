@@ -73,8 +73,8 @@ HONE_INLINE T NarrowToInteger(Real value) {
   }
 #endif
   constexpr double kLargest = kSame<T, I8> ? 127 : 2147483647;
-  constexpr double kAnchor = 0x1.8p52;  // Its last place is worth 1.
-  double held = value == value ? value : 0;
+  constexpr double kAnchor = 0x1.8p52;       // Its last place is worth 1.
+  double held = value == value ? value : 0;  // NOLINT(misc-redundant-expression): not for a NaN.
   held = held < kLargest ? held : kLargest;
   held = held > -kLargest - 1 ? held : -kLargest - 1;
   return static_cast<T>((held + kAnchor) - kAnchor);
