@@ -11,7 +11,7 @@ namespace hone {
 std::string WithCommas(int64_t number) {
   std::string text = absl::StrCat(number);
   const size_t first_digit = number < 0 ? 1 : 0;
-  for (size_t end = text.size(); end > first_digit + 3; end -= 3) text.insert(end - 3, ",");
+  for (size_t end = text.size(); end > first_digit + 3; end -= 3) text.insert(end - 3, 1, ',');
   return text;
 }
 

@@ -44,6 +44,8 @@ absl::Status ParseAssignments(absl::string_view text, Assignments& assignments) 
 absl::Status AppendValues(absl::string_view item, std::vector<std::string>& values) {
   const std::vector<absl::string_view> ends = absl::StrSplit(item, "..");
   if (ends.size() == 1) {
+    if (Normalized(item).empty())
+      return InvalidArgument("a / needs a value on each side, as in stages=3/4");
     values.push_back(Normalized(item));
     return absl::OkStatus();
   }

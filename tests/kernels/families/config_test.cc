@@ -19,6 +19,7 @@ TEST(Config, ErrorsQuoteTheFaultyPart) {
   EXPECT_THAT(ErrorOf(ParseConfig("stages=4")), HasSubstr("does not start with a family"));
   EXPECT_THAT(ErrorOf(ParseConfig("sm90:stages")), HasSubstr("is not KNOB=VALUE"));
   EXPECT_THAT(ErrorOf(ParseConfig("sm90:stages=3,stages=4")), HasSubstr("twice"));
+  EXPECT_THAT(ErrorOf(ParseSpace("sm90:stages=3/")), HasSubstr("a value on each side"));
 }
 
 TEST(Space, ExpandsListsAndRanges) {
