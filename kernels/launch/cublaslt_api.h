@@ -31,8 +31,8 @@
 namespace hone {
 
 struct CublasltApi {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define HONE_DECLARE(function) decltype(&::function) function = nullptr;
+  // NOLINTNEXTLINE(readability-identifier-naming): the names are NVIDIA's.
   HONE_CUBLASLT_FUNCTIONS(HONE_DECLARE)
 #undef HONE_DECLARE
 };

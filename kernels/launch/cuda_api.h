@@ -55,8 +55,8 @@
 namespace hone {
 
 struct CudaApi {
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define HONE_DECLARE(function) decltype(&::function) function = nullptr;
+  // NOLINTNEXTLINE(readability-identifier-naming): the names are NVIDIA's.
   HONE_CUDA_FUNCTIONS(HONE_DECLARE)
 #undef HONE_DECLARE
 };
