@@ -7,6 +7,7 @@
 #include "server/access/access.h"
 #include "server/metrics/log.h"
 #include "server/metrics/metrics.h"
+#include "server/search/policy.h"
 #include "support/status.h"
 #include "support/text.h"
 #include "tuning_db/database.h"
@@ -14,7 +15,6 @@
 namespace hone {
 namespace {
 
-constexpr double kDefaultBudgetS = 5;
 constexpr double kLeastBudgetS = 1e-3;  // Zero would mean no limit.
 constexpr size_t kRecentJobs = 1000;
 constexpr size_t kMostQueuedForAMiss = 10'000;

@@ -35,9 +35,8 @@ double LogOf(double time_us) { return std::log(std::max(time_us, 1e-3)); }
 }  // namespace
 
 double PatienceOfBudget(double budget_s) {
-  constexpr double kUsualBudgetS = 5;
   // Expected gains fall steeply with the number of trials.
-  return std::pow(std::max(budget_s / kUsualBudgetS, 1.0), 6);
+  return std::pow(std::max(budget_s / kDefaultBudgetS, 1.0), 6);
 }
 
 SearchPolicy::SearchPolicy(Space space, double patience)
@@ -51,7 +50,6 @@ void SearchPolicy::Learn(const Estimate& tried, const EstimateErrors::Shift& shi
 std::optional<Estimate> SearchPolicy::Next() {
   const std::optional<size_t> picked = Pick();
   if (!picked) return std::nullopt;
-  options_[*picked].state = State::kOut;
   open_.erase(*picked);
   out_.insert(*picked);
   return options_[*picked].estimate;
@@ -59,15 +57,13 @@ std::optional<Estimate> SearchPolicy::Next() {
 
 void SearchPolicy::Record(const Estimate& tried, std::optional<double> time_us) {
   const size_t index = Admit(tried);
-  Option& option = options_[index];
-  option.state = State::kTried;
   open_.erase(index);
   out_.erase(index);
   Tally& tally = tallies_[tried.config.family];
   ++(time_us ? tally.verified : tally.failed);
   if (!time_us) return;
   by_time_.emplace(*time_us, index);
-  errors_.Observe(option.point, LogOf(*time_us) - LogOf(tried.time_us));
+  errors_.Observe(options_[index].point, LogOf(*time_us) - LogOf(tried.time_us));
 }
 
 void SearchPolicy::RecordRival(double time_us) { rival_us_ = std::min(rival_us_, time_us); }
@@ -80,7 +76,6 @@ bool SearchPolicy::IsWorthTrying(const Config& config) const {
 
 void SearchPolicy::Withdraw(const Config& config) {
   const size_t index = by_text_.at(ToString(config));
-  options_[index].state = State::kOpen;
   options_[index].is_compiled.reset();
   out_.erase(index);
   open_.insert(index);
@@ -124,7 +119,7 @@ std::optional<size_t> SearchPolicy::Pick() {
   while (admitted_hints_ < space_.hints.size()) {
     const size_t index = Admit(space_.hints[admitted_hints_++]);
     options_[index].is_hint = true;
-    if (options_[index].state == State::kOpen) return index;
+    if (open_.contains(index)) return index;
   }
   Widen();
   const double to_beat = LogTimeToBeat();
@@ -156,8 +151,10 @@ std::optional<size_t> SearchPolicy::Pick() {
 double SearchPolicy::LogTimeToBeat() const {
   if (!by_time_.empty()) return LogOf(std::min(by_time_.begin()->first, kNearRival * rival_us_));
   double least = std::numeric_limits<double>::infinity();
-  for (const Option& option : options_) {
-    if (option.state == State::kTried || IsBroken(option.estimate.config.family)) continue;
+  for (size_t index = 0; index < options_.size(); ++index) {
+    const Option& option = options_[index];
+    const bool tried = !open_.contains(index) && !out_.contains(index);
+    if (tried || IsBroken(option.estimate.config.family)) continue;
     least = std::min(least, LogOf(option.estimate.time_us) + errors_.At(option.point).mean);
   }
   return std::isinf(least) ? 0 : least;

@@ -15,7 +15,9 @@
 
 namespace hone {
 
-// A longer budget than the usual says that smaller gains matter.
+inline constexpr double kDefaultBudgetS = 5;
+
+// A longer budget than the default says that smaller gains matter.
 double PatienceOfBudget(double budget_s);
 
 // Decides what to try next, and when to stop. After the hints, it takes the config with the most
@@ -58,12 +60,9 @@ class SearchPolicy {
   bool IsWorthWaiting() const;
 
  private:
-  enum class State : uint8_t { kOpen, kOut, kTried };
-
   struct Option {
     Estimate estimate;
     EstimateErrors::Point point;
-    State state = State::kOpen;
     bool is_hint = false;
     bool has_neighbours = false;
     std::optional<bool> is_compiled;  // Asked when it first matters.
@@ -88,6 +87,7 @@ class SearchPolicy {
   size_t admitted_seeds_ = 0;
   std::deque<Option> options_;
   absl::flat_hash_map<std::string, size_t> by_text_;
+  // An option that is in neither has been tried.
   std::set<size_t> open_;
   std::set<size_t> out_;
   std::multimap<double, size_t> by_time_;
