@@ -3,6 +3,8 @@ add_library(hone_options INTERFACE)
 target_include_directories(hone_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(hone_options INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                        $<$<BOOL:${HONE_WARNINGS_AS_ERRORS}>:-Werror>)
+# Nothing replaces a function of hone's at run time, so calls to them can be inlined.
+target_compile_options(hone_options INTERFACE -fno-semantic-interposition)
 # At -O3, g++ 12 sees overlapping copies inside std::string that cannot happen.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   target_compile_options(hone_options INTERFACE -Wno-restrict)

@@ -91,7 +91,8 @@ absl::Status MakeWritable(Connection& connection, const std::filesystem::path& p
                      ", from a newer hone; this one reads up to ", kSchemaVersion,
                      " and left it as it is; upgrade hone, or name another database with --db"));
   }
-  HONE_RETURN_IF_ERROR(connection.RunScript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"));
+  HONE_RETURN_IF_ERROR(connection.RunScript(
+      "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = 128"));
   // Before WAL mode begins, so that the application id is in the file itself. With nothing to
   // migrate, the statement that changes nothing still shows that the file can be written.
   const auto migrate = [&] {

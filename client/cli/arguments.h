@@ -25,6 +25,9 @@ struct Arguments {
 
   std::optional<std::string> shape;
   std::optional<std::string> workload;
+  std::optional<std::string> tokens;
+  std::optional<std::string> tensor_parallel;
+  std::optional<std::string> expert_parallel;
   FieldValues fields;
   std::string device;
 
@@ -35,10 +38,13 @@ struct Arguments {
   std::vector<std::string> configs;
   bool exhaustive = false;
   bool force = false;
+  bool stale = false;
   bool sustained = false;
   bool tune_on_miss = false;
 
   bool csv = false;
+  bool release = false;
+  std::optional<std::string> bundle;
   std::optional<std::string> config;
   std::string arch;
   std::string emit;

@@ -81,6 +81,9 @@ absl::Status CheckFamily(const Family& family, const Problem& problem, const Tar
 
 absl::Status CheckMayServe(const Family& family, const Problem& problem, const Target& target) {
   HONE_RETURN_IF_ERROR(CheckFamily(family, problem, target));
+  if (problem.is_range() && family.name() == "cublaslt") {
+    return InvalidArgument("a cuBLASLt algorithm holds for one M, so it cannot serve a range");
+  }
   if (problem.numerics != Numerics::kBatchInvariant) return absl::OkStatus();
   const Family* only = &family;
   for (const Family* each : AllFamilies()) {

@@ -33,7 +33,8 @@ std::string LayoutLetters(const Problem& problem) {
 }
 
 absl::Status SetSizes(const v1::Problem& message, Problem& problem) {
-  const std::array<std::pair<absl::string_view, int32_t>, 8> sizes = {{{"m", message.m()},
+  const std::array<std::pair<absl::string_view, int32_t>, 9> sizes = {{{"m", message.m()},
+                                                                       {"min_m", message.min_m()},
                                                                        {"n", message.n()},
                                                                        {"k", message.k()},
                                                                        {"batch", message.batch()},
@@ -48,6 +49,10 @@ absl::Status SetSizes(const v1::Problem& message, Problem& problem) {
   problem.b.columns = problem.d.columns = message.n();
   problem.a.columns = problem.b.rows = message.k();
   problem.batch = std::max(message.batch(), 1);
+  if (message.min_m() > message.m()) {
+    return InvalidArgument("min_m: ", message.min_m(), " is more than m; use up to ", message.m());
+  }
+  problem.min_m = message.min_m() == message.m() ? 0 : message.min_m();
   return absl::OkStatus();
 }
 
@@ -173,6 +178,15 @@ absl::Status SetModes(const v1::Problem& message, Problem& problem) {
   return absl::OkStatus();
 }
 
+absl::Status CheckHasKernels(const v1::Problem& message) {
+  if (const std::string scaling = Normalized(message.scaling());
+      !scaling.empty() && scaling != "none") {
+    return InvalidArgument("scaling: no kernel takes operands scaled by ", Quoted(scaling));
+  }
+  if (message.groups() != 0) return InvalidArgument("groups: no kernel takes groups of rows");
+  return absl::OkStatus();
+}
+
 absl::Status CheckEpilogueSizes(const Problem& problem) {
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     Matrix matrix = MatrixOf(problem, tensor);
@@ -200,10 +214,17 @@ Problem BareProblem(const Problem& problem, DType type, bool column_major) {
   return bare;
 }
 
+Problem WithM(Problem problem, int64_t m) {
+  problem.a.rows = problem.d.rows = m;
+  problem.min_m = 0;
+  return problem;
+}
+
 absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
   Problem problem;
   HONE_RETURN_IF_ERROR(SetSizes(message, problem));
   HONE_RETURN_IF_ERROR(SetTypes(message, problem));
+  HONE_RETURN_IF_ERROR(CheckHasKernels(message));
   HONE_RETURN_IF_ERROR(SetLayout(message.layout(), problem));
   HONE_RETURN_IF_ERROR(SetEpilogue(message, problem));
   HONE_RETURN_IF_ERROR(SetLeading("lda", "A", message.lda(), problem.batch, problem.a));
@@ -218,6 +239,7 @@ absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
 v1::Problem ToProto(const Problem& problem) {
   v1::Problem message;
   message.set_m(static_cast<int32_t>(problem.m()));
+  message.set_min_m(static_cast<int32_t>(problem.min_m));
   message.set_n(static_cast<int32_t>(problem.n()));
   message.set_k(static_cast<int32_t>(problem.k()));
   message.set_batch(static_cast<int32_t>(problem.batch));
@@ -244,22 +266,35 @@ absl::StatusOr<int32_t> ParseSize(absl::string_view field, absl::string_view tex
                          " is not a size; use a whole number from 0 to 2147483647");
 }
 
+absl::Status ParseM(absl::string_view field, absl::string_view text, v1::Problem& message) {
+  const std::vector<absl::string_view> ends = absl::StrSplit(text, absl::MaxSplits("..", 1));
+  HONE_ASSIGN_OR_RETURN(const int32_t least, ParseSize(field, ends.front()));
+  HONE_ASSIGN_OR_RETURN(const int32_t most, ParseSize(field, ends.back()));
+  if (ends.size() > 1 && (least == 0 || least > most)) {
+    return InvalidArgument(field, ": ", Quoted(text),
+                           " is not a range; go up from 1 or more, such as 1..8192");
+  }
+  message.set_m(most);
+  message.set_min_m(least == most ? 0 : least);
+  return absl::OkStatus();
+}
+
 absl::Status ParseShape(absl::string_view text, v1::Problem& message) {
   const std::vector<absl::string_view> sizes = absl::StrSplit(text, absl::ByAnyChar("xX"));
   if (sizes.size() != 3) {
     return InvalidArgument(Quoted(text), " is not a shape; write MxNxK, such as 4096x4096x4096");
   }
-  HONE_ASSIGN_OR_RETURN(const int32_t m, ParseSize("m", sizes[0]));
+  HONE_RETURN_IF_ERROR(ParseM("m", sizes[0], message));
   HONE_ASSIGN_OR_RETURN(const int32_t n, ParseSize("n", sizes[1]));
   HONE_ASSIGN_OR_RETURN(const int32_t k, ParseSize("k", sizes[2]));
-  message.set_m(m);
   message.set_n(n);
   message.set_k(k);
   return absl::OkStatus();
 }
 
 std::string ToString(const Problem& problem) {
-  std::string text = absl::StrCat(problem.m(), "x", problem.n(), "x", problem.k());
+  std::string text = problem.is_range() ? absl::StrCat(problem.min_m, "..") : "";
+  absl::StrAppend(&text, problem.m(), "x", problem.n(), "x", problem.k());
   const auto add = [&text](absl::string_view flag, const auto& value, const auto& usual) {
     if (value != usual) absl::StrAppend(&text, " --", flag, " ", value);
   };

@@ -61,6 +61,7 @@ struct Problem {
   Matrix d;  // M x N, or M x N/2 if the epilogue pairs columns.
   SharedGraph epilogue;
   int64_t batch = 1;
+  int64_t min_m = 0;  // If not zero, one kernel is wanted for every M from this to m().
   int align_bytes = 256;
   Numerics numerics = Numerics::kReproducible;
   bool warm_cache = false;
@@ -70,6 +71,7 @@ struct Problem {
   int64_t m() const { return a.rows; }
   int64_t n() const { return b.columns; }
   int64_t k() const { return a.columns; }
+  bool is_range() const { return min_m > 0; }
   // Whether D is the product itself, in a type that a product can have.
   bool is_plain() const { return epilogue->is_plain() && CanMultiply(d.type); }
   bool operator==(const Problem&) const = default;
@@ -93,6 +95,9 @@ Matrix MatrixOf(const Problem& problem, const epilogue::Tensor& tensor);
 // The same product with no epilogue, stored as `type`: packed.
 Problem BareProblem(const Problem& problem, DType type, bool column_major);
 
+// The same problem and leading dimensions at one M.
+Problem WithM(Problem problem, int64_t m);
+
 // No operand may span more than this, so sums of sizes cannot overflow.
 inline constexpr int64_t kMostOperandBytes = int64_t{1} << 46;
 
@@ -101,7 +106,10 @@ absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message);
 
 v1::Problem ToProto(const Problem& problem);
 
-// Sets m, n and k from "MxNxK".
+// Sets m from "16", or m and min_m from "9..16". An error names it as `field`.
+absl::Status ParseM(absl::string_view field, absl::string_view text, v1::Problem& message);
+
+// Sets the sizes from "MxNxK", where M may be a range.
 absl::Status ParseShape(absl::string_view text, v1::Problem& message);
 
 // Reads one size, such as a leading dimension. An error names it as `field`.

@@ -1,4 +1,5 @@
 // honed: puts the parts together, and runs until it is told to stop.
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -111,6 +112,8 @@ absl::Status Run(int argc, const char* const* argv) {
 }  // namespace hone
 
 int main(int argc, char** argv) {
+  // gRPC's threads come and go. Each arena that they get stays as large as its worst burst.
+  mallopt(M_ARENA_MAX, 2);
   const absl::Status status = hone::Run(argc, argv);
   if (status.ok()) return 0;
   std::cerr << "honed: " << hone::OneLine(status.message()) << "\n";
