@@ -9,14 +9,16 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= config epilogue problem space
+FUZZ_TARGETS ?= bundle config epilogue problem space workload
 export CMAKE_GENERATOR ?= Ninja
 
 PROGRAM_PACKAGES := g++ cmake ninja-build pkg-config \
   libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev protobuf-compiler libabsl-dev \
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev zlib1g-dev \
-  libcli11-dev libtomlplusplus-dev libspdlog-dev libssl-dev libsqlite3-dev libopenblas-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev libboost-context-dev openssl
+  libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libspdlog-dev \
+  libssl-dev libsqlite3-dev libopenblas-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev libboost-context-dev libbenchmark-dev \
+  openssl
 CHECK_PACKAGES := git clang-format-19 clang-tidy-19
 PACKAGE_PACKAGES := dpkg-dev file
 

@@ -40,7 +40,12 @@ class Verb {
   }
 
   Verb& TakesProblem() {
-    Option("MxNxK", "", arguments_.shape, "The shape: D[M,N] = A[M,K] * B[K,N]");
+    Option("MxNxK", "", arguments_.shape,
+           "The shape: D[M,N] = A[M,K] * B[K,N]. M may be a range, such as 1..128");
+    return TakesFields();
+  }
+
+  Verb& TakesFields() {
     for (const ProblemField& field : OptionalProblemFields()) {
       const auto set = [&value = arguments_.fields, &field](const std::string& text) {
         value[field.name] = text;
@@ -55,8 +60,16 @@ class Verb {
 
   Verb& TakesProblems() {
     Option("--workload", "FILE", arguments_.workload,
-           "A CSV file of problems, in place of MxNxK; problem flags override its columns");
-    return TakesProblem();
+           "A list, trace or model config, in place of MxNxK; problem flags override its values");
+    return TakesModel().TakesProblem();
+  }
+
+  Verb& TakesModel() {
+    Option("--tokens", "LIST", arguments_.tokens,
+           "A model's token counts, such as 1,16,4096 or 1..8192 (default: 1..8192)");
+    Option("--tp", "N", arguments_.tensor_parallel, "A model's ranks of tensor parallelism");
+    Option("--ep", "N", arguments_.expert_parallel, "A model's ranks of expert parallelism");
+    return *this;
   }
 
   Verb& TakesDevice(const char* help = "An id or UUID (default: the first GPU, else cpu)") {
@@ -122,12 +135,14 @@ void AddTuningVerbs(CLI::App& app, Arguments& arguments) {
   tune.TakesTiming("Search only this, such as sm90:tile=128x128x64/128x256x64,stages=3..6");
   tune.Flag("--exhaustive", arguments.exhaustive, "Try every candidate");
   tune.Flag("--force", arguments.force, "Tune again although a fresh choice exists");
+  tune.Flag("--stale", arguments.stale, "In place of a problem: all whose choices are outdated");
 
   Verb lookup(app, arguments, Lookup, "lookup", "Show the stored choice; never waits for tuning",
               " 4000x4096x4096 --dtype f16");
   lookup.TakesProblems().TakesDevice();
   lookup.Flag("--tune-on-miss", arguments.tune_on_miss,
-              "Queue a background job for each problem without an exact match");
+              "Queue a background job for each problem that was not tuned");
+  lookup.Option("--bundle", "FILE", arguments.bundle, "Look in this file, with no daemon");
 
   Verb bench(app, arguments, Bench, "bench", "Verify and time configs beside the baseline",
              " 4096x4096x4096 --space sm90:tile=128x256x64,stages=2..4");
@@ -175,6 +190,39 @@ void AddKernelVerbs(CLI::App& app, Arguments& arguments) {
   run.Option("--beta", "X", arguments.beta, "The epilogue's beta (default: 0)");
 }
 
+void AddWorkloadVerbs(CLI::App& app, Arguments& arguments) {
+  Verb workload(app, arguments, PrintWorkload, "workload",
+                "Print the problems in a list, trace or model config",
+                " config.json --tokens 1,16,4096 --tp 2");
+  workload.Option("FILE", "", arguments.workload, "Its format is told by its content")->required();
+  workload.TakesModel().TakesFields();
+
+  Verb report(app, arguments, Report, "report", "Write an HTML page on choices and their trials",
+              " --workload config.json -o report.html");
+  report.Option("--workload", "FILE", arguments.workload, "Only its problems (default: all)");
+  report.TakesModel().TakesFields().TakesDevice();
+  report.Option("-o,--output", "FILE", arguments.output, "Where to write it")->required();
+}
+
+void AddBundleVerbs(CLI::App& app, Arguments& arguments) {
+  Verb pin(app, arguments, Pin, "pin", "Hold a choice against retuning and imports",
+           " 4096x4096x4096");
+  pin.TakesProblems().TakesDevice().Flag("--release", arguments.release, "Let it go again");
+  Verb(app, arguments, Revoke, "revoke", "Withdraw a choice, and serve the one before it",
+       " 4096x4096x4096")
+      .TakesProblem()
+      .TakesDevice();
+  Verb exporter(app, arguments, Export, "export", "Write choices and their kernels to one file",
+                " llama.hone --workload config.json");
+  exporter.Option("FILE", "", arguments.file, "Where to write the bundle")->required();
+  exporter.Option("--workload", "FILE", arguments.workload, "Only its choices (default: all)");
+  exporter.TakesModel().TakesFields().TakesDevice("Only those for this device's class");
+  Verb(app, arguments, Import, "import", "Verify a bundle's kernels here, and serve its choices",
+       " llama.hone")
+      .Option("FILE", "", arguments.file, "From `hone export`")
+      ->required();
+}
+
 void AddDaemonVerbs(CLI::App& app, Arguments& arguments) {
   Verb(app, arguments, List, "list", "List the stored choices", " --device 0")
       .TakesDevice("Only those for this device's class");
@@ -217,6 +265,8 @@ absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv) {
   AddGlobalOptions(app, arguments);
   AddTuningVerbs(app, arguments);
   AddKernelVerbs(app, arguments);
+  AddWorkloadVerbs(app, arguments);
+  AddBundleVerbs(app, arguments);
   AddDaemonVerbs(app, arguments);
   try {
     app.parse(argc, argv);

@@ -30,6 +30,18 @@ absl::Status Presets(const Arguments& arguments);
 absl::Status Explain(const Arguments& arguments);
 absl::Status Compile(const Arguments& arguments);
 
+// bundle_verbs.cc: they decide which choices are served, and where.
+absl::Status Pin(const Arguments& arguments);
+absl::Status Revoke(const Arguments& arguments);
+absl::Status Export(const Arguments& arguments);
+absl::Status Import(const Arguments& arguments);
+
+// workload_verb.cc
+absl::Status PrintWorkload(const Arguments& arguments);
+
+// report_verb.cc
+absl::Status Report(const Arguments& arguments);
+
 // run_verb.cc
 absl::Status Run(const Arguments& arguments);
 

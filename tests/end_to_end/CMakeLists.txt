@@ -7,7 +7,7 @@ hone_test(end_to_end
   SOURCES access_test.cc backup_test.cc bad_input_test.cc choices_test.cc cli_test.cc
           epilogue_test.cc harness.cc install_test.cc jobs_test.cc kills_test.cc limits_test.cc
           neighbour_test.cc outsider.cc planted_test.cc process.cc raw_call.cc service_test.cc settings_test.cc
-          soak_test.cc store_test.cc tensors.cc
+          soak_test.cc store_test.cc tensors.cc workload_test.cc
   LINKS hone_connection hone_worker_process hone_workloads SQLite::SQLite3)
 string(COMPARE NOTEQUAL "${HONE_SANITIZE}" "" sanitized)
 target_compile_definitions(end_to_end_test PRIVATE

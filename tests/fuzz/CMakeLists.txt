@@ -1,5 +1,5 @@
 # libFuzzer targets. Every build compiles them, so that they cannot rot; `make fuzz` runs them.
-foreach(name IN ITEMS config epilogue problem space)
+foreach(name IN ITEMS bundle config epilogue problem space workload)
   if(HONE_SANITIZE MATCHES fuzzer-no-link)
     add_executable(${name}_fuzz ${name}.cc)
     target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
