@@ -1,0 +1,28 @@
+// Covering many values of M with few kernels.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace hone {
+namespace v1 {
+class Choice;
+}
+
+struct MRange {
+  int64_t least = 0;
+  int64_t most = 0;
+
+  bool operator==(const MRange&) const = default;
+};
+
+// The widest range around `m`, which is at least 1, that one kernel should serve.
+MRange RangeAround(int64_t m);
+
+// Cuts a range at the edges of those.
+std::vector<MRange> SplitRange(MRange range);
+
+// The baseline's time over a choice's. For a range, it is interpolated between the edges.
+double SpeedupAt(const v1::Choice& choice, int64_t m);
+
+}  // namespace hone
