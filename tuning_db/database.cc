@@ -89,9 +89,9 @@ absl::StatusOr<std::vector<StoredTrial>> Database::Trials(const ProblemKey& prob
   return trials;
 }
 
-absl::StatusOr<int64_t> Database::AddChoice(const ProblemKey& problem, absl::string_view message,
-                                            const ChoiceFiles& files) {
-  int64_t id = 0;
+absl::StatusOr<std::vector<int64_t>> Database::AddChoices(std::span<const NewChoice> choices,
+ const ChoiceFiles& files) {
+  std::vector<int64_t> ids;
   const absl::Status written = Write([&](Connection& connection) {
     for (const std::string& binary : files.binaries) {
       HONE_RETURN_IF_ERROR(AddBinary(connection, binary, /*chosen=*/true));
@@ -101,15 +101,28 @@ absl::StatusOr<int64_t> Database::AddChoice(const ProblemKey& problem, absl::str
           connection.Run("INSERT OR REPLACE INTO plans (hash, bytes) VALUES (?, ?)",
                          {Sha256Hex(plan), Blob{plan}}));
     }
+    for (const auto& [problem, message] : choices) {
     HONE_ASSIGN_OR_RETURN(const int64_t problem_id, ProblemId(connection, problem));
     HONE_ASSIGN_OR_RETURN(
-        id,
+        ids.emplace_back(),
         connection.Integer("INSERT INTO choices (problem_id, message) VALUES (?, ?) RETURNING id",
                            {problem_id, Blob{message}}));
+    }
     return absl::OkStatus();
   });
   HONE_RETURN_IF_ERROR(written);
-  return id;
+  return ids;
+}
+
+absl::StatusOr<std::vector<std::string>> Database::ChoicesOf(const ProblemKey& problem) {
+  std::vector<std::string> messages;
+  const std::lock_guard lock(reader_mutex_);
+  HONE_RETURN_IF_ERROR(reader_->Run(
+      "SELECT c.message FROM choices c JOIN problems p ON p.id = c.problem_id "
+      "WHERE p.device_class = ? AND p.text = ? ORDER BY c.id DESC",
+      {problem.device_class, problem.text},
+      [&](const Row& row) { messages.emplace_back(row.Bytes(0)); }));
+  return messages;
 }
 
 absl::Status Database::VisitChoices(absl::FunctionRef<void(const StoredChoice&)> visit) {

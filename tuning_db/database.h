@@ -50,6 +50,11 @@ struct ChoiceFiles {
   std::vector<std::string> plans;
 };
 
+struct NewChoice {
+  ProblemKey problem;
+  std::string message;
+};
+
 // Thread-safe. A write is on disk when it returns, and a read never waits for a write.
 class Database {
  public:
@@ -68,9 +73,11 @@ class Database {
   absl::StatusOr<std::vector<StoredTrial>> Trials(const ProblemKey& problem, int64_t after_id = 0,
                                                   int64_t limit = -1);
 
-  // Returns the choice's id. Damaged copies of its files are mended.
-  absl::StatusOr<int64_t> AddChoice(const ProblemKey& problem, absl::string_view message,
-                                    const ChoiceFiles& files);
+  // All or none. Returns their ids. Damaged copies of their files are mended.
+  absl::StatusOr<std::vector<int64_t>> AddChoices(std::span<const NewChoice> choices,
+                                                  const ChoiceFiles& files);
+  // The messages of all of a problem's choices, the latest first.
+  absl::StatusOr<std::vector<std::string>> ChoicesOf(const ProblemKey& problem);
   // Every choice ever made, oldest first.
   absl::Status VisitChoices(absl::FunctionRef<void(const StoredChoice&)> visit);
 

@@ -1,8 +1,172 @@
+#include <iostream>
+#include <set>
+
+#include "client/cli/figures.h"
+#include "client/cli/inputs.h"
+#include "client/cli/json.h"
+#include "client/cli/results.h"
+#include "client/cli/session.h"
 #include "client/cli/verbs.h"
+#include "kernels/choice/bundle.h"
+#include "kernels/launch/plan_builder.h"
+#include "support/files.h"
+#include "support/sha256.h"
+#include "support/status.h"
+#include "support/text.h"
 
 namespace hone::cli {
-absl::Status Pin(const Arguments&) { return absl::UnimplementedError(""); }
-absl::Status Revoke(const Arguments&) { return absl::UnimplementedError(""); }
-absl::Status Export(const Arguments&) { return absl::UnimplementedError(""); }
-absl::Status Import(const Arguments&) { return absl::UnimplementedError(""); }
+namespace {
+
+// The choices that were tuned for a workload's problems, or for ranges that hold them.
+absl::StatusOr<std::vector<v1::Choice>> ChoicesOfWorkload(const Arguments& arguments,
+                                                          const std::vector<WorkloadRow>& rows,
+                                                          Connection& connection) {
+  HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> found,
+                        connection.Lookup(LookupRequestOf(arguments, rows)));
+  std::vector<v1::Choice> choices;
+  std::set<std::string> problems;
+  int64_t misses = 0;
+  for (v1::Choice& choice : found) {
+    if (choice.match() == v1::MATCH_RANGE) {
+      choice.set_allocated_problem(choice.release_tuned_problem());
+      choice.set_match(v1::MATCH_EXACT);
+    }
+    if (choice.match() != v1::MATCH_EXACT) {
+      ++misses;
+    } else if (problems.insert(ProblemText(choice.problem())).second) {
+      choices.push_back(std::move(choice));
+    }
+  }
+  if (misses > 0) std::cerr << "hone: leaving out " << Counted(misses, "untuned problem") << "\n";
+  return choices;
+}
+
+// For a choice or an alternative. `plan_hashes` maps the daemon's hashes to the bundle's, which
+// differ if its Protobuf orders bytes otherwise.
+template <typename Kernel>
+absl::Status AddFiles(Connection& connection, Kernel& kernel, Bundle& bundle,
+                      std::map<std::string, std::string>& plan_hashes) {
+  std::string& plan_hash = plan_hashes[kernel.plan_hash()];
+  if (plan_hash.empty()) {
+    HONE_ASSIGN_OR_RETURN(const v1::Plan plan, connection.FetchPlan(kernel.plan_hash()));
+    const std::string bytes = plan::Serialize(plan);
+    bundle.plans[plan_hash = Sha256Hex(bytes)] = bytes;
+  }
+  kernel.set_plan_hash(plan_hash);
+  if (const std::string& hash = kernel.binary_hash();
+      !hash.empty() && !bundle.binaries.contains(hash)) {
+    HONE_ASSIGN_OR_RETURN(bundle.binaries[hash], connection.FetchBinary(hash));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Bundle> BundleOf(std::vector<v1::Choice> choices, Connection& connection) {
+  Bundle bundle = {.choices = std::move(choices)};
+  std::map<std::string, std::string> plan_hashes;
+  for (v1::Choice& choice : bundle.choices) {
+    choice.clear_stale();
+    choice.clear_caller();
+    HONE_RETURN_IF_ERROR(AddFiles(connection, choice, bundle, plan_hashes));
+    if (!choice.has_alternative()) continue;
+    HONE_RETURN_IF_ERROR(AddFiles(connection, *choice.mutable_alternative(), bundle, plan_hashes));
+  }
+  return bundle;
+}
+
+// Ranks may be reading the bundle that it replaces, and a mistyped name must destroy nothing.
+absl::Status Save(const std::string& bytes, const std::filesystem::path& path) {
+  if (std::ssize(bytes) > kMostBundleBytes) {
+    return ResourceExhausted("the bundle would have more than ", WithCommas(kMostBundleBytes),
+                             " bytes; pick its choices with --workload or --device");
+  }
+  std::error_code error;
+  if (std::filesystem::exists(path, error) && !std::filesystem::is_empty(path, error) &&
+      !ReadBundle(path).ok()) {
+    return InvalidArgument(path.string(), " exists and is no sound bundle; name another file");
+  }
+  HONE_ASSIGN_OR_RETURN(TemporaryFile partial, TemporaryFile::Create(path.string() + "."));
+  HONE_RETURN_IF_ERROR(partial.Append(bytes));
+  std::filesystem::permissions(
+      partial.path(), std::filesystem::perms::group_read | std::filesystem::perms::others_read,
+      std::filesystem::perm_options::add, error);
+  return partial.RenameTo(path);
+}
+
+}  // namespace
+
+absl::Status Pin(const Arguments& arguments) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  v1::PinRequest request;
+  request.set_device(arguments.device);
+  request.set_release(arguments.release);
+  std::vector<Result> results;
+  absl::Status first_failure;
+  for (const WorkloadRow& row : rows) {
+    *request.mutable_problem() = ToProto(row.problem);
+    const absl::StatusOr<v1::Choice> choice = session.connection().Pin(request);
+    if (choice.ok()) results.push_back(ResultOf(row, *choice));
+    first_failure.Update(choice.status());
+  }
+  PrintResults(results, "", arguments.json);
+  return first_failure;
+}
+
+absl::Status Revoke(const Arguments& arguments) {
+  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemOf(arguments));
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  v1::RevokeRequest request;
+  *request.mutable_problem() = ToProto(problem);
+  request.set_device(arguments.device);
+  HONE_ASSIGN_OR_RETURN(const v1::Choice choice, session.connection().Revoke(request));
+  if (!arguments.json) std::cout << "Revoked. A look-up now gives:\n";
+  PrintResults({ResultOf({}, choice)}, "", arguments.json);
+  return absl::OkStatus();
+}
+
+absl::Status Export(const Arguments& arguments) {
+  std::vector<WorkloadRow> rows;
+  if (arguments.workload) {
+    HONE_ASSIGN_OR_RETURN(rows, RowsOf(arguments));
+  } else if (!arguments.fields.empty() || arguments.tokens || arguments.tensor_parallel ||
+             arguments.expert_parallel) {
+    return InvalidArgument("flags that describe problems need --workload");
+  }
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  Connection& connection = session.connection();
+  HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> choices,
+                        arguments.workload ? ChoicesOfWorkload(arguments, rows, connection)
+                                           : connection.ListChoices(arguments.device));
+  if (choices.empty()) return absl::NotFoundError("no choices to export; `hone tune` makes them");
+  HONE_ASSIGN_OR_RETURN(const Bundle bundle, BundleOf(std::move(choices), connection));
+  const std::string bytes = Serialize(bundle);
+  HONE_RETURN_IF_ERROR(Save(bytes, arguments.file));
+  if (arguments.json) {
+    std::cout << JsonObject({{"file", JsonString(arguments.file)},
+                             {"choices", absl::StrCat(bundle.choices.size())},
+                             {"bytes", absl::StrCat(bytes.size())}});
+  } else {
+    std::cout << "Wrote " << Counted(std::ssize(bundle.choices), "choice") << " in "
+              << WithCommas(std::ssize(bytes)) << " bytes to " << OneLine(arguments.file);
+  }
+  std::cout << "\n";
+  return absl::OkStatus();
+}
+
+absl::Status Import(const Arguments& arguments) {
+  HONE_RETURN_IF_ERROR(ReadBundle(arguments.file).status());
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  HONE_ASSIGN_OR_RETURN(const auto response, session.connection().Import(arguments.file));
+  std::string text = "Verified and imported " + Counted(response.imported(), "choice");
+  for (const auto& [count, why] :
+       {std::pair(response.unchanged(), " served already"),
+        std::pair(response.pinned(), " left out for a pinned choice"),
+        std::pair(response.for_other_devices(), " for devices that the daemon lacks")}) {
+    if (count > 0) absl::StrAppend(&text, "; ", WithCommas(count), why);
+  }
+  std::cout << (arguments.json ? Json(response) : text) << "\n";
+  if (response.imported() + response.unchanged() + response.pinned() > 0) return absl::OkStatus();
+  return absl::NotFoundError("no choice in it is for a device here; compare `hone devices`");
+}
+
 }  // namespace hone::cli

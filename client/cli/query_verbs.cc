@@ -7,11 +7,15 @@
 #include "client/cli/figures.h"
 #include "client/cli/inputs.h"
 #include "client/cli/json.h"
+#include "client/cli/local_worker.h"
 #include "client/cli/results.h"
 #include "client/cli/session.h"
 #include "client/cli/table.h"
 #include "client/cli/verbs.h"
 #include "client/workloads/csv.h"
+#include "kernels/choice/bundle.h"
+#include "kernels/choice/choice_index.h"
+#include "kernels/launch/call.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -100,6 +104,41 @@ void PrintJobs(const Arguments& arguments, const std::vector<v1::Job>& jobs) {
   PrintMessages(arguments, jobs, table, JobCells, "No jobs.");
 }
 
+absl::StatusOr<std::vector<v1::Choice>> AskDaemon(const Arguments& arguments,
+                                                  const std::vector<WorkloadRow>& rows) {
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  return session.connection().Lookup(LookupRequestOf(arguments, rows));
+}
+
+// The class of the device that was named; else the bundle's only one; else the first device's.
+absl::StatusOr<v1::DeviceClass> ClassToServe(const Arguments& arguments, const Bundle& bundle) {
+  const auto is_other = [&bundle](const v1::Choice& each) {
+    return KeyOf(each.device_class()) != KeyOf(bundle.choices.front().device_class());
+  };
+  if (arguments.device.empty() && !bundle.choices.empty() &&
+      std::ranges::none_of(bundle.choices, is_other)) {
+    return bundle.choices.front().device_class();
+  }
+  HONE_ASSIGN_OR_RETURN(const std::vector<v1::Device> devices, ProbeDevices());
+  HONE_ASSIGN_OR_RETURN(const v1::Device device, FindDevice(devices, arguments.device));
+  return device.device_class();
+}
+
+absl::StatusOr<std::vector<v1::Choice>> LookInBundle(const Arguments& arguments,
+                                                     const std::vector<WorkloadRow>& rows) {
+  if (arguments.tune_on_miss) return InvalidArgument("--tune-on-miss needs a daemon, not --bundle");
+  HONE_ASSIGN_OR_RETURN(const Bundle bundle, ReadBundle(*arguments.bundle));
+  HONE_ASSIGN_OR_RETURN(const v1::DeviceClass device_class, ClassToServe(arguments, bundle));
+  ChoiceIndex index;
+  AddToIndex(bundle, index);
+  std::vector<v1::Choice> choices;
+  choices.reserve(rows.size());
+  for (const WorkloadRow& row : rows) {
+    choices.push_back(index.Find(device_class, row.problem, kPlanVersion));
+  }
+  return choices;
+}
+
 }  // namespace
 
 absl::Status Devices(const Arguments& arguments) {
@@ -120,9 +159,8 @@ absl::Status Devices(const Arguments& arguments) {
 
 absl::Status Lookup(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
-  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
-  HONE_ASSIGN_OR_RETURN(const auto choices,
-                        session.connection().Lookup(LookupRequestOf(arguments, rows)));
+  HONE_ASSIGN_OR_RETURN(const auto choices, arguments.bundle ? LookInBundle(arguments, rows)
+                                                             : AskDaemon(arguments, rows));
   std::vector<Result> results;
   for (size_t i = 0; i < rows.size(); ++i) results.push_back(ResultOf(rows[i], choices[i]));
   const int64_t misses = std::ranges::count(choices, v1::MATCH_NONE, &v1::Choice::match);

@@ -93,13 +93,14 @@ class Connection::Channel {
     return StatusOf(reader->Finish());
   }
 
-  absl::StatusOr<v1::RestoreResponse> Restore(const std::filesystem::path& file) {
+  template <typename Request, typename Response, typename Method>
+  absl::StatusOr<Response> Upload(Method method, const std::filesystem::path& file) {
     grpc::ClientContext context;
     Authorize(context);
-    v1::RestoreResponse response;
-    const auto writer = stub_.Restore(&context, &response);
+    Response response;
+    const auto writer = (stub_.*method)(&context, &response);
     absl::Status status = ReadBlocks(file, [&writer](absl::string_view block) {
-      v1::RestoreRequest part;
+      Request part;
       part.set_bytes(block.data(), block.size());
       return writer->Write(part);
     });
@@ -293,7 +294,21 @@ absl::Status Connection::Backup(const std::filesystem::path& file) {
 }
 
 absl::StatusOr<v1::RestoreResponse> Connection::Restore(const std::filesystem::path& file) {
-  return channel_->Restore(file);
+  return channel_->Upload<v1::RestoreRequest, v1::RestoreResponse>(&Stub::Restore, file);
+}
+
+absl::StatusOr<v1::ImportResponse> Connection::Import(const std::filesystem::path& bundle) {
+  return channel_->Upload<v1::ImportRequest, v1::ImportResponse>(&Stub::Import, bundle);
+}
+
+absl::StatusOr<v1::Choice> Connection::Pin(const v1::PinRequest& request) {
+  HONE_ASSIGN_OR_RETURN(const auto response, channel_->Call(&Stub::Pin, request));
+  return response.choice();
+}
+
+absl::StatusOr<v1::Choice> Connection::Revoke(const v1::RevokeRequest& request) {
+  HONE_ASSIGN_OR_RETURN(const auto response, channel_->Call(&Stub::Revoke, request));
+  return response.choice();
 }
 
 absl::StatusOr<v1::CheckStoreResponse> Connection::CheckStore() {

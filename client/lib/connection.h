@@ -54,6 +54,11 @@ class Connection {
 
   absl::StatusOr<v1::Job> CancelJob(int64_t id);
 
+  absl::StatusOr<v1::Choice> Pin(const v1::PinRequest& request);
+  // Returns what is served in its place.
+  absl::StatusOr<v1::Choice> Revoke(const v1::RevokeRequest& request);
+  absl::StatusOr<v1::ImportResponse> Import(const std::filesystem::path& bundle);
+
   // The file is replaced only by a whole backup.
   absl::Status Backup(const std::filesystem::path& file);
   absl::StatusOr<v1::RestoreResponse> Restore(const std::filesystem::path& file);

@@ -1,1 +1,2 @@
-hone_library(choice SOURCES choice_index.cc ranges.cc shape_tree.cc LINKS hone_family absl::btree absl::node_hash_map)
+hone_library(choice SOURCES bundle.cc choice_index.cc packed_choice.cc ranges.cc shape_tree.cc
+             LINKS hone_config hone_launch absl::btree absl::node_hash_map)

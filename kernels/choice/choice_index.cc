@@ -1,5 +1,6 @@
 #include "kernels/choice/choice_index.h"
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <optional>
@@ -12,99 +13,119 @@
 #include "absl/strings/str_cat.h"
 #include "hone/v1/choice.pb.h"
 #include "hone/v1/plan.pb.h"
+#include "kernels/choice/packed_choice.h"
+#include "kernels/choice/ranges.h"
 #include "kernels/choice/shape_tree.h"
-#include "kernels/families/config.h"
 #include "kernels/launch/call.h"
 
 namespace hone {
 namespace {
 
 // What neighbours may differ in.
-using Sizes = std::array<int32_t, 8>;
+using Sizes = std::array<int32_t, 9>;
 
-Sizes SizesOf(const Problem& problem) {
-  const auto narrow = [](auto... sizes) { return Sizes{static_cast<int32_t>(sizes)...}; };
-  return narrow(problem.m(), problem.n(), problem.k(), problem.batch, problem.a.leading,
-                problem.b.leading, problem.d.leading, problem.align_bytes);
+Sizes SizesOf(const v1::Problem& p) {
+  return {p.min_m(), p.m(), p.n(), p.k(), p.batch(), p.lda(), p.ldb(), p.ldd(), p.align()};
 }
 
-// What they share: everything else. Another N or K could bring another family's order of sums.
-std::string GroupKey(absl::string_view class_key, Problem problem) {
-  const std::string weights = problem.numerics == Numerics::kBatchInvariant
-                                  ? absl::StrCat(" ", problem.n(), "x", problem.k())
-                                  : "";
-  for (Matrix* matrix : {&problem.a, &problem.b, &problem.d}) {
-    matrix->rows = matrix->columns = matrix->leading = 1;
-  }
-  problem.batch = 1;
-  problem.align_bytes = Problem().align_bytes;
-  return absl::StrCat(class_key, " ", ToString(problem), weights);
+// What a range shares with the problems in it. A column's length goes with M.
+Sizes SizesBesideM(const v1::Problem& p) {
+  const int32_t lda = p.layout().front() == 'c' ? 0 : p.lda();
+  const int32_t ldd = p.layout().back() == 'c' ? 0 : p.ldd();
+  return {0, 0, p.n(), p.k(), p.batch(), lda, p.ldb(), ldd, p.align()};
 }
 
-ShapeTree::Shape ShapeOf(const Problem& problem) {
-  return {problem.m(), problem.n(), problem.k(), problem.batch};
+MRange RangeOf(const v1::Problem& p) { return {p.min_m() == 0 ? p.m() : p.min_m(), p.m()}; }
+
+ShapeTree::Shape ShapeOf(const v1::Problem& p) { return {p.m(), p.n(), p.k(), p.batch()}; }
+
+// What neighbours share: everything else. Another N or K could bring another family's order of sums.
+std::string GroupKey(absl::string_view class_key, const v1::Problem& p) {
+  const bool by_weights = p.numerics() == "batch-invariant";
+  return absl::StrCat(class_key, " ", p.a_dtype(), " ", p.b_dtype(), " ", p.out_dtype(), " ",
+                      p.layout(), " ", p.numerics(), " ", p.cache(), " ", p.overlap(), " ",
+                      p.constant(), " ", by_weights ? p.n() : 0, " ", by_weights ? p.k() : 0, " ",
+                      p.epilogue());
 }
+
+struct RangeSlot {
+  MRange range;
+  uint32_t slot;
+};
 
 // The problems that are each other's neighbours. Each has a slot in `choice_ids`.
 struct Group {
   std::string class_key;
   absl::flat_hash_map<Sizes, uint32_t> slots;
+  absl::flat_hash_map<Sizes, std::vector<RangeSlot>> ranges;  // The narrowest first.
   ShapeTree tree;
   std::vector<int64_t> choice_ids;
+
+  void AddSlot(const v1::Problem& problem, int64_t id) {
+    const auto slot = static_cast<uint32_t>(choice_ids.size());
+    choice_ids.push_back(id);
+    tree.Insert(ShapeOf(problem), slot);
+    if (problem.min_m() == 0) return;
+    const auto order = [](const RangeSlot& each) {
+      return std::pair(each.range.most - each.range.least, each.range.most);
+    };
+    std::vector<RangeSlot>& list = ranges[SizesBesideM(problem)];
+    const RangeSlot added = {RangeOf(problem), slot};
+    list.insert(std::ranges::upper_bound(list, order(added), {}, order), added);
+  }
 };
 
-// Parsed messages would take three times the memory.
+// The two parts of a packed choice. Parsed, they would take three times the memory.
 struct Entry {
   const Group* group;
-  std::string packed;
+  const std::string* common;
+  std::string own;
 };
 
-template <typename Change>
-void ChangeConfigs(v1::Choice& choice, Change change) {
-  if (choice.has_config()) change(*choice.mutable_config());
-  if (choice.has_baseline()) change(*choice.mutable_baseline()->mutable_config());
-  if (choice.has_alternative()) change(*choice.mutable_alternative()->mutable_config());
-}
+struct KnownPlan {
+  int version = 0;
+  // The plan without its steps. Null for a vendor's algorithm, which holds for its own problem only.
+  std::unique_ptr<const v1::Plan> terms;
 
-void RestoreKnobs(v1::Choice& choice) {
-  ChangeConfigs(choice, [](v1::Config& config) {
-    const absl::StatusOr<Config> parsed = ParseConfig(config.text());
-    if (parsed.ok()) config = ToProto(*parsed);
-  });
-}
-
-// The alternative was timed in the same race, but its intervals were not kept.
-void PromoteAlternative(v1::Choice& choice) {
-  const v1::Alternative alternative = choice.alternative();
-  choice.clear_alternative();
-  *choice.mutable_config() = alternative.config();
-  choice.set_binary_hash(alternative.binary_hash());
-  choice.set_plan_hash(alternative.plan_hash());
-  choice.set_time_us(alternative.time_us());
-  choice.set_speedup(alternative.time_us() > 0 ? choice.baseline().time_us() / alternative.time_us()
-                                               : 1);
-  choice.clear_time_interval_us();
-  choice.clear_speedup_interval();
-}
+  bool ServesOther(const Problem& problem) const {
+    return terms != nullptr && CheckServes(*terms, problem).ok() &&
+           (!problem.is_range() || CheckServes(*terms, WithM(problem, problem.min_m)).ok());
+  }
+};
 
 }  // namespace
 
 struct ChoiceIndex::State {
-  const Group* FindGroup(const v1::DeviceClass& device_class, const Problem& problem) const {
+  const Group* FindGroup(const v1::DeviceClass& device_class, const v1::Problem& problem) const {
     const auto group = groups.find(GroupKey(KeyOf(device_class), problem));
     return group == groups.end() ? nullptr : &group->second;
   }
 
-  // A damaged message gives an empty choice, which has no plan and so is never served.
+  // An earlier version may have spelt the problem otherwise, so each spelling is read once.
+  Group* GroupFor(absl::string_view class_key, const v1::Problem& problem) {
+    Group*& group = groups_by_spelling[GroupKey(class_key, problem)];
+    if (group != nullptr) return group;
+    const absl::StatusOr<Problem> read = ProblemFromProto(problem);
+    if (!read.ok()) return nullptr;
+    group = &groups[GroupKey(class_key, ToProto(*read))];
+    group->class_key = std::string(class_key);
+    return group;
+  }
+
+  // A revoked or damaged choice comes out empty, and with no plan it is never served.
   v1::Choice Parse(int64_t id) const {
     v1::Choice choice;
-    if (!choice.ParseFromString(choices.at(id).packed)) choice.Clear();
+    const auto entry = choices.find(id);
+    if (entry == choices.end() || !choice.ParseFromString(*entry->second.common) ||
+        !choice.MergeFromString(entry->second.own)) {
+      choice.Clear();
+    }
     return choice;
   }
 
   // The plan of a choice or an alternative, if it and the binary are sound.
   template <typename Kernel>
-  const v1::Plan* SoundPlan(const Kernel& kernel) const {
+  const KnownPlan* SoundPlan(const Kernel& kernel) const {
     const auto plan = plans.find(kernel.plan_hash());
     const bool has_binary = kernel.binary_hash().empty() || binaries.contains(kernel.binary_hash());
     return plan != plans.end() && has_binary ? &plan->second : nullptr;
@@ -112,9 +133,9 @@ struct ChoiceIndex::State {
 
   std::optional<v1::Choice> Serve(int64_t id, v1::Match match, const Problem& problem,
                                   int plan_version) const {
-    const auto serves = [&](const v1::Plan* plan) {
-      return plan != nullptr && plan->version() <= plan_version &&
-             (match == v1::MATCH_EXACT || CheckServes(*plan, problem).ok());
+    const auto serves = [&](const KnownPlan* plan) {
+      return plan != nullptr && plan->version <= plan_version &&
+             (match == v1::MATCH_EXACT || plan->ServesOther(problem));
     };
     v1::Choice choice = Parse(id);
     if (!serves(SoundPlan(choice.alternative()))) choice.clear_alternative();
@@ -127,39 +148,40 @@ struct ChoiceIndex::State {
   }
 
   std::optional<v1::Choice> Match(const Group& group, const Problem& problem,
-                                  int plan_version) const {
+                                  const v1::Problem& message, int plan_version) const {
     std::optional<v1::Choice> choice;
-    const auto own = group.slots.find(SizesOf(problem));
-    if (own != group.slots.end()) {
-      choice = Serve(group.choice_ids[own->second], v1::MATCH_EXACT, problem, plan_version);
-      if (choice.has_value()) return choice;
+    const auto serve = [&](uint32_t slot, v1::Match match) {
+      choice = Serve(group.choice_ids[slot], match, problem, plan_version);
+      return choice.has_value();
+    };
+    const auto own = group.slots.find(SizesOf(message));
+    if (own != group.slots.end() && serve(own->second, v1::MATCH_EXACT)) return choice;
+    if (const auto list = group.ranges.find(SizesBesideM(message)); list != group.ranges.end()) {
+      const MRange asked = RangeOf(message);
+      for (const auto& [range, slot] : list->second) {
+        const bool holds = range.least <= asked.least && asked.most <= range.most;
+        if (holds && serve(slot, v1::MATCH_RANGE)) return choice;
+      }
     }
     int weighed = 0;
-    group.tree.VisitByDistance(ShapeOf(problem), [&](uint32_t slot) {
-      choice = Serve(group.choice_ids[slot], v1::MATCH_NEAREST, problem, plan_version);
-      return !choice.has_value() && ++weighed < kMostNeighbours;
+    group.tree.VisitByDistance(ShapeOf(message), [&](uint32_t slot) {
+      return !serve(slot, v1::MATCH_NEAREST) && ++weighed < kMostNeighbours;
     });
     return choice;
   }
 
   std::shared_mutex mutex;
   absl::btree_map<int64_t, Entry> choices;
+  absl::node_hash_map<std::string, bool> common_parts;  // Whether each is of a revoked choice.
   absl::node_hash_map<std::string, Group> groups;
+  absl::flat_hash_map<std::string, Group*> groups_by_spelling;
   absl::flat_hash_set<std::string> binaries;
-  absl::node_hash_map<std::string, v1::Plan> plans;  // Without their steps.
+  absl::flat_hash_map<std::string, KnownPlan> plans;
 };
 
 std::string KeyOf(const v1::DeviceClass& device_class) {
   return absl::StrCat(device_class.arch(), "/", device_class.cores(), "/",
                       device_class.memory_gib());
-}
-
-std::string PackChoice(v1::Choice choice) {
-  ChangeConfigs(choice, [](v1::Config& config) {
-    config.clear_family();
-    config.clear_knobs();
-  });
-  return choice.SerializeAsString();
 }
 
 ChoiceIndex::ChoiceIndex() : state_(std::make_unique<State>()) {}
@@ -173,10 +195,14 @@ void ChoiceIndex::AddBinary(absl::string_view hash) {
 
 void ChoiceIndex::AddPlan(absl::string_view hash, absl::string_view serialized_plan) {
   v1::Plan whole;
-  if (!whole.ParseFromString(std::string(serialized_plan))) return;
-  whole.clear_steps();
+  if (!whole.ParseFromArray(serialized_plan.data(), static_cast<int>(serialized_plan.size()))) return;
+  KnownPlan known = {.version = whole.version()};
+  if (std::ranges::none_of(whole.steps(), &v1::Step::has_cublaslt)) {
+    whole.clear_steps();
+    known.terms = std::make_unique<v1::Plan>(whole);  // A copy, since clearing frees nothing.
+  }
   const std::lock_guard lock(state_->mutex);
-  state_->plans.emplace(hash, whole);  // A copy, since clearing frees nothing.
+  state_->plans.try_emplace(hash, std::move(known));
 }
 
 void ChoiceIndex::RemoveBinary(absl::string_view hash) {
@@ -189,52 +215,58 @@ void ChoiceIndex::RemovePlan(absl::string_view hash) {
   state_->plans.erase(hash);
 }
 
-void ChoiceIndex::Add(int64_t id, absl::string_view class_key, const Problem& problem,
+void ChoiceIndex::Add(int64_t id, absl::string_view class_key, const v1::Problem& problem,
                       absl::string_view packed_choice) {
-  const std::string group_key = GroupKey(class_key, problem);
+  const auto [common, own] = SplitPacked(packed_choice);
   const std::lock_guard lock(state_->mutex);
-  Group& group = state_->groups[group_key];
-  if (group.slots.empty()) group.class_key = std::string(class_key);
-  const auto [slot, is_new] = group.slots.try_emplace(SizesOf(problem), group.choice_ids.size());
+  Group* const group = state_->GroupFor(class_key, problem);
+  if (group == nullptr || problem.layout().empty()) return;
+  const auto [slot, is_new] = group->slots.try_emplace(SizesOf(problem), group->choice_ids.size());
   if (is_new) {
-    group.choice_ids.push_back(id);
-    group.tree.Insert(ShapeOf(problem), slot->second);
+    group->AddSlot(problem, id);
   } else {
-    int64_t& latest = group.choice_ids[slot->second];
+    int64_t& latest = group->choice_ids[slot->second];
     if (latest > id) return;
     state_->choices.erase(std::exchange(latest, id));
   }
-  state_->choices.try_emplace(state_->choices.end(), id, Entry{&group, std::string(packed_choice)});
+  const auto [part, is_new_part] = state_->common_parts.try_emplace(common, false);
+  if (v1::Choice parsed; is_new_part && parsed.ParseFromString(part->first)) part->second = parsed.revoked();
+  if (part->second) return;
+  state_->choices.try_emplace(state_->choices.end(), id,
+                              Entry{group, &part->first, std::string(own)});
 }
 
 v1::Choice ChoiceIndex::Find(const v1::DeviceClass& device_class, const Problem& problem,
                              int plan_version) const {
+  v1::Problem message = ToProto(problem);
   std::optional<v1::Choice> choice;
   {
     const std::shared_lock lock(state_->mutex);
-    const Group* group = state_->FindGroup(device_class, problem);
-    if (group != nullptr) choice = state_->Match(*group, problem, plan_version);
+    const Group* group = state_->FindGroup(device_class, message);
+    if (group != nullptr) choice = state_->Match(*group, problem, message, plan_version);
   }
   if (!choice.has_value()) {
     choice.emplace().set_match(v1::MATCH_NONE);
     *choice->mutable_device_class() = device_class;
   }
-  if (choice->match() == v1::MATCH_NEAREST) {
+  if (choice->match() != v1::MATCH_EXACT) {
     choice->set_allocated_tuned_problem(choice->release_problem());
+    *choice->mutable_problem() = std::move(message);
   }
-  if (!choice->has_problem()) *choice->mutable_problem() = ToProto(problem);
   RestoreKnobs(*choice);
   return *std::move(choice);
 }
 
 std::vector<v1::Choice> ChoiceIndex::Nearest(const v1::DeviceClass& device_class,
                                              const Problem& problem, size_t count) const {
+  const v1::Problem message = ToProto(problem);
   std::vector<v1::Choice> choices;
   const std::shared_lock lock(state_->mutex);
-  const Group* group = state_->FindGroup(device_class, problem);
+  const Group* group = state_->FindGroup(device_class, message);
   if (group == nullptr) return choices;
-  group->tree.VisitByDistance(ShapeOf(problem), [&](uint32_t slot) {
-    RestoreKnobs(choices.emplace_back(state_->Parse(group->choice_ids[slot])));
+  group->tree.VisitByDistance(ShapeOf(message), [&](uint32_t slot) {
+    v1::Choice choice = state_->Parse(group->choice_ids[slot]);
+    if (choice.has_problem()) RestoreKnobs(choices.emplace_back(std::move(choice)));
     return choices.size() < count;
   });
   return choices;

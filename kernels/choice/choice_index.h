@@ -19,9 +19,6 @@ class DeviceClass;
 // Such as "sm_90a/132/80". Two classes are equal exactly when their keys are.
 std::string KeyOf(const v1::DeviceClass& device_class);
 
-// A choice as it is stored: serialised, with each config as its text alone.
-std::string PackChoice(v1::Choice choice);
-
 // The latest choice of each problem on each class of devices. A choice is served only while its
 // plan and binary are known to be sound. Thread-safe.
 class ChoiceIndex {
@@ -38,12 +35,13 @@ class ChoiceIndex {
   void RemoveBinary(absl::string_view hash);
   void RemovePlan(absl::string_view hash);
 
-  // Replaces the problem's earlier choice. Later choices have greater ids.
-  void Add(int64_t id, absl::string_view class_key, const Problem& problem,
+  // Replaces the problem's earlier choice; a revoked one leaves it with none. Later choices have
+  // greater ids. A problem that this version cannot read is left out.
+  void Add(int64_t id, absl::string_view class_key, const v1::Problem& problem,
            absl::string_view packed_choice);
 
-  // The problem's own choice, else that of the nearest problem whose plan is valid here, else one
-  // with MATCH_NONE. No plan newer than `plan_version` is served.
+  // The one rule for serving a problem: its own choice; else that of the narrowest range that holds
+  // its M; else that of the nearest problem whose plan is valid here; else MATCH_NONE. No plan newer than `plan_version` is served.
   v1::Choice Find(const v1::DeviceClass& device_class, const Problem& problem,
                   int plan_version) const;
 

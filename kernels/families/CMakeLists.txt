@@ -1,6 +1,8 @@
+hone_library(config SOURCES config.cc LINKS hone_proto hone_support)
+
 # What families are written with.
-hone_library(family SOURCES config.cc epilogue_plan.cc knob_values.cc target.cc tile_order.cc
-             LINKS hone_launch hone_embedded_files)
+hone_library(family SOURCES epilogue_plan.cc knob_values.cc target.cc tile_order.cc
+             LINKS hone_config hone_launch hone_embedded_files)
 
 set(families
   cpu

@@ -95,21 +95,24 @@ std::vector<JobQueue::Entry> JobQueue::NewEntries(const Order& order, std::vecto
   const auto allowance = order.budget_s > 0 ? std::make_shared<Allowance>() : nullptr;
   std::vector<Entry> entries;
   absl::flat_hash_map<std::string, int64_t> new_ids;
-  for (const auto& [index, problem] : order.problems) {
+  for (const auto& [index, problem, weight, errand] : order.problems) {
     Entry entry = MakeEntry(order.caller, order.device, problem, order.options, budget_s);
     int64_t& id = new_ids[entry.key];
-    if (order.bench_configs) entry.key.clear();
+    if (order.bench_configs || errand) entry.key.clear();
     const std::lock_guard lock(mutex_);
     if (const Entry* twin = FindTwin(entry.key)) id = twin->job.id();
     if (id == 0) {
       entry.job.set_id(id = ++last_id_);
       entry.bench_configs = order.bench_configs;
+      entry.errand = errand;
       entry.allowance = allowance;
+      entry.weight = weight;
+      if (allowance) allowance->unstarted_weight += weight;
       entries.push_back(std::move(entry));
     }
     ids.push_back(id);
   }
-  if (allowance) *allowance = {.left_s = order.budget_s, .unstarted_jobs = entries.size()};
+  if (allowance) allowance->left_s = order.budget_s;
   return entries;
 }
 
@@ -129,14 +132,15 @@ absl::Status JobQueue::Submit(const Order& order, Inbox& inbox) {
       if (twin != nullptr && twin->job.background()) jobs.push_back(twin->job);
     }
   }
-  HONE_RETURN_IF_ERROR(database_.SaveJobs(jobs, /*resumable=*/!order.bench_configs));
+  const bool resumable = !order.bench_configs && !order.problems.front().errand;
+  HONE_RETURN_IF_ERROR(database_.SaveJobs(jobs, resumable));
 
   const std::lock_guard lock(mutex_);
   for (Entry& entry : entries) Insert(std::move(entry));
   for (int64_t i = 0; i < std::ssize(ids); ++i) {
-    Join(*Find(ids[i]), {&inbox, order.problems[i].first, order.caller.name()}, i);
+    Join(*Find(ids[i]), {&inbox, order.problems[i].index, order.caller.name()}, i);
   }
-  inbox.Post(order.problems.front().first, Find(ids.front())->Shown());
+  inbox.Post(order.problems.front().index, Find(ids.front())->Shown());
   Entry* const running = Find(running_[order.device]);
   if (running != nullptr && running->waiters.empty()) running->stop.request_stop();
   return absl::OkStatus();
@@ -273,14 +277,15 @@ std::optional<Turn> JobQueue::Take(const std::string& device, absl::Duration tim
   metrics_.SetQueuedJobs(device, lanes_.at(device).size());
   running_[device] = entry.job.id();
   if (!std::exchange(entry.started, true) && entry.allowance) {
-    const auto jobs = static_cast<double>(entry.allowance->unstarted_jobs--);
-    entry.job.set_budget_s(std::max(kLeastBudgetS, entry.allowance->left_s / jobs));
+    const double share = entry.weight / std::max(entry.weight, entry.allowance->unstarted_weight);
+    entry.allowance->unstarted_weight -= entry.weight;
+    entry.job.set_budget_s(std::max(kLeastBudgetS, entry.allowance->left_s * share));
     entry.allowance->left_s -= entry.job.budget_s();
   }
   entry.job.clear_detail();
   entry.stop = {};
   Turn turn = {entry.Shown(), entry.problem, entry.bench_configs, entry.published,
-               entry.stop.get_token()};
+               entry.stop.get_token(), entry.errand};
   lock.unlock();
 
   if (turn.job.background()) {
@@ -295,7 +300,7 @@ std::optional<Turn> JobQueue::Peek(const std::string& device) const {
   const std::lock_guard lock(mutex_);
   const Entry* const next = Next(device);
   if (next == nullptr) return std::nullopt;
-  return Turn{next->job, next->problem, next->bench_configs};
+  return Turn{.job = next->job, .problem = next->problem, .bench_configs = next->bench_configs, .errand = next->errand};
 }
 
 void JobQueue::Report(const v1::Job& job) {
@@ -405,7 +410,7 @@ v1::Job JobQueue::End(Entry& entry, v1::JobState state, const absl::Status& stat
   if (entry.allowance && entry.started) {
     entry.allowance->left_s += entry.job.budget_s() - entry.job.elapsed_s();
   } else if (entry.allowance) {
-    --entry.allowance->unstarted_jobs;
+    entry.allowance->unstarted_weight -= entry.weight;
   }
   v1::Job job = entry.job;
   job.set_state(state);

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -23,13 +24,24 @@
 namespace hone {
 
 class Database;
+class JobRun;
 class Metrics;
+
+// What a job does if it neither tunes nor benches.
+using Errand = std::function<absl::Status(JobRun&)>;
+
+struct OrderedProblem {
+  int index = 0;  // Its position in the request.
+  Problem problem;
+  double weight = 1;  // Above zero. Its share of the budget is in proportion.
+  Errand errand;
+};
 
 // What one call asks of one device. All of it has been checked.
 struct Order {
   v1::Caller caller;
   std::string device;
-  std::vector<std::pair<int, Problem>> problems;  // With their positions in the request.
+  std::vector<OrderedProblem> problems;
   v1::SearchOptions options;
   double budget_s = 0;  // For all the problems together. Zero for the default.
   std::optional<std::vector<std::string>> bench_configs;  // Set for a bench, even if to none.
@@ -42,6 +54,7 @@ struct Turn {
   std::optional<std::vector<std::string>> bench_configs;
   std::set<std::string> published;  // The configs that earlier turns of a bench have dealt with.
   std::stop_token stop;
+  Errand errand;
 };
 
 // Jobs run in the order of their Lane, and one that is awaited interrupts one that is not.
@@ -95,7 +108,7 @@ class JobQueue {
   // A call's budget. Its jobs share what is left, so one that ends early leaves more to the rest.
   struct Allowance {
     double left_s = 0;
-    size_t unstarted_jobs = 0;
+    double unstarted_weight = 0;
   };
 
   struct Waiter {
@@ -108,9 +121,11 @@ class JobQueue {
     v1::Job job;
     Problem problem;
     std::optional<std::vector<std::string>> bench_configs;
-    std::string key;  // Equal for equal jobs. Empty for a bench, which is never joined.
+    std::string key;  // Equal for equal jobs. Empty for a bench or an errand, which is never joined.
     std::set<std::string> published;
+    Errand errand;
     std::shared_ptr<Allowance> allowance;
+    double weight = 1;
     std::vector<Waiter> waiters;
     int64_t round = 0;  // Among the jobs of the first waiter's caller.
     bool resumed = false;

@@ -22,9 +22,11 @@ struct ReplyStream {
   absl::FunctionRef<bool()> cancelled;
 };
 
-// False at the end of the stream.
 template <typename Request>
-using RequestStream = absl::FunctionRef<bool(Request&)>;
+struct RequestStream {
+  absl::FunctionRef<bool(Request&)> read;  // False at the end of the stream.
+  absl::FunctionRef<bool()> cancelled;
+};
 
 struct Daemon {
   const Devices& devices;
@@ -56,10 +58,15 @@ class Api {
   absl::Status Answer(const v1::ListJobsRequest& request, v1::ListJobsResponse& response);
   absl::Status Answer(const v1::CancelJobRequest& request, v1::CancelJobResponse& response);
 
+  // api_choices.cc
+  absl::Status Answer(const v1::PinRequest& request, v1::PinResponse& response);
+  absl::Status Answer(const v1::RevokeRequest& request, v1::RevokeResponse& response);
+  absl::Status Answer(const RequestStream<v1::ImportRequest>& stream, v1::ImportResponse& response);
+
   // api_store.cc
   absl::Status Answer(const v1::BackupRequest& request,
                       const ReplyStream<v1::BackupResponse>& stream);
-  absl::Status Answer(RequestStream<v1::RestoreRequest> read, v1::RestoreResponse& response);
+  absl::Status Answer(const RequestStream<v1::RestoreRequest>& stream, v1::RestoreResponse& response);
   absl::Status Answer(const v1::CheckStoreRequest& request, v1::CheckStoreResponse& response);
 
  private:

@@ -36,10 +36,10 @@ absl::Status Api::Answer(const v1::BackupRequest& /*request*/,
   return absl::OkStatus();
 }
 
-absl::Status Api::Answer(RequestStream<v1::RestoreRequest> read, v1::RestoreResponse& response) {
+absl::Status Api::Answer(const RequestStream<v1::RestoreRequest>& stream, v1::RestoreResponse& response) {
   HONE_ASSIGN_OR_RETURN(const TemporaryFile copy, FileInTransit());
   int64_t bytes = 0;
-  for (v1::RestoreRequest part; read(part);) {
+  for (v1::RestoreRequest part; stream.read(part);) {
     bytes += std::ssize(part.bytes());
     // A store can pass its limit by one job.
     if (bytes > 2 * BytesOfMib(daemon_.limits.store_mib)) {

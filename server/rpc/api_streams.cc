@@ -1,10 +1,9 @@
 // The RPCs that queue jobs.
 #include <cmath>
 
-#include "absl/cleanup/cleanup.h"
 #include "server/jobs/devices.h"
 #include "server/jobs/job_queue.h"
-#include "server/jobs/store_keeper.h"
+#include "server/rpc/relay.h"
 #include "server/rpc/api.h"
 #include "server/rpc/requests.h"
 #include "server/search/bench.h"
@@ -15,8 +14,7 @@
 namespace hone {
 namespace {
 
-// gRPC's synchronous API cannot wake a thread when its call is cancelled.
-constexpr absl::Duration kCancellationPoll = absl::Milliseconds(50);
+constexpr double kLeastWeight = 1e-30;
 
 void SetResult(const Inbox::Event& event, v1::TuneResponse& response) {
   *response.mutable_choice() = std::get<v1::Choice>(event);
@@ -42,23 +40,21 @@ Response ResponseOf(const Inbox::News& news) {
 }
 
 template <typename Response>
-absl::Status SubmitAndRelay(const Daemon& daemon, const Order& order, Inbox& inbox,
-                            const ReplyStream<Response>& stream) {
-  JobQueue& queue = daemon.queue;
-  if (!order.problems.empty()) HONE_RETURN_IF_ERROR(daemon.keeper.MakeRoom());
-  if (const absl::Status status = queue.Submit(order, inbox); !status.ok()) {
-    daemon.keeper.MakeRoom().IgnoreError();  // The metrics then show a disk that takes no writes.
-    return status;
+absl::Status Stream(const Daemon& daemon, const Order& order, Inbox& inbox,
+                    const ReplyStream<Response>& stream) {
+  return SubmitAndRelay(daemon, {&order, 1}, inbox, stream.cancelled, [&](const Inbox::News& news) {
+    return stream.write(ResponseOf<Response>(news)) ? absl::OkStatus()
+                                                    : absl::CancelledError("the client left");
+  });
+}
+
+absl::Status CheckWeights(const v1::TuneRequest& request) {
+  const auto is_weight = [](double weight) { return weight >= 0 && weight <= 1e30; };
+  if (request.weights().empty() || (request.weights_size() == request.problems_size() &&
+                                    std::ranges::all_of(request.weights(), is_weight))) {
+    return absl::OkStatus();
   }
-  const absl::Cleanup withdraw = [&] { queue.Withdraw(inbox); };
-  while (!inbox.drained()) {
-    const std::optional<Inbox::News> news = inbox.Take(kCancellationPoll);
-    if (!news && queue.closed()) return absl::UnavailableError("it is stopping");
-    if (stream.cancelled() || (news && !stream.write(ResponseOf<Response>(*news)))) {
-      return absl::CancelledError("the client left");
-    }
-  }
-  return absl::OkStatus();
+  return InvalidArgument("weights: give none, or one from 0 to 1e30 for each problem");
 }
 
 }  // namespace
@@ -81,31 +77,40 @@ absl::Status Api::Answer(const v1::TuneRequest& request,
     return InvalidArgument("max_trials: ", options.max_trials(),
                            " is negative; use 0 for no limit");
   }
+  HONE_RETURN_IF_ERROR(CheckWeights(request));
+  HONE_RETURN_IF_ERROR(CheckProblemCount(request.problems_size(), daemon_.limits.problems));
   HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
-  const auto check = [&](const Problem& problem) {
-    if (stream.cancelled()) return absl::CancelledError("the client left");
-    HONE_RETURN_IF_ERROR(CheckFits(problem, *device, daemon_.limits));
-    return Scope::Check(problem, TargetOf(*device), options);
-  };
-  HONE_ASSIGN_OR_RETURN(const std::vector<Problem> problems,
-                        ProblemsOf(request.problems(), daemon_.limits.problems, check));
 
   Order order = {.caller = caller_,
                  .device = device->id(),
                  .options = options,
                  .budget_s = request.budget_s()};
   Inbox inbox(request.problems_size());
-  for (int i = 0; i < request.problems_size(); ++i) {
+  const auto admit = [&](int i) -> absl::Status {
+    HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(request.problems(i)));
+    HONE_RETURN_IF_ERROR(CheckFits(problem, *device, daemon_.limits));
+    HONE_RETURN_IF_ERROR(Scope::Check(problem, TargetOf(*device), options));
     HONE_ASSIGN_OR_RETURN(std::optional<v1::Choice> choice,
-                          daemon_.catalog.Settled(*device, problems[i], options, caller_));
+                          daemon_.catalog.Settled(*device, problem, options, caller_));
     if (choice) {
       inbox.Post(i, *std::move(choice));
       inbox.Close(i);
     } else {
-      order.problems.emplace_back(i, problems[i]);
+      const double weight = request.weights().empty() ? 1 : request.weights(i);
+      order.problems.push_back({i, problem, std::max(weight, kLeastWeight)});
     }
+    return absl::OkStatus();
+  };
+  for (int i = 0; i < request.problems_size(); ++i) {
+    if (stream.cancelled()) return absl::CancelledError("the client left");
+    const absl::Status status = admit(i);
+    if (status.ok()) continue;
+    if (!request.keep_going()) return AtProblem(status, request.problems(), i);
+    inbox.Post(i, status);
+    inbox.Close(i);
   }
-  return SubmitAndRelay(daemon_, order, inbox, stream);
+  std::ranges::stable_sort(order.problems, std::greater(), &OrderedProblem::weight);
+  return Stream(daemon_, order, inbox, stream);
 }
 
 absl::Status Api::Answer(const v1::BenchRequest& request,
@@ -127,9 +132,9 @@ absl::Status Api::Answer(const v1::BenchRequest& request,
   };
   HONE_ASSIGN_OR_RETURN(const std::vector<Problem> problems,
                         ProblemsOf(request.problems(), daemon_.limits.problems, check));
-  for (int i = 0; i < request.problems_size(); ++i) order.problems.emplace_back(i, problems[i]);
+  for (int i = 0; i < request.problems_size(); ++i) order.problems.push_back({i, problems[i]});
   Inbox inbox(request.problems_size());
-  return SubmitAndRelay(daemon_, order, inbox, stream);
+  return Stream(daemon_, order, inbox, stream);
 }
 
 }  // namespace hone

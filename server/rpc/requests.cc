@@ -9,23 +9,30 @@
 
 namespace hone {
 
+absl::Status CheckProblemCount(int count, int most) {
+  if (count == 0) return InvalidArgument("problems: there are none; give at least one");
+  if (count <= most) return absl::OkStatus();
+  return InvalidArgument("problems: there are ", WithCommas(count), "; send up to ",
+                         WithCommas(most), " at a time");
+}
+
+absl::Status AtProblem(const absl::Status& error,
+                       const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int index) {
+  if (messages.size() == 1) return error;
+  const v1::Problem& message = messages[index];
+  return WithContext(error, absl::StrCat("problems[", index, "] (", message.m(), "x", message.n(),
+                                         "x", message.k(), ")"));
+}
+
 absl::StatusOr<std::vector<Problem>> ProblemsOf(
     const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int most,
     absl::FunctionRef<absl::Status(const Problem&)> check) {
-  if (messages.empty()) return InvalidArgument("problems: there are none; give at least one");
-  if (messages.size() > most) {
-    return InvalidArgument("problems: there are ", WithCommas(messages.size()), "; send up to ",
-                           WithCommas(most), " at a time");
-  }
+  HONE_RETURN_IF_ERROR(CheckProblemCount(messages.size(), most));
   std::vector<Problem> problems;
   for (const v1::Problem& message : messages) {
     const absl::StatusOr<Problem> problem = ProblemFromProto(message);
     const absl::Status status = problem.ok() ? check(*problem) : problem.status();
-    if (!status.ok() && messages.size() > 1) {
-      return WithContext(status, absl::StrCat("problems[", problems.size(), "] (", message.m(), "x",
-                                              message.n(), "x", message.k(), ")"));
-    }
-    HONE_RETURN_IF_ERROR(status);
+    if (!status.ok()) return AtProblem(status, messages, static_cast<int>(problems.size()));
     problems.push_back(*problem);
   }
   return problems;

@@ -13,7 +13,13 @@
 
 namespace hone {
 
-// Each must also pass `check`. Where there are several, an error says which one is at fault.
+absl::Status CheckProblemCount(int count, int most);
+
+// Where there are several problems, says which one the error is of.
+absl::Status AtProblem(const absl::Status& error,
+                       const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int index);
+
+// Each must also pass `check`.
 absl::StatusOr<std::vector<Problem>> ProblemsOf(
     const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int most,
     absl::FunctionRef<absl::Status(const Problem&)> check);

@@ -63,6 +63,15 @@ class TunerService final : public v1::Tuner::Service {
     return Serve({#Name, v1::role, true}, *context,                                              \
                  [&](Api& api) { return api.Answer(*request, {write, cancelled}); });            \
   }
+#define HONE_UPLOADING_RPC(Name, role) \
+  grpc::Status Name(grpc::ServerContext* context, grpc::ServerReader<v1::Name##Request>* reader, \
+                    v1::Name##Response* response) override { \
+    const auto read = [reader](v1::Name##Request& part) { return reader->Read(&part); }; \
+    const auto cancelled = [context] { return context->IsCancelled(); }; \
+    return Serve({#Name, v1::role, true}, *context, [&](Api& api) { \
+      return api.Answer(RequestStream<v1::Name##Request>{read, cancelled}, *response); \
+    }); \
+  }
 #define HONE_UNARY_RPC(Name, role)                                                  \
   grpc::Status Name(grpc::ServerContext* context, const v1::Name##Request* request, \
                     v1::Name##Response* response) override {                        \
@@ -80,15 +89,12 @@ class TunerService final : public v1::Tuner::Service {
   HONE_STREAMING_RPC(Tune, ROLE_TUNE)
   HONE_STREAMING_RPC(Bench, ROLE_TUNE)
   HONE_UNARY_RPC(CancelJob, ROLE_TUNE)
+  HONE_UNARY_RPC(Pin, ROLE_TUNE)
+  HONE_UNARY_RPC(Revoke, ROLE_TUNE)
   HONE_STREAMING_RPC(Backup, ROLE_ADMIN)
   HONE_UNARY_RPC(CheckStore, ROLE_ADMIN)
-
-  grpc::Status Restore(grpc::ServerContext* context, grpc::ServerReader<v1::RestoreRequest>* reader,
-                       v1::RestoreResponse* response) override {
-    const auto read = [reader](v1::RestoreRequest& part) { return reader->Read(&part); };
-    return Serve({"Restore", v1::ROLE_ADMIN, true}, *context,
-                 [&](Api& api) { return api.Answer(read, *response); });
-  }
+  HONE_UPLOADING_RPC(Restore, ROLE_ADMIN)
+  HONE_UPLOADING_RPC(Import, ROLE_ADMIN)
 
  private:
   struct Method {

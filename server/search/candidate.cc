@@ -18,7 +18,7 @@ bool IsCompiled(const SearchTools& tools, const Problem& problem, const Config& 
 }
 
 Candidate StartBuild(const SearchTools& tools, const Problem& problem, Estimate estimate) {
-  Candidate candidate = {.estimate = std::move(estimate)};
+  Candidate candidate = {.estimate = std::move(estimate), .problem = problem};
   const Config& config = candidate.config();
   candidate.text = ToString(config);
   const absl::StatusOr<const Family*> family = FindFamily(config.family);
@@ -57,13 +57,13 @@ absl::StatusOr<v1::Trial> TrialOfBuild(const Candidate& candidate) {
   return trial;
 }
 
-absl::StatusOr<worker::Contender> ContenderOf(const Problem& problem, const Target& target,
+absl::StatusOr<worker::Contender> ContenderOf(const Target& target,
                                               const Candidate& candidate) {
   worker::Contender contender;
   contender.set_config(candidate.text);
   if (!candidate.servable()) return contender;
   HONE_ASSIGN_OR_RETURN(const Family* family, FindFamily(candidate.config().family));
-  *contender.mutable_plan() = family->Plan(problem, target, candidate.config());
+  *contender.mutable_plan() = family->Plan(candidate.problem, target, candidate.config());
   if (candidate.build != nullptr) {
     HONE_RETURN_IF_ERROR(candidate.build->result.status());
     contender.set_binary(candidate.build->result->binary());

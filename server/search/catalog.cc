@@ -1,7 +1,10 @@
 #include "server/search/catalog.h"
 
 #include <algorithm>
+#include <set>
 
+#include "absl/time/clock.h"
+#include "kernels/choice/packed_choice.h"
 #include "kernels/launch/call.h"
 #include "server/access/access.h"
 #include "server/search/scope.h"
@@ -9,6 +12,25 @@
 #include "support/status.h"
 
 namespace hone {
+
+namespace {
+
+// `history` has the latest first.
+std::optional<v1::Choice> Predecessor(const v1::Choice& revoked,
+                                      const std::vector<std::string>& history) {
+  std::set<std::string> withdrawn = {revoked.config().text()};
+  for (const std::string& message : history) {
+    v1::Choice choice;
+    if (!choice.ParseFromString(message)) continue;
+    if (choice.revoked()) withdrawn.insert(choice.config().text());
+    if (withdrawn.contains(choice.config().text())) continue;
+    choice.clear_pinned();
+    return choice;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 ProblemKey KeyOf(const v1::Device& device, const Problem& problem) {
   return {KeyOf(device.device_class()), ToString(problem), ToProto(problem)};
@@ -38,8 +60,7 @@ absl::Status Catalog::Refresh() {
   HONE_RETURN_IF_ERROR(database_.VisitChoices([&](const StoredChoice& stored) {
     const int size = static_cast<int>(stored.problem.size());
     if (!message.ParseFromArray(stored.problem.data(), size)) return;
-    const absl::StatusOr<Problem> problem = ProblemFromProto(message);
-    if (problem.ok()) index_.Add(stored.id, stored.device_class, *problem, stored.message);
+    index_.Add(stored.id, stored.device_class, message, stored.message);
   }));
   metrics_.SetChoices(index_.size());
   return absl::OkStatus();
@@ -47,20 +68,99 @@ absl::Status Catalog::Refresh() {
 
 absl::StatusOr<v1::Choice> Catalog::Add(const v1::Device& device, const Problem& problem,
                                         v1::Choice choice, const ChoiceFiles& files) {
-  const ProblemKey key = KeyOf(device, problem);
-  *choice.mutable_problem() = key.message;
+  *choice.mutable_problem() = ToProto(problem);
   *choice.mutable_device_class() = device.device_class();
   *choice.mutable_environment() = EnvironmentOf(device, choice);
   choice.set_match(v1::MATCH_EXACT);
-  const std::string packed = PackChoice(choice);
-  HONE_ASSIGN_OR_RETURN(const int64_t id, database_.AddChoice(key, packed, files));
+  const std::lock_guard lock(changes_);
+  if (std::optional<v1::Choice> pinned = PinnedChoice(choice)) return *std::move(pinned);
+  HONE_RETURN_IF_ERROR(Append({&choice, 1}, files));
+  metrics_.CountChoice(device.id(), choice);
+  return choice;
+}
 
+absl::StatusOr<int> Catalog::Import(std::vector<v1::Choice> choices, const ChoiceFiles& files) {
+  const std::lock_guard lock(changes_);
+  const size_t pinned =
+      std::erase_if(choices, [this](const v1::Choice& each) { return PinnedChoice(each).has_value(); });
+  if (!choices.empty()) HONE_RETURN_IF_ERROR(Append(choices, files));
+  return static_cast<int>(pinned);
+}
+
+absl::StatusOr<v1::Choice> Catalog::Pin(const v1::Device& device, const Problem& problem,
+                                        bool pinned, const v1::Caller& caller) {
+  const std::lock_guard lock(changes_);
+  HONE_ASSIGN_OR_RETURN(v1::Choice choice, ChoiceToChange(device, problem, caller));
+  if (choice.pinned() != pinned) {
+    choice.set_pinned(pinned);
+    choice.set_caller(caller.name());
+    choice.clear_stale();
+    HONE_RETURN_IF_ERROR(Append({&choice, 1}, {}));
+  }
+  return Lookup(device, problem, kPlanVersion);
+}
+
+absl::Status Catalog::Revoke(const v1::Device& device, const Problem& problem,
+                             const v1::Caller& caller) {
+  const std::lock_guard lock(changes_);
+  HONE_ASSIGN_OR_RETURN(v1::Choice choice, ChoiceToChange(device, problem, caller));
+  const ProblemKey key = KeyOf(device, problem);
+  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> history, database_.ChoicesOf(key));
+
+  v1::Trial trial;
+  *trial.mutable_config() = choice.config();
+  *trial.mutable_environment() = EnvironmentOf(device, choice.config().family());
+  trial.set_outcome(v1::OUTCOME_REVOKED);
+  trial.set_reason(caller.name() + " revoked its choice");
+  trial.set_time_us(choice.time_us());
+  trial.set_unix_ms(absl::ToUnixMillis(absl::Now()));
+  HONE_RETURN_IF_ERROR(database_.AddTrial(key, trial, {}));
+
+  choice.set_revoked(true);
+  std::vector<v1::Choice> appended = {choice};
+  if (auto earlier = Predecessor(choice, history)) appended.push_back(*std::move(earlier));
+  return Append(appended, {});
+}
+
+std::optional<v1::Choice> Catalog::PinnedChoice(const v1::Choice& rival) const {
+  v1::Choice choice =
+      index_.Find(rival.device_class(), ProblemFromProto(rival.problem()).value(), kPlanVersion);
+  if (choice.match() != v1::MATCH_EXACT || !choice.pinned()) return std::nullopt;
+  return choice;
+}
+
+absl::StatusOr<v1::Choice> Catalog::ChoiceToChange(const v1::Device& device, const Problem& problem,
+                                                   const v1::Caller& caller) const {
+  v1::Choice choice = Lookup(device, problem, kPlanVersion);
+  if (choice.match() != v1::MATCH_EXACT) {
+    const absl::StatusOr<Problem> range = ProblemFromProto(choice.tuned_problem());
+    return absl::NotFoundError(absl::StrCat(
+        ToString(problem), " has no choice of its own; ",
+        choice.match() == v1::MATCH_RANGE && range.ok() ? "name its range, " + ToString(*range)
+                                                        : "`hone list` shows those that do"));
+  }
+  if (choice.caller() == caller.name()) return choice;
+  HONE_RETURN_IF_ERROR(RequireRole(caller, v1::ROLE_ADMIN,
+                                   absl::StrCat("changing the choice of ", choice.caller())));
+  return choice;
+}
+
+absl::Status Catalog::Append(std::span<const v1::Choice> choices, const ChoiceFiles& files) {
+  std::vector<NewChoice> rows;
+  for (const v1::Choice& choice : choices) {
+    HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(choice.problem()));
+    rows.push_back({{KeyOf(choice.device_class()), ToString(problem), choice.problem()},
+                    PackChoice(choice)});
+  }
+  HONE_ASSIGN_OR_RETURN(const std::vector<int64_t> ids, database_.AddChoices(rows, files));
   for (const std::string& binary : files.binaries) index_.AddBinary(Sha256Hex(binary));
   for (const std::string& plan : files.plans) index_.AddPlan(Sha256Hex(plan), plan);
-  index_.Add(id, key.device_class, problem, packed);
-  metrics_.CountChoice(device.id(), choice);
+  // The latest first, so that no look-up falls between a revoked choice and the one before it.
+  for (size_t i = rows.size(); i-- > 0;) {
+    index_.Add(ids[i], rows[i].problem.device_class, rows[i].problem.message, rows[i].message);
+  }
   metrics_.SetChoices(index_.size());
-  return choice;
+  return absl::OkStatus();
 }
 
 v1::Choice Catalog::Lookup(const v1::Device& device, const Problem& problem,
@@ -75,8 +175,13 @@ absl::StatusOr<std::optional<v1::Choice>> Catalog::Settled(const v1::Device& dev
                                                            const v1::SearchOptions& options,
                                                            const v1::Caller& caller) const {
   v1::Choice choice = Lookup(device, problem, kPlanVersion);
-  if (choice.match() != v1::MATCH_EXACT || choice.stale()) return std::nullopt;
+  if (choice.match() != v1::MATCH_EXACT) return std::nullopt;
   const bool always_searches = options.force() || options.exhaustive() || !options.spaces().empty();
+  if (choice.pinned()) {
+    if (!always_searches) return choice;
+    return absl::FailedPreconditionError("its choice is pinned; `hone pin --release` lets it go");
+  }
+  if (choice.stale()) return std::nullopt;
   if (!always_searches && choice.sustained() == options.sustained() &&
       std::ranges::equal(choice.scope(), ScopeTexts(options))) {
     return choice;

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
 #include <optional>
 #include <string>
 
@@ -24,14 +27,25 @@ class Catalog {
   // Takes up the choices that reached the database by other means than Add().
   absl::Status Refresh();
 
-  // Fills in the choice's problem, device class and environment. Returns it as a look-up would.
+  // Fills in the choice's problem, device class and environment. Returns it as a look-up would;
+  // or the problem's pinned choice, which stays.
   absl::StatusOr<v1::Choice> Add(const v1::Device& device, const Problem& problem,
                                  v1::Choice choice, const ChoiceFiles& files);
+
+  // Adds verified choices that are complete, all or none. Returns the number left out since their
+  // problem's choice is pinned.
+  absl::StatusOr<int> Import(std::vector<v1::Choice> choices, const ChoiceFiles& files);
+
+  // These two take an admin for another caller's choice. NOT_FOUND if the problem has none.
+  absl::StatusOr<v1::Choice> Pin(const v1::Device& device, const Problem& problem, bool pinned,
+                                 const v1::Caller& caller);
+  // Brings back the latest of the problem's choices whose kernel was never revoked, if any.
+  absl::Status Revoke(const v1::Device& device, const Problem& problem, const v1::Caller& caller);
 
   // Touches no disk and waits for no commit.
   v1::Choice Lookup(const v1::Device& device, const Problem& problem, int plan_version) const;
 
-  // The stored choice, if it is fresh and a search with these options has nothing to add to it.
+  // The stored choice, if it is pinned, or fresh and a search with these options has nothing to add to it.
   // Only an admin may search for a successor to another caller's fresh choice. The others get that
   // choice, or PERMISSION_DENIED if they asked for a particular search.
   absl::StatusOr<std::optional<v1::Choice>> Settled(const v1::Device& device,
@@ -55,6 +69,13 @@ class Catalog {
 
   v1::Environment EnvironmentOf(const v1::Device& device, const v1::Choice& choice) const;
 
+  // These three need `changes_`.
+  std::optional<v1::Choice> PinnedChoice(const v1::Choice& rival) const;
+  absl::StatusOr<v1::Choice> ChoiceToChange(const v1::Device& device, const Problem& problem,
+                                            const v1::Caller& caller) const;
+  absl::Status Append(std::span<const v1::Choice> choices, const ChoiceFiles& files);
+
+  std::mutex changes_;  // Held from reading a problem's choice to replacing it.
   Database& database_;
   Metrics& metrics_;
   absl::flat_hash_map<std::string, std::string> source_hashes_;  // By family.

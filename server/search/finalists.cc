@@ -42,11 +42,36 @@ void AttachAlternative(const Race& race, std::span<const Candidate> candidates, 
   AttachFiles(race.contenders[*best], alternative, files);
 }
 
-absl::StatusOr<v1::Choice> StoreChoice(const JobRun& run, const Race& race,
+// Each contender's samples at one edge times those at the other, so that both weigh alike.
+std::vector<std::vector<double>> AtBothEdges(const Race& high, const Race& low) {
+  std::vector<std::vector<double>> products = high.samples_us;
+  for (size_t i = 0; i < products.size(); ++i) {
+    products[i].resize(std::min(products[i].size(), low.samples_us[i].size()));
+    std::ranges::transform(products[i], low.samples_us[i], products[i].begin(), std::multiplies());
+  }
+  return products;
+}
+
+v1::LowEdge LowEdgeOf(const Race& low, size_t winner) {
+  v1::LowEdge edge;
+  edge.set_time_us(MedianOf(low.samples_us[winner]).value);
+  edge.set_baseline_time_us(MedianOf(low.samples_us[0]).value);
+  const Median speedup = SpeedupOf(low.samples_us[0], low.samples_us[winner]);
+  edge.set_speedup(speedup.value);
+  edge.mutable_speedup_interval()->set_low(speedup.low);
+  edge.mutable_speedup_interval()->set_high(speedup.high);
+  return edge;
+}
+
+absl::StatusOr<v1::Choice> StoreChoice(const JobRun& run, const Race& race, const std::optional<Race>& low,
                                        std::span<const Candidate> candidates, size_t winner) {
   v1::Choice choice;
   ChoiceFiles files;
   WriteEvidence(race, candidates, winner, choice);
+  if (low) {
+    *choice.mutable_low_edge() = LowEdgeOf(*low, winner);
+    choice.set_provisional(race.provisional || low->provisional);
+  }
   AttachFiles(race.contenders[winner], choice, files);
   if (IsVendors(candidates[winner].config())) AttachAlternative(race, candidates, choice, files);
   choice.set_caller(run.job().caller().name());
@@ -85,7 +110,8 @@ absl::Duration Finalists::RaceTime() const {
   if (empty()) return absl::ZeroDuration();
   const std::vector<Timed> field = Field();
   const int64_t heated = run_.job().options().sustained() ? std::ssize(field) : 0;
-  return Rounds(field) * RoundTime(field) + heated * kHeatingTime;
+  const int races = run_.problem().is_range() ? 2 : 1;
+  return races * (Rounds(field) * RoundTime(field) + heated * kHeatingTime);
 }
 
 absl::StatusOr<std::optional<v1::Choice>> Finalists::Confirm() {
@@ -94,11 +120,17 @@ absl::StatusOr<std::optional<v1::Choice>> Finalists::Confirm() {
   candidates.reserve(field.size());
   for (const Timed& timed : field) candidates.push_back(run_.Start(timed.estimate));
   HONE_ASSIGN_OR_RETURN(const std::optional<Race> race, RunRace(run_, candidates, Rounds(field)));
-  if (!race) {
+  std::optional<Race> low;
+  if (race && run_.problem().is_range()) {
+    HONE_ASSIGN_OR_RETURN(low, RunRaceAtLowEdge(run_, candidates, Rounds(field)));
+  }
+  if (!race || (run_.problem().is_range() && !low)) {
     DropFailed();
     return std::nullopt;
   }
-  return StoreChoice(run_, *race, candidates, PickWinner(race->samples_us, baseline_may_stay_));
+  const size_t winner =
+      PickWinner(low ? AtBothEdges(*race, *low) : race->samples_us, baseline_may_stay_);
+  return StoreChoice(run_, *race, low, candidates, winner);
 }
 
 // The baseline, then those within noise of the fastest, then hone's best if it is not among them.
@@ -132,7 +164,8 @@ int Finalists::Rounds(const std::vector<Timed>& field) const {
 
 void Finalists::DropFailed() {
   const auto failed = [this](const Timed& timed) {
-    return run_.trials().at(ToString(timed.estimate.config)).outcome() != v1::OUTCOME_VERIFIED;
+    const v1::Outcome outcome = run_.trials().at(ToString(timed.estimate.config)).outcome();
+    return outcome != v1::OUTCOME_VERIFIED && outcome != v1::OUTCOME_REVOKED;
   };
   std::erase_if(by_time_, failed);
   if (baseline_ && failed(*baseline_)) {

@@ -33,6 +33,13 @@ JobRun::JobRun(const SearchTools& tools, const Problem& problem, v1::Job job, st
   job_.clear_best();
 }
 
+std::unique_ptr<JobRun> JobRun::AtLowEdge() const {
+  auto low = std::make_unique<JobRun>(tools_, WithM(problem_, problem_.min_m), job_, stop_,
+                                      JobListener{[](const v1::Job&) {}, [] {}});
+  low->stores_trials_ = false;
+  return low;
+}
+
 absl::Status JobRun::Begin() {
   HONE_RETURN_IF_ERROR(measurer_.Admit(/*alone=*/job_.background()));
   SetState(v1::JOB_STATE_SEARCHING);
@@ -115,7 +122,7 @@ absl::StatusOr<v1::Trial> JobRun::Try(const Candidate& candidate, double best_ti
 
 absl::StatusOr<worker::Contender> JobRun::Contender(const Candidate& candidate) {
   HONE_RETURN_IF_ERROR(AwaitAny({&candidate, 1}, absl::InfiniteDuration()).status());
-  return ContenderOf(problem_, target_, candidate);
+  return ContenderOf(target_, candidate);
 }
 
 absl::Status JobRun::Commit(v1::Trial& trial) {
@@ -124,7 +131,7 @@ absl::Status JobRun::Commit(v1::Trial& trial) {
   trial.set_unix_ms(absl::ToUnixMillis(absl::Now()));
   job_.set_trials(job_.trials() + 1);
   job_.set_elapsed_s(absl::ToDoubleSeconds(earlier_turns_ + this_turn_.Read()));
-  HONE_RETURN_IF_ERROR(tools_.database.AddTrial(key_, trial, job_));
+  if (stores_trials_) HONE_RETURN_IF_ERROR(tools_.database.AddTrial(key_, trial, job_));
   tools_.metrics.CountTrial(tools_.device.id(), trial);
   Log(LogLevel::kDebug, trial.config().text(), ": ", v1::Outcome_Name(trial.outcome()), ", ",
       trial.time_us(), " us ", trial.reason());

@@ -27,6 +27,9 @@ class JobRun {
   JobRun(const SearchTools& tools, const Problem& problem, v1::Job job, std::stop_token stop,
          JobListener listener);
 
+  // For trying this job's candidates at its range's least M. It stores and reports nothing.
+  std::unique_ptr<JobRun> AtLowEdge() const;
+
   // Starts the search, unless it has to wait for the device's other users.
   absl::Status Begin();
 
@@ -84,6 +87,7 @@ class JobRun {
   const ElapsedTime this_turn_;
   v1::Job job_;
   Measurer measurer_;
+  bool stores_trials_ = true;
   absl::flat_hash_map<std::string, v1::Trial> trials_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/search/scope.h"
 #include "support/status.h"
 
 namespace hone {
@@ -33,6 +34,28 @@ absl::StatusOr<bool> BlameCandidates(JobRun& run, std::span<const Candidate> can
     blamed = true;
   }
   return blamed;
+}
+
+// The first of the vendor's configs that is right. With none, `stand_in`.
+absl::StatusOr<Candidate> BaselineOf(JobRun& run, const Candidate& stand_in) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<Candidate> vendors, run.Prepare());
+  for (const Candidate& vendor : vendors) {
+    HONE_ASSIGN_OR_RETURN(const v1::Trial trial, run.Try(vendor, 0));
+    if (trial.outcome() == v1::OUTCOME_VERIFIED) return vendor;
+  }
+  return stand_in;
+}
+
+absl::StatusOr<std::optional<Race>> VerifyAndRace(JobRun& run, std::vector<Candidate> candidates,
+                                                  int rounds) {
+  if (IsVendors(candidates.front().config())) {
+    HONE_ASSIGN_OR_RETURN(candidates.front(), BaselineOf(run, candidates.back()));
+  }
+  for (const Candidate& candidate : candidates) {
+    HONE_ASSIGN_OR_RETURN(const v1::Trial trial, run.Try(candidate, 0));
+    if (trial.outcome() != v1::OUTCOME_VERIFIED) return std::nullopt;
+  }
+  return RunRace(run, candidates, rounds);
 }
 
 }  // namespace
@@ -69,6 +92,23 @@ absl::StatusOr<std::optional<Race>> RunRace(JobRun& run, std::span<const Candida
     race.bare_samples_us.assign(reply->bare().times_us().begin(), reply->bare().times_us().end());
     return race;
   }
+}
+
+absl::StatusOr<std::optional<Race>> RunRaceAtLowEdge(JobRun& run,
+                                                     std::vector<Candidate> candidates,
+                                                     int rounds) {
+  const std::unique_ptr<JobRun> low = run.AtLowEdge();
+  HONE_ASSIGN_OR_RETURN(std::optional<Race> race, VerifyAndRace(*low, std::move(candidates), rounds));
+  if (race) return race;
+  bool blamed = false;
+  for (auto [text, trial] : low->trials()) {
+    if (trial.outcome() == v1::OUTCOME_VERIFIED || IsVendors({.family = trial.config().family()})) continue;
+    trial.set_reason(absl::StrCat("at M=", low->problem().m(), ", ", trial.reason()));
+    HONE_RETURN_IF_ERROR(run.Commit(trial));
+    blamed = true;
+  }
+  if (blamed) return std::nullopt;
+  return absl::InternalError(absl::StrCat("the baseline fails at M=", low->problem().m()));
 }
 
 }  // namespace hone

@@ -48,7 +48,7 @@ class Search {
     for (const std::string& text : texts) {
       const std::optional<Estimate> estimate = scope_.Adopt(text);
       if (!estimate || IsVendors(estimate->config) || ToString(estimate->config) != text) continue;
-      HONE_RETURN_IF_ERROR(Try({.estimate = *estimate, .text = text}));
+      HONE_RETURN_IF_ERROR(Try({.estimate = *estimate, .text = text, .problem = run_.problem()}));
     }
     return absl::OkStatus();
   }
@@ -67,12 +67,13 @@ class Search {
       if (has_baseline && !(competes && affordable)) continue;
       HONE_ASSIGN_OR_RETURN(const v1::Trial trial, run_.Try(vendor, finalists_.BestUs()));
       NoteFailure(trial);
-      if (trial.outcome() != v1::OUTCOME_VERIFIED) continue;
+      const bool revoked = trial.outcome() == v1::OUTCOME_REVOKED;
+      if (trial.outcome() != v1::OUTCOME_VERIFIED && !revoked) continue;
       if (!std::exchange(has_baseline, true)) {
-        finalists_.SetBaseline(vendor.estimate, trial.time_us(), /*may_stay=*/competes);
+        finalists_.SetBaseline(vendor.estimate, trial.time_us(), /*may_stay=*/competes && !revoked);
         run_.SetBaselineTime(trial.time_us());
       }
-      if (!competes) continue;
+      if (!competes || revoked) continue;
       finalists_.Add(vendor.estimate, trial.time_us());
       policy_.RecordRival(trial.time_us());
     }
@@ -134,7 +135,7 @@ class Search {
 
   bool NeedsScratch(const Candidate& candidate) const {
     const absl::StatusOr<worker::Contender> contender =
-        ContenderOf(run_.problem(), run_.target(), candidate);
+        ContenderOf(run_.target(), candidate);
     return contender.ok() &&
            Evaluate(contender->plan().scratch_bytes(), CallOf(run_.problem())) > 0;
   }

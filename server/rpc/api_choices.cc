@@ -1,0 +1,138 @@
+// The RPCs that change which choice is served, without a search.
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "kernels/choice/bundle.h"
+#include "kernels/choice/packed_choice.h"
+#include "kernels/launch/call.h"
+#include "server/jobs/devices.h"
+#include "server/metrics/log.h"
+#include "server/rpc/api.h"
+#include "server/rpc/relay.h"
+#include "server/rpc/requests.h"
+#include "server/search/catalog.h"
+#include "server/search/proof.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+absl::StatusOr<Bundle> Receive(const RequestStream<v1::ImportRequest>& stream) {
+  std::string bytes;
+  for (v1::ImportRequest part; stream.read(part);) {
+    bytes += part.bytes();
+    if (std::ssize(bytes) > kMostBundleBytes) {
+      return ResourceExhausted("the bundle has more than ", WithCommas(kMostBundleBytes), " bytes");
+    }
+  }
+  absl::StatusOr<Bundle> bundle = ParseBundle(bytes);
+  HONE_RETURN_IF_ERROR(WithContext(bundle.status(), "cannot import the file"));
+  return bundle;
+}
+
+// One that works, if there is one.
+const v1::Device* DeviceFor(const Devices& devices, const v1::Choice& choice) {
+  const v1::Device* found = nullptr;
+  for (const v1::Device& device : devices.all()) {
+    if (KeyOf(device.device_class()) != KeyOf(choice.device_class())) continue;
+    if (devices.FaultOf(device).empty()) return &device;
+    found = &device;
+  }
+  return found;
+}
+
+// An algorithm's attributes mean something only to the cuBLASLt that offered it.
+v1::Choice Adapted(v1::Choice choice, const v1::Device& device, const v1::Caller& caller) {
+  if (choice.has_alternative() && choice.environment().library() != device.environment().library()) {
+    PromoteAlternative(choice);
+  }
+  choice.set_match(v1::MATCH_EXACT);
+  choice.set_caller(caller.name());
+  choice.clear_stale();
+  return choice;
+}
+
+ChoiceFiles FilesOf(const Bundle& bundle, const std::vector<v1::Choice>& choices) {
+  std::set<std::string> hashes;
+  for (const v1::Choice& choice : choices) {
+    hashes.insert({choice.plan_hash(), choice.binary_hash(), choice.alternative().plan_hash(),
+                   choice.alternative().binary_hash()});
+  }
+  ChoiceFiles files;
+  for (const std::string& hash : hashes) {
+    if (bundle.plans.contains(hash)) files.plans.push_back(bundle.plans.at(hash));
+    if (bundle.binaries.contains(hash)) files.binaries.push_back(bundle.binaries.at(hash));
+  }
+  return files;
+}
+
+absl::Status FailureIn(const Inbox::News& news) {
+  const auto* status = std::get_if<absl::Status>(&news.event);
+  return status == nullptr ? absl::OkStatus() : WithContext(*status, "nothing was imported");
+}
+
+}  // namespace
+
+absl::Status Api::Answer(const v1::PinRequest& request, v1::PinResponse& response) {
+  HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
+  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(request.problem()));
+  HONE_ASSIGN_OR_RETURN(*response.mutable_choice(),
+                        daemon_.catalog.Pin(*device, problem, !request.release(), caller_));
+  Log(LogLevel::kInfo, request.release() ? "released " : "pinned ", ToString(problem));
+  return absl::OkStatus();
+}
+
+absl::Status Api::Answer(const v1::RevokeRequest& request, v1::RevokeResponse& response) {
+  HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
+  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(request.problem()));
+  HONE_RETURN_IF_ERROR(daemon_.catalog.Revoke(*device, problem, caller_));
+  Log(LogLevel::kInfo, "revoked the choice of ", ToString(problem));
+  *response.mutable_choice() = daemon_.catalog.Lookup(*device, problem, kPlanVersion);
+  return absl::OkStatus();
+}
+
+absl::Status Api::Answer(const RequestStream<v1::ImportRequest>& stream,
+                         v1::ImportResponse& response) {
+  HONE_ASSIGN_OR_RETURN(Bundle received, Receive(stream));
+  // A running job may outlive this call.
+  const auto bundle = std::make_shared<const Bundle>(std::move(received));
+  std::vector<v1::Choice> choices;
+  std::vector<Order> orders;
+  for (const v1::Choice& offered : bundle->choices) {
+    const v1::Device* const device = DeviceFor(daemon_.devices, offered);
+    if (device == nullptr) {
+      response.set_for_other_devices(response.for_other_devices() + 1);
+      continue;
+    }
+    const v1::Choice choice = Adapted(offered, *device, caller_);
+    HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(choice.problem()));
+    const v1::Choice served = daemon_.catalog.Lookup(*device, problem, kPlanVersion);
+    if (served.match() == v1::MATCH_EXACT && served.plan_hash() == choice.plan_hash() &&
+        served.binary_hash() == choice.binary_hash()) {
+      response.set_unchanged(response.unchanged() + 1);
+      continue;
+    }
+    HONE_RETURN_IF_ERROR(
+        WithContext(CheckFits(problem, *device, daemon_.limits), ToString(problem)));
+    auto order = std::ranges::find(orders, device->id(), &Order::device);
+    if (order == orders.end()) order = orders.insert(order, {caller_, device->id()});
+    order->problems.push_back(
+        {.index = static_cast<int>(choices.size()),
+         .problem = problem,
+         .errand = [bundle, choice](JobRun& run) { return Prove(run, *bundle, choice); }});
+    choices.push_back(choice);
+  }
+  Inbox inbox(static_cast<int>(choices.size()));
+  HONE_RETURN_IF_ERROR(SubmitAndRelay(daemon_, orders, inbox, stream.cancelled, FailureIn));
+  HONE_ASSIGN_OR_RETURN(const int pinned,
+                        daemon_.catalog.Import(choices, FilesOf(*bundle, choices)));
+  response.set_pinned(pinned);
+  response.set_imported(static_cast<int32_t>(choices.size()) - pinned);
+  Log(LogLevel::kInfo, "imported ", Counted(response.imported(), "choice"));
+  return absl::OkStatus();
+}
+
+}  // namespace hone
