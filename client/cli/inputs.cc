@@ -1,11 +1,14 @@
 #include "client/cli/inputs.h"
 
+#include <algorithm>
 #include <iostream>
+#include <span>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "client/cli/table.h"
+#include "client/workloads/step.h"
 #include "kernels/families/config.h"
 #include "kernels/launch/call.h"
 #include "support/status.h"
@@ -14,6 +17,27 @@
 
 namespace hone::cli {
 namespace {
+
+constexpr size_t kMostUntunableNamed = 20;
+
+ModelOptions ModelOptionsOf(const Arguments& arguments) {
+  return {arguments.tokens, arguments.tensor_parallel, arguments.expert_parallel};
+}
+
+void Warn(const std::string& file, absl::string_view warning) {
+  std::cerr << OneLine(absl::StrCat("hone: ", file, ": ", warning)) + "\n";
+}
+
+void NameUntunable(const std::string& file, const std::vector<UntunableRow>& rows) {
+  const size_t named = std::min(rows.size(), kMostUntunableNamed);
+  for (const UntunableRow& row : std::span(rows).first(named)) {
+    Warn(file, absl::StrCat("leaving out ", row.name, row.name.empty() ? "" : " ", row.text, ": ",
+                            LineAndReason(row)));
+  }
+  if (named == rows.size()) return;
+  Warn(file, absl::StrCat("leaving out ", Counted(rows.size() - named, "more problem"),
+                          "; `hone workload` lists them all"));
+}
 
 absl::StatusOr<double> BudgetSeconds(const std::string& text) {
   absl::Duration budget;
@@ -52,26 +76,49 @@ absl::StatusOr<Problem> ProblemOf(const Arguments& arguments) {
   return ProblemFromShape(*arguments.shape, arguments.fields);
 }
 
+absl::StatusOr<Workload> WorkloadOf(const Arguments& arguments) {
+  HONE_ASSIGN_OR_RETURN(Workload workload, ReadWorkload(*arguments.workload, arguments.fields,
+                                                        ModelOptionsOf(arguments)));
+  for (const std::string& warning : workload.warnings) Warn(*arguments.workload, warning);
+  return workload;
+}
+
 absl::StatusOr<std::vector<WorkloadRow>> RowsOf(const Arguments& arguments) {
   if (arguments.shape.has_value() == arguments.workload.has_value()) {
     return InvalidArgument("give either a shape, such as 4096x4096x4096, or --workload FILE");
   }
   if (arguments.shape) {
-    HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemOf(arguments));
-    return std::vector<WorkloadRow>{{.problem = problem}};
+    if (ModelOptionsOf(arguments).empty()) return RowsOfShape(*arguments.shape, arguments.fields);
+    return InvalidArgument("--tokens, --tp and --ep need --workload with a model's config.json; ",
+                           "a shape's M may be a range, as in 1..8192x4096x4096");
   }
-  HONE_ASSIGN_OR_RETURN(Workload workload, ReadWorkload(*arguments.workload, arguments.fields));
-  if (!workload.warnings.empty()) {
-    std::cerr << "hone: " << OneLine(*arguments.workload) << ": "
-              << absl::StrJoin(workload.warnings, "; ") << "\n";
-  }
+  HONE_ASSIGN_OR_RETURN(Workload workload, WorkloadOf(arguments));
+  NameUntunable(*arguments.workload, workload.untunable);
+  if (workload.rows.empty())
+    return InvalidArgument(*arguments.workload, ": none of its problems can be tuned");
   return std::move(workload.rows);
+}
+
+std::string LineAndReason(const UntunableRow& row) {
+  return row.line == 0 ? row.reason : absl::StrCat("line ", row.line, ": ", row.reason);
+}
+
+absl::Status CheckNoProblems(const Arguments& arguments, absl::string_view flag) {
+  if (!arguments.shape && !arguments.workload && arguments.fields.empty() &&
+      ModelOptionsOf(arguments).empty()) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument(flag, " finds its own problems; give no shape, workload or problem flag");
 }
 
 absl::StatusOr<v1::TuneRequest> TuneRequestOf(const Arguments& arguments,
                                               const std::vector<WorkloadRow>& rows) {
   HONE_RETURN_IF_ERROR(CheckSyntax(arguments));
   auto request = RequestFor<v1::TuneRequest>(arguments, rows);
+  request.set_keep_going(arguments.workload || arguments.stale);
+  if (arguments.workload) {
+    for (const double weight : WeightsOf(rows)) request.add_weights(weight);
+  }
   v1::SearchOptions& options = *request.mutable_options();
   if (arguments.budget) {
     HONE_ASSIGN_OR_RETURN(const double seconds, BudgetSeconds(*arguments.budget));

@@ -13,8 +13,18 @@ namespace hone::cli {
 
 absl::StatusOr<Problem> ProblemOf(const Arguments& arguments);
 
-// The workload, whose warnings go to standard error; or the one problem as a row.
+// Needs `arguments.workload`. Its warnings go to standard error.
+absl::StatusOr<Workload> WorkloadOf(const Arguments& arguments);
+
+// The shape's rows, or the workload's tunable ones: at least one. The others are named on standard
+// error.
 absl::StatusOr<std::vector<WorkloadRow>> RowsOf(const Arguments& arguments);
+
+// "line 7: no kernel multiplies e4m3"
+std::string LineAndReason(const UntunableRow& row);
+
+// Fails if the command line names a problem, a workload or any of their fields beside `flag`.
+absl::Status CheckNoProblems(const Arguments& arguments, absl::string_view flag);
 
 // Configs and spaces are checked for syntax alone: the daemon may know more families than hone.
 absl::StatusOr<v1::TuneRequest> TuneRequestOf(const Arguments& arguments,

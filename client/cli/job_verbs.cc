@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <iostream>
 #include <utility>
 
 #include "client/cli/figures.h"
@@ -51,7 +52,7 @@ void Record(const std::vector<WorkloadRow>& rows, const Response& response, Prog
 }
 
 // The fastest config of each problem comes first, and stands for it in the summary.
-void PrintAnswers(std::vector<Answer> answers, bool json) {
+void PrintAnswers(std::vector<Answer> answers, const Arguments& arguments) {
   std::vector<Result> all;
   std::vector<Result> fastest;
   for (Answer& answer : answers) {
@@ -62,8 +63,10 @@ void PrintAnswers(std::vector<Answer> answers, bool json) {
     if (!answer.results.empty()) fastest.push_back(answer.results.front());
   }
   // A lone failure is told as the command's error.
-  if (!json && all.size() == 1 && all.front().config.empty()) return;
-  PrintResults(all, Summary(fastest), json);
+  if (!arguments.json && all.size() == 1 && all.front().config.empty()) return;
+  PrintResults(all, arguments.workload ? WorkloadSummary(fastest) : Summary(fastest),
+               arguments.json);
+  if (arguments.json && arguments.workload) std::cerr << TimeSaved(fastest);
 }
 
 absl::Status FirstFailure(const std::vector<WorkloadRow>& rows,
@@ -84,11 +87,10 @@ absl::Status FirstFailure(const std::vector<WorkloadRow>& rows,
 
 // Whatever ends the stream, the results that came before are printed.
 template <typename Request, typename Response>
-absl::Status AwaitJobs(const Arguments& arguments, const std::vector<WorkloadRow>& rows,
-                       const Request& request,
+absl::Status AwaitJobs(const Arguments& arguments, const Session& session,
+                       const std::vector<WorkloadRow>& rows, const Request& request,
                        absl::Status (Connection::*stream)(
                            const Request&, const std::function<void(const Response&)>&)) {
-  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
   Connection& connection = session.connection();
   std::vector<Answer> answers(rows.size());
   absl::Status status;
@@ -102,22 +104,50 @@ absl::Status AwaitJobs(const Arguments& arguments, const std::vector<WorkloadRow
     session.AwaitCancelledJobs();
     status = absl::CancelledError("cancelled; finished trials are kept");
   }
-  PrintAnswers(answers, arguments.json);
+  PrintAnswers(answers, arguments);
   return status.ok() ? FirstFailure(rows, answers) : status;
+}
+
+absl::StatusOr<std::vector<WorkloadRow>> StaleRows(Connection& connection, const std::string& id) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<v1::Device> devices, connection.ListDevices());
+  HONE_ASSIGN_OR_RETURN(const v1::Device device, FindDevice(devices, id));
+  HONE_ASSIGN_OR_RETURN(const std::vector<v1::Choice> choices, connection.ListChoices(device.id()));
+  std::vector<WorkloadRow> rows;
+  for (const v1::Choice& choice : choices) {
+    if (!choice.stale() || choice.pinned() || choice.revoked()) continue;
+    HONE_ASSIGN_OR_RETURN(rows.emplace_back().problem, ProblemFromProto(choice.problem()));
+  }
+  return rows;
+}
+
+absl::Status TuneStale(const Arguments& arguments) {
+  HONE_RETURN_IF_ERROR(CheckNoProblems(arguments, "--stale"));
+  HONE_ASSIGN_OR_RETURN(v1::TuneRequest request, TuneRequestOf(arguments, {}));
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  HONE_ASSIGN_OR_RETURN(const auto rows, StaleRows(session.connection(), arguments.device));
+  if (rows.empty()) {
+    std::cerr << "Nothing to tune: every choice is fresh or pinned.\n";
+    return absl::OkStatus();
+  }
+  for (const WorkloadRow& row : rows) *request.add_problems() = ToProto(row.problem);
+  return AwaitJobs(arguments, session, rows, request, &Connection::Tune);
 }
 
 }  // namespace
 
 absl::Status Tune(const Arguments& arguments) {
+  if (arguments.stale) return TuneStale(arguments);
   HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
   HONE_ASSIGN_OR_RETURN(const v1::TuneRequest request, TuneRequestOf(arguments, rows));
-  return AwaitJobs(arguments, rows, request, &Connection::Tune);
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  return AwaitJobs(arguments, session, rows, request, &Connection::Tune);
 }
 
 absl::Status Bench(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
   HONE_ASSIGN_OR_RETURN(const v1::BenchRequest request, BenchRequestOf(arguments, rows));
-  return AwaitJobs(arguments, rows, request, &Connection::Bench);
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  return AwaitJobs(arguments, session, rows, request, &Connection::Bench);
 }
 
 }  // namespace hone::cli

@@ -68,9 +68,11 @@ Progress::~Progress() {
 
 void Progress::Show(int index, const v1::Job& job) {
   // A workload's later jobs are queued behind the one to watch.
-  if (job.state() == v1::JOB_STATE_QUEUED && started_) return;
+  const bool queued = job.state() == v1::JOB_STATE_QUEUED;
+  if (queued && started_) return;
   started_ = true;
-  const std::string line = Heading(index, ProblemText(job.problem())) + Activity(job);
+  const std::string line =
+      Heading(queued ? 1 : TurnOf(index), ProblemText(job.problem())) + Activity(job);
   if (terminal_) {
     std::cerr << absl::StrCat(kClearBelow, FitToTerminal(line), "\n", FitToTerminal(BestSoFar(job)),
                               kUpOneLine);
@@ -81,14 +83,19 @@ void Progress::Show(int index, const v1::Job& job) {
 }
 
 void Progress::Show(int index, const Result& result) {
+  const int turn = TurnOf(index);
   if (terminal_ || problems_ == 1) return;
   const std::string outcome =
       result.timed ? TimeAndConfig(result.time_us, result.speedup, result.config) : result.note;
-  std::cerr << OneLine(Heading(index, result.problem) + outcome) + "\n";
+  std::cerr << OneLine(Heading(turn, result.problem) + outcome) + "\n";
 }
 
-std::string Progress::Heading(int index, const std::string& problem) const {
-  return absl::StrCat(problems_ == 1 ? "" : absl::StrCat(index + 1, "/", problems_, "  "), problem,
+int Progress::TurnOf(int index) {
+  return turns_.try_emplace(index, static_cast<int>(turns_.size()) + 1).first->second;
+}
+
+std::string Progress::Heading(int turn, const std::string& problem) const {
+  return absl::StrCat(problems_ == 1 ? "" : absl::StrCat(turn, "/", problems_, "  "), problem,
                       "  ");
 }
 

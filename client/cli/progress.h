@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "client/cli/results.h"
@@ -21,11 +22,14 @@ class Progress {
   void Show(int index, const Result& result);
 
  private:
-  std::string Heading(int index, const std::string& problem) const;
+  // Problems are numbered as they get their turns, which need not be the order of the request.
+  int TurnOf(int index);
+  std::string Heading(int turn, const std::string& problem) const;
 
   const int problems_;
   const bool terminal_;
   bool started_ = false;
+  std::map<int, int> turns_;
   std::string last_wait_;
 };
 

@@ -11,6 +11,7 @@
 #include "client/cli/figures.h"
 #include "client/cli/json.h"
 #include "client/cli/table.h"
+#include "client/workloads/step.h"
 
 namespace hone::cli {
 namespace {
@@ -29,6 +30,7 @@ Result FromTimes(const WorkloadRow& row, Message message, const v1::Problem& tim
   Result result{.json = Json(message),
                 .name = row.name,
                 .count = row.count,
+                .uses = row.uses,
                 .problem = ProblemText(message.problem()),
                 .config = message.config().text(),
                 .baseline_family = message.baseline().config().family(),
@@ -46,34 +48,65 @@ Result FromTimes(const WorkloadRow& row, Message message, const v1::Problem& tim
 
 bool HasSpeedup(const Result& result) { return result.timed && result.speedup > 0; }
 
-std::string SpeedupText(const Result& result) {
-  return absl::StrFormat("%s [%.2f, %.2f]", RatioText(result.speedup),
-                         result.speedup_interval.low(), result.speedup_interval.high());
+bool IsMeasured(const Result& result) { return HasSpeedup(result) && !result.borrowed; }
+
+std::string SpeedupText(double speedup, const v1::Interval& interval) {
+  if (speedup <= 0) return "";
+  return absl::StrFormat("%s [%.2f, %.2f]", RatioText(speedup), interval.low(), interval.high());
 }
 
-std::string WeightedTotal(const std::vector<Result>& results) {
-  if (std::ranges::all_of(results, [](const Result& each) { return each.count == 1; })) return "";
-  double time_us = 0;
-  double baseline_us = 0;
-  for (const Result& result : results) {
-    time_us += result.count * result.time_us;
-    baseline_us += result.count * result.baseline_us;
+std::string SavedText(const StepTime& step) {
+  const double saved_us = step.baseline_us - step.time_us;
+  return absl::StrCat(saved_us < 0 ? "-" : "", TimeText(std::abs(saved_us)));
+}
+
+std::string StepTable(const std::vector<StepTime>& steps) {
+  Table table({{"tokens", Align::kRight},
+               {"time", Align::kRight},
+               {"baseline", Align::kRight},
+               {"saved", Align::kRight},
+               {"speed-up", Align::kRight}});
+  for (const StepTime& step : steps) {
+    table.AddRow({WithCommas(step.tokens), TimeText(step.time_us), TimeText(step.baseline_us),
+                  SavedText(step), RatioText(step.baseline_us / step.time_us)});
   }
-  return absl::StrCat("Each run as often as its count, they take ", TimeText(time_us),
-                      " in place of ", TimeText(baseline_us), ".\n");
+  return "Time saved per step in the products above, with each part in its fastest form:\n" +
+         table.ToString();
+}
+
+std::string BaselineAndMean(const std::vector<Result>& results) {
+  std::set<std::string> baselines;
+  int64_t measured = 0;
+  double log_sum = 0;
+  for (const Result& result : results) {
+    if (HasSpeedup(result)) baselines.insert(result.baseline_family);
+    if (!IsMeasured(result)) continue;
+    ++measured;
+    log_sum += std::log(result.speedup);
+  }
+  if (baselines.empty()) return "";
+  const std::string baseline = absl::StrCat("Baseline: ", absl::StrJoin(baselines, ", "), ".");
+  if (measured < 2) return baseline + "\n";
+  return absl::StrFormat("%s Geometric mean of the speed-up over %s: %.3fx.\n", baseline,
+                         Counted(measured, "problem"),
+                         std::exp(log_sum / static_cast<double>(measured)));
 }
 
 }  // namespace
 
 Result ResultOf(const WorkloadRow& row, const v1::Choice& choice) {
-  const bool borrowed = choice.has_tuned_problem();
-  Result result = FromTimes(row, choice, borrowed ? choice.tuned_problem() : choice.problem());
-  result.borrowed = borrowed;
+  const bool inexact = choice.has_tuned_problem();
+  Result result = FromTimes(row, choice, inexact ? choice.tuned_problem() : choice.problem());
+  const bool timed_at_this_m =
+      choice.match() == v1::MATCH_RANGE && choice.tuned_problem().m() == choice.problem().m();
+  result.borrowed = inexact && !timed_at_this_m;
+  result.low_edge = choice.low_edge();
   result.device_class = ClassText(choice.device_class());
   if (choice.match() == v1::MATCH_NONE) AddNote(result, "no match");
   if (choice.stale()) AddNote(result, "stale");
   if (choice.sustained()) AddNote(result, "sustained");
-  if (borrowed) {
+  if (choice.pinned()) AddNote(result, "pinned");
+  if (inexact) {
     AddNote(result, absl::StrCat(Word(choice.match()), ": ", ProblemText(choice.tuned_problem())));
   }
   return result;
@@ -106,6 +139,7 @@ std::string ResultTable(const std::vector<Result>& results) {
                {"GB/s", Align::kRight},
                {"baseline", Align::kRight},
                {"speed-up [95%]", Align::kRight},
+               {"at the low edge", Align::kRight},
                {"bare GEMM", Align::kRight},
                {"config"},
                {"note"}});
@@ -115,29 +149,35 @@ std::string ResultTable(const std::vector<Result>& results) {
                   each.timed ? TimeText(each.time_us) : "",
                   each.timed ? Figure(each.flops / each.time_us / 1e6) : "",
                   each.timed ? Figure(each.traffic_bytes / each.time_us / 1e3) : "",
-                  compared ? TimeText(each.baseline_us) : "", compared ? SpeedupText(each) : "",
+                  compared ? TimeText(each.baseline_us) : "",
+                  compared ? SpeedupText(each.speedup, each.speedup_interval) : "",
+                  SpeedupText(each.low_edge.speedup(), each.low_edge.speedup_interval()),
                   each.bare_us > 0 ? TimeText(each.bare_us) : "", each.config, each.note});
   }
   return table.ToString();
 }
 
 std::string Summary(const std::vector<Result>& results) {
-  std::set<std::string> baselines;
-  std::vector<Result> measured;
-  double log_sum = 0;
-  for (const Result& result : results) {
-    if (!HasSpeedup(result)) continue;
-    baselines.insert(result.baseline_family);
-    if (result.borrowed) continue;
-    measured.push_back(result);
-    log_sum += std::log(result.speedup);
+  const auto runs_once = [](const Result& each) { return each.count == 1 && each.uses.empty(); };
+  return std::ranges::all_of(results, runs_once) ? BaselineAndMean(results)
+                                                 : WorkloadSummary(results);
+}
+
+std::string WorkloadSummary(const std::vector<Result>& results) {
+  return BaselineAndMean(results) + TimeSaved(results);
+}
+
+std::string TimeSaved(const std::vector<Result>& results) {
+  std::vector<TimedRow> rows;
+  for (const Result& each : results) {
+    if (IsMeasured(each)) rows.push_back({each.count, each.uses, each.time_us, each.baseline_us});
   }
-  if (baselines.empty()) return "";
-  const std::string baseline = absl::StrCat("Baseline: ", absl::StrJoin(baselines, ", "), ".");
-  if (measured.size() < 2) return baseline + "\n";
-  const double mean = std::exp(log_sum / static_cast<double>(measured.size()));
-  return absl::StrFormat("%s Geometric mean of the speed-up over %s: %.3fx.\n%s", baseline,
-                         Counted(std::ssize(measured), "problem"), mean, WeightedTotal(measured));
+  const std::vector<StepTime> steps = StepTimes(rows);
+  if (steps.empty()) return "";
+  const StepTime& step = steps.front();
+  if (step.tokens > 0) return StepTable(steps);
+  return absl::StrCat("Time saved, with each run as often as its count: ", SavedText(step), " (",
+                      TimeText(step.time_us), " in place of ", TimeText(step.baseline_us), ").\n");
 }
 
 void PrintResults(const std::vector<Result>& results, const std::string& summary, bool json) {

@@ -13,7 +13,8 @@ namespace hone::cli {
 struct Result {
   std::string json;
   std::string name;
-  int32_t count = 1;
+  int64_t count = 1;
+  std::vector<Use> uses;
   std::string problem;
   std::string config;
   std::string baseline_family;
@@ -30,9 +31,10 @@ struct Result {
   double bare_us = 0;
   double speedup = 0;
   v1::Interval speedup_interval;
+  v1::LowEdge low_edge;  // Of a range, whose other figures are those at its greatest M.
 };
 
-// `row` lends its name and count.
+// `row` lends its name, count and uses.
 Result ResultOf(const WorkloadRow& row, const v1::Choice& choice);
 Result ResultOf(const WorkloadRow& row, const v1::BenchResult& bench);
 Result ResultOf(const WorkloadRow& row, const v1::Failure& failure);
@@ -40,9 +42,16 @@ Result ResultOf(const WorkloadRow& row, const v1::Failure& failure);
 // Names the device class in a column if there are several.
 std::string ResultTable(const std::vector<Result>& results);
 
-// A line under the table: the baseline and, for several problems, the geometric mean of the
-// speed-ups. Takes one result for each problem. Empty if none was timed.
+// What goes under the table: the baseline and, for several problems, the geometric mean of the
+// speed-ups. Then TimeSaved(), for a model or if there are counts. Takes one result for each
+// problem. Empty if none was timed.
 std::string Summary(const std::vector<Result>& results);
+
+// The same, ending with TimeSaved() whatever the counts.
+std::string WorkloadSummary(const std::vector<Result>& results);
+
+// The time of one step beside the baseline's: for a model, a table by token count.
+std::string TimeSaved(const std::vector<Result>& results);
 
 // To standard output, as JSON or as a table with `summary` below it.
 void PrintResults(const std::vector<Result>& results, const std::string& summary, bool json);

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "hone/v1/problem.pb.h"
 #include "support/status.h"
@@ -25,9 +27,12 @@ constexpr ProblemField kOptionalFields[] = {
     {"cache", "STATE", "Time with operands cold (default) or warm in the cache"},
     {"overlap", "on|off", "May start while the previous kernel ends (default: on with --constant)"},
     {"constant", "b", "No recent kernel writes B, so it may be read during that overlap"},
+    {"scaling", "MODE", "none (default); no kernel takes tensor, row, block or group:N"},
+    {"groups", "N", "Experts that share the M rows; no kernel takes them", true},
 };
 
 absl::Status SetField(const std::string& name, const std::string& text, v1::Problem& message) {
+  if (name == "m") return ParseM(name, text, message);
   if (name == "dtype") {
     const std::pair<std::string, std::string> types = absl::StrSplit(text, absl::MaxSplits(',', 1));
     message.set_a_dtype(types.first);
@@ -42,30 +47,36 @@ absl::Status SetField(const std::string& name, const std::string& text, v1::Prob
   }
   HONE_ASSIGN_OR_RETURN(const int32_t size, ParseSize(name, text));
   // The message would read it as the default.
-  if (size == 0 && name != "m" && name != "n" && name != "k") {
+  if (size == 0 && name != "n" && name != "k") {
     return InvalidArgument(name, ": 0 is too small; leave it out for the default");
   }
   v1::Problem::GetReflection()->SetInt32(&message, field, size);
   return absl::OkStatus();
 }
 
-absl::StatusOr<Problem> WithFields(v1::Problem message, const FieldValues& values) {
-  for (const auto& [name, text] : values) HONE_RETURN_IF_ERROR(SetField(name, text, message));
-  return ProblemFromProto(message);
-}
-
 }  // namespace
 
 std::span<const ProblemField> OptionalProblemFields() { return kOptionalFields; }
 
-absl::StatusOr<Problem> ProblemFromFields(const FieldValues& values) {
-  return WithFields(v1::Problem(), values);
+std::string FieldName(absl::string_view title) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(title), {{"-", "_"}, {" ", "_"}});
+}
+
+std::string ValueOr(const FieldValues& values, const std::string& name, absl::string_view usual) {
+  const auto found = values.find(name);
+  return found == values.end() ? std::string(usual) : found->second;
+}
+
+absl::Status SetFields(const FieldValues& values, v1::Problem& message) {
+  for (const auto& [name, text] : values) HONE_RETURN_IF_ERROR(SetField(name, text, message));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Problem> ProblemFromShape(absl::string_view shape, const FieldValues& values) {
   v1::Problem message;
   HONE_RETURN_IF_ERROR(ParseShape(shape, message));
-  return WithFields(std::move(message), values);
+  HONE_RETURN_IF_ERROR(SetFields(values, message));
+  return ProblemFromProto(message);
 }
 
 }  // namespace hone

@@ -23,10 +23,16 @@ std::span<const ProblemField> OptionalProblemFields();
 // Texts by field name. A field that is absent takes its default.
 using FieldValues = std::map<std::string, std::string>;
 
-// Takes m, n, k and the optional fields.
-absl::StatusOr<Problem> ProblemFromFields(const FieldValues& values);
+// A column's title or a JSON key as a name: "out_dtype" for "Out-DType".
+std::string FieldName(absl::string_view title);
 
-// The same, with m, n and k written as MxNxK.
+std::string ValueOr(const FieldValues& values, const std::string& name,
+                    absl::string_view usual = "");
+
+// Takes m, which may be a range, n, k and the optional fields. It checks only the numbers' form.
+absl::Status SetFields(const FieldValues& values, v1::Problem& message);
+
+// From MxNxK and the optional fields.
 absl::StatusOr<Problem> ProblemFromShape(absl::string_view shape, const FieldValues& values);
 
 }  // namespace hone

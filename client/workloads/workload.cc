@@ -1,15 +1,16 @@
 #include "client/workloads/workload.h"
 
-#include <algorithm>
-#include <optional>
+#include <set>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "client/workloads/csv.h"
-#include "client/workloads/whole_number.h"
+#include "client/workloads/cublaslt_log.h"
+#include "client/workloads/model.h"
+#include "client/workloads/readers.h"
+#include "kernels/choice/ranges.h"
+#include "support/arithmetic.h"
 #include "support/files.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -17,165 +18,177 @@
 namespace hone {
 namespace {
 
-using Cells = std::vector<std::string>;
-
 constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr int kMostLinesAboveHeader = 100;
-constexpr const char* kShapeColumns[] = {"m", "n", "k"};
+constexpr const char* kDefaultTokens = "1..8192";
 
-enum class ColumnKind : uint8_t { kUnknown, kText, kSize, kUnsupported };
+// Token counts and pieces of ranges, as their most and their least.
+using Tokens = std::set<std::pair<int64_t, int64_t>>;
 
-struct Column {
-  std::string name;
-  ColumnKind kind;
-};
-
-ColumnKind KindOf(const std::string& name) {
-  if (name == "m" || name == "n" || name == "k" || name == "count") return ColumnKind::kSize;
-  if (name == "name" || name == "a_dtype" || name == "b_dtype") return ColumnKind::kText;
-  // To ignore these would be to tune another problem than the one meant.
-  if (name == "groups" || name == "scaling") return ColumnKind::kUnsupported;
-  for (const ProblemField& field : OptionalProblemFields()) {
-    if (name == field.name) return field.is_size ? ColumnKind::kSize : ColumnKind::kText;
-  }
-  return ColumnKind::kUnknown;
-}
-
-// Empty unless the row names m, n and k.
-std::vector<Column> AsHeader(const Cells& cells) {
-  std::vector<Column> columns;
-  for (const std::string& cell : cells) {
-    const std::string name =
-        absl::StrReplaceAll(absl::AsciiStrToLower(cell), {{"-", "_"}, {" ", "_"}});
-    columns.push_back({name, KindOf(name)});
-  }
-  for (const char* name : kShapeColumns) {
-    if (std::ranges::find(columns, name, &Column::name) == columns.end()) return {};
-  }
-  return columns;
-}
-
-// A reader that stands just past the header, and that header.
-struct Table {
-  CsvReader reader;
-  std::vector<Column> columns;
-  int header_line;
-};
-
-absl::StatusOr<Table> FindTable(absl::string_view text) {
-  for (const char separator : {',', ';', '\t'}) {
-    for (CsvReader reader(text, separator); reader.line() <= kMostLinesAboveHeader + 1;) {
-      const int line = reader.line();
-      std::vector<Column> columns = AsHeader(reader.NextRow().value_or(Cells()));
-      if (!columns.empty()) return Table{reader, std::move(columns), line};
-      if (reader.done()) break;
+absl::StatusOr<Tokens> ParseTokens(absl::string_view list) {
+  Tokens tokens;
+  for (const absl::string_view text : absl::StrSplit(list, ',')) {
+    v1::Problem sizes;
+    HONE_RETURN_IF_ERROR(ParseM("--tokens", text, sizes));
+    if (sizes.m() == 0)
+      return InvalidArgument("--tokens: ", Quoted(text),
+                             " is too few; write a list such as 1,16,4096");
+    for (const MRange piece :
+         SplitRange({sizes.min_m() > 0 ? sizes.min_m() : sizes.m(), sizes.m()})) {
+      tokens.emplace(piece.most, piece.least);
     }
   }
-  return InvalidArgument("no line names the columns m, n and k; ",
-                         "save the file as CSV in UTF-8, with a header such as name,m,n,k");
+  return tokens;
 }
 
-absl::Status CheckColumns(const std::vector<Column>& columns, std::vector<std::string>& warnings) {
-  for (const Column& column : columns) {
-    if (column.kind == ColumnKind::kUnknown) {
-      if (!column.name.empty()) warnings.push_back("ignoring the column " + Quoted(column.name));
-    } else if (std::ranges::count(columns, column.name, &Column::name) > 1) {
-      return InvalidArgument("two columns are named ", column.name, "; keep one");
+absl::StatusOr<int32_t> ParseRanks(absl::string_view flag, const std::optional<std::string>& text) {
+  int32_t ranks = 1;
+  if (!text || (absl::SimpleAtoi(*text, &ranks) && ranks > 0)) return ranks;
+  return InvalidArgument(flag, ": ", Quoted(*text), " is not a whole number above zero");
+}
+
+absl::Status AddPart(const Part& part, int index, const Tokens& tokens, WorkloadBuilder& builder) {
+  const auto rows = [&part](int64_t count) {
+    return CeilDiv(count * part.rows_per_token, part.ranks_sharing_rows);
+  };
+  for (int form = 0; form < std::ssize(part.forms); ++form) {
+    for (Entry entry : part.forms[form]) {
+      for (const auto& [most, least] : tokens) {
+        entry.fields["m"] = absl::StrCat(rows(least), "..", rows(most));
+        entry.use = {least,      most, index, form, static_cast<int>(part.forms[form].size()),
+                     entry.count};
+        HONE_RETURN_IF_ERROR(WithContext(builder.Add(/*line=*/0, entry), entry.name));
+      }
     }
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<FieldValues> ValuesOf(const Table& table, const Cells& cells) {
-  FieldValues values;
-  for (size_t i = 0; i < cells.size(); ++i) {
-    if (cells[i].empty()) continue;
-    if (i >= table.columns.size()) {
-      return InvalidArgument(Quoted(cells[i]), " is past the header's ", table.columns.size(),
-                             " columns; put quotes around a value that holds the separator");
+// Finds the format of a file that comes in blocks, and gives it to that format's reader.
+class Reading {
+ public:
+  Reading(const FieldValues& overrides, const ModelOptions& model)
+      : model_(model), builder_(overrides, workload_), log_(builder_) {}
+
+  // Whether it wants more.
+  bool Feed(absl::string_view block) {
+    const bool has_room = log_.Feed(block);
+    if (log_.recognised()) {
+      std::string().swap(text_);
+    } else {
+      too_long_ = std::ssize(text_) + std::ssize(block) > kMostWorkloadBytes;
+      if (!too_long_) absl::StrAppend(&text_, block);
     }
-    const auto& [name, kind] = table.columns[i];
-    if (kind == ColumnKind::kUnsupported && !absl::EqualsIgnoreCase(cells[i], "none")) {
-      return InvalidArgument(name, ": ", Quoted(cells[i]), " is not supported; remove the row");
+    return has_room && !too_long_;
+  }
+
+  absl::StatusOr<Workload> Finish() {
+    HONE_RETURN_IF_ERROR(log_.Finish());
+    HONE_RETURN_IF_ERROR(log_.recognised()
+                             ? builder_.Finish("the cuBLASLt log has no [Trace] line of a product; "
+                                               "run the program with CUBLASLT_LOG_LEVEL=2")
+                             : ReadText(absl::StripPrefix(text_, kByteOrderMark)));
+    if (!is_model_ && !model_.empty()) {
+      return InvalidArgument(
+          "--tokens, --tp and --ep are for a model's config.json, and this file lists its "
+          "problems");
     }
-    if (kind == ColumnKind::kText) values[name] = cells[i];
-    if (kind == ColumnKind::kSize) values[name] = PlainDigits(cells[i], table.reader.separator());
+    return std::move(workload_);
   }
-  return values;
-}
 
-std::optional<std::string> Take(FieldValues& values, const char* name) {
-  const auto node = values.extract(name);
-  return node ? std::optional(node.mapped()) : std::nullopt;
-}
-
-absl::StatusOr<WorkloadRow> RowOf(FieldValues values, const FieldValues& overrides) {
-  for (const char* name : kShapeColumns) {
-    if (!values.contains(name))
-      return InvalidArgument(name, " is empty; give every row m, n and k");
+ private:
+  absl::Status ReadText(absl::string_view text) {
+    if (too_long_) {
+      return InvalidArgument("more than ", WithCommas(kMostWorkloadBytes),
+                             " bytes with no line of a cuBLASLt log; split the file");
+    }
+    if (LooksLikeJson(text)) {
+      HONE_RETURN_IF_ERROR(ReadJsonRecords(text, [this](int64_t line, const FieldValues& record) {
+        return ReadObject(line, record);
+      }));
+      return builder_.Finish("the JSON holds no problems");
+    }
+    if (std::optional<CsvRecords> table = CsvRecords::Find(text)) {
+      HONE_RETURN_IF_ERROR(IsCutlassCsv(*table) ? ReadCutlassCsv(*table, builder_)
+                                                : ReadOwnCsv(*table, builder_));
+      return builder_.Finish(
+          absl::StrCat("no problems follow the header on line ", table->header_line()));
+    }
+    if (std::optional<CsvReader> reader = FindTunableOps(text)) {
+      HONE_RETURN_IF_ERROR(ReadTunableOps(*reader, builder_));
+      return builder_.Finish("the TunableOp file lists no products");
+    }
+    return InvalidArgument(
+        "no line names the columns m, n and k, none is TunableOp's or cuBLASLt's, and the file "
+        "does not start as JSON does; save it in UTF-8, and a CSV with a header such as "
+        "name,m,n,k");
   }
-  WorkloadRow row;
-  row.name = Take(values, "name").value_or("");
-  HONE_ASSIGN_OR_RETURN(row.count, ParseSize("count", Take(values, "count").value_or("1")));
-  if (overrides.contains("dtype")) values.erase("b_dtype");
-  for (const auto& [name, text] : overrides) values[name] = text;
-  HONE_ASSIGN_OR_RETURN(row.problem, ProblemFromFields(values));
-  return row;
-}
 
-bool IsBlankOrComment(const Cells& cells) {
-  return std::ranges::all_of(cells, &std::string::empty) || absl::StartsWith(cells.front(), "# ");
-}
+  absl::Status ReadObject(int64_t line, const FieldValues& record) {
+    const bool is_first = !std::exchange(has_object_, true);
+    if (is_model_ || (!is_first && IsModelConfig(record))) {
+      return OnLine(line, InvalidArgument("a model's config must be alone in its file"));
+    }
+    if (IsModelConfig(record)) return ReadModel(record);
+    if (IsCutlassJson(record)) return ReadCutlassJson(line, record, builder_);
+    if (!record.contains("m") && !record.contains("problem.m")) {
+      return OnLine(
+          line, InvalidArgument("the object has neither a problem's m nor a model's hidden_size"));
+    }
+    return ReadOwnJson(line, record, builder_);
+  }
 
-// The sums in such a row would pass for a shape.
-bool IsTotals(const Cells& cells) {
-  return std::ranges::any_of(cells, [](const std::string& cell) {
-    return absl::EqualsIgnoreCase(cell, "total") || absl::EqualsIgnoreCase(cell, "totals");
-  });
-}
-
-absl::Status ReadRow(Table& table, const FieldValues& overrides, Workload& workload) {
-  const int line = table.reader.line();
-  HONE_ASSIGN_OR_RETURN(const Cells cells, table.reader.NextRow());
-  if (IsBlankOrComment(cells)) return absl::OkStatus();
-  if (IsTotals(cells)) {
-    workload.warnings.push_back(absl::StrCat("ignoring the totals on line ", line));
+  absl::Status ReadModel(const FieldValues& config) {
+    is_model_ = true;
+    HONE_ASSIGN_OR_RETURN(const Tokens tokens, ParseTokens(model_.tokens.value_or(kDefaultTokens)));
+    Ranks ranks;
+    HONE_ASSIGN_OR_RETURN(ranks.tensor, ParseRanks("--tp", model_.tensor_parallel));
+    HONE_ASSIGN_OR_RETURN(ranks.expert, ParseRanks("--ep", model_.expert_parallel));
+    HONE_ASSIGN_OR_RETURN(const std::vector<Part> parts, PartsOf(config, ranks, builder_));
+    for (int i = 0; i < std::ssize(parts); ++i) {
+      HONE_RETURN_IF_ERROR(AddPart(parts[i], i, tokens, builder_));
+    }
     return absl::OkStatus();
   }
-  if (workload.rows.size() == kMostWorkloadRows) {
-    return InvalidArgument("more than ", WithCommas(kMostWorkloadRows), " rows; split the file");
-  }
-  HONE_ASSIGN_OR_RETURN(FieldValues values, ValuesOf(table, cells));
-  HONE_ASSIGN_OR_RETURN(workload.rows.emplace_back(), RowOf(std::move(values), overrides));
-  return absl::OkStatus();
-}
 
-absl::Status OnLine(int line, const absl::Status& status) {
-  return WithContext(status, absl::StrCat("line ", line));
-}
+  const ModelOptions& model_;
+  Workload workload_;
+  WorkloadBuilder builder_;
+  CublasLtLog log_;
+  std::string text_;  // Kept until it proves to be a log.
+  bool too_long_ = false;
+  bool has_object_ = false;
+  bool is_model_ = false;
+};
 
 }  // namespace
 
-absl::StatusOr<Workload> ParseWorkload(absl::string_view text, const FieldValues& overrides) {
-  HONE_ASSIGN_OR_RETURN(Table table, FindTable(absl::StripPrefix(text, kByteOrderMark)));
-  Workload workload;
-  HONE_RETURN_IF_ERROR(OnLine(table.header_line, CheckColumns(table.columns, workload.warnings)));
-  while (!table.reader.done()) {
-    const int line = table.reader.line();
-    HONE_RETURN_IF_ERROR(OnLine(line, ReadRow(table, overrides, workload)));
-  }
-  if (workload.rows.empty()) {
-    return InvalidArgument("no problems follow the header on line ", table.header_line);
-  }
-  return workload;
+absl::StatusOr<Workload> ParseWorkload(absl::string_view text, const FieldValues& overrides,
+                                       const ModelOptions& model) {
+  Reading reading(overrides, model);
+  reading.Feed(text);
+  return reading.Finish();
 }
 
 absl::StatusOr<Workload> ReadWorkload(const std::filesystem::path& path,
-                                      const FieldValues& overrides) {
-  HONE_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMostWorkloadBytes));
-  absl::StatusOr<Workload> workload = ParseWorkload(text, overrides);
+                                      const FieldValues& overrides, const ModelOptions& model) {
+  Reading reading(overrides, model);
+  HONE_RETURN_IF_ERROR(
+      ReadBlocks(path, [&](absl::string_view block) { return reading.Feed(block); }));
+  absl::StatusOr<Workload> workload = reading.Finish();
   if (!workload.ok()) return WithContext(workload.status(), path.string());
   return workload;
+}
+
+absl::StatusOr<std::vector<WorkloadRow>> RowsOfShape(absl::string_view shape,
+                                                     const FieldValues& fields) {
+  HONE_ASSIGN_OR_RETURN(const Problem whole, ProblemFromShape(shape, fields));
+  if (!whole.is_range()) return std::vector<WorkloadRow>{{.problem = whole}};
+  const Entry sizes = {.fields = {{"m", absl::StrCat(whole.min_m, "..", whole.m())},
+                                  {"n", absl::StrCat(whole.n())},
+                                  {"k", absl::StrCat(whole.k())}}};
+  Workload workload;
+  HONE_RETURN_IF_ERROR(WorkloadBuilder(fields, workload).Add(/*line=*/0, sizes));
+  return std::move(workload.rows);
 }
 
 }  // namespace hone

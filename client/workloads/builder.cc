@@ -1,0 +1,241 @@
+#include "client/workloads/builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "client/workloads/workload.h"
+#include "kernels/choice/ranges.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t kMostWarnings = 20;
+constexpr size_t kMostMergedNameBytes = 40;
+
+// People may name these, although hone computes in none of them.
+constexpr absl::string_view kForeignTypes[] = {"tf32", "mxfp8", "mxfp4", "nvfp4", "e2m1", "fp4",
+                                               "s4",   "int4",  "u4",    "u8",    "uint8"};
+
+std::string Lower(absl::string_view text) {
+  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
+}
+
+std::string TypeName(absl::string_view text, absl::string_view usual) {
+  const absl::StatusOr<DType> type = ParseDType(text);
+  return type.ok() ? std::string(Name(*type)) : Lower(text.empty() ? usual : text);
+}
+
+absl::Status CheckType(absl::string_view field, absl::string_view text, bool any_type) {
+  const std::string name = Lower(text);
+  if (name.empty() || std::ranges::count(kForeignTypes, name) > 0) return absl::OkStatus();
+  if (any_type && std::ranges::all_of(name, absl::ascii_isgraph)) return absl::OkStatus();
+  return WithContext(ParseDType(text).status(), field);
+}
+
+absl::Status CheckScaling(absl::string_view text) {
+  const std::string lower = Lower(text);
+  absl::string_view mode = lower;
+  int group = 0;
+  if (mode.empty() || mode == "none" || mode == "tensor" || mode == "row" || mode == "block" ||
+      (absl::ConsumePrefix(&mode, "group:") && absl::SimpleAtoi(mode, &group) && group > 0)) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("scaling: unknown mode ", Quoted(text),
+                         "; use none, tensor, row, block or group:N");
+}
+
+// Empty if some kernel takes these types, this scaling and these groups.
+std::string WhyNoKernel(const v1::Problem& message) {
+  for (const std::string& type : {message.a_dtype(), message.b_dtype(), message.out_dtype()}) {
+    if (!type.empty() && !ParseDType(type).ok()) return "no kernel takes " + Lower(type);
+  }
+  v1::Problem kind;
+  kind.set_a_dtype(message.a_dtype());
+  kind.set_b_dtype(message.b_dtype());
+  kind.set_out_dtype(message.out_dtype());
+  kind.set_scaling(message.scaling());
+  kind.set_groups(message.groups());
+  const absl::Status status = ProblemFromProto(kind).status();
+  if (status.ok()) return "";
+  // The cause alone, from "field: cause; fix".
+  const absl::string_view cause = status.message().substr(status.message().find(' ') + 1);
+  return std::string(cause.substr(0, cause.find(';')));
+}
+
+absl::string_view UsualOutputType(absl::string_view a_type) {
+  if (a_type == "tf32") return "f32";
+  if (a_type == "s8") return "s32";
+  const absl::StatusOr<DType> type = ParseDType(a_type);
+  return type.ok() && CanMultiply(*type) ? a_type : "bf16";
+}
+
+// The same product in bf16 checks the other fields, and fills in their defaults.
+absl::StatusOr<UntunableRow> Described(const v1::Problem& message) {
+  v1::Problem plain = message;
+  plain.clear_a_dtype();
+  plain.clear_b_dtype();
+  plain.clear_out_dtype();
+  plain.clear_scaling();
+  plain.clear_groups();
+  HONE_ASSIGN_OR_RETURN(const Problem stand_in, ProblemFromProto(plain));
+  UntunableRow row = {.problem = ToProto(stand_in), .text = ToString(stand_in)};
+  v1::Problem& problem = row.problem;
+  problem.set_a_dtype(TypeName(message.a_dtype(), "bf16"));
+  problem.set_b_dtype(TypeName(message.b_dtype(), problem.a_dtype()));
+  const absl::string_view usual_output = UsualOutputType(problem.a_dtype());
+  const bool epilogue_sets_type = stand_in.d.type != DType::kBF16;
+  if (!epilogue_sets_type) problem.set_out_dtype(TypeName(message.out_dtype(), usual_output));
+  if (Lower(message.scaling()) != "none") problem.set_scaling(Lower(message.scaling()));
+  problem.set_groups(message.groups());
+
+  const auto add = [&row](absl::string_view flag, absl::string_view value, bool is_usual) {
+    if (!is_usual) absl::StrAppend(&row.text, " --", flag, " ", value);
+  };
+  const std::string types = problem.a_dtype() == problem.b_dtype()
+                                ? problem.a_dtype()
+                                : absl::StrCat(problem.a_dtype(), ",", problem.b_dtype());
+  add("dtype", types, types == "bf16");
+  add("out-dtype", problem.out_dtype(), epilogue_sets_type || problem.out_dtype() == usual_output);
+  add("scaling", problem.scaling(), problem.scaling().empty());
+  add("groups", absl::StrCat(problem.groups()), problem.groups() == 0);
+  return row;
+}
+
+// So that they follow a flag that changes the layout or the epilogue, and a range's pieces.
+void DropPackedLeading(v1::Problem& message) {
+  const std::string layout = Lower(message.layout().empty() ? "rcr" : message.layout());
+  if (layout.size() != 3) return;
+  if (message.lda() == (layout[0] == 'r' ? message.k() : message.m())) message.clear_lda();
+  if (message.ldb() == (layout[1] == 'r' ? message.n() : message.k())) message.clear_ldb();
+  if (message.ldd() == (layout[2] == 'r' ? message.n() : message.m())) message.clear_ldd();
+}
+
+absl::StatusOr<v1::Problem> MessageOf(const FieldValues& fields, const FieldValues& overrides,
+                                      bool any_type) {
+  v1::Problem message;
+  HONE_RETURN_IF_ERROR(SetFields(fields, message));
+  if (message.min_m() == 0) DropPackedLeading(message);
+  if (overrides.contains("dtype")) message.clear_b_dtype();
+  HONE_RETURN_IF_ERROR(SetFields(overrides, message));
+  const bool any_operand = any_type && !overrides.contains("dtype");
+  HONE_RETURN_IF_ERROR(CheckType("a_dtype", message.a_dtype(), any_operand));
+  HONE_RETURN_IF_ERROR(CheckType("b_dtype", message.b_dtype(), any_operand));
+  HONE_RETURN_IF_ERROR(
+      CheckType("out_dtype", message.out_dtype(), any_type && !overrides.contains("out_dtype")));
+  HONE_RETURN_IF_ERROR(CheckScaling(message.scaling()));
+  return message;
+}
+
+// The row with this key, or else `fresh`, with the entry's name and count added.
+template <typename Row>
+Row& Merge(const Entry& entry, const std::string& key, Row fresh,
+           std::map<std::string, size_t>& positions, std::vector<Row>& rows) {
+  const auto [position, is_new] = positions.emplace(key, rows.size());
+  if (is_new) rows.emplace_back(std::move(fresh)).count = 0;
+  Row& row = rows[position->second];
+  row.count = std::min(row.count + entry.count, kMostCount);
+  if (row.name.empty()) {
+    row.name = entry.name;
+  } else if (!entry.name.empty() && row.name.size() + entry.name.size() < kMostMergedNameBytes &&
+             !absl::StrContains("+" + row.name + "+", "+" + entry.name + "+")) {
+    absl::StrAppend(&row.name, "+", entry.name);
+  }
+  return row;
+}
+
+}  // namespace
+
+void Entry::SetTypes(const std::string& a, const std::string& b, const std::string& d) {
+  const std::string a_type = TypeName(a, "bf16");
+  fields["a_dtype"] = a_type;
+  if (TypeName(b, a_type) != a_type) fields["b_dtype"] = b;
+  if (!d.empty() && TypeName(d, "") != UsualOutputType(a_type)) fields["out_dtype"] = d;
+}
+
+absl::Status OnLine(int64_t line, const absl::Status& status) {
+  return WithContext(status, absl::StrCat("line ", line));
+}
+
+absl::Status WorkloadBuilder::Add(int64_t line, const Entry& entry) {
+  HONE_RETURN_IF_ERROR(AddPieces(line, entry, /*any_type=*/!entry.obstacle.empty()));
+  return CheckSize();
+}
+
+absl::Status WorkloadBuilder::AddOrSkip(int64_t line, const absl::StatusOr<Entry>& entry) {
+  const absl::Status status =
+      entry.ok() ? AddPieces(line, *entry, /*any_type=*/true) : entry.status();
+  if (!status.ok()) Skip(line, status);
+  return CheckSize();
+}
+
+void WorkloadBuilder::Skip(int64_t line, const absl::Status& cause) {
+  const absl::Status located = OnLine(line, cause);
+  first_skipped_.Update(located);
+  Warn(absl::StrCat("skipping ", located.message()));
+}
+
+void WorkloadBuilder::Warn(const std::string& warning) {
+  std::vector<std::string>& warnings = workload_.warnings;
+  if (std::ranges::find(warnings, warning) != warnings.end()) return;
+  if (warnings.size() < kMostWarnings) {
+    warnings.push_back(warning);
+  } else {
+    ++dropped_warnings_;
+  }
+}
+
+absl::Status WorkloadBuilder::Finish(absl::string_view if_empty) {
+  if (rows_.empty() && untunable_.empty()) {
+    return first_skipped_.ok() ? InvalidArgument(if_empty) : first_skipped_;
+  }
+  if (dropped_warnings_ > 0) {
+    workload_.warnings.push_back("and " + Counted(dropped_warnings_, "more warning"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WorkloadBuilder::AddPieces(int64_t line, const Entry& entry, bool any_type) {
+  HONE_ASSIGN_OR_RETURN(v1::Problem message, MessageOf(entry.fields, overrides_, any_type));
+  const MRange range = {message.min_m(), message.m()};
+  if (entry.use || range.least == 0 || range.least > range.most) {
+    return AddPiece(line, entry, message);
+  }
+  for (const MRange piece : SplitRange(range)) {
+    message.set_min_m(static_cast<int32_t>(piece.least));
+    message.set_m(static_cast<int32_t>(piece.most));
+    HONE_RETURN_IF_ERROR(AddPiece(line, entry, message));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WorkloadBuilder::AddPiece(int64_t line, const Entry& entry,
+                                       const v1::Problem& message) {
+  const absl::StatusOr<Problem> problem = ProblemFromProto(message);
+  if (problem.ok() && entry.obstacle.empty()) {
+    WorkloadRow& row =
+        Merge<WorkloadRow>(entry, ToString(*problem), {.problem = *problem}, rows_, workload_.rows);
+    if (entry.use) row.uses.push_back(*entry.use);
+    return absl::OkStatus();
+  }
+  const std::string reason = entry.obstacle.empty() ? WhyNoKernel(message) : entry.obstacle;
+  if (reason.empty()) return problem.status();
+  HONE_ASSIGN_OR_RETURN(UntunableRow row, Described(message));
+  row.line = line;
+  row.reason = reason;
+  Merge(entry, row.text + reason, row, untunable_, workload_.untunable);
+  return absl::OkStatus();
+}
+
+absl::Status WorkloadBuilder::CheckSize() const {
+  if (rows_.size() + untunable_.size() <= kMostWorkloadRows) return absl::OkStatus();
+  return InvalidArgument("more than ", WithCommas(kMostWorkloadRows),
+                         " different problems; split the file");
+}
+
+}  // namespace hone

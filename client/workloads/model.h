@@ -1,0 +1,35 @@
+// The products in one forward step of a transformer, from its Hugging Face config.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/workloads/builder.h"
+
+namespace hone {
+
+// Entries that lack only M. Together they do a part's work.
+using Form = std::vector<Entry>;
+
+struct Part {
+  std::vector<Form> forms;  // Alternatives.
+  // M is the tokens times this fraction, rounded up. It is not 1 for routed experts.
+  int64_t rows_per_token = 1;
+  int64_t ranks_sharing_rows = 1;
+};
+
+struct Ranks {
+  int64_t tensor = 1;
+  int64_t expert = 1;
+};
+
+// `config` is a record from ReadJsonRecords().
+bool IsModelConfig(const FieldValues& config);
+
+// As one rank runs them. `builder` is warned of what is left out.
+absl::StatusOr<std::vector<Part>> PartsOf(const FieldValues& config, Ranks ranks,
+                                          WorkloadBuilder& builder);
+
+}  // namespace hone
