@@ -107,27 +107,33 @@ absl::StatusOr<UntunableRow> Described(const v1::Problem& message) {
   return row;
 }
 
-// So that they follow a flag that changes the layout or the epilogue, and a range's pieces.
-void DropPackedLeading(v1::Problem& message) {
+// Packed ones go, so that they follow a flag that changes the layout. So does whatever a trace
+// holds for a single row: PyTorch records any stride there, even one shorter than the row.
+void DropIdleLeading(v1::Problem& message, bool traced) {
   const std::string layout = Lower(message.layout().empty() ? "rcr" : message.layout());
   if (layout.size() != 3) return;
-  if (message.lda() == (layout[0] == 'r' ? message.k() : message.m())) message.clear_lda();
-  if (message.ldb() == (layout[1] == 'r' ? message.n() : message.k())) message.clear_ldb();
-  if (message.ldd() == (layout[2] == 'r' ? message.n() : message.m())) message.clear_ldd();
+  const auto is_idle = [&](int32_t leading, char letter, int32_t rows, int32_t columns) {
+    const int32_t inner = letter == 'r' ? columns : rows;
+    const int32_t outer = letter == 'r' ? rows : columns;
+    return leading == inner || (traced && outer == 1 && (message.batch() <= 1 || leading < inner));
+  };
+  if (is_idle(message.lda(), layout[0], message.m(), message.k())) message.clear_lda();
+  if (is_idle(message.ldb(), layout[1], message.k(), message.n())) message.clear_ldb();
+  if (is_idle(message.ldd(), layout[2], message.m(), message.n())) message.clear_ldd();
 }
 
 absl::StatusOr<v1::Problem> MessageOf(const FieldValues& fields, const FieldValues& overrides,
-                                      bool any_type) {
+                                      bool traced) {
   v1::Problem message;
   HONE_RETURN_IF_ERROR(SetFields(fields, message));
-  if (message.min_m() == 0) DropPackedLeading(message);
+  if (message.min_m() == 0) DropIdleLeading(message, traced);
   if (overrides.contains("dtype")) message.clear_b_dtype();
   HONE_RETURN_IF_ERROR(SetFields(overrides, message));
-  const bool any_operand = any_type && !overrides.contains("dtype");
+  const bool any_operand = traced && !overrides.contains("dtype");
   HONE_RETURN_IF_ERROR(CheckType("a_dtype", message.a_dtype(), any_operand));
   HONE_RETURN_IF_ERROR(CheckType("b_dtype", message.b_dtype(), any_operand));
   HONE_RETURN_IF_ERROR(
-      CheckType("out_dtype", message.out_dtype(), any_type && !overrides.contains("out_dtype")));
+      CheckType("out_dtype", message.out_dtype(), traced && !overrides.contains("out_dtype")));
   HONE_RETURN_IF_ERROR(CheckScaling(message.scaling()));
   return message;
 }
@@ -163,13 +169,13 @@ absl::Status OnLine(int64_t line, const absl::Status& status) {
 }
 
 absl::Status WorkloadBuilder::Add(int64_t line, const Entry& entry) {
-  HONE_RETURN_IF_ERROR(AddPieces(line, entry, /*any_type=*/!entry.obstacle.empty()));
+  HONE_RETURN_IF_ERROR(AddPieces(line, entry, /*traced=*/!entry.obstacle.empty()));
   return CheckSize();
 }
 
 absl::Status WorkloadBuilder::AddOrSkip(int64_t line, const absl::StatusOr<Entry>& entry) {
   const absl::Status status =
-      entry.ok() ? AddPieces(line, *entry, /*any_type=*/true) : entry.status();
+      entry.ok() ? AddPieces(line, *entry, /*traced=*/true) : entry.status();
   if (!status.ok()) Skip(line, status);
   return CheckSize();
 }
@@ -200,10 +206,11 @@ absl::Status WorkloadBuilder::Finish(absl::string_view if_empty) {
   return absl::OkStatus();
 }
 
-absl::Status WorkloadBuilder::AddPieces(int64_t line, const Entry& entry, bool any_type) {
-  HONE_ASSIGN_OR_RETURN(v1::Problem message, MessageOf(entry.fields, overrides_, any_type));
+absl::Status WorkloadBuilder::AddPieces(int64_t line, const Entry& entry, bool traced) {
+  HONE_ASSIGN_OR_RETURN(v1::Problem message, MessageOf(entry.fields, overrides_, traced));
   const MRange range = {message.min_m(), message.m()};
-  if (entry.use || range.least == 0 || range.least > range.most) {
+  // The edges are those of one product's tiles, which say nothing of a sum over groups.
+  if (entry.use || message.groups() > 0 || range.least == 0 || range.least > range.most) {
     return AddPiece(line, entry, message);
   }
   for (const MRange piece : SplitRange(range)) {

@@ -55,7 +55,7 @@ class WorkloadBuilder {
   absl::Status Finish(absl::string_view if_empty);
 
  private:
-  absl::Status AddPieces(int64_t line, const Entry& entry, bool any_type);
+  absl::Status AddPieces(int64_t line, const Entry& entry, bool traced);
   absl::Status AddPiece(int64_t line, const Entry& entry, const v1::Problem& message);
   absl::Status CheckSize() const;
 

@@ -122,7 +122,7 @@ class Model {
     AddFeedForward();
     const int64_t words = config_.SizeOr({"vocab_size"}, 0);
     if (words > 0)
-      AddPart({{Unquantised(1).Product("head", CeilDiv(words, ranks_.tensor), hidden_)}});
+      AddPart({{Unquantised(1).Product("head", DivideUp(words, ranks_.tensor), hidden_)}});
     WarnOfOtherParts();
     HONE_RETURN_IF_ERROR(config_.status());
     return std::move(parts_);
@@ -137,7 +137,7 @@ class Model {
       config_.Check(
           InvalidArgument(flag, " ", ranks, " does not divide the model's ", size, " ", what));
     }
-    return CeilDiv(size, ranks);
+    return DivideUp(size, ranks);
   }
   int64_t Shard(int64_t size, absl::string_view what) {
     return Shard(size, what, "--tp", ranks_.tensor);
@@ -200,7 +200,7 @@ class Model {
 
   // Both return the width of the attention's result on this rank.
   int64_t AddQkv(Weights weights, int64_t heads) {
-    const int64_t head_size = config_.SizeOr({"head_dim"}, CeilDiv(hidden_, heads));
+    const int64_t head_size = config_.SizeOr({"head_dim"}, DivideUp(hidden_, heads));
     const int64_t kv_heads = config_.SizeOr({"num_key_value_heads", "num_kv_heads"},
                                             config_.Flag({"multi_query"}, false) ? 1 : heads);
     const int64_t width = Shard(heads, "attention heads") * head_size;

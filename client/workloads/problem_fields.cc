@@ -72,6 +72,12 @@ absl::Status SetFields(const FieldValues& values, v1::Problem& message) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Problem> ProblemFromFields(const FieldValues& values) {
+  v1::Problem message;
+  HONE_RETURN_IF_ERROR(SetFields(values, message));
+  return ProblemFromProto(message);
+}
+
 absl::StatusOr<Problem> ProblemFromShape(absl::string_view shape, const FieldValues& values) {
   v1::Problem message;
   HONE_RETURN_IF_ERROR(ParseShape(shape, message));

@@ -32,7 +32,10 @@ std::string ValueOr(const FieldValues& values, const std::string& name,
 // Takes m, which may be a range, n, k and the optional fields. It checks only the numbers' form.
 absl::Status SetFields(const FieldValues& values, v1::Problem& message);
 
-// From MxNxK and the optional fields.
+// Takes the same fields, and checks the problem.
+absl::StatusOr<Problem> ProblemFromFields(const FieldValues& values);
+
+// The same, with m, n and k written as MxNxK.
 absl::StatusOr<Problem> ProblemFromShape(absl::string_view shape, const FieldValues& values);
 
 }  // namespace hone

@@ -48,7 +48,7 @@ absl::StatusOr<int32_t> ParseRanks(absl::string_view flag, const std::optional<s
 
 absl::Status AddPart(const Part& part, int index, const Tokens& tokens, WorkloadBuilder& builder) {
   const auto rows = [&part](int64_t count) {
-    return CeilDiv(count * part.rows_per_token, part.ranks_sharing_rows);
+    return DivideUp(count * part.rows_per_token, part.ranks_sharing_rows);
   };
   for (int form = 0; form < std::ssize(part.forms); ++form) {
     for (Entry entry : part.forms[form]) {

@@ -1,1 +1,2 @@
-hone_test(client SOURCES csv_test.cc results_test.cc workload_test.cc LINKS hone_cli rapidcheck)
+hone_test(client SOURCES csv_test.cc models_test.cc results_test.cc traces_test.cc workload_test.cc
+          LINKS hone_cli rapidcheck)

@@ -51,7 +51,34 @@ TEST(Results, TheSummaryCountsOnlyWhatWasMeasured) {
                      ResultOf({}, ChoiceOf("16x8x8", 20, 4)), ResultOf({}, nearest),
                      ResultOf({}, v1::Failure())}),
             "Baseline: cublaslt. Geometric mean of the speed-up over 2 problems: 2.000x.\n"
-            "Each run as often as its count, they take 50.00 us in place of 110.0 us.\n");
+            "Time saved, with each run as often as its count: 60.00 us (50.00 us in place of 110.0 "
+            "us).\n");
+}
+
+TEST(Results, ARangeShowsBothEdges) {
+  v1::Choice choice = ChoiceOf("9..16x8x8", 10, 1.5);
+  choice.set_pinned(true);
+  choice.mutable_low_edge()->set_speedup(1.25);
+  choice.mutable_low_edge()->mutable_speedup_interval()->set_low(1.2);
+  choice.mutable_low_edge()->mutable_speedup_interval()->set_high(1.3);
+  EXPECT_THAT(ResultTable({ResultOf({}, choice)}),
+              HasSubstr("1.50x [1.49, 1.52]  1.25x [1.20, 1.30]  sm90:stages=4  pinned\n"));
+}
+
+TEST(Results, AModelsPartCountsOnceInItsFastestWholeForm) {
+  const auto timed = [](std::vector<Use> uses, double time_us, double speedup) {
+    return ResultOf({.uses = std::move(uses)}, ChoiceOf("8x8x8", time_us, speedup));
+  };
+  // At 16 tokens, part 0 takes 2 * 10 joined and 2 * 3 + 4 * 2 apart. At 64, its second form lacks
+  // a row. Part 1 shares a row with it.
+  const std::vector<Result> results = {
+      timed({{9, 16, 0, 0, 1, 2}}, 10, 5), timed({{9, 16, 0, 1, 2, 2}, {9, 16, 1, 0, 1, 1}}, 3, 2),
+      timed({{9, 16, 0, 1, 2, 4}}, 2, 1), timed({{64, 64, 0, 0, 1, 2}}, 20, 0.5),
+      timed({{64, 64, 0, 1, 2, 2}}, 1, 1)};
+  EXPECT_THAT(Summary(results),
+              testing::EndsWith("tokens      time  baseline      saved  speed-up\n"
+                                "    16  17.00 us  26.00 us    9.00 us     1.53x\n"
+                                "    64  40.00 us  20.00 us  -20.00 us     0.50x\n"));
 }
 
 TEST(Results, JsonHasEveryPromisedFieldEvenWithoutAMatch) {

@@ -3,23 +3,14 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
+#include "client/workloads/step.h"
+#include "tests/client/rows.h"
 
-namespace hone {
+namespace hone::test {
 namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-
-// Each row as "name: problem * count", or the error.
-std::vector<std::string> Rows(absl::string_view text, const FieldValues& overrides = {}) {
-  const absl::StatusOr<Workload> workload = ParseWorkload(text, overrides);
-  if (!workload.ok()) return {std::string(workload.status().message())};
-  std::vector<std::string> rows;
-  for (const WorkloadRow& row : workload->rows) {
-    rows.push_back(absl::StrCat(row.name, ": ", ToString(row.problem), " * ", row.count));
-  }
-  return rows;
-}
 
 TEST(Workload, NeedsOnlyTheShape) {
   EXPECT_THAT(Rows("m,n,k\n1,2,3\n0,5,0\n"), ElementsAre(": 1x2x3 * 1", ": 0x5x0 * 1"));
@@ -60,6 +51,54 @@ TEST(Workload, FlagsOverrideColumns) {
               ElementsAre(": 1x2x3 --dtype f32 --cache warm * 1"));
 }
 
+TEST(Workload, MergesEqualProblems) {
+  EXPECT_THAT(Rows("name,m,n,k,lda,count\na,1,2,3,,4000000000\nb,4,5,6,,\nc,1,2,3,3,4000000000\n"),
+              ElementsAre("a+c: 1x2x3 * 8000000000", "b: 4x5x6 * 1"));
+}
+
+TEST(Workload, SplitsRangesOfM) {
+  EXPECT_THAT(Rows("m,n,k,layout,count\n4..17,2,3,crr,5\n"),
+              ElementsAre(": 4..8x2x3 --layout crr * 5", ": 9..16x2x3 --layout crr * 5",
+                          ": 17x2x3 --layout crr * 5"));
+  const std::vector<WorkloadRow> pieces = *RowsOfShape("1..8192x64x32", {{"dtype", "f16"}});
+  EXPECT_EQ(pieces.size(), 15);
+  EXPECT_EQ(ToString(pieces.back().problem), "4097..8192x64x32 --dtype f16");
+}
+
+TEST(Workload, KeepsWhatNoKernelTakesApart) {
+  EXPECT_THAT(
+      Rows("m,n,k,dtype,scaling,groups\n1,2,3,FP8,Block,\n1,2,3,,,8\n1,2,3,,,\n"
+           "1,2,3,\"bf16,s4\",group:128,\n1,2,3,e4m3,block,\n"),
+      ElementsAre(": 1x2x3 * 1",
+                  ": 1x2x3 --dtype e4m3 --scaling block * 2 ! 2: no kernel multiplies e4m3",
+                  ": 1x2x3 --groups 8 * 1 ! 3: no kernel takes groups of rows",
+                  ": 1x2x3 --dtype bf16,s4 --scaling group:128 * 1 ! 5: no kernel takes s4"));
+}
+
+TEST(Workload, ReadsJsonAsAnArrayOrAsLines) {
+  for (const char* text : {
+           R"([{"name": "q", "m": 16, "n": 64.0, "k": "32", "dtype": "f16", "count": 3}])",
+           "\xEF\xBB\xBF"
+           R"({"Name": "q", "count": 1, "problem": {"m": 16, "n": 64, "k": 32, "a_dtype": "f16"}}
+              {"m": 16, "n": 64, "k": 32, "dtype": "half", "count": 2, "batch": null})",
+       }) {
+    EXPECT_THAT(Rows(text), ElementsAre("q: 16x64x32 --dtype f16 * 3")) << text;
+  }
+}
+
+TEST(Workload, OnlyAModelTakesTokens) {
+  EXPECT_THAT(Rows("m,n,k\n1,2,3\n", {}, {.tokens = "16"}),
+              ElementsAre(HasSubstr("are for a model's config.json")));
+}
+
+TEST(Workload, WeighsRowsByCountTimesDuration) {
+  const std::vector<double> weights =
+      WeightsOf(ParseWorkload("m,n,k,count\n4096,8192,4096,1\n8192,4096,4096,3\n8,8,8,0\n")->rows);
+  EXPECT_DOUBLE_EQ(weights[1], 3 * weights[0]);
+  EXPECT_GT(weights[0], 100 * weights[2]);
+  EXPECT_GT(weights[2], 0);
+}
+
 TEST(Workload, ErrorsNameTheLineAndTheCause) {
   const std::pair<const char*, const char*> cases[] = {
       {"", "no line names the columns m, n and k"},
@@ -72,10 +111,20 @@ TEST(Workload, ErrorsNameTheLineAndTheCause) {
       {"m;n;k\n1;4.096;3\n", "line 2: n: \"4.096\" is not a size"},
       {"m,n,k\n1,4,096,3\n", "line 2: \"3\" is past the header's 3 columns"},
       {"m,n,k,batch\n1,2,3,0\n", "line 2: batch: 0 is too small"},
-      {"m,n,k,count\n1,2,3,many\n", "line 2: count: \"many\" is not a size"},
+      {"m,n,k,count\n1,2,3,many\n", "line 2: count: \"many\" is not a whole number"},
       {"name,m,n,k,dtype\n\"a\nb\",1,2,3,\nc,1,2,3,int3\n", "line 4: a_dtype: unknown type"},
       {"name,m,n,k\n\"a,1,2,3\n", "line 2: a quote is never closed"},
-      {"m,n,k,groups\n1,2,3,8\n", "line 2: groups: \"8\" is not supported"},
+      {"m,n,k,scaling\n1,2,3,blok\n", "line 2: scaling: unknown mode \"blok\""},
+      {"m,n,k,groups,layout\n1,2,3,8,rc\n", "line 2: layout: unknown layout"},
+      {"m,n,k\n9..2,2,3\n", "line 2: m: \"9..2\" is not a range"},
+      {"[]", "the JSON holds no problems"},
+      {"[{\"m\":1,\"n\":2,\"k\":3},\n{\"m\":1.5,\"n\":2,\"k\":3}]",
+       "line 2: m: \"1.5\" is not a size"},
+      {"[{\"m\":1,\"n\":2,\"k\":3},\n\n{\"m\" 1}]", "line 3: not valid JSON: syntax error"},
+      {"[{\"m\":1,\"n\":2,\"k\":3},7]", "line 1: \"7\" stands where an object should"},
+      {"{\"shapes\":[]}", "neither a problem's m nor a model's hidden_size"},
+      {"Validator,PT_VERSION,2.6.0\n", "the TunableOp file lists no products"},
+      {"[2026-01-01][cublasLt][1][Api][cublasLtCreate]\n", "CUBLASLT_LOG_LEVEL=2"},
   };
   for (const auto& [text, error] : cases) EXPECT_THAT(Rows(text), ElementsAre(HasSubstr(error)));
 }
@@ -85,9 +134,9 @@ TEST(Workload, FileErrorsNameTheFile) {
             absl::InvalidArgumentError("cannot read /no/such.csv: No such file or directory"));
   EXPECT_EQ(ReadWorkload("/", {}).status(),
             absl::InvalidArgumentError("cannot read /: Is a directory"));
-  EXPECT_EQ(ReadWorkload("/dev/zero", {}).status(),
-            absl::InvalidArgumentError("/dev/zero has more than 67,108,864 bytes"));
+  EXPECT_THAT(ReadWorkload("/dev/zero", {}).status().ToString(),
+              HasSubstr("/dev/zero: more than 67,108,864 bytes"));
 }
 
 }  // namespace
-}  // namespace hone
+}  // namespace hone::test

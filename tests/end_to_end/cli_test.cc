@@ -33,16 +33,16 @@ TEST_F(Cli, AWorkloadEndsWithATableAndTheGeometricMean) {
   StartDaemon();
   Write("model.csv", "Name;M;N;K\r\nup;8;64;32\r\ndown;8;32;64\r\nup again;8;64;32\r\n");
   const Finished finished = Hone("tune --workload model.csv --dtype f32 --budget 100ms");
-  EXPECT_THAT(finished, Exits(0, "2/3  8x32x64 --dtype f32  "));
+  EXPECT_THAT(finished, Exits(0, "2/2  8x32x64 --dtype f32  "));
   const std::string figures = R"( --dtype f32 +[0-9.,]+ us +[0-9.]+ +[0-9.]+ +[0-9.,]+ us +)"
                               R"([0-9.]+x \[[0-9.]+, [0-9.]+\]  cpu:)";
   EXPECT_THAT(
       Lines(finished.out),
       ElementsAre(ContainsRegex("^name +problem +time +TFLOP/s +GB/s +baseline +speed-up"),
-                  ContainsRegex("^up +8x64x32" + figures),
+                  ContainsRegex("^up.up again +8x64x32" + figures),
                   ContainsRegex("^down +8x32x64" + figures),
-                  ContainsRegex("^up again +8x64x32" + figures),
-                  ContainsRegex("^Baseline: openblas. Geometric mean .* 3 problems: [0-9.]+x")));
+                  ContainsRegex("^Baseline: openblas. Geometric mean .* 2 problems: [0-9.]+x"),
+                  StartsWith("Time saved, with each run as often as its count: ")));
   EXPECT_EQ(All<v1::Choice>("list").size(), 2);
 
   const std::string csv = Hone("trials 8x64x32 --dtype f32 --csv").out;
@@ -77,7 +77,7 @@ TEST_F(Cli, LocalKeepsItsChoicesInTheDatabase) {
 }
 
 TEST_F(Cli, CtrlCLeavesALocalDatabaseWithNoJobToResume) {
-  Write("shapes.csv", "m,n,k\n0,8,8\n64,64,64\n65,64,64\n");
+  Write("shapes.csv", "m,n,k,count\n0,8,8,10\n64,64,64,1\n65,64,64,1\n");
   const auto tune = StartHone("--local tune --workload shapes.csv --device cpu --exhaustive");
   ASSERT_TRUE(Eventually([&] { return !tune->Err().empty(); }));
   tune->Signal(SIGINT);

@@ -11,9 +11,10 @@ namespace {
 
 class Limits : public EndToEnd {
  protected:
+  // The counts have them tuned in order.
   void WriteShapes(int count) const {
-    std::string rows = "m,n,k\n";
-    for (int m = 1; m <= count; ++m) absl::StrAppend(&rows, m, ",64,64\n");
+    std::string rows = "m,n,k,count\n";
+    for (int m = 1; m <= count; ++m) absl::StrAppend(&rows, m, ",64,64,", count + 1 - m, "\n");
     Write("shapes.csv", rows);
   }
 

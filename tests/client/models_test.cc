@@ -1,0 +1,212 @@
+#include <map>
+
+#include "client/workloads/step.h"
+#include "tests/client/rows.h"
+
+namespace hone::test {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsSupersetOf;
+using ::testing::UnorderedElementsAre;
+
+// The rows, with a word in place of each long run of flags.
+std::vector<std::string> Brief(absl::string_view config, const ModelOptions& options = {"7"}) {
+  std::vector<std::string> rows = Problems(config, options);
+  for (std::string& row : rows) {
+    absl::StrReplaceAll({{"--epilogue 'D = acc + C[m,n]'", "residual"},
+                         {"--epilogue 'D = silu(acc.lo) * acc.hi'", "swiglu"},
+                         {"--epilogue 'D = acc + bias[n]'", "bias"},
+                         {"--dtype e4m3 --scaling block", "fp8"},
+                         {"--groups ", "/"}},
+                        &row);
+  }
+  return rows;
+}
+
+class Models : public Samples {
+ protected:
+  std::string Config(const std::string& name) const { return Sample("models/" + name + ".json"); }
+};
+
+TEST_F(Models, Llama) {
+  EXPECT_THAT(
+      Brief(Config("Meta-Llama-3.1-8B")),
+      UnorderedElementsAre("7x6144x4096 * 32", "7x4096x4096 * 64", "7x1024x4096 * 64",
+                           "7x4096x4096 residual * 32", "7x28672x4096 * 32", "7x14336x4096 * 64",
+                           "7x28672x4096 swiglu * 32", "7x4096x14336 * 32",
+                           "7x4096x14336 residual * 32", "7x128256x4096 * 1"));
+}
+
+TEST_F(Models, LlamaOnSixteenRanksKeepsAKvHeadAndFusesNoResidual) {
+  EXPECT_THAT(
+      Brief(Config("Meta-Llama-3.1-8B"), {"7", "16"}),
+      UnorderedElementsAre("7x512x4096 * 32", "7x256x4096 * 32", "7x128x4096 * 64",
+                           "7x4096x256 * 32", "7x1792x4096 * 32", "7x896x4096 * 64",
+                           "7x1792x4096 swiglu * 32", "7x4096x896 * 32", "7x8016x4096 * 1"));
+}
+
+TEST_F(Models, Qwen3) {
+  EXPECT_THAT(
+      Brief(Config("Qwen3-8B")),
+      UnorderedElementsAre("7x6144x4096 * 36", "7x4096x4096 * 72", "7x1024x4096 * 72",
+                           "7x4096x4096 residual * 36", "7x24576x4096 * 36", "7x12288x4096 * 72",
+                           "7x24576x4096 swiglu * 36", "7x4096x12288 * 36",
+                           "7x4096x12288 residual * 36", "7x151936x4096 * 1"));
+}
+
+TEST_F(Models, Qwen3InFp8) {
+  EXPECT_THAT(Brief(Config("Qwen3-32B-FP8")),
+              UnorderedElementsAre("7x10240x5120 fp8 * 64 !", "7x8192x5120 fp8 * 64 !",
+                                   "7x1024x5120 fp8 * 128 !", "7x5120x8192 fp8 * 64 !",
+                                   "7x5120x8192 residual fp8 * 64 !", "7x51200x5120 fp8 * 64 !",
+                                   "7x25600x5120 fp8 * 128 !", "7x51200x5120 swiglu fp8 * 64 !",
+                                   "7x5120x25600 fp8 * 64 !", "7x5120x25600 residual fp8 * 64 !",
+                                   "7x151936x5120 * 1"));
+  EXPECT_TRUE(ParseWorkload(Config("Qwen3-32B-FP8"), {{"dtype", "bf16"}, {"scaling", "none"}})
+                  ->untunable.empty());
+}
+
+TEST_F(Models, Qwen3WithExperts) {
+  EXPECT_THAT(Brief(Config("Qwen3-30B-A3B")),
+              UnorderedElementsAre("7x5120x2048 * 48", "7x4096x2048 * 48", "7x512x2048 * 96",
+                                   "7x2048x4096 * 48", "7x2048x4096 residual * 48",
+                                   "7x128x2048 * 48", "56x1536x2048 /128 * 48 !",
+                                   "56x768x2048 /128 * 96 !", "56x1536x2048 swiglu /128 * 48 !",
+                                   "56x2048x768 /128 * 48 !", "7x151936x2048 * 1"));
+}
+
+TEST_F(Models, Qwen35GatesItsAttentionAndHasLayersThatAreNotModelled) {
+  // K and V, and the shared expert's gate and up, are one problem: 2 * 10 + 2 * 40 times.
+  EXPECT_THAT(Brief(Config("Qwen3.5-35B-A3B")),
+              UnorderedElementsAre(
+                  "7x9216x2048 * 10", "7x8192x2048 * 10", "7x512x2048 * 100", "7x2048x4096 * 10",
+                  "7x2048x4096 residual * 10", "7x256x2048 * 40", "56x1024x2048 /256 * 40 !",
+                  "56x512x2048 /256 * 80 !", "56x1024x2048 swiglu /256 * 40 !",
+                  "56x2048x512 /256 * 40 !", "7x1024x2048 * 40", "7x1024x2048 swiglu * 40",
+                  "7x2048x512 * 40", "7x1x2048 * 40", "7x248320x2048 * 1"));
+  EXPECT_THAT(ParseWorkload(Config("Qwen3.5-35B-A3B"))->warnings,
+              Contains(HasSubstr("\"linear_attention\" is not modelled; of its 30 layers")));
+}
+
+TEST_F(Models, Mixtral) {
+  const std::string config = Config("Mixtral-8x7B-v0.1");
+  EXPECT_THAT(
+      Brief(config),
+      UnorderedElementsAre("7x6144x4096 * 32", "7x4096x4096 * 64", "7x1024x4096 * 64",
+                           "7x4096x4096 residual * 32", "7x8x4096 * 32", "14x28672x4096 /8 * 32 !",
+                           "14x14336x4096 /8 * 64 !", "14x28672x4096 swiglu /8 * 32 !",
+                           "14x4096x14336 /8 * 32 !", "7x32000x4096 * 1"));
+  EXPECT_THAT(Brief(config, {"64", "4"}), Contains("128x4096x3584 /8 * 32 !"));
+  EXPECT_THAT(Brief(config, {"64", "4", "4"}), Contains("32x4096x14336 /2 * 32 !"));
+  EXPECT_THAT(Brief(config, {"64", "8", "8"}), Contains("16x4096x14336 * 32"));
+}
+
+TEST_F(Models, Llama4) {
+  EXPECT_THAT(
+      Brief(Config("Llama-4-Scout-17B-16E-Instruct")),
+      UnorderedElementsAre("7x7168x5120 * 48", "7x5120x5120 * 96", "7x1024x5120 * 96",
+                           "7x5120x5120 residual * 48", "7x16x5120 * 48", "7x16384x5120 /16 * 48 !",
+                           "7x8192x5120 /16 * 96 !", "7x16384x5120 swiglu /16 * 48 !",
+                           "7x5120x8192 /16 * 48 !", "7x16384x5120 * 48", "7x8192x5120 * 96",
+                           "7x16384x5120 swiglu * 48", "7x5120x8192 * 48", "7x202048x5120 * 1"));
+}
+
+TEST_F(Models, DeepSeek) {
+  EXPECT_THAT(Brief(Config("DeepSeek-V3")),
+              testing::UnorderedElementsAreArray({"7x2112x7168 fp8 * 61 !",
+                                                  "7x1536x7168 fp8 * 61 !",
+                                                  "7x576x7168 fp8 * 61 !",
+                                                  "7x24576x1536 fp8 * 61 !",
+                                                  "7x32768x512 fp8 * 61 !",
+                                                  "7x7168x16384 fp8 * 61 !",
+                                                  "7x7168x16384 residual fp8 * 61 !",
+                                                  "7x36864x7168 fp8 * 3 !",
+                                                  "7x18432x7168 fp8 * 6 !",
+                                                  "7x36864x7168 swiglu fp8 * 3 !",
+                                                  "7x7168x18432 fp8 * 3 !",
+                                                  "7x7168x18432 residual fp8 * 3 !",
+                                                  "7x256x7168 * 58",
+                                                  "56x4096x7168 fp8 /256 * 58 !",
+                                                  "56x2048x7168 fp8 /256 * 116 !",
+                                                  "56x4096x7168 swiglu fp8 /256 * 58 !",
+                                                  "56x7168x2048 fp8 /256 * 58 !",
+                                                  "7x4096x7168 fp8 * 58 !",
+                                                  "7x2048x7168 fp8 * 116 !",
+                                                  "7x4096x7168 swiglu fp8 * 58 !",
+                                                  "7x7168x2048 fp8 * 58 !",
+                                                  "7x129280x7168 * 1"}));
+  EXPECT_THAT(Brief(Config("DeepSeek-V3"), {"7", "8"}),
+              IsSupersetOf({"7x2112x7168 fp8 * 61 !", "7x3072x1536 fp8 * 61 !",
+                            "7x4096x512 fp8 * 61 !", "7x7168x2048 fp8 * 61 !"}));
+}
+
+TEST_F(Models, Gpt2) {
+  EXPECT_THAT(
+      Brief(Config("gpt2")),
+      UnorderedElementsAre("7x2304x768 --layout rrr bias * 12", "7x768x768 --layout rrr bias * 12",
+                           "7x768x768 --layout rrr --epilogue 'D = acc + bias[n] + C[m,n]' * 12",
+                           "7x3072x768 --layout rrr bias * 12",
+                           "7x3072x768 --layout rrr --epilogue 'D = gelu_tanh(acc + bias[n])' * 12",
+                           "7x768x3072 --layout rrr bias * 12",
+                           "7x768x3072 --layout rrr --epilogue 'D = acc + bias[n] + C[m,n]' * 12",
+                           "7x50257x768 * 1"));
+}
+
+TEST_F(Models, SavedCopiesGiveTheSameProblems) {
+  for (const char* name : {"DeepSeek-V3", "Qwen3.5-35B-A3B", "gpt2"}) {
+    for (const std::string& copy : SavedCopies(Config(name))) {
+      EXPECT_EQ(Brief(copy), Brief(Config(name))) << copy;
+    }
+  }
+}
+
+std::string Small(absl::string_view more = "") {
+  return absl::StrCat(R"({"hidden_size": 64, "num_hidden_layers": 4, "num_attention_heads": 4, )",
+                      R"("intermediate_size": 96, "vocab_size": 100)", more, "}");
+}
+
+TEST(Model, FollowsItsConfigsOtherFields) {
+  const std::pair<const char*, const char*> cases[] = {
+      {R"(, "model_type": "qwen2")", "7x192x64 bias * 4"},
+      {R"(, "mlp_bias": true)",
+       "7x192x64 --epilogue 'D = silu(acc.lo + bias.lo[n]) * (acc.hi + bias.hi[n])' * 4"},
+      {R"(, "model_type": "gemma2", "hidden_activation": "gelu_pytorch_tanh")",
+       "7x192x64 --epilogue 'D = gelu_tanh(acc.lo) * acc.hi' * 4"},
+      {R"(, "dtype": "float16", "quantization_config": {"quant_method": "awq", "group_size": 32})",
+       "7x64x96 --dtype f16,s4 --scaling group:32 * 4 !"},
+      {R"(, "num_experts": 8, "num_experts_per_tok": 2, "decoder_sparse_step": 2, "mlp_only_layers": [1])",
+       "14x64x96 /8 * 1 !"},
+  };
+  for (const auto& [more, row] : cases) EXPECT_THAT(Brief(Small(more)), Contains(row));
+}
+
+TEST(Model, ErrorsNameTheCause) {
+  const auto expect = [](const std::string& config, const ModelOptions& options,
+                         const char* error) {
+    EXPECT_THAT(Rows(config, {}, options), ElementsAre(HasSubstr(error)));
+  };
+  expect(R"({"model_type": "t5"})", {}, "the config has no hidden_size");
+  expect(Small(R"(, "head_dim": -1)"), {}, "head_dim: \"-1\" is not a whole number");
+  expect(Small(), {"1,,2"}, "--tokens: \"\" is not a size");
+  expect(Small(), {"0"}, "--tokens: \"0\" is too few");
+  expect(Small(), {"1", "3"}, "--tp 3 does not divide the model's 4 attention heads");
+  expect(Small(), {"1", "0"}, "--tp: \"0\" is not a whole number above zero");
+  expect(Small(), {"1", "1", "2"}, "--ep: the model has no experts");
+  expect(Small() + Small(), {}, "must be alone in its file");
+}
+
+TEST(Model, EachPieceOfTheTokensWeighsAlike) {
+  const std::vector<WorkloadRow> rows = ParseWorkload(Small())->rows;
+  const std::vector<double> weights = WeightsOf(rows);
+  std::map<int64_t, double> totals;
+  for (size_t i = 0; i < rows.size(); ++i) totals[rows[i].problem.m()] += weights[i];
+  EXPECT_EQ(totals.size(), 15);
+  EXPECT_THAT(totals,
+              testing::Each(testing::Pair(testing::Le(8192), testing::DoubleNear(1, 1e-9))));
+}
+
+}  // namespace
+}  // namespace hone::test
