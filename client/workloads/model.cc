@@ -89,6 +89,12 @@ std::string FunctionOf(absl::string_view activation) {
   return absl::StartsWith(activation, "gelu_") ? "gelu_tanh" : "";
 }
 
+// No field says so.
+bool IsGated(absl::string_view model_type, absl::string_view activation) {
+  return absl::StrContains(model_type, "gemma") ||
+         !(absl::StrContains(activation, "gelu") || absl::StrContains(activation, "relu"));
+}
+
 // What a layer's products share.
 struct Weights {
   std::string prefix;  // Of their names.
@@ -336,6 +342,11 @@ class Model {
   }
 
   void WarnOfOtherParts() {
+    if (FunctionOf(activation_).empty()) {
+      builder_.Warn(absl::StrCat("the activation ", Quoted(activation_),
+                                 " is not modelled; listing ", gated_ ? "a gated" : "a plain",
+                                 " MLP with no fused form"));
+    }
     for (const char* section : {"vision_config", "audio_config"}) {
       if (config_.HasSection(section)) builder_.Warn(absl::StrCat(section, " is not modelled"));
     }
@@ -361,8 +372,8 @@ class Model {
   const std::string activation_ = !named_activation_.empty() ? named_activation_
                                   : is_gpt2_                 ? "gelu_new"
                                                              : "silu";
-  // No field says so. The models without a gate are older, and have biases unless they deny it.
-  const bool gated_ = FunctionOf(activation_) == "silu" || absl::StrContains(type_, "gemma");
+  const bool gated_ = IsGated(type_, activation_);
+  // The models without a gate are older, and have biases unless they deny it.
   const bool mlp_bias_ = config_.Flag({"mlp_bias", "use_bias", "bias"}, !gated_);
   FieldValues plain_fields_;  // Of the head and the routers, which are never quantised.
   FieldValues layer_fields_;

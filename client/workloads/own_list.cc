@@ -88,8 +88,7 @@ absl::Status ReadOwnJson(int64_t line, const FieldValues& record, WorkloadBuilde
     if (KindOf(name) != Kind::kUnknown) {
       flat[name] = text;
     } else if (name != "reason") {
-      builder.Warn("ignoring the key " +
-                   Quoted(key.substr(0, key.find('.', key.size() - name.size()))));
+      builder.Warn("ignoring the key " + Quoted(name.substr(0, name.find('.'))));
     }
   }
   absl::StatusOr<Entry> entry = EntryOf(flat, /*separator=*/'\0');

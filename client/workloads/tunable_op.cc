@@ -17,11 +17,17 @@ using Words = std::vector<std::string>;
 constexpr absl::string_view kOperationMark = "tunableop_";
 constexpr absl::string_view kValidator = "validator";
 
-// The cells that hold anything, in lower case.
+bool IsOperation(const std::string& cell) {
+  return cell.find_first_of(",;\t ") == std::string::npos &&
+         (cell == kValidator || absl::StrContains(cell, kOperationMark));
+}
+
+// The cells that hold anything, in lower case, from the operation round to the one before it.
 absl::StatusOr<Words> NextCells(CsvReader& reader) {
   HONE_ASSIGN_OR_RETURN(Words cells, reader.NextRow());
   std::erase(cells, "");
   for (std::string& cell : cells) absl::AsciiStrToLower(&cell);
+  std::ranges::rotate(cells, std::ranges::find_if(cells, IsOperation));
   return cells;
 }
 
@@ -98,8 +104,7 @@ std::optional<CsvReader> FindTunableOps(absl::string_view text) {
     while (!reader.done() && reader.line() <= kMostLinesAboveHeader + 1) {
       const CsvReader before = reader;
       const Words cells = NextCells(reader).value_or(Words());
-      if (cells.size() < 2 || cells[0].find_first_of(",;\t ") != std::string::npos) continue;
-      if (cells[0] == kValidator || absl::StrContains(cells[0], kOperationMark)) return before;
+      if (cells.size() > 1 && IsOperation(cells[0])) return before;
     }
   }
   return std::nullopt;

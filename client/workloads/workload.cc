@@ -101,6 +101,7 @@ class Reading {
       return InvalidArgument("more than ", WithCommas(kMostWorkloadBytes),
                              " bytes with no line of a cuBLASLt log; split the file");
     }
+    if (text.empty()) return InvalidArgument("the file is empty");
     if (LooksLikeJson(text)) {
       HONE_RETURN_IF_ERROR(ReadJsonRecords(text, [this](int64_t line, const FieldValues& record) {
         return ReadObject(line, record);

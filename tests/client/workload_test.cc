@@ -101,7 +101,7 @@ TEST(Workload, WeighsRowsByCountTimesDuration) {
 
 TEST(Workload, ErrorsNameTheLineAndTheCause) {
   const std::pair<const char*, const char*> cases[] = {
-      {"", "no line names the columns m, n and k"},
+      {"", "the file is empty"},
       {"1,2,3\n", "no line names the columns m, n and k"},
       {"title\nm,n,k\n\n", "no problems follow the header on line 2"},
       {"m,n,k,M\n1,2,3,4\n", "line 1: two columns are named m"},
