@@ -102,7 +102,7 @@ std::string BaselinesText(const Totals& totals) {
   if (totals.baselines.size() == 1) return totals.baselines.begin()->first;
   std::vector<std::string> names;
   for (const auto& [name, problems] : totals.baselines) {
-    names.push_back(absl::StrCat(name, " (in ", problems, ")"));
+    names.push_back(absl::StrCat(name, " (in&nbsp;", problems, ")"));
   }
   return absl::StrJoin(names, " or ");
 }
@@ -130,10 +130,11 @@ std::string Cards(const Contents& contents) {
       TimeText(std::abs(saved_us)) + (saved_us < 0 ? " lost" : " saved"), TimeText(totals.time_us),
       " in place of ", TimeText(totals.baseline_us), ", with each problem run ",
       contents.workload.empty() ? "once." : "as often as its count.");
-  const std::string winners = Card(absl::StrCat(WithCommas(totals.problems - totals.vendor_wins),
-                                                " of ", WithCommas(totals.problems)),
-                                   "winners are hone's own kernels.",
-                                   totals.vendor_wins == 0 ? "" : " The rest are cuBLASLt's.");
+  const std::string winners = Card(
+      absl::StrCat(WithCommas(totals.problems - totals.vendor_wins), " of ",
+                   WithCommas(totals.problems)),
+      "winners are hone's own kernels.", totals.vendor_wins == 0 ? "" : " The rest are cuBLASLt's.",
+      totals.baselines.contains("OpenBLAS") ? " OpenBLAS is timed, but never served." : "");
   return Element("div class=cards", speedup, saving, winners);
 }
 
