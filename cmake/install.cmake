@@ -3,6 +3,15 @@
 set(programs hone honed hone-worker)
 set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${programs})
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hone)
+install(TARGETS libhone EXPORT hone INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY client/lib/include/ TYPE INCLUDE)
+install(EXPORT hone NAMESPACE hone:: FILE hone-config.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(hone-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/hone-config-version.cmake DESTINATION ${package_dir})
+
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 install(DIRECTORY deploy DESTINATION ${CMAKE_INSTALL_DATADIR}/hone PATTERN debian EXCLUDE

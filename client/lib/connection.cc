@@ -15,6 +15,7 @@
 #include "support/address.h"
 #include "support/defaults.h"
 #include "support/files.h"
+#include "support/forks.h"
 #include "support/sha256.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -24,7 +25,6 @@ namespace {
 
 using Stub = v1::Tuner::Stub;
 
-constexpr absl::Duration kCallDeadline = absl::Minutes(1);
 constexpr int kProblemsPerLookup = 1000;
 constexpr int kMostReplyBytes = 64 << 20;
 
@@ -41,12 +41,22 @@ std::shared_ptr<grpc::ChannelCredentials> TlsOf(const Credentials& credentials) 
   return grpc::SslCredentials({credentials.authorities, credentials.key, credentials.certificate});
 }
 
+bool AwaitConnection(grpc::Channel& channel, const Patience& patience) {
+  const auto deadline = absl::ToChronoTime(absl::Now() + patience.for_connection);
+  for (;;) {
+    const grpc_connectivity_state state = channel.GetState(/*try_to_connect=*/true);
+    if (state == GRPC_CHANNEL_READY) return true;
+    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE && !patience.retries) return false;
+    if (!channel.WaitForStateChange(state, deadline)) return false;
+  }
+}
+
 }  // namespace
 
 class Connection::Channel {
  public:
-  Channel(std::string address, std::string token, const std::shared_ptr<grpc::Channel>& channel)
-      : address_(std::move(address)), token_(std::move(token)), stub_(channel) {}
+  Channel(std::string address, std::string token, absl::Duration deadline, const std::shared_ptr<grpc::Channel>& channel)
+      : address_(std::move(address)), token_(std::move(token)), deadline_(deadline), stub_(channel) {}
 
   // gRPC tells why a channel does not connect only by failing a call.
   std::string WhyNotConnected() {
@@ -59,10 +69,10 @@ class Connection::Channel {
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                              Response*),
-                                const Request& request, absl::Duration deadline = kCallDeadline) {
+                                const Request& request, std::optional<absl::Duration> deadline = std::nullopt) {
     grpc::ClientContext context;
     Authorize(context);
-    context.set_deadline(absl::ToChronoTime(absl::Now() + deadline));
+    context.set_deadline(absl::ToChronoTime(absl::Now() + deadline.value_or(deadline_)));
     Response response;
     HONE_RETURN_IF_ERROR(StatusOf((stub_.*method)(&context, request, &response)));
     return response;
@@ -141,7 +151,7 @@ class Connection::Channel {
                              " does not know this call; check the address, or upgrade honed")};
       case absl::StatusCode::kDeadlineExceeded:
         return {code, absl::StrCat("honed at ", address_, " gave no answer in ",
-                                   absl::FormatDuration(kCallDeadline), "; see its log")};
+                                   absl::FormatDuration(deadline_), "; see its log")};
       default:
         return {code, status.error_message()};
     }
@@ -149,6 +159,7 @@ class Connection::Channel {
 
   const std::string address_;
   const std::string token_;
+  const absl::Duration deadline_;
   Stub stub_;
   std::mutex mutex_;
   grpc::ClientContext* open_stream_ = nullptr;
@@ -168,7 +179,7 @@ std::string DefaultServer() {
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& address,
                                                              const Credentials& credentials,
-                                                             absl::Duration wait) {
+                                                             const Patience& patience) {
   HONE_RETURN_IF_ERROR(CheckAddress("server", address, /*to_listen=*/false));
   const std::optional<std::string> socket = SocketPath(address);
   const bool tls = !socket && !credentials.authorities.empty();
@@ -181,12 +192,18 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& 
     return absl::PermissionDeniedError(absl::StrCat(
         "this user may not use ", address, "; join the group that honed's --socket-group names"));
   }
+  // A call in the child of a process that has used gRPC hangs, and breaks the parent's next one.
+  static const int kDepthOfFirstUse = ForkDepth();
+  if (kDepthOfFirstUse != ForkDepth()) {
+    return absl::UnavailableError(
+        "a forked process cannot reach honed once its parent has; use a bundle, or spawn it");
+  }
   // It would print each failed handshake, and its traces hold tokens.
   gpr_set_log_function([](gpr_log_func_args*) {});
   const auto transport = grpc::CreateCustomChannel(
       address, tls ? TlsOf(credentials) : grpc::InsecureChannelCredentials(), ChannelArguments());
-  auto channel = std::make_unique<Channel>(address, credentials.token, transport);
-  if (transport->WaitForConnected(absl::ToChronoTime(absl::Now() + wait))) {
+  auto channel = std::make_unique<Channel>(address, credentials.token, patience.for_answer, transport);
+  if (AwaitConnection(*transport, patience)) {
     return std::unique_ptr<Connection>(new Connection(std::move(channel)));
   }
   const std::string reason = socket ? "" : channel->WhyNotConnected();

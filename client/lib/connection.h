@@ -19,14 +19,20 @@ namespace hone {
 // exists; else the default port.
 std::string DefaultServer();
 
+struct Patience {
+  absl::Duration for_connection = absl::Seconds(3);
+  bool retries = true;  // After a refusal, in case the daemon is still starting.
+  absl::Duration for_answer = absl::Minutes(1);
+};
+
 // Errors carry the daemon's code and message. Only Cancel() may be called from a second thread.
 class Connection {
  public:
-  // `address` is HOST:PORT or unix:PATH. Waits for a daemon that is still starting. A socket
+  // `address` is HOST:PORT or unix:PATH. A socket
   // never uses TLS.
   static absl::StatusOr<std::unique_ptr<Connection>> Open(const std::string& address,
                                                           const Credentials& credentials = {},
-                                                          absl::Duration wait = absl::Seconds(3));
+                                                          const Patience& patience = {});
   ~Connection();
 
   // Each returns when the stream has ended.

@@ -132,6 +132,12 @@ absl::Status CheckPlan(const v1::Plan& plan) {
   return sound ? absl::OkStatus() : absl::DataLossError("the plan is malformed");
 }
 
+bool MeetsConditions(const v1::Plan& plan, const Call& call) {
+  return std::ranges::all_of(plan.conditions(), [&call](const v1::Condition& condition) {
+    return Evaluate(condition.holds(), call) != 0;
+  });
+}
+
 absl::Status CheckConditions(const v1::Plan& plan, const Call& call) {
   for (const v1::Condition& condition : plan.conditions()) {
     if (Evaluate(condition.holds(), call) == 0) {

@@ -44,6 +44,8 @@ int64_t Evaluate(const v1::Formula& formula, const Call& call);
 // Whether this build understands all of the plan.
 absl::Status CheckPlan(const v1::Plan& plan);
 
+bool MeetsConditions(const v1::Plan& plan, const Call& call);
+
 // FAILED_PRECONDITION with the first condition that the call breaks.
 absl::Status CheckConditions(const v1::Plan& plan, const Call& call);
 

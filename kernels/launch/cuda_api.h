@@ -34,6 +34,11 @@
   EACH(cuInit)                      \
   EACH(cuLaunchKernelEx)            \
   EACH(cuMemAlloc)                  \
+  EACH(cuMemAllocFromPoolAsync) \
+  EACH(cuMemFreeAsync) \
+  EACH(cuMemPoolCreate) \
+  EACH(cuMemPoolDestroy) \
+  EACH(cuMemPoolSetAttribute) \
   EACH(cuMemFree)                   \
   EACH(cuMemcpyDtoH)                \
   EACH(cuMemcpyHtoD)                \

@@ -16,6 +16,8 @@ namespace {
 
 static_assert(sizeof(CUtensorMap) == kTensorMapBytes);
 
+constexpr int64_t kKeptPoolBytes = 256 << 20;
+
 // The position of `value` in `choices`, which lists an enum's meanings in order.
 template <typename Enum, size_t count>
 absl::StatusOr<Enum> EnumOf(const char* what, int value, const std::array<int, count>& choices) {
@@ -42,6 +44,7 @@ class PrimaryContextDriver final : public CudaDriver {
     {
       const ContextScope scope(context_);
       cublaslt_.reset();
+      if (pool_ != nullptr) Cuda().cuMemPoolDestroy(pool_);
     }
     Cuda().cuDevicePrimaryCtxRelease(device_);
   }
@@ -153,6 +156,22 @@ class PrimaryContextDriver final : public CudaDriver {
     Cuda().cuMemFree(address);
   }
 
+  absl::StatusOr<Address> AllocateOn(Stream stream, int64_t bytes) override {
+    const ContextScope scope(context_);
+    const BesideCapture beside_capture;
+    HONE_ASSIGN_OR_RETURN(CUmemoryPool pool, OpenPool());
+    CUdeviceptr address = 0;
+    HONE_RETURN_IF_ERROR(
+        HONE_CUDA(cuMemAllocFromPoolAsync, &address, bytes, pool, static_cast<CUstream>(stream)));
+    return address;
+  }
+
+  void FreeOn(Stream stream, Address address) override {
+    const ContextScope scope(context_);
+    const BesideCapture beside_capture;
+    Cuda().cuMemFreeAsync(address, static_cast<CUstream>(stream));
+  }
+
   absl::Status Upload(Address to, std::span<const std::byte> from) override {
     const ContextScope scope(context_);
     HONE_RETURN_IF_ERROR(Synchronize());
@@ -179,6 +198,7 @@ class PrimaryContextDriver final : public CudaDriver {
   absl::StatusOr<std::vector<CublasltAlgorithm>> CublasltAlgorithms(
       const Problem& problem, const CublasltCall& call) override {
     const ContextScope scope(context_);
+    const BesideCapture beside_capture;
     HONE_ASSIGN_OR_RETURN(const Cublaslt* cublaslt, OpenCublaslt());
     return cublaslt->Algorithms(problem, call);
   }
@@ -186,17 +206,34 @@ class PrimaryContextDriver final : public CudaDriver {
  private:
   // On first use, since most clients never need it.
   absl::StatusOr<const Cublaslt*> OpenCublaslt() {
-    const std::lock_guard lock(cublaslt_mutex_);
+    const std::lock_guard lock(opening_mutex_);
     if (cublaslt_ == nullptr) {
       HONE_ASSIGN_OR_RETURN(cublaslt_, Cublaslt::Open());
     }
     return cublaslt_.get();
   }
 
+  // The device's own pool gives its memory back at each synchronisation, and is the application's
+  // to configure.
+  absl::StatusOr<CUmemoryPool> OpenPool() {
+    const std::lock_guard lock(opening_mutex_);
+    if (pool_ != nullptr) return pool_;
+    CUmemPoolProps properties{};
+    properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    properties.location.id = device_;
+    HONE_RETURN_IF_ERROR(HONE_CUDA(cuMemPoolCreate, &pool_, &properties));
+    cuuint64_t kept_bytes = kKeptPoolBytes;
+    HONE_RETURN_IF_ERROR(
+        HONE_CUDA(cuMemPoolSetAttribute, pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes));
+    return pool_;
+  }
+
   const CUdevice device_;
   CUcontext context_;
-  std::mutex cublaslt_mutex_;
+  std::mutex opening_mutex_;
   std::unique_ptr<Cublaslt> cublaslt_;
+  CUmemoryPool pool_ = nullptr;
 };
 
 }  // namespace

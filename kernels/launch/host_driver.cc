@@ -11,6 +11,7 @@
 #include "kernels/launch/memory_file.h"
 #include "kernels/launch/thread_pool.h"
 #include "support/arithmetic.h"
+#include "support/forks.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -40,10 +41,43 @@ struct SharedObject {
   void* handle;
 };
 
+// The threads that run blocks, and their shared memory.
+class BlockRunner {
+ public:
+  ~BlockRunner() { std::free(PointerTo(shared_)); }
+
+  absl::Status Run(HostKernel kernel, const LaunchShape& shape, const void* parameter) {
+    const std::lock_guard lock(mutex_);
+    HONE_RETURN_IF_ERROR(ReserveShared(shape.shared_bytes));
+    pool_.Run(shape.blocks, [&](int64_t block, int thread) {
+      kernel(parameter, block,
+                                           PointerTo(shared_) + thread * shared_bytes_);
+    });
+    return absl::OkStatus();
+  }
+
+ private:
+  // Kernels size their blocks to fit the L2, which is indexed by physical address: only on huge
+  // pages do those blocks spread evenly over its sets.
+  absl::Status ReserveShared(int64_t bytes) {
+    if (bytes <= shared_bytes_) return absl::OkStatus();
+    const int64_t each_bytes = RoundUp(bytes, kHugePageBytes);
+    const int64_t all_bytes = each_bytes * pool_.threads();
+    HONE_ASSIGN_OR_RETURN(const Address larger, AllocateAligned(all_bytes, kHugePageBytes));
+    madvise(PointerTo(larger), all_bytes, MADV_HUGEPAGE);
+    std::free(PointerTo(std::exchange(shared_, larger)));
+    shared_bytes_ = each_bytes;
+    return absl::OkStatus();
+  }
+
+  ThreadPool pool_{HostCores()};
+  std::mutex mutex_;
+  Address shared_ = 0;
+  int64_t shared_bytes_ = 0;  // For each thread.
+};
+
 class HostDriver : public Driver {
  public:
-  ~HostDriver() override { std::free(PointerTo(shared_)); }
-
   absl::StatusOr<BinaryHandle> LoadBinary(absl::string_view binary) override {
     HONE_ASSIGN_OR_RETURN(MemoryFile file, MemoryFile::Create(binary));
     void* handle = dlopen(file.path().c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -74,13 +108,7 @@ class HostDriver : public Driver {
 
   absl::Status Launch(KernelHandle kernel, const LaunchShape& shape,
                       std::span<const std::byte> parameter, Stream /*stream*/) override {
-    const std::lock_guard lock(mutex_);
-    HONE_RETURN_IF_ERROR(ReserveShared(shape.shared_bytes));
-    pool_.Run(shape.blocks, [&](int64_t block, int thread) {
-      reinterpret_cast<HostKernel>(kernel)(parameter.data(), block,
-                                           PointerTo(shared_) + thread * shared_bytes_);
-    });
-    return absl::OkStatus();
+    return runner_.Get().Run(reinterpret_cast<HostKernel>(kernel), shape, parameter.data());
   }
 
   absl::Status Fill(Address address, uint8_t value, int64_t bytes, Stream /*stream*/) override {
@@ -111,23 +139,7 @@ class HostDriver : public Driver {
   absl::Status Synchronize() override { return absl::OkStatus(); }
 
  private:
-  // Kernels size their blocks to fit the L2, which is indexed by physical address: only on huge
-  // pages do those blocks spread evenly over its sets.
-  absl::Status ReserveShared(int64_t bytes) {
-    if (bytes <= shared_bytes_) return absl::OkStatus();
-    const int64_t each_bytes = RoundUp(bytes, kHugePageBytes);
-    const int64_t all_bytes = each_bytes * pool_.threads();
-    HONE_ASSIGN_OR_RETURN(const Address larger, AllocateAligned(all_bytes, kHugePageBytes));
-    madvise(PointerTo(larger), all_bytes, MADV_HUGEPAGE);
-    Free(std::exchange(shared_, larger));
-    shared_bytes_ = each_bytes;
-    return absl::OkStatus();
-  }
-
-  ThreadPool pool_{HostCores()};
-  std::mutex mutex_;
-  Address shared_ = 0;
-  int64_t shared_bytes_ = 0;  // For each thread.
+  PerProcess<BlockRunner> runner_;
 };
 
 }  // namespace

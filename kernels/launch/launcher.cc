@@ -17,6 +17,7 @@ class Parameter {
   std::byte* AddField(size_t bytes, size_t align_bytes) {
     const size_t offset = RoundUp(size_, align_bytes);
     if (offset + bytes > bytes_.size()) return nullptr;
+    std::fill(bytes_.begin() + size_, bytes_.begin() + offset, std::byte{0});
     size_ = offset + bytes;
     align_bytes_ = std::max(align_bytes_, align_bytes);
     return &bytes_[offset];
@@ -25,7 +26,7 @@ class Parameter {
   std::span<const std::byte> bytes() const { return {bytes_.data(), RoundUp(size_, align_bytes_)}; }
 
  private:
-  alignas(kTensorMapAlignBytes) std::array<std::byte, 4096> bytes_{};
+  alignas(kTensorMapAlignBytes) std::array<std::byte, 4096> bytes_;  // Clearing it would slow each launch.
   size_t size_ = 0;
   size_t align_bytes_ = 1;
 };

@@ -1,6 +1,5 @@
 #include "server/worker/probe.h"
 
-#include <cmath>
 #include <fstream>
 #include <string>
 
@@ -8,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "kernels/compile/compile.h"
 #include "kernels/launch/cuda_driver.h"
+#include "kernels/launch/device_class.h"
 #include "kernels/launch/host_cpu.h"
 #include "server/worker/nvml.h"
 #include "server/worker/openblas.h"
@@ -23,10 +23,7 @@ void DescribeGpu(const Gpu& gpu, v1::Device& device) {
   device.set_memory_bytes(gpu.memory_bytes);
   device.set_l2_bytes(gpu.l2_bytes);
   device.set_shared_bytes_per_block(gpu.shared_bytes_per_block);
-  v1::DeviceClass& device_class = *device.mutable_device_class();
-  device_class.set_arch(gpu.arch);
-  device_class.set_cores(gpu.multiprocessors);
-  device_class.set_memory_gib(static_cast<int32_t>(std::lround(std::ldexp(gpu.memory_bytes, -30))));
+  *device.mutable_device_class() = ClassOf(gpu);
   v1::Environment& environment = *device.mutable_environment();
   const std::string driver = NvidiaDriverVersion();
   environment.set_driver(driver.empty() ? "CUDA " + gpu.cuda_version : driver);
@@ -49,8 +46,7 @@ void DescribeCpu(v1::Device& device) {
   device.set_name(CpuName());
   device.set_memory_bytes(HostMemoryBytes());
   device.set_l2_bytes(HostL2Bytes());
-  device.mutable_device_class()->set_arch(HostArch());
-  device.mutable_device_class()->set_cores(HostCores());
+  *device.mutable_device_class() = HostClass();
   device.mutable_environment()->set_compiler(CompilerVersion(HostArch()));
   device.mutable_environment()->set_library(OpenblasVersion().value_or(""));
 }

@@ -19,7 +19,7 @@ class Kills : public EndToEnd {
   // A request's first news shows that all of it is queued.
   void TuneUntilStopped(const std::stop_token& stop) {
     while (!stop.stop_requested()) {
-      const auto connection = Connection::Open(address_, {}, absl::Milliseconds(100));
+      const auto connection = Connection::Open(address_, {}, {absl::Milliseconds(100)});
       if (!connection.ok()) continue;
       v1::TuneRequest request;
       request.mutable_options()->add_families(next_n_ % 4 == 0 ? "cpu" : "narrow");

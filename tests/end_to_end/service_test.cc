@@ -38,14 +38,14 @@ TEST_F(Service, ServesOverTcpDespiteAProxySetting) {
 
 TEST_F(Service, AClientWaitsForADaemonThatIsStarting) {
   auto connection =
-      std::async([this] { return Connection::Open(address_, {}, kPatience).status(); });
+      std::async([this] { return Connection::Open(address_, {}, {kPatience}).status(); });
   StartDaemon();
   EXPECT_EQ(connection.get(), absl::OkStatus());
 }
 
 TEST_F(Service, ChecksRequestsThatTheCommandLineWouldNeverSend) {
   StartDaemon();
-  const std::unique_ptr<Connection> connection = Connection::Open(address_, {}, kPatience).value();
+  const std::unique_ptr<Connection> connection = Connection::Open(address_, {}, {kPatience}).value();
   v1::TuneRequest request;
   request.add_problems()->set_m(8);
   request.add_problems()->set_n(-8);

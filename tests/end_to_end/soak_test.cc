@@ -22,7 +22,7 @@ class Client {
   Client(std::string address, int seed) : address_(std::move(address)), random_(seed) {}
 
   void Act() {
-    const auto opened = Connection::Open(address_, {}, kPatience);
+    const auto opened = Connection::Open(address_, {}, {kPatience});
     ASSERT_EQ(opened.status(), absl::OkStatus());
     Connection& connection = **opened;
     const unsigned kind = random_() % 16;

@@ -6,14 +6,12 @@
 
 #include "hone/v1/plan.pb.h"
 #include "kernels/families/target.h"
+#include "kernels/launch/cublaslt_form.h"
 #include "kernels/problem/problem.h"
 
 namespace hone::cublaslt {
 
 inline constexpr const char* kPassHeader = "kernels/families/cublaslt/pass.cuh";
-
-// The step, but for its attributes and workspace, if the library alone can do the whole problem.
-std::optional<v1::CublasltStep> OwnForm(const Problem& problem);
 
 std::string PassSource(const Problem& problem, const Target& target);
 

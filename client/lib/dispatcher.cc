@@ -1,0 +1,195 @@
+#include "client/lib/dispatcher.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <map>
+#include <utility>
+
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone::client {
+namespace {
+
+// From here up, an address's alignment costs no kernel any speed.
+constexpr int kFullSpeedAlignBytes = 16;
+
+Options WithDefaults(Options options) {
+  const char* bundle = std::getenv("HONE_BUNDLE");
+  if (options.bundle.empty() && options.server.empty() && bundle != nullptr) options.bundle = bundle;
+  return options;
+}
+
+absl::Status BindOperands(const Entry& entry, const Call& given, hone::Call& call) {
+  static_assert(std::size(Call{}.operands) == kMostOperands - kOperandD - 1);
+  const auto bind = [&call](size_t index, const void* data) {
+    call.tensors[index].address = reinterpret_cast<Address>(data);
+  };
+  bind(kOperandA, given.a);
+  bind(kOperandB, given.b);
+  bind(kOperandD, given.d);
+  const std::span specs(entry.operands);
+  const std::span named = specs.subspan(kOperandD + 1);
+  for (const Operand& operand : given.operands) {
+    if (operand.name.empty()) continue;
+    const auto spec = std::ranges::find(named, operand.name, &OperandSpec::name);
+    if (spec == named.end()) {
+      return InvalidArgument("the epilogue has no operand ", Quoted(std::string(operand.name)));
+    }
+    bind(&*spec - specs.data(), operand.data);
+  }
+  for (size_t i = 0; i < specs.size(); ++i) {
+    const Address address = call.tensors[i].address;
+    const Matrix& matrix = specs[i].matrix;
+    if (matrix.rows * matrix.columns == 0) continue;
+    if (address == 0) return InvalidArgument(specs[i].name, " is missing; give its address");
+    if (address % SizeBytes(matrix.type) != 0) {
+      return InvalidArgument(specs[i].name, " is not aligned to its elements");
+    }
+    if (i != kOperandD && address == call.tensors[kOperandD].address && specs[i].name != "C") {
+      return InvalidArgument(specs[i].name, " is D, which only an operand named C may be");
+    }
+  }
+  return absl::OkStatus();
+}
+
+int AlignmentOf(const Entry& entry, const hone::Call& call) {
+  Address bits = entry.problem.align_bytes;
+  for (size_t i = 0; i < entry.operands.size(); ++i) bits |= call.tensors[i].address;
+  return 1 << std::countr_zero(bits);
+}
+
+absl::Status Launch(const Route& route, hone::Call& call, const Call& given) {
+  const int64_t bytes = route.launcher->ScratchBytes(call);
+  if (bytes == 0) return route.launcher->Launch(call, given.stream);
+  if (given.allocator == nullptr) {
+    HONE_ASSIGN_OR_RETURN(call.scratch, route.driver->AllocateOn(given.stream, bytes));
+    absl::Status status = route.launcher->Launch(call, given.stream);
+    route.driver->FreeOn(given.stream, call.scratch);
+    return status;
+  }
+  void* const scratch = given.allocator->Allocate(bytes, given.stream);
+  if (scratch == nullptr) {
+    return ResourceExhausted("the allocator has no ", WithCommas(bytes), " bytes of scratch");
+  }
+  call.scratch = reinterpret_cast<Address>(scratch);
+  absl::Status status = call.scratch % 256 == 0
+                            ? route.launcher->Launch(call, given.stream)
+                            : InvalidArgument("the allocator's memory is not aligned to 256 bytes");
+  given.allocator->Free(scratch, given.stream);
+  return status;
+}
+
+bool SameAnswer(const Answer& a, const Answer& b) {
+  return a.failure == b.failure && a.choice.match() == b.choice.match() && a.kernel == b.kernel &&
+         a.choice.unix_ms() == b.choice.unix_ms() && a.choice.stale() == b.choice.stale() &&
+         a.choice.pinned() == b.choice.pinned();
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Options options) : options_(WithDefaults(std::move(options))) {}
+
+absl::StatusOr<const Entry*> Dispatcher::Find(const Key& key, bool asks_for_tuning) {
+  if (const Entry* known = table_.Find(key)) return known;
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Entry> made, Entry::Make(key));
+  Entry* const entry = made.get();
+  entry->asks_for_tuning = asks_for_tuning;
+
+  Writer& writer = writer_.Get();
+  const std::lock_guard lock(writer.mutex);
+  if (const Entry* known = table_.Find(key)) return known;
+  HONE_RETURN_IF_ERROR(writer.asker.Open(options_));
+  if (absl::Status status = Ask(writer, {&entry, 1}); !status.ok()) {
+    entry->SetAnswer({.failure = std::move(status)});
+  }
+  writer.entries.push_back(std::move(made));
+  table_.Put(entry);
+  return entry;
+}
+
+absl::Status Dispatcher::Ask(Writer& writer, std::span<Entry* const> entries) {
+  absl::Status status = writer.asker.Ask(entries);
+  lookups_ += std::ssize(entries);
+  if (!status.ok()) failed_lookups_ += std::ssize(entries);
+  return status;
+}
+
+absl::StatusOr<const Route*> Dispatcher::RouteOf(const Entry& entry) {
+  if (const Route* route = entry.route.load(std::memory_order_acquire)) return route;
+  Writer& writer = writer_.Get();
+  const std::lock_guard lock(writer.mutex);
+  if (entry.route == nullptr) {
+    HONE_ASSIGN_OR_RETURN(entry.route, writer.router.RouteFor(entry, !options_.bundle.empty()));
+  }
+  return entry.route.load();
+}
+
+// A problem takes its addresses to be fully aligned. Most kernels need far less; where this one
+// needs more than the call has, the call is another problem.
+absl::StatusOr<const Route*> Dispatcher::RouteOf(const Entry& entry, const hone::Call& call) {
+  const int align_bytes = AlignmentOf(entry, call);
+  if (align_bytes == entry.problem.align_bytes) return RouteOf(entry);
+  if (entry.is_tuned()) {
+    HONE_ASSIGN_OR_RETURN(const Route* route, RouteOf(entry));
+    if (route->launcher != nullptr && !route->is_fallback &&
+        MeetsConditions(route->launcher->plan(), call)) {
+      return route;
+    }
+  }
+  // An epilogue's narrow tensor may be less aligned than any problem can say.
+  const int least_bytes = std::max(SizeBytes(entry.problem.a.type), SizeBytes(entry.problem.d.type));
+  const bool is_worth_tuning = entry.is_tuned() || align_bytes < kFullSpeedAlignBytes;
+  HONE_ASSIGN_OR_RETURN(const Entry* other,
+                        Find({entry.key.problem, std::max(align_bytes, least_bytes)},
+                             options_.tune_on_miss && is_worth_tuning));
+  return RouteOf(*other);
+}
+
+absl::Status Dispatcher::Matmul(const Entry& entry, const Call& given) {
+  if (entry.call.m == 0 || entry.call.n == 0) return absl::OkStatus();
+  hone::Call call = entry.call;
+  call.alpha = given.alpha;
+  call.beta = given.beta;
+  HONE_RETURN_IF_ERROR(BindOperands(entry, given, call));
+  HONE_ASSIGN_OR_RETURN(const Route* route, RouteOf(entry, call));
+  if (route->launcher == nullptr) {
+    ++refusals_;
+    return route->refusal;
+  }
+  ++(route->is_fallback ? fallbacks_ : hits_);
+  return Launch(*route, call, given);
+}
+
+absl::Status Dispatcher::Refresh() {
+  Writer& writer = writer_.Get();
+  const std::lock_guard lock(writer.mutex);
+  writer.asker.Reopen();
+  HONE_RETURN_IF_ERROR(writer.asker.Open(options_));
+  std::vector<std::unique_ptr<Entry>> fresh;
+  std::map<std::pair<int, bool>, std::vector<Entry*>> questions;
+  for (const Entry* old : table_.All()) {
+    HONE_ASSIGN_OR_RETURN(fresh.emplace_back(), Entry::Make(old->key));
+    fresh.back()->asks_for_tuning = old->asks_for_tuning;
+    questions[{old->key.problem.device, old->asks_for_tuning}].push_back(fresh.back().get());
+  }
+  for (const auto& [kind, entries] : questions) {
+    // A device that the source lacks must not hold back the others.
+    const absl::Status status = Ask(writer, entries);
+    if (!absl::IsNotFound(status)) HONE_RETURN_IF_ERROR(status);
+    if (status.ok()) continue;
+    for (Entry* entry : entries) entry->SetAnswer({.failure = status});
+  }
+  for (std::unique_ptr<Entry>& entry : fresh) {
+    if (SameAnswer(entry->answer, table_.Find(entry->key)->answer)) continue;
+    table_.Put(writer.entries.emplace_back(std::move(entry)).get());
+  }
+  return absl::OkStatus();
+}
+
+Counts Dispatcher::counts() const {
+  return {hits_, fallbacks_, refusals_, lookups_, failed_lookups_};
+}
+
+}  // namespace hone::client

@@ -1,0 +1,63 @@
+// What a client knows of one problem.
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/lib/source.h"
+#include "hone/client.h"
+#include "kernels/launch/launcher.h"
+
+namespace hone::client {
+
+// A problem as it was spelt, so that a hit parses nothing. Its text is borrowed.
+struct Key {
+  Problem problem;
+  int32_t align_bytes = 0;  // Zero for the default.
+
+  auto Fields() const {
+    const Problem& p = problem;
+    return std::tie(p.m, p.n, p.k, p.batch, p.lda, p.ldb, p.ldd, p.device, align_bytes, p.a_dtype,
+                    p.b_dtype, p.out_dtype, p.layout, p.epilogue, p.numerics, p.cache, p.overlap,
+                    p.constant);
+  }
+  size_t Hash() const;
+  v1::Problem ToMessage() const;
+};
+
+Choice SummaryOf(const v1::Choice& choice, int64_t m);
+
+// How an entry's calls run.
+struct Route {
+  Driver* driver = nullptr;
+  const Launcher* launcher = nullptr;  // Null if nothing can run them.
+  bool is_fallback = false;
+  absl::Status refusal;
+};
+
+// Nothing in it changes once it is in the table, but that it gets a route on its first call.
+struct Entry {
+  // Checks the problem.
+  static absl::StatusOr<std::unique_ptr<Entry>> Make(const Key& key);
+
+  void SetAnswer(Answer given);
+  bool is_tuned() const { return summary.match == Match::kExact || summary.match == Match::kRange; }
+
+  Key key;  // Its text is in `spelling`.
+  v1::Problem spelling;
+  hone::Problem problem;
+  std::vector<OperandSpec> operands;
+  hone::Call call;  // With no addresses.
+
+  bool asks_for_tuning = false;
+  Answer answer;
+  Choice summary;
+
+  mutable std::atomic<const Route*> route = nullptr;
+};
+
+}  // namespace hone::client

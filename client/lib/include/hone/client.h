@@ -1,0 +1,132 @@
+// libhone: multiplies matrices with the kernels that hone has tuned. It needs C++17.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace hone::client {
+
+struct [[nodiscard]] Status {
+  // The numbers are gRPC's, and its other codes may occur too.
+  enum Code : int {
+    kOk = 0,
+    kInvalidArgument = 3,
+    kResourceExhausted = 8,
+    kFailedPrecondition = 9,
+    kUnavailable = 14,
+  };
+
+  Code code = kOk;
+  std::string message;
+
+  bool ok() const { return code == kOk; }
+};
+
+struct Options {
+  // HOST:PORT or unix:PATH. The default, and any credentials, are found as `hone` finds them.
+  std::string server;
+  // A file from `hone export`, to use instead of a daemon. Default: $HONE_BUNDLE, unless `server`
+  // is given.
+  std::string bundle;
+  // Ask the daemon to tune, in the background, what it has no choice for.
+  bool tune_on_miss = true;
+};
+
+inline constexpr int kCpu = -1;
+
+// D[M,N] = epilogue(A[M,K] * B[K,N]). The fields are those of hone.v1.Problem, and one that is zero
+// or empty takes its default.
+struct Problem {
+  int32_t m = 0;
+  int32_t n = 0;
+  int32_t k = 0;
+  int32_t batch = 0;
+  std::string_view a_dtype;
+  std::string_view b_dtype;
+  std::string_view out_dtype;
+  std::string_view layout;
+  int32_t lda = 0;
+  int32_t ldb = 0;
+  int32_t ldd = 0;
+  std::string_view epilogue;
+  std::string_view numerics;
+  std::string_view cache;
+  std::string_view overlap;
+  std::string_view constant;
+  int32_t device = 0;  // A GPU's ordinal in this process, or kCpu.
+};
+
+// A source of scratch memory on the problem's device, such as a framework's caching allocator.
+class Allocator {
+ public:
+  virtual ~Allocator() = default;
+  // Aligned to 256 bytes. Null if there is none.
+  virtual void* Allocate(size_t bytes, void* stream) = 0;
+  // The work that uses it has been put on `stream`, and may not have run yet.
+  virtual void Free(void* scratch, void* stream) = 0;
+};
+
+// A tensor that the epilogue reads or writes, by its name there.
+struct Operand {
+  std::string_view name;
+  const void* data = nullptr;
+};
+
+struct Call {
+  const void* a = nullptr;
+  const void* b = nullptr;
+  void* d = nullptr;
+  Operand operands[16] = {};
+  double alpha = 1;
+  double beta = 0;
+  void* stream = nullptr;          // A cudaStream_t of the device's primary context.
+  Allocator* allocator = nullptr;  // Default: a stream-ordered pool.
+};
+
+enum class Match { kNone, kExact, kRange, kNearest };
+
+struct Choice {
+  Match match = Match::kNone;
+  std::string config;
+  double time_us = 0;  // Of the problem that was tuned.
+  double speedup = 0;  // The baseline's time over the config's.
+  bool stale = false;
+};
+
+struct Counts {
+  int64_t hits = 0;       // Calls that ran a choice.
+  int64_t fallbacks = 0;  // Calls that ran cuBLASLt's first pick.
+  int64_t refusals = 0;   // Calls that had no kernel to run.
+  int64_t lookups = 0;    // Problems that were asked of the daemon or the bundle.
+  int64_t failed_lookups = 0;
+};
+
+// Thread-safe, and safe under graph capture. It must outlive the work and the graphs that it has
+// put kernels in.
+class __attribute__((visibility("default"))) Client {
+ public:
+  // It reaches for the daemon or the bundle only when first used.
+  explicit Client(Options options = {});
+  ~Client();
+
+  // Enqueues the product; on the CPU, computes it. With no choice, it uses cuBLASLt. Where that
+  // cannot do the problem either, it returns kFailedPrecondition and has touched nothing.
+  Status Matmul(const Problem& problem, const Call& call);
+
+  // Fails if the daemon or the bundle could not be asked.
+  Status Lookup(const Problem& problem, Choice& choice);
+
+  // Asks again about every problem so far, and adopts the answers. On an error, nothing changes.
+  Status Refresh();
+
+  Counts counts() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace hone::client

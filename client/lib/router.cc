@@ -1,0 +1,113 @@
+#include "client/lib/router.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "kernels/launch/cublaslt_form.h"
+#include "kernels/launch/host_driver.h"
+#include "kernels/launch/plan_builder.h"
+#include "support/status.h"
+
+namespace hone::client {
+namespace {
+
+struct Offer {
+  std::shared_ptr<const Kernel> kernel;
+  bool beats_fallback = false;
+};
+
+Offer OfferOf(const Entry& entry, bool from_bundle) {
+  const auto& [choice, kernel, alternative, failure] = entry.answer;
+  if (kernel == nullptr) return {};
+  const bool insists = from_bundle || choice.pinned() || !choice.scope().empty();
+  // An algorithm's attributes mean something only to the cuBLASLt that offered it.
+  if (std::ranges::any_of(kernel->plan.steps(), &v1::Step::has_cublaslt) &&
+      CublasltVersion().value_or("") != choice.environment().library()) {
+    return {alternative, insists || choice.alternative().time_us() <= choice.baseline().time_us()};
+  }
+  if (!entry.is_tuned()) return {kernel, false};
+  return {kernel, insists || choice.match() == v1::MATCH_EXACT || entry.summary.speedup >= 1};
+}
+
+absl::Status Refusal(const Entry& entry, const absl::Status& own, const absl::Status& fallback) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "no kernel for ", ToString(entry.problem), ": ", own.message(), "; and ", fallback.message()));
+}
+
+}  // namespace
+
+absl::StatusOr<const Route*> Router::RouteFor(const Entry& entry, bool from_bundle) {
+  HONE_ASSIGN_OR_RETURN(Device* const device, Open(entry.key.problem.device));
+  const Offer offer = OfferOf(entry, from_bundle);
+  Route route = {.driver = device->driver.get()};
+  std::array<absl::Status, 2> failures;
+  for (const bool is_fallback : {!offer.beats_fallback, offer.beats_fallback}) {
+    const absl::StatusOr<const Launcher*> launcher =
+        is_fallback ? LoadFallback(*device, entry) : Load(*device, entry, offer.kernel);
+    // The next call may find the memory.
+    if (absl::IsResourceExhausted(launcher.status())) return launcher.status();
+    failures[is_fallback ? 1 : 0] = launcher.status();
+    if (!launcher.ok()) continue;
+    route.launcher = *launcher;
+    route.is_fallback = is_fallback;
+    break;
+  }
+  if (route.launcher == nullptr) route.refusal = Refusal(entry, failures[0], failures[1]);
+  return &routes_.emplace_back(std::move(route));
+}
+
+absl::StatusOr<Router::Device*> Router::Open(int ordinal) {
+  Device& device = devices_[ordinal];
+  if (device.driver != nullptr) return &device;
+  if (ordinal == kCpu) {
+    device.driver = MakeHostDriver();
+    return &device;
+  }
+  HONE_ASSIGN_OR_RETURN(const Gpu gpu, FindGpu(absl::StrCat(ordinal)));
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<CudaDriver> driver, OpenGpu(gpu));
+  device.gpu = driver.get();
+  device.driver = std::move(driver);
+  device.workspace_bytes = CublasltWorkspaceBytes(gpu.arch);
+  return &device;
+}
+
+absl::StatusOr<const Launcher*> Router::Load(Device& device, const Entry& entry,
+                                             const std::shared_ptr<const Kernel>& kernel) {
+  HONE_RETURN_IF_ERROR(entry.answer.failure);
+  if (kernel == nullptr) return absl::NotFoundError("it has no choice, so tune it and refresh");
+  HONE_RETURN_IF_ERROR(CheckServes(kernel->plan, entry.problem));
+  std::unique_ptr<Launcher>& launcher = device.kernels[kernel];
+  if (launcher == nullptr) {
+    HONE_ASSIGN_OR_RETURN(launcher, Launcher::Load(*device.driver, kernel->plan, kernel->binary));
+  }
+  return launcher.get();
+}
+
+absl::StatusOr<const Launcher*> Router::LoadFallback(Device& device, const Entry& entry) {
+  const hone::Problem& problem = entry.problem;
+  if (device.gpu == nullptr) return absl::UnimplementedError("the CPU has no fallback");
+  if (problem.numerics == Numerics::kBatchInvariant) {
+    return absl::UnimplementedError("cuBLASLt is not batch-invariant");
+  }
+  std::optional<v1::CublasltStep> step = cublaslt::OwnForm(problem);
+  if (!step) return absl::UnimplementedError("cuBLASLt has no such epilogue or type of D");
+  step->set_workspace_bytes(device.workspace_bytes);
+
+  v1::Plan plan = plan::Start(problem);
+  std::vector<DType> types;
+  for (const OperandSpec& operand : entry.operands) types.push_back(operand.matrix.type);
+  // The heuristic looks at the alignment of an epilogue's addresses.
+  const hone::Call call = CallOf(problem, std::vector<Address>(types.size(), problem.align_bytes));
+  HONE_ASSIGN_OR_RETURN(
+      const std::vector<CublasltAlgorithm> algorithms,
+      device.gpu->CublasltAlgorithms(problem, CublasltCallOf(plan, types, *step, call)));
+  if (algorithms.empty()) return absl::UnimplementedError("cuBLASLt has no algorithm for it");
+
+  step->mutable_attributes()->insert(algorithms.front().begin(), algorithms.front().end());
+  *plan.mutable_scratch_bytes() = plan::Value(device.workspace_bytes).formula();
+  *plan.add_steps()->mutable_cublaslt() = *std::move(step);
+  HONE_ASSIGN_OR_RETURN(auto launcher, Launcher::Load(*device.driver, std::move(plan), ""));
+  return device.fallbacks.emplace_back(std::move(launcher)).get();
+}
+
+}  // namespace hone::client

@@ -1,0 +1,65 @@
+// Where a client's choices come from.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hone/client.h"
+#include "hone/v1/choice.pb.h"
+#include "hone/v1/plan.pb.h"
+#include "kernels/problem/problem.h"
+
+namespace hone {
+class Connection;
+}
+
+namespace hone::client {
+
+// A device of this process, which a daemon or a bundle may know by another number or not at all.
+struct LocalDevice {
+  static absl::StatusOr<LocalDevice> Of(int ordinal);
+
+  // Whether it runs that class's kernels. A CPU's cores depend on the process, so they may differ.
+  bool Runs(const v1::DeviceClass& other) const;
+
+  std::string uuid;  // Empty for the CPU.
+  v1::DeviceClass device_class;
+};
+
+struct Kernel {
+  v1::Plan plan;
+  std::string binary;
+};
+
+// A choice comes with its kernels, so that it can run whatever becomes of its source.
+struct Answer {
+  v1::Choice choice;
+  std::shared_ptr<const Kernel> kernel;  // Null with MATCH_NONE.
+  std::shared_ptr<const Kernel> alternative;
+  absl::Status failure;  // Why the source could not be asked.
+};
+
+// Not thread-safe.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // One for each problem.
+  virtual absl::StatusOr<std::vector<v1::Choice>> Lookup(const LocalDevice& device,
+                                                         const std::vector<hone::Problem>& problems,
+                                                         bool tune_on_miss) = 0;
+  // `binary_hash` may be empty.
+  virtual absl::StatusOr<Kernel> Fetch(const std::string& plan_hash,
+                                       const std::string& binary_hash) = 0;
+};
+
+// It never waits for a daemon that is down, and for one that hangs only now and then.
+std::unique_ptr<Source> DaemonSource(std::string server);
+absl::StatusOr<std::unique_ptr<Source>> BundleSource(const std::string& path);
+
+// The daemon's id of this very device, else of one like it.
+absl::StatusOr<std::string> DaemonsIdOf(const LocalDevice& device, Connection& connection);
+
+}  // namespace hone::client
