@@ -90,7 +90,7 @@ absl::StatusOr<std::vector<StoredTrial>> Database::Trials(const ProblemKey& prob
 }
 
 absl::StatusOr<std::vector<int64_t>> Database::AddChoices(std::span<const NewChoice> choices,
- const ChoiceFiles& files) {
+                                                          const ChoiceFiles& files) {
   std::vector<int64_t> ids;
   const absl::Status written = Write([&](Connection& connection) {
     for (const std::string& binary : files.binaries) {
@@ -102,11 +102,11 @@ absl::StatusOr<std::vector<int64_t>> Database::AddChoices(std::span<const NewCho
                          {Sha256Hex(plan), Blob{plan}}));
     }
     for (const auto& [problem, message] : choices) {
-    HONE_ASSIGN_OR_RETURN(const int64_t problem_id, ProblemId(connection, problem));
-    HONE_ASSIGN_OR_RETURN(
-        ids.emplace_back(),
-        connection.Integer("INSERT INTO choices (problem_id, message) VALUES (?, ?) RETURNING id",
-                           {problem_id, Blob{message}}));
+      HONE_ASSIGN_OR_RETURN(const int64_t problem_id, ProblemId(connection, problem));
+      HONE_ASSIGN_OR_RETURN(
+          ids.emplace_back(),
+          connection.Integer("INSERT INTO choices (problem_id, message) VALUES (?, ?) RETURNING id",
+                             {problem_id, Blob{message}}));
     }
     return absl::OkStatus();
   });
@@ -117,11 +117,11 @@ absl::StatusOr<std::vector<int64_t>> Database::AddChoices(std::span<const NewCho
 absl::StatusOr<std::vector<std::string>> Database::ChoicesOf(const ProblemKey& problem) {
   std::vector<std::string> messages;
   const std::lock_guard lock(reader_mutex_);
-  HONE_RETURN_IF_ERROR(reader_->Run(
-      "SELECT c.message FROM choices c JOIN problems p ON p.id = c.problem_id "
-      "WHERE p.device_class = ? AND p.text = ? ORDER BY c.id DESC",
-      {problem.device_class, problem.text},
-      [&](const Row& row) { messages.emplace_back(row.Bytes(0)); }));
+  HONE_RETURN_IF_ERROR(
+      reader_->Run("SELECT c.message FROM choices c JOIN problems p ON p.id = c.problem_id "
+                   "WHERE p.device_class = ? AND p.text = ? ORDER BY c.id DESC",
+                   {problem.device_class, problem.text},
+                   [&](const Row& row) { messages.emplace_back(row.Bytes(0)); }));
   return messages;
 }
 

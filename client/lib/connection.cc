@@ -55,8 +55,12 @@ bool AwaitConnection(grpc::Channel& channel, const Patience& patience) {
 
 class Connection::Channel {
  public:
-  Channel(std::string address, std::string token, absl::Duration deadline, const std::shared_ptr<grpc::Channel>& channel)
-      : address_(std::move(address)), token_(std::move(token)), deadline_(deadline), stub_(channel) {}
+  Channel(std::string address, std::string token, absl::Duration deadline,
+          const std::shared_ptr<grpc::Channel>& channel)
+      : address_(std::move(address)),
+        token_(std::move(token)),
+        deadline_(deadline),
+        stub_(channel) {}
 
   // gRPC tells why a channel does not connect only by failing a call.
   std::string WhyNotConnected() {
@@ -69,7 +73,8 @@ class Connection::Channel {
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                              Response*),
-                                const Request& request, std::optional<absl::Duration> deadline = std::nullopt) {
+                                const Request& request,
+                                std::optional<absl::Duration> deadline = std::nullopt) {
     grpc::ClientContext context;
     Authorize(context);
     context.set_deadline(absl::ToChronoTime(absl::Now() + deadline.value_or(deadline_)));
@@ -202,7 +207,8 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& 
   gpr_set_log_function([](gpr_log_func_args*) {});
   const auto transport = grpc::CreateCustomChannel(
       address, tls ? TlsOf(credentials) : grpc::InsecureChannelCredentials(), ChannelArguments());
-  auto channel = std::make_unique<Channel>(address, credentials.token, patience.for_answer, transport);
+  auto channel =
+      std::make_unique<Channel>(address, credentials.token, patience.for_answer, transport);
   if (AwaitConnection(*transport, patience)) {
     return std::unique_ptr<Connection>(new Connection(std::move(channel)));
   }

@@ -17,7 +17,8 @@ constexpr int kFullSpeedAlignBytes = 16;
 
 Options WithDefaults(Options options) {
   const char* bundle = std::getenv("HONE_BUNDLE");
-  if (options.bundle.empty() && options.server.empty() && bundle != nullptr) options.bundle = bundle;
+  if (options.bundle.empty() && options.server.empty() && bundle != nullptr)
+    options.bundle = bundle;
   return options;
 }
 
@@ -139,12 +140,20 @@ absl::StatusOr<const Route*> Dispatcher::RouteOf(const Entry& entry, const hone:
     }
   }
   // An epilogue's narrow tensor may be less aligned than any problem can say.
-  const int least_bytes = std::max(SizeBytes(entry.problem.a.type), SizeBytes(entry.problem.d.type));
+  const int least_bytes =
+      std::max(SizeBytes(entry.problem.a.type), SizeBytes(entry.problem.d.type));
   const bool is_worth_tuning = entry.is_tuned() || align_bytes < kFullSpeedAlignBytes;
   HONE_ASSIGN_OR_RETURN(const Entry* other,
                         Find({entry.key.problem, std::max(align_bytes, least_bytes)},
                              options_.tune_on_miss && is_worth_tuning));
   return RouteOf(*other);
+}
+
+bool Dispatcher::BeatsBaseline(const Entry& entry) {
+  const Route* route = entry.is_tuned() ? RouteOf(entry).value_or(nullptr) : nullptr;
+  if (route != nullptr && route->beats_baseline) return true;
+  ++fallbacks_;
+  return false;
 }
 
 absl::Status Dispatcher::Matmul(const Entry& entry, const Call& given) {

@@ -25,6 +25,10 @@ class Dispatcher {
   // Null if the problem is new.
   const Entry* Known(const Problem& problem) const { return table_.Find({problem}); }
 
+  // For a caller with a path of its own. It is taken to use that if not, which counts as a
+  // fallback.
+  bool BeatsBaseline(const Entry& entry);
+
   absl::Status Matmul(const Entry& entry, const Call& call);
   absl::Status Refresh();
   Counts counts() const;

@@ -36,6 +36,7 @@ struct Route {
   Driver* driver = nullptr;
   const Launcher* launcher = nullptr;  // Null if nothing can run them.
   bool is_fallback = false;
+  bool beats_baseline = false;  // As measured for this problem, or by the word of a pin.
   absl::Status refusal;
 };
 

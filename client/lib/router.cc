@@ -14,6 +14,7 @@ namespace {
 struct Offer {
   std::shared_ptr<const Kernel> kernel;
   bool beats_fallback = false;
+  bool beats_baseline = false;
 };
 
 Offer OfferOf(const Entry& entry, bool from_bundle) {
@@ -23,15 +24,18 @@ Offer OfferOf(const Entry& entry, bool from_bundle) {
   // An algorithm's attributes mean something only to the cuBLASLt that offered it.
   if (std::ranges::any_of(kernel->plan.steps(), &v1::Step::has_cublaslt) &&
       CublasltVersion().value_or("") != choice.environment().library()) {
-    return {alternative, insists || choice.alternative().time_us() <= choice.baseline().time_us()};
+    const bool is_faster = choice.alternative().time_us() < choice.baseline().time_us();
+    return {alternative, insists || is_faster, choice.pinned() || is_faster};
   }
-  if (!entry.is_tuned()) return {kernel, false};
-  return {kernel, insists || choice.match() == v1::MATCH_EXACT || entry.summary.speedup >= 1};
+  if (!entry.is_tuned()) return {kernel};
+  const bool is_faster = entry.summary.speedup > 1;
+  return {kernel, insists || choice.match() == v1::MATCH_EXACT || is_faster,
+          choice.pinned() || is_faster};
 }
 
 absl::Status Refusal(const Entry& entry, const absl::Status& own, const absl::Status& fallback) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "no kernel for ", ToString(entry.problem), ": ", own.message(), "; and ", fallback.message()));
+  return absl::FailedPreconditionError(absl::StrCat("no kernel for ", ToString(entry.problem), ": ",
+                                                    own.message(), "; and ", fallback.message()));
 }
 
 }  // namespace
@@ -50,6 +54,7 @@ absl::StatusOr<const Route*> Router::RouteFor(const Entry& entry, bool from_bund
     if (!launcher.ok()) continue;
     route.launcher = *launcher;
     route.is_fallback = is_fallback;
+    route.beats_baseline = !is_fallback && offer.beats_baseline;
     break;
   }
   if (route.launcher == nullptr) route.refusal = Refusal(entry, failures[0], failures[1]);

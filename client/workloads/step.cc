@@ -7,20 +7,9 @@
 namespace hone {
 namespace {
 
-// A data-centre GPU in round numbers. Only the ratios matter, as weights are relative.
-constexpr double kLaunchUs = 2;
-constexpr double kBytesPerUs = 2.5e6;
-constexpr double kTensorFlopsPerUs = 6e8;
-constexpr double kPlainFlopsPerUs = 5e7;
-
 using Tokens = std::pair<int64_t, int64_t>;
 
 Tokens TokensOf(const Use& use) { return {use.most_tokens, use.least_tokens}; }
-
-double RooflineUs(const Problem& problem) {
-  const double flops_per_us = SizeBytes(problem.a.type) <= 2 ? kTensorFlopsPerUs : kPlainFlopsPerUs;
-  return kLaunchUs + std::max(Flops(problem) / flops_per_us, TrafficBytes(problem) / kBytesPerUs);
-}
 
 void AddCalls(int64_t count, const TimedRow& row, StepTime& total) {
   total.time_us += static_cast<double>(count) * row.time_us;

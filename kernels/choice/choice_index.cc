@@ -39,7 +39,8 @@ MRange RangeOf(const v1::Problem& p) { return {p.min_m() == 0 ? p.m() : p.min_m(
 
 ShapeTree::Shape ShapeOf(const v1::Problem& p) { return {p.m(), p.n(), p.k(), p.batch()}; }
 
-// What neighbours share: everything else. Another N or K could bring another family's order of sums.
+// What neighbours share: everything else. Another N or K could bring another family's order of
+// sums.
 std::string GroupKey(absl::string_view class_key, const v1::Problem& p) {
   const bool by_weights = p.numerics() == "batch-invariant";
   return absl::StrCat(class_key, " ", p.a_dtype(), " ", p.b_dtype(), " ", p.out_dtype(), " ",
@@ -84,7 +85,8 @@ struct Entry {
 
 struct KnownPlan {
   int version = 0;
-  // The plan without its steps. Null for a vendor's algorithm, which holds for its own problem only.
+  // The plan without its steps. Null for a vendor's algorithm, which holds for its own problem
+  // only.
   std::unique_ptr<const v1::Plan> terms;
 
   bool ServesOther(const Problem& problem) const {
@@ -195,7 +197,8 @@ void ChoiceIndex::AddBinary(absl::string_view hash) {
 
 void ChoiceIndex::AddPlan(absl::string_view hash, absl::string_view serialized_plan) {
   v1::Plan whole;
-  if (!whole.ParseFromArray(serialized_plan.data(), static_cast<int>(serialized_plan.size()))) return;
+  if (!whole.ParseFromArray(serialized_plan.data(), static_cast<int>(serialized_plan.size())))
+    return;
   KnownPlan known = {.version = whole.version()};
   if (std::ranges::none_of(whole.steps(), &v1::Step::has_cublaslt)) {
     whole.clear_steps();
@@ -230,7 +233,8 @@ void ChoiceIndex::Add(int64_t id, absl::string_view class_key, const v1::Problem
     state_->choices.erase(std::exchange(latest, id));
   }
   const auto [part, is_new_part] = state_->common_parts.try_emplace(common, false);
-  if (v1::Choice parsed; is_new_part && parsed.ParseFromString(part->first)) part->second = parsed.revoked();
+  if (v1::Choice parsed; is_new_part && parsed.ParseFromString(part->first))
+    part->second = parsed.revoked();
   if (part->second) return;
   state_->choices.try_emplace(state_->choices.end(), id,
                               Entry{group, &part->first, std::string(own)});

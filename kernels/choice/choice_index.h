@@ -41,7 +41,8 @@ class ChoiceIndex {
            absl::string_view packed_choice);
 
   // The one rule for serving a problem: its own choice; else that of the narrowest range that holds
-  // its M; else that of the nearest problem whose plan is valid here; else MATCH_NONE. No plan newer than `plan_version` is served.
+  // its M; else that of the nearest problem whose plan is valid here; else MATCH_NONE. No plan
+  // newer than `plan_version` is served.
   v1::Choice Find(const v1::DeviceClass& device_class, const Problem& problem,
                   int plan_version) const;
 

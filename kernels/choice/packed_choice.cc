@@ -46,7 +46,8 @@ std::pair<absl::string_view, absl::string_view> SplitPacked(absl::string_view pa
                                                static_cast<int>(packed.size()));
   size_t end = 0;
   for (uint32_t tag = input.ReadTag();
-       Wire::GetTagFieldNumber(tag) > v1::Choice::kProblemFieldNumber && Wire::SkipField(&input, tag);
+       Wire::GetTagFieldNumber(tag) > v1::Choice::kProblemFieldNumber &&
+       Wire::SkipField(&input, tag);
        tag = input.ReadTag()) {
     end = input.CurrentPosition();
   }

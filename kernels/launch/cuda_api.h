@@ -34,11 +34,11 @@
   EACH(cuInit)                      \
   EACH(cuLaunchKernelEx)            \
   EACH(cuMemAlloc)                  \
-  EACH(cuMemAllocFromPoolAsync) \
-  EACH(cuMemFreeAsync) \
-  EACH(cuMemPoolCreate) \
-  EACH(cuMemPoolDestroy) \
-  EACH(cuMemPoolSetAttribute) \
+  EACH(cuMemAllocFromPoolAsync)     \
+  EACH(cuMemFreeAsync)              \
+  EACH(cuMemPoolCreate)             \
+  EACH(cuMemPoolDestroy)            \
+  EACH(cuMemPoolSetAttribute)       \
   EACH(cuMemFree)                   \
   EACH(cuMemcpyDtoH)                \
   EACH(cuMemcpyHtoD)                \

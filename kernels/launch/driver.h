@@ -100,7 +100,9 @@ class Driver {
   virtual void Free(Address address) = 0;
   // The same for the work that a stream gets between the two calls. They neither wait nor break a
   // capture. A driver that is done with its work when a call returns needs nothing more.
-  virtual absl::StatusOr<Address> AllocateOn(Stream /*stream*/, int64_t bytes) { return Allocate(bytes); }
+  virtual absl::StatusOr<Address> AllocateOn(Stream /*stream*/, int64_t bytes) {
+    return Allocate(bytes);
+  }
   virtual void FreeOn(Stream /*stream*/, Address address) { Free(address); }
   // These three return when all earlier work, and their own, is done. They report a kernel's fault.
   virtual absl::Status Upload(Address to, std::span<const std::byte> from) = 0;

@@ -50,8 +50,7 @@ class BlockRunner {
     const std::lock_guard lock(mutex_);
     HONE_RETURN_IF_ERROR(ReserveShared(shape.shared_bytes));
     pool_.Run(shape.blocks, [&](int64_t block, int thread) {
-      kernel(parameter, block,
-                                           PointerTo(shared_) + thread * shared_bytes_);
+      kernel(parameter, block, PointerTo(shared_) + thread * shared_bytes_);
     });
     return absl::OkStatus();
   }

@@ -26,7 +26,8 @@ class Parameter {
   std::span<const std::byte> bytes() const { return {bytes_.data(), RoundUp(size_, align_bytes_)}; }
 
  private:
-  alignas(kTensorMapAlignBytes) std::array<std::byte, 4096> bytes_;  // Clearing it would slow each launch.
+  alignas(kTensorMapAlignBytes)
+      std::array<std::byte, 4096> bytes_;  // Clearing it would slow each launch.
   size_t size_ = 0;
   size_t align_bytes_ = 1;
 };

@@ -53,6 +53,15 @@ double TrafficBytes(const Problem& problem) {
   return static_cast<double>(bytes);
 }
 
+double RooflineUs(const Problem& problem) {
+  constexpr double kLaunchUs = 2;
+  constexpr double kBytesPerUs = 2.5e6;
+  constexpr double kTensorFlopsPerUs = 6e8;
+  constexpr double kPlainFlopsPerUs = 5e7;
+  const double flops_per_us = SizeBytes(problem.a.type) <= 2 ? kTensorFlopsPerUs : kPlainFlopsPerUs;
+  return kLaunchUs + std::max(Flops(problem) / flops_per_us, TrafficBytes(problem) / kBytesPerUs);
+}
+
 int64_t SpanBytes(const Problem& problem) {
   int64_t bytes = 0;
   for (const OperandSpec& operand : OperandsOf(problem))

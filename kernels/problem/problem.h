@@ -124,6 +124,9 @@ double Flops(const Problem& problem);
 // The bytes that any kernel must move: each input read once, and each output written once.
 double TrafficBytes(const Problem& problem);
 
+// A rough time on a data-centre GPU, for weighing problems against each other.
+double RooflineUs(const Problem& problem);
+
 // The memory that all operands take, with the gaps between their rows.
 int64_t SpanBytes(const Problem& problem);
 

@@ -284,8 +284,8 @@ std::optional<Turn> JobQueue::Take(const std::string& device, absl::Duration tim
   }
   entry.job.clear_detail();
   entry.stop = {};
-  Turn turn = {entry.Shown(), entry.problem, entry.bench_configs, entry.published,
-               entry.stop.get_token(), entry.errand};
+  Turn turn = {entry.Shown(),   entry.problem,          entry.bench_configs,
+               entry.published, entry.stop.get_token(), entry.errand};
   lock.unlock();
 
   if (turn.job.background()) {
@@ -300,7 +300,10 @@ std::optional<Turn> JobQueue::Peek(const std::string& device) const {
   const std::lock_guard lock(mutex_);
   const Entry* const next = Next(device);
   if (next == nullptr) return std::nullopt;
-  return Turn{.job = next->job, .problem = next->problem, .bench_configs = next->bench_configs, .errand = next->errand};
+  return Turn{.job = next->job,
+              .problem = next->problem,
+              .bench_configs = next->bench_configs,
+              .errand = next->errand};
 }
 
 void JobQueue::Report(const v1::Job& job) {

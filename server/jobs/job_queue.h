@@ -121,7 +121,8 @@ class JobQueue {
     v1::Job job;
     Problem problem;
     std::optional<std::vector<std::string>> bench_configs;
-    std::string key;  // Equal for equal jobs. Empty for a bench or an errand, which is never joined.
+    std::string
+        key;  // Equal for equal jobs. Empty for a bench or an errand, which is never joined.
     std::set<std::string> published;
     Errand errand;
     std::shared_ptr<Allowance> allowance;

@@ -90,7 +90,8 @@ struct Metrics::State {
 
 // A counter that is born at 1 hides that first event from rate(), so these start at 0.
 Metrics::Metrics() : state_(std::make_unique<State>()) {
-  for (const v1::Match match : {v1::MATCH_EXACT, v1::MATCH_RANGE, v1::MATCH_NEAREST, v1::MATCH_NONE}) {
+  for (const v1::Match match :
+       {v1::MATCH_EXACT, v1::MATCH_RANGE, v1::MATCH_NEAREST, v1::MATCH_NONE}) {
     state_->Lookups(match);
   }
   for (const char* role : {kCompileRole, kMeasureRole}) state_->restarts.Add({{"role", role}});

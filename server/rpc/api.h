@@ -66,7 +66,8 @@ class Api {
   // api_store.cc
   absl::Status Answer(const v1::BackupRequest& request,
                       const ReplyStream<v1::BackupResponse>& stream);
-  absl::Status Answer(const RequestStream<v1::RestoreRequest>& stream, v1::RestoreResponse& response);
+  absl::Status Answer(const RequestStream<v1::RestoreRequest>& stream,
+                      v1::RestoreResponse& response);
   absl::Status Answer(const v1::CheckStoreRequest& request, v1::CheckStoreResponse& response);
 
  private:

@@ -46,7 +46,8 @@ const v1::Device* DeviceFor(const Devices& devices, const v1::Choice& choice) {
 
 // An algorithm's attributes mean something only to the cuBLASLt that offered it.
 v1::Choice Adapted(v1::Choice choice, const v1::Device& device, const v1::Caller& caller) {
-  if (choice.has_alternative() && choice.environment().library() != device.environment().library()) {
+  if (choice.has_alternative() &&
+      choice.environment().library() != device.environment().library()) {
     PromoteAlternative(choice);
   }
   choice.set_match(v1::MATCH_EXACT);

@@ -32,8 +32,8 @@ absl::Status Api::Answer(const v1::LookupRequest& request, v1::LookupResponse& r
     v1::Choice& choice = *response.add_choices();
     choice = daemon_.catalog.Lookup(*device, problem, std::max(request.plan_version(), 1));
     daemon_.metrics.CountLookup(choice);
-    if (request.tune_on_miss() && choice.match() != v1::MATCH_EXACT && choice.match() != v1::MATCH_RANGE &&
-        CheckFits(problem, *device, daemon_.limits).ok()) {
+    if (request.tune_on_miss() && choice.match() != v1::MATCH_EXACT &&
+        choice.match() != v1::MATCH_RANGE && CheckFits(problem, *device, daemon_.limits).ok()) {
       daemon_.queue.NoteMiss(caller_, device->id(), problem);
     }
   }

@@ -36,7 +36,8 @@ absl::Status Api::Answer(const v1::BackupRequest& /*request*/,
   return absl::OkStatus();
 }
 
-absl::Status Api::Answer(const RequestStream<v1::RestoreRequest>& stream, v1::RestoreResponse& response) {
+absl::Status Api::Answer(const RequestStream<v1::RestoreRequest>& stream,
+                         v1::RestoreResponse& response) {
   HONE_ASSIGN_OR_RETURN(const TemporaryFile copy, FileInTransit());
   int64_t bytes = 0;
   for (v1::RestoreRequest part; stream.read(part);) {

@@ -3,8 +3,8 @@
 
 #include "server/jobs/devices.h"
 #include "server/jobs/job_queue.h"
-#include "server/rpc/relay.h"
 #include "server/rpc/api.h"
+#include "server/rpc/relay.h"
 #include "server/rpc/requests.h"
 #include "server/search/bench.h"
 #include "server/search/catalog.h"

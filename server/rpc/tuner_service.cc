@@ -63,14 +63,14 @@ class TunerService final : public v1::Tuner::Service {
     return Serve({#Name, v1::role, true}, *context,                                              \
                  [&](Api& api) { return api.Answer(*request, {write, cancelled}); });            \
   }
-#define HONE_UPLOADING_RPC(Name, role) \
+#define HONE_UPLOADING_RPC(Name, role)                                                           \
   grpc::Status Name(grpc::ServerContext* context, grpc::ServerReader<v1::Name##Request>* reader, \
-                    v1::Name##Response* response) override { \
-    const auto read = [reader](v1::Name##Request& part) { return reader->Read(&part); }; \
-    const auto cancelled = [context] { return context->IsCancelled(); }; \
-    return Serve({#Name, v1::role, true}, *context, [&](Api& api) { \
-      return api.Answer(RequestStream<v1::Name##Request>{read, cancelled}, *response); \
-    }); \
+                    v1::Name##Response* response) override {                                     \
+    const auto read = [reader](v1::Name##Request& part) { return reader->Read(&part); };         \
+    const auto cancelled = [context] { return context->IsCancelled(); };                         \
+    return Serve({#Name, v1::role, true}, *context, [&](Api& api) {                              \
+      return api.Answer(RequestStream<v1::Name##Request>{read, cancelled}, *response);           \
+    });                                                                                          \
   }
 #define HONE_UNARY_RPC(Name, role)                                                  \
   grpc::Status Name(grpc::ServerContext* context, const v1::Name##Request* request, \

@@ -57,8 +57,7 @@ absl::StatusOr<v1::Trial> TrialOfBuild(const Candidate& candidate) {
   return trial;
 }
 
-absl::StatusOr<worker::Contender> ContenderOf(const Target& target,
-                                              const Candidate& candidate) {
+absl::StatusOr<worker::Contender> ContenderOf(const Target& target, const Candidate& candidate) {
   worker::Contender contender;
   contender.set_config(candidate.text);
   if (!candidate.servable()) return contender;

@@ -13,7 +13,7 @@ namespace hone {
 struct Candidate {
   Estimate estimate;
   std::string text;
-  Problem problem;  // The one that it is built and planned for.
+  Problem problem;                     // The one that it is built and planned for.
   std::shared_ptr<const Build> build;  // Null if there is nothing to compile.
 
   const Config& config() const { return estimate.config; }
@@ -32,8 +32,7 @@ Candidate StartBuild(const SearchTools& tools, const Problem& problem, Estimate 
 absl::StatusOr<v1::Trial> TrialOfBuild(const Candidate& candidate);
 
 // For a ready candidate.
-absl::StatusOr<worker::Contender> ContenderOf(const Target& target,
-                                              const Candidate& candidate);
+absl::StatusOr<worker::Contender> ContenderOf(const Target& target, const Candidate& candidate);
 
 // Trials are listed a thousand to a reply, and a compiler's errors can fill pages.
 std::string ShortReason(absl::string_view reason);

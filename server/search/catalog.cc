@@ -81,8 +81,8 @@ absl::StatusOr<v1::Choice> Catalog::Add(const v1::Device& device, const Problem&
 
 absl::StatusOr<int> Catalog::Import(std::vector<v1::Choice> choices, const ChoiceFiles& files) {
   const std::lock_guard lock(changes_);
-  const size_t pinned =
-      std::erase_if(choices, [this](const v1::Choice& each) { return PinnedChoice(each).has_value(); });
+  const size_t pinned = std::erase_if(
+      choices, [this](const v1::Choice& each) { return PinnedChoice(each).has_value(); });
   if (!choices.empty()) HONE_RETURN_IF_ERROR(Append(choices, files));
   return static_cast<int>(pinned);
 }
@@ -134,10 +134,10 @@ absl::StatusOr<v1::Choice> Catalog::ChoiceToChange(const v1::Device& device, con
   v1::Choice choice = Lookup(device, problem, kPlanVersion);
   if (choice.match() != v1::MATCH_EXACT) {
     const absl::StatusOr<Problem> range = ProblemFromProto(choice.tuned_problem());
-    return absl::NotFoundError(absl::StrCat(
-        ToString(problem), " has no choice of its own; ",
-        choice.match() == v1::MATCH_RANGE && range.ok() ? "name its range, " + ToString(*range)
-                                                        : "`hone list` shows those that do"));
+    return absl::NotFoundError(absl::StrCat(ToString(problem), " has no choice of its own; ",
+                                            choice.match() == v1::MATCH_RANGE && range.ok()
+                                                ? "name its range, " + ToString(*range)
+                                                : "`hone list` shows those that do"));
   }
   if (choice.caller() == caller.name()) return choice;
   HONE_RETURN_IF_ERROR(RequireRole(caller, v1::ROLE_ADMIN,
@@ -149,8 +149,8 @@ absl::Status Catalog::Append(std::span<const v1::Choice> choices, const ChoiceFi
   std::vector<NewChoice> rows;
   for (const v1::Choice& choice : choices) {
     HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(choice.problem()));
-    rows.push_back({{KeyOf(choice.device_class()), ToString(problem), choice.problem()},
-                    PackChoice(choice)});
+    rows.push_back(
+        {{KeyOf(choice.device_class()), ToString(problem), choice.problem()}, PackChoice(choice)});
   }
   HONE_ASSIGN_OR_RETURN(const std::vector<int64_t> ids, database_.AddChoices(rows, files));
   for (const std::string& binary : files.binaries) index_.AddBinary(Sha256Hex(binary));

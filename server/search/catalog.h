@@ -2,10 +2,10 @@
 
 #include <memory>
 #include <mutex>
-#include <span>
-#include <vector>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "kernels/choice/choice_index.h"
@@ -45,9 +45,9 @@ class Catalog {
   // Touches no disk and waits for no commit.
   v1::Choice Lookup(const v1::Device& device, const Problem& problem, int plan_version) const;
 
-  // The stored choice, if it is pinned, or fresh and a search with these options has nothing to add to it.
-  // Only an admin may search for a successor to another caller's fresh choice. The others get that
-  // choice, or PERMISSION_DENIED if they asked for a particular search.
+  // The stored choice, if it is pinned, or fresh and a search with these options has nothing to add
+  // to it. Only an admin may search for a successor to another caller's fresh choice. The others
+  // get that choice, or PERMISSION_DENIED if they asked for a particular search.
   absl::StatusOr<std::optional<v1::Choice>> Settled(const v1::Device& device,
                                                     const Problem& problem,
                                                     const v1::SearchOptions& options,

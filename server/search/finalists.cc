@@ -63,7 +63,8 @@ v1::LowEdge LowEdgeOf(const Race& low, size_t winner) {
   return edge;
 }
 
-absl::StatusOr<v1::Choice> StoreChoice(const JobRun& run, const Race& race, const std::optional<Race>& low,
+absl::StatusOr<v1::Choice> StoreChoice(const JobRun& run, const Race& race,
+                                       const std::optional<Race>& low,
                                        std::span<const Candidate> candidates, size_t winner) {
   v1::Choice choice;
   ChoiceFiles files;

@@ -26,8 +26,10 @@ absl::Status ProveKernel(JobRun& run, const Bundle& bundle, const Kernel& kernel
 absl::Status Prove(JobRun& run, const Bundle& bundle, const v1::Choice& choice) {
   HONE_RETURN_IF_ERROR(run.Begin());
   HONE_RETURN_IF_ERROR(ProveKernel(run, bundle, choice));
-  if (choice.has_alternative()) HONE_RETURN_IF_ERROR(ProveKernel(run, bundle, choice.alternative()));
-  return run.problem().is_range() ? ProveKernel(*run.AtLowEdge(), bundle, choice) : absl::OkStatus();
+  if (choice.has_alternative())
+    HONE_RETURN_IF_ERROR(ProveKernel(run, bundle, choice.alternative()));
+  return run.problem().is_range() ? ProveKernel(*run.AtLowEdge(), bundle, choice)
+                                  : absl::OkStatus();
 }
 
 }  // namespace hone

@@ -94,15 +94,16 @@ absl::StatusOr<std::optional<Race>> RunRace(JobRun& run, std::span<const Candida
   }
 }
 
-absl::StatusOr<std::optional<Race>> RunRaceAtLowEdge(JobRun& run,
-                                                     std::vector<Candidate> candidates,
+absl::StatusOr<std::optional<Race>> RunRaceAtLowEdge(JobRun& run, std::vector<Candidate> candidates,
                                                      int rounds) {
   const std::unique_ptr<JobRun> low = run.AtLowEdge();
-  HONE_ASSIGN_OR_RETURN(std::optional<Race> race, VerifyAndRace(*low, std::move(candidates), rounds));
+  HONE_ASSIGN_OR_RETURN(std::optional<Race> race,
+                        VerifyAndRace(*low, std::move(candidates), rounds));
   if (race) return race;
   bool blamed = false;
   for (auto [text, trial] : low->trials()) {
-    if (trial.outcome() == v1::OUTCOME_VERIFIED || IsVendors({.family = trial.config().family()})) continue;
+    if (trial.outcome() == v1::OUTCOME_VERIFIED || IsVendors({.family = trial.config().family()}))
+      continue;
     trial.set_reason(absl::StrCat("at M=", low->problem().m(), ", ", trial.reason()));
     HONE_RETURN_IF_ERROR(run.Commit(trial));
     blamed = true;

@@ -26,8 +26,8 @@ absl::StatusOr<std::optional<Race>> RunRace(JobRun& run, std::span<const Candida
 
 // The same at the least M of the run's range, where each candidate is first verified, and that M's
 // baseline takes the first place. One that fails there gets a failed trial of the range.
-absl::StatusOr<std::optional<Race>> RunRaceAtLowEdge(JobRun& run,
-                                                     std::vector<Candidate> candidates, int rounds);
+absl::StatusOr<std::optional<Race>> RunRaceAtLowEdge(JobRun& run, std::vector<Candidate> candidates,
+                                                     int rounds);
 
 // Sets the fields that v1::Choice and v1::BenchResult share, for one of a race's candidates.
 template <typename Result>

@@ -134,8 +134,7 @@ class Search {
   }
 
   bool NeedsScratch(const Candidate& candidate) const {
-    const absl::StatusOr<worker::Contender> contender =
-        ContenderOf(run_.target(), candidate);
+    const absl::StatusOr<worker::Contender> contender = ContenderOf(run_.target(), candidate);
     return contender.ok() &&
            Evaluate(contender->plan().scratch_bytes(), CallOf(run_.problem())) > 0;
   }

@@ -94,7 +94,8 @@ class Access : public EndToEnd {
         {"ListJobs", v1::ROLE_READ},    {"Tune", v1::ROLE_TUNE},
         {"Bench", v1::ROLE_TUNE},       {"CancelJob", v1::ROLE_TUNE},
         {"Backup", v1::ROLE_ADMIN},     {"Restore", v1::ROLE_ADMIN},
-        {"CheckStore", v1::ROLE_ADMIN}, {"Pin", v1::ROLE_TUNE}, {"Revoke", v1::ROLE_TUNE}, {"Import", v1::ROLE_ADMIN}};
+        {"CheckStore", v1::ROLE_ADMIN}, {"Pin", v1::ROLE_TUNE},
+        {"Revoke", v1::ROLE_TUNE},      {"Import", v1::ROLE_ADMIN}};
     for (const auto& [name, code] : TryAll(credentials)) {
       ASSERT_TRUE(least.contains(name)) << "Which role may call " << name << "?";
       if (role < least.at(name)) {

@@ -45,7 +45,8 @@ TEST_F(Service, AClientWaitsForADaemonThatIsStarting) {
 
 TEST_F(Service, ChecksRequestsThatTheCommandLineWouldNeverSend) {
   StartDaemon();
-  const std::unique_ptr<Connection> connection = Connection::Open(address_, {}, {kPatience}).value();
+  const std::unique_ptr<Connection> connection =
+      Connection::Open(address_, {}, {kPatience}).value();
   v1::TuneRequest request;
   request.add_problems()->set_m(8);
   request.add_problems()->set_n(-8);

@@ -31,7 +31,8 @@ class Queue : public testing::Test {
   absl::Status TryToSubmit(const std::string& caller, const std::vector<int>& ms,
                            double budget_s = 0) {
     Order order = {.caller = Named(caller), .device = "cpu", .budget_s = budget_s};
-    for (const int m : ms) order.problems.push_back({static_cast<int>(order.problems.size()), WithM(m)});
+    for (const int m : ms)
+      order.problems.push_back({static_cast<int>(order.problems.size()), WithM(m)});
     return queue_->Submit(order, inboxes_.emplace_back(ms.size()));
   }
 

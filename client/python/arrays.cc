@@ -1,0 +1,155 @@
+#include "client/python/arrays.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <span>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_join.h"
+#include "hone/client.h"
+#include "support/status.h"
+
+namespace hone::python {
+namespace {
+
+struct Axis {
+  int64_t extent = 1;
+  int64_t stride = 0;  // In elements.
+
+  bool operator==(const Axis&) const = default;
+};
+
+// The fewest axes that visit the same addresses in the same order.
+class Walk {
+ public:
+  Walk(std::initializer_list<Axis> axes) {
+    for (const Axis& axis : axes) Add(axis);
+  }
+  Walk(const Array& array, size_t end) {
+    for (size_t i = 0; i < end; ++i) Add(AxisOf(array, i));
+  }
+
+  static Axis AxisOf(const Array& array, size_t i) {
+    return {array.shape_ptr()[i], array.stride(i)};
+  }
+
+  bool is_even() const { return axes_.size() <= 1; }
+  Axis whole() const { return axes_.empty() ? Axis() : Axis{count_, axes_.back().stride}; }
+  bool operator==(const Walk&) const = default;
+
+ private:
+  void Add(Axis axis) {
+    count_ *= axis.extent;
+    if (axis.extent == 1) return;
+    if (!axes_.empty() && axes_.back().stride == axis.extent * axis.stride) {
+      axes_.back() = {axes_.back().extent * axis.extent, axis.stride};
+    } else {
+      axes_.push_back(axis);
+    }
+  }
+
+  absl::InlinedVector<Axis, 4> axes_;
+  int64_t count_ = 1;
+};
+
+absl::StatusOr<DType> TypeOf(const Array& array, absl::string_view name) {
+  struct Known {
+    uint8_t code;  // A DLDataTypeCode.
+    uint8_t bits;
+    DType type;
+  };
+  static constexpr std::array<Known, 8> kTypes = {{{4, 16, DType::kBF16},
+                                                   {2, 16, DType::kF16},
+                                                   {2, 32, DType::kF32},
+                                                   {2, 64, DType::kF64},
+                                                   {10, 8, DType::kE4M3},
+                                                   {12, 8, DType::kE5M2},
+                                                   {0, 8, DType::kS8},
+                                                   {0, 32, DType::kS32}}};
+  const auto [code, bits, lanes] = array.dtype();
+  for (const Known& known : kTypes) {
+    if (known.code == code && known.bits == bits && lanes == 1) return known.type;
+  }
+  return InvalidArgument(name, " has a type that hone lacks; convert it to bf16, f16, f32 or f64");
+}
+
+// Zero unless `inner` is contiguous, and `outer` and `batches` step evenly past it.
+int64_t LeadingOf(Axis batches, Axis outer, Axis inner) {
+  const Axis step = outer.extent > 1 ? outer : batches;
+  const int64_t leading = step.extent > 1 ? step.stride : inner.extent;
+  const bool fits = (inner.extent == 1 || inner.stride == 1) && leading >= inner.extent &&
+                    (batches.extent == 1 || batches.stride == leading * outer.extent);
+  return fits ? leading : 0;
+}
+
+}  // namespace
+
+absl::StatusOr<int> DeviceOf(const Array& array, absl::string_view name) {
+  namespace device = nanobind::device;
+  const int type = array.device_type();
+  if (type == device::cpu::value || type == device::cuda_host::value) return client::kCpu;
+  if (type == device::cuda::value || type == device::cuda_managed::value) return array.device_id();
+  return InvalidArgument(name, " is on neither the CPU nor a CUDA device");
+}
+
+absl::StatusOr<View> ViewOf(const Array& array, absl::string_view name, bool batched,
+                            bool usually_column_major) {
+  const size_t rank = array.ndim();
+  if (rank < (batched ? 2 : 1)) {
+    return InvalidArgument(name, " has the shape ", ShapeText(array), ", and is no matrix");
+  }
+  HONE_ASSIGN_OR_RETURN(const DType type, TypeOf(array, name));
+  const Walk front(array, rank - (batched ? 2 : 1));
+  const Axis batches = batched ? front.whole() : Axis();
+  const Axis rows = batched ? Walk::AxisOf(array, rank - 2) : front.whole();
+  const Axis columns = Walk::AxisOf(array, rank - 1);
+
+  View view = {{type, rows.extent, columns.extent, usually_column_major, 0}, batches.extent};
+  Matrix& matrix = view.matrix;
+  if (array.size() == 0) {
+    matrix.leading = std::max<int64_t>(matrix.inner(), 1);
+  } else if (front.is_even()) {
+    const int64_t by_rows = LeadingOf(batches, rows, columns);
+    const int64_t by_columns = LeadingOf(batches, columns, rows);
+    matrix.column_major = usually_column_major ? by_columns != 0 : by_rows == 0;
+    matrix.leading = matrix.column_major ? by_columns : by_rows;
+  }
+  if (matrix.leading == 0) {
+    return InvalidArgument(name, " has the strides (",
+                           absl::StrJoin(std::span(array.stride_ptr(), rank), ", "),
+                           "), so it lies neither by rows nor by columns; make it contiguous");
+  }
+  if (std::max({rows.extent, columns.extent, matrix.leading, view.batch}) >
+      std::numeric_limits<int32_t>::max()) {
+    return InvalidArgument(name, " has a size or a stride above 2,147,483,647");
+  }
+  return view;
+}
+
+absl::Status CheckOperand(const Array& array, const OperandSpec& spec) {
+  const Matrix& matrix = spec.matrix;
+  HONE_ASSIGN_OR_RETURN(const DType type, TypeOf(array, spec.name));
+  if (type != matrix.type) {
+    return InvalidArgument(spec.name, " is ", Name(type), ", and the epilogue takes ",
+                           Name(matrix.type), "; convert it, or declare its type there");
+  }
+  const bool is_matrix = matrix.rows > 1 && matrix.columns > 1;
+  if (static_cast<int64_t>(array.size()) != spec.batch * matrix.rows * matrix.columns ||
+      (is_matrix && array.shape_ptr()[array.ndim() - 1] != matrix.inner())) {
+    return InvalidArgument(spec.name, " has the shape ", ShapeText(array), ", and must hold ",
+                           spec.batch > 1 ? absl::StrCat(spec.batch, " x ") : "", matrix.outer(),
+                           " x ", matrix.inner(), " elements");
+  }
+  const Walk wanted = {
+      {spec.batch, matrix.batch_stride()}, {matrix.outer(), matrix.leading}, {matrix.inner(), 1}};
+  if (array.size() == 0 || Walk(array, array.ndim()) == wanted) return absl::OkStatus();
+  return InvalidArgument(spec.name, " must ",
+                         matrix.leading == matrix.inner() ? "be contiguous" : "have out's strides");
+}
+
+std::string ShapeText(const Array& array) {
+  return absl::StrCat("(", absl::StrJoin(std::span(array.shape_ptr(), array.ndim()), ", "), ")");
+}
+
+}  // namespace hone::python

@@ -1,0 +1,32 @@
+// DLPack arrays as hone's matrices. Errors call an array by `name`.
+#pragma once
+
+#include <nanobind/ndarray.h>
+
+#include "absl/status/statusor.h"
+#include "kernels/problem/problem.h"
+
+namespace hone::python {
+
+using Array = nanobind::ndarray<nanobind::ro>;
+
+struct View {
+  Matrix matrix;
+  int64_t batch = 1;
+};
+
+// As client::Problem's `device`.
+absl::StatusOr<int> DeviceOf(const Array& array, absl::string_view name);
+
+// The dimensions before the last two are batches if `batched`, else more rows. A single row or
+// column lies in both orders, and then takes `usually_column_major`.
+absl::StatusOr<View> ViewOf(const Array& array, absl::string_view name, bool batched,
+                            bool usually_column_major);
+
+// An epilogue's tensor has the shape of its indices, so `t[n,m]` is N by M.
+absl::Status CheckOperand(const Array& array, const OperandSpec& spec);
+
+// Such as "(2, 3)".
+std::string ShapeText(const Array& array);
+
+}  // namespace hone::python

@@ -1,0 +1,86 @@
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+from hone import _core
+from hone._frameworks import framework_of
+from hone._types import Choice, Counts, Problem
+
+Array = TypeVar("Array")
+
+
+def configure(
+    *, server: str = "", bundle: str | os.PathLike[str] = "", tune_on_miss: bool = True
+) -> None:
+    """Sets where choices come from, and forgets those so far.
+
+    By default that is $HONE_BUNDLE if set, else the daemon that the `hone` command would use.
+    With `tune_on_miss`, the daemon tunes in the background what it has no choice for.
+    """
+    _core.configure(server, os.fspath(bundle), tune_on_miss)
+
+
+def matmul(
+    a: Array,
+    b: Array,
+    *,
+    epilogue: str = "",
+    out: Array | None = None,
+    numerics: str = "",
+    constant: str = "",
+    **operands: Any,
+) -> Array:
+    """Returns `epilogue(a @ b)`, enqueued on the current stream. It records no gradient.
+
+    `a` is (..., M, K), and `b` is (K, N) or has the same batches. `operands` are the epilogue's
+    tensors by name, its other outputs too, and the numbers `alpha` and `beta`. With no choice it
+    uses cuBLASLt; where that cannot do the problem, it raises Error("FAILED_PRECONDITION").
+    """
+    result: Array = _core.matmul(
+        framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, False
+    )
+    return result
+
+
+def lookup(problem: Problem) -> Choice:
+    """The choice that this process has for a problem. Only the first call asks for it."""
+    if problem.min_m:
+        raise ValueError("min_m: a look-up takes one M")
+    return Choice(*_core.lookup(problem))
+
+
+def tune(
+    problems: Problem | Iterable[Problem] | Mapping[Problem, float],
+    *,
+    budget_s: float = 0,
+    families: Sequence[str] = (),
+    max_trials: int = 0,
+    force: bool = False,
+) -> dict[Problem, Choice]:
+    """Has the daemon tune the problems, and adopts their choices.
+
+    A mapping gives each problem's count of calls. `budget_s` is shared by count times duration,
+    for each device; zero gives each problem up to 5 s. A range gets the choice of its greatest M.
+    """
+    calls = Counter([problems] if isinstance(problems, Problem) else problems)
+    if not all(isinstance(problem, Problem) for problem in calls):
+        raise TypeError("tune takes hone.Problem objects; see hone.Problem.of(a, b)")
+    names = [families] if isinstance(families, str) else families
+    choices = {}
+    for device in dict.fromkeys(problem.device for problem in calls):
+        own = {each: cast(float, calls[each]) for each in calls if each.device == device}
+        found = _core.tune(own, device, budget_s, names, max_trials, force)
+        choices |= {problem: Choice(*fields) for problem, fields in zip(own, found, strict=True)}
+    if choices:
+        refresh()
+    return choices
+
+
+def refresh() -> None:
+    """Asks again about every problem so far. Until then, a problem keeps its kernel."""
+    _core.refresh()
+
+
+def counts() -> Counts:
+    return Counts(*_core.counts())

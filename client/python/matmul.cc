@@ -1,0 +1,225 @@
+#include "client/python/matmul.h"
+
+#include <nanobind/stl/string_view.h>
+
+#include <algorithm>
+#include <array>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_join.h"
+#include "client/python/arrays.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone::python {
+namespace {
+
+using Shape = absl::InlinedVector<int64_t, 4>;
+
+std::string_view TypeName(DType type) { return {Name(type).data(), Name(type).size()}; }
+
+std::string_view LayoutOf(bool a_by_columns, bool b_by_columns, bool d_by_columns) {
+  static constexpr std::array kLayouts = {"rrr", "rrc", "rcr", "rcc", "crr", "crc", "ccr", "ccc"};
+  return kLayouts[(a_by_columns ? 4 : 0) + (b_by_columns ? 2 : 0) + (d_by_columns ? 1 : 0)];
+}
+
+Array Import(nb::handle framework, nb::handle object, absl::string_view name, bool is_output) {
+  static const nb::handle kExport = nb::str("export").release();
+  const nb::object exported = framework.attr(kExport)(object);
+  if (nb::ndarray<> writable; is_output && nb::try_cast(exported, writable, false)) {
+    return Array(writable);
+  }
+  if (Array array; !is_output && nb::try_cast(exported, array, false)) return array;
+  throw nb::type_error(
+      absl::StrCat(name, " is not a ", is_output ? "writable " : "", "DLPack array").c_str());
+}
+
+// Scratch that the framework's own allocator orders with the stream, and with a graph's capture.
+class FrameworkScratch final : public client::Allocator {
+ public:
+  explicit FrameworkScratch(const Product& product) : product_(product) {}
+
+  void* Allocate(size_t bytes, void* /*stream*/) override {
+    const nb::gil_scoped_acquire gil;
+    const nb::object array =
+        product_.framework.attr("empty")(product_.a, nb::make_tuple(bytes), "s8");
+    held_ = Import(product_.framework, array, "scratch", true);
+    return const_cast<void*>(held_.data());
+  }
+  void Free(void* /*scratch*/, void* /*stream*/) override {}
+
+ private:
+  const Product& product_;
+  Array held_;
+};
+
+// A product's arrays, which stay alive as long as it does.
+class Binding {
+ public:
+  explicit Binding(const Product& product) : product_(product) {
+    arrays_[kOperandA] = Import(product.framework, product.a, "a", false);
+    problem_.device = Checked(DeviceOf(a(), "a"));
+    Hold(kOperandB, product.b, "b", false);
+    if (!product.out.is_none()) Hold(kOperandD, product.out, "out", true);
+    Check(SetProblem());
+  }
+
+  const client::Problem& problem() const { return problem_; }
+  bool has_no_batches() const { return problem_.batch == 0; }
+
+  nb::object BindOutput(const client::Entry& entry, client::Call& call) {
+    Shape shape(a().shape_ptr(), a().shape_ptr() + a().ndim());
+    shape.back() = entry.problem.d.columns;
+    nb::object out = nb::borrow(product_.out);
+    if (out.is_none()) {
+      static const nb::handle kEmpty = nb::str("empty").release();
+      nb::list sizes;
+      for (const int64_t size : shape) sizes.append(size);
+      out = product_.framework.attr(kEmpty)(product_.a, sizes, TypeName(entry.problem.d.type));
+      Hold(kOperandD, out, "out", true);
+    } else if (!std::ranges::equal(shape, std::span(d().shape_ptr(), d().ndim()))) {
+      Check(InvalidArgument("out has the shape ", ShapeText(d()), ", and the result (",
+                            absl::StrJoin(shape, ", "), ")"));
+    }
+    call.a = a().data();
+    call.b = b().data();
+    call.d = const_cast<void*>(d().data());
+    return out;
+  }
+
+  void BindOperands(const client::Entry& entry, const nb::dict& operands, client::Call& call) {
+    const std::span named = std::span(entry.operands).subspan(kOperandD + 1);
+    for (const auto [key, value] : operands) {
+      const auto name = nb::cast<std::string_view>(key);
+      if (name == "alpha" || name == "beta") {
+        (name == "alpha" ? call.alpha : call.beta) = nb::cast<double>(nb::float_(value));
+        continue;
+      }
+      const auto spec = std::ranges::find(named, name, &OperandSpec::name);
+      if (spec == named.end()) {
+        Check(InvalidArgument("the epilogue has no operand ", Quoted(std::string(name))));
+      }
+      const size_t place = spec - named.begin();
+      const Array& array = Hold(kOperandD + 1 + place, value, spec->name, spec->is_output);
+      Check(CheckOperand(array, *spec));
+      call.operands[place] = {spec->name, array.data()};
+    }
+  }
+
+  // Slices of one wider array may interleave, so only what must truly collide is refused.
+  absl::Status CheckApart(const client::Entry& entry) const {
+    const std::vector<OperandSpec>& specs = entry.operands;
+    const auto begin = [&](size_t i) { return reinterpret_cast<Address>(arrays_[i].data()); };
+    const auto end = [&](size_t i) { return begin(i) + specs[i].matrix.SpanBytes(specs[i].batch); };
+    const auto pitch = [&](size_t i) {
+      return specs[i].matrix.leading * SizeBytes(specs[i].matrix.type);
+    };
+    const auto width = [&](size_t i) {
+      return specs[i].matrix.inner() * SizeBytes(specs[i].matrix.type);
+    };
+    const auto collides = [&](size_t low, size_t high) {
+      if (begin(high) >= end(low) || begin(high) == end(high)) return false;
+      const auto shift = static_cast<int64_t>(begin(high) - begin(low)) % pitch(low);
+      return pitch(low) != pitch(high) || shift < width(low) || shift + width(high) > pitch(low);
+    };
+    for (size_t output = kOperandD; output < specs.size(); ++output) {
+      for (size_t other = 0; specs[output].is_output && other < specs.size(); ++other) {
+        const bool is_in_place = output == kOperandD && specs[other].name == "C" &&
+                                 specs[other].matrix == specs[output].matrix &&
+                                 arrays_[other].is_valid() && begin(other) == begin(output);
+        if (other == output || is_in_place || !arrays_[other].is_valid() ||
+            !arrays_[output].is_valid())
+          continue;
+        if (begin(other) < begin(output) ? collides(other, output) : collides(output, other)) {
+          return InvalidArgument(specs[output].name, " overlaps ", specs[other].name,
+                                 "; only an operand named C may be the same array as out");
+        }
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const Array& a() const { return arrays_[kOperandA]; }
+  const Array& b() const { return arrays_[kOperandB]; }
+  const Array& d() const { return arrays_[kOperandD]; }
+
+  const Array& Hold(size_t index, nb::handle object, absl::string_view name, bool is_output) {
+    const Array& array = arrays_[index] = Import(product_.framework, object, name, is_output);
+    if (Checked(DeviceOf(array, name)) != problem_.device) {
+      Check(InvalidArgument(name, " and a are on different devices"));
+    }
+    return array;
+  }
+
+  absl::Status SetProblem() {
+    const bool batched = b().ndim() > 2;
+    HONE_ASSIGN_OR_RETURN(const View left, ViewOf(a(), "a", batched, false));
+    HONE_ASSIGN_OR_RETURN(const View right, ViewOf(b(), "b", true, true));
+    if (left.matrix.columns != right.matrix.rows ||
+        (batched && !std::ranges::equal(std::span(a().shape_ptr(), a().ndim() - 2),
+                                        std::span(b().shape_ptr(), b().ndim() - 2)))) {
+      return InvalidArgument("a and b have the shapes ", ShapeText(a()), " and ", ShapeText(b()),
+                             "; give (..., M, K) and (K, N), or the same batches to both");
+    }
+    problem_ = {.m = static_cast<int32_t>(left.matrix.rows),
+                .n = static_cast<int32_t>(right.matrix.columns),
+                .k = static_cast<int32_t>(left.matrix.columns),
+                .batch = static_cast<int32_t>(left.batch),
+                .a_dtype = TypeName(left.matrix.type),
+                .b_dtype = TypeName(right.matrix.type),
+                .lda = static_cast<int32_t>(left.matrix.leading),
+                .ldb = static_cast<int32_t>(right.matrix.leading),
+                .epilogue = product_.epilogue,
+                .numerics = product_.numerics,
+                .constant = product_.constant,
+                .device = problem_.device};
+    View result;
+    if (d().is_valid()) {
+      HONE_ASSIGN_OR_RETURN(result, ViewOf(d(), "out", batched, false));
+      problem_.out_dtype = TypeName(result.matrix.type);
+      problem_.ldd = static_cast<int32_t>(result.matrix.leading);
+    }
+    problem_.layout =
+        LayoutOf(left.matrix.column_major, right.matrix.column_major, result.matrix.column_major);
+    return absl::OkStatus();
+  }
+
+  const Product& product_;
+  std::array<Array, kMostOperands> arrays_;
+  client::Problem problem_;
+};
+
+}  // namespace
+
+client::Problem ProblemOf(const Product& product) { return Binding(product).problem(); }
+
+nb::object Matmul(client::Dispatcher& dispatcher, const Product& product, const nb::dict& operands,
+                  bool only_if_faster) {
+  Binding binding(product);
+  const client::Problem& problem = binding.problem();
+  const client::Entry* entry = dispatcher.Known(problem);
+  if (entry == nullptr) entry = Checked(WithoutGil([&] { return dispatcher.Find(problem); }));
+  if (only_if_faster && !WithoutGil([&] { return dispatcher.BeatsBaseline(*entry); })) {
+    return nb::none();
+  }
+  client::Call call;
+  nb::object out = binding.BindOutput(*entry, call);
+  if (binding.has_no_batches()) return out;
+  binding.BindOperands(*entry, operands, call);
+  Check(binding.CheckApart(*entry));
+
+  FrameworkScratch scratch(product);
+  if (problem.device != client::kCpu) {
+    static const nb::handle kStream = nb::str("stream").release();
+    static const nb::handle kAllocates = nb::str("allocates").release();
+    call.stream = PyLong_AsVoidPtr(product.framework.attr(kStream)(problem.device).ptr());
+    if (product.framework.attr(kAllocates).is(Py_True)) call.allocator = &scratch;
+  }
+  const absl::Status status = WithoutGil([&] { return dispatcher.Matmul(*entry, call); });
+  if (only_if_faster && absl::IsFailedPrecondition(status)) return nb::none();
+  Check(status);
+  return out;
+}
+
+}  // namespace hone::python

@@ -1,0 +1,28 @@
+// A product of Python's arrays.
+#pragma once
+
+#include <string_view>
+
+#include "client/lib/dispatcher.h"
+#include "client/python/errors.h"
+
+namespace hone::python {
+
+struct Product {
+  nb::handle framework;  // A hone._frameworks.Framework.
+  nb::handle a;
+  nb::handle b;
+  nb::handle out;  // None for a new array.
+  std::string_view epilogue;
+  std::string_view numerics;
+  std::string_view constant;
+};
+
+// Its text is the product's, or static.
+client::Problem ProblemOf(const Product& product);
+
+// Returns D. With `only_if_faster`, it returns None unless a choice beats the baseline.
+nb::object Matmul(client::Dispatcher& dispatcher, const Product& product, const nb::dict& operands,
+                  bool only_if_faster);
+
+}  // namespace hone::python

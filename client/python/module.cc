@@ -1,0 +1,157 @@
+// hone._core, which hone/_core.pyi describes.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <array>
+#include <utility>
+
+#include "client/python/matmul.h"
+#include "client/python/tune.h"
+#include "support/status.h"
+
+namespace hone::python {
+namespace {
+
+// None is ever destroyed, since a CUDA graph may hold its kernels until the process ends.
+client::Dispatcher* dispatcher = nullptr;
+
+template <typename T>
+T Field(nb::handle problem, const char* name, const char* kind) {
+  T value{};
+  if (nb::try_cast(problem.attr(name), value)) return value;
+  throw nb::value_error(
+      absl::StrCat(name, ": ", nb::repr(problem.attr(name)).c_str(), " is not ", kind).c_str());
+}
+
+int32_t Size(nb::handle problem, const char* name) {
+  return Field<int32_t>(problem, name, "a whole number up to 2147483647");
+}
+
+int DeviceFrom(nb::handle device) {
+  if (device.is_none()) {
+    static const bool kHasGpu = client::LocalDevice::Of(0).ok();
+    return kHasGpu ? 0 : client::kCpu;
+  }
+  if (device.equal(nb::str("cpu"))) return client::kCpu;
+  if (int ordinal = 0; nb::try_cast(device, ordinal) && ordinal >= 0) return ordinal;
+  throw nb::value_error(
+      absl::StrCat("device: ", nb::repr(device).c_str(), " is neither a GPU's number nor 'cpu'")
+          .c_str());
+}
+
+// The text is borrowed from the hone.Problem.
+client::Problem ProblemFrom(nb::handle problem) {
+  const auto text = [problem](const char* name) {
+    return Field<std::string_view>(problem, name, "a string");
+  };
+  return {.m = Size(problem, "m"),
+          .n = Size(problem, "n"),
+          .k = Size(problem, "k"),
+          .batch = Size(problem, "batch"),
+          .a_dtype = text("a_dtype"),
+          .b_dtype = text("b_dtype"),
+          .out_dtype = text("out_dtype"),
+          .layout = text("layout"),
+          .lda = Size(problem, "lda"),
+          .ldb = Size(problem, "ldb"),
+          .ldd = Size(problem, "ldd"),
+          .epilogue = text("epilogue"),
+          .numerics = text("numerics"),
+          .cache = text("cache"),
+          .overlap = text("overlap"),
+          .constant = text("constant"),
+          .device = DeviceFrom(problem.attr("device"))};
+}
+
+nb::dict FieldsOf(const client::Problem& p) {
+  nb::dict fields;
+  for (const auto& [name, size] : {std::pair("m", p.m),
+                                   {"n", p.n},
+                                   {"k", p.k},
+                                   {"batch", p.batch},
+                                   {"lda", p.lda},
+                                   {"ldb", p.ldb},
+                                   {"ldd", p.ldd}}) {
+    fields[name] = size;
+  }
+  fields["a_dtype"] = p.a_dtype;
+  fields["b_dtype"] = p.b_dtype;
+  fields["out_dtype"] = p.out_dtype;
+  fields["layout"] = p.layout;
+  fields["device"] = p.device == client::kCpu ? nb::cast("cpu") : nb::cast(p.device);
+  return fields;
+}
+
+nb::tuple FieldsOf(const client::Choice& choice) {
+  static constexpr std::array kMatches = {"none", "exact", "range", "nearest"};
+  return nb::make_tuple(kMatches[static_cast<size_t>(choice.match)], choice.config, choice.time_us,
+                        choice.speedup, choice.stale);
+}
+
+nb::tuple Lookup(nb::handle object) {
+  const client::Problem problem = ProblemFrom(object);
+  client::Dispatcher& current = *dispatcher;
+  const client::Entry* entry = Checked(WithoutGil([&] { return current.Find(problem); }));
+  Check(entry->answer.failure);
+  return FieldsOf(entry->summary);
+}
+
+nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
+                 const std::vector<std::string>& families, int32_t max_trials, bool force) {
+  if (!dispatcher->options().bundle.empty()) {
+    Check(absl::FailedPreconditionError("this process runs from a bundle, so it cannot tune"));
+  }
+  v1::TuneRequest request;
+  for (const auto [problem, count] : counts) {
+    v1::Problem& message = *request.add_problems() = client::Key{ProblemFrom(problem)}.ToMessage();
+    message.set_min_m(Size(problem, "min_m"));
+    request.add_weights(nb::cast<double>(nb::float_(count)));
+  }
+  request.set_budget_s(budget_s);
+  v1::SearchOptions& options = *request.mutable_options();
+  options.mutable_families()->Add(families.begin(), families.end());
+  options.set_max_trials(max_trials);
+  options.set_force(force);
+  nb::list choices;
+  for (const client::Choice& choice :
+       Tune(dispatcher->options().server, DeviceFrom(device), std::move(request))) {
+    choices.append(FieldsOf(choice));
+  }
+  return choices;
+}
+
+void Define(nb::module_& module) {
+  const nb::arg any = nb::arg().none();
+  module.def("configure", [](std::string server, std::string bundle, bool tune_on_miss) {
+    dispatcher = new client::Dispatcher({std::move(server), std::move(bundle), tune_on_miss});
+  });
+  module.def(
+      "matmul",
+      [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out,
+         std::string_view epilogue, std::string_view numerics, std::string_view constant,
+         const nb::dict& operands, bool only_if_faster) {
+        return Matmul(*dispatcher, {framework, a, b, out, epilogue, numerics, constant}, operands,
+                      only_if_faster);
+      },
+      any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def(
+      "describe",
+      [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out) {
+        return FieldsOf(ProblemOf({framework, a, b, out}));
+      },
+      any, any, any, any);
+  module.def("lookup", &Lookup);
+  module.def("tune", &TuneAll, nb::arg(), any, nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def("refresh",
+             [] { Check(WithoutGil([current = dispatcher] { return current->Refresh(); })); });
+  module.def("counts", [] {
+    const client::Counts c = dispatcher->counts();
+    return nb::make_tuple(c.hits, c.fallbacks, c.refusals, c.lookups, c.failed_lookups);
+  });
+}
+
+}  // namespace
+}  // namespace hone::python
+
+NB_MODULE(_core, module) { hone::python::Define(module); }  // NOLINT: nanobind names and types it.

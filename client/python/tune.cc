@@ -1,0 +1,89 @@
+#include "client/python/tune.h"
+
+#include <chrono>
+#include <future>
+#include <utility>
+
+#include "client/lib/connection.h"
+#include "client/lib/entry.h"
+#include "client/python/errors.h"
+#include "kernels/choice/ranges.h"
+#include "support/status.h"
+
+namespace hone::python {
+namespace {
+
+// Returns the position of each problem's last piece. A weight comes in as a count of calls.
+absl::StatusOr<std::vector<int>> SplitAndWeigh(v1::TuneRequest& request) {
+  const v1::TuneRequest whole = request;
+  request.clear_problems();
+  request.clear_weights();
+  std::vector<int> lasts;
+  for (int i = 0; i < whole.problems_size(); ++i) {
+    v1::Problem piece = whole.problems(i);
+    HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(piece));
+    for (const MRange& range : problem.is_range() ? SplitRange({problem.min_m, problem.m()})
+                                                  : std::vector<MRange>{{0, problem.m()}}) {
+      piece.set_min_m(static_cast<int32_t>(range.least));
+      piece.set_m(static_cast<int32_t>(range.most));
+      *request.add_problems() = piece;
+      request.add_weights(whole.weights(i) * RooflineUs(WithM(problem, range.most)));
+    }
+    lasts.push_back(request.problems_size() - 1);
+  }
+  return lasts;
+}
+
+absl::StatusOr<std::unique_ptr<Connection>> Connect(const std::string& server, int device,
+                                                    v1::TuneRequest& request) {
+  HONE_ASSIGN_OR_RETURN(const client::LocalDevice local, client::LocalDevice::Of(device));
+  HONE_ASSIGN_OR_RETURN(const Credentials credentials, ReadCredentials({}));
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection,
+                        Connection::Open(server.empty() ? DefaultServer() : server, credentials));
+  HONE_ASSIGN_OR_RETURN(*request.mutable_device(), client::DaemonsIdOf(local, *connection));
+  return connection;
+}
+
+// Python handles signals only while it runs, so the stream is read by another thread.
+absl::Status Await(std::future<absl::Status> stream, Connection& connection) {
+  const auto has_ended = [&stream] {
+    return stream.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready;
+  };
+  while (!WithoutGil(has_ended)) {
+    if (PyErr_CheckSignals() == 0) continue;
+    connection.Cancel();
+    throw nb::python_error();
+  }
+  return stream.get();
+}
+
+}  // namespace
+
+std::vector<client::Choice> Tune(const std::string& server, int device, v1::TuneRequest request) {
+  const std::vector<int> lasts = Checked(SplitAndWeigh(request));
+  const std::unique_ptr<Connection> connection =
+      Checked(WithoutGil([&] { return Connect(server, device, request); }));
+  std::vector<client::Choice> pieces(request.problems_size());
+  absl::Status failure;
+  const auto on_response = [&](const v1::TuneResponse& response) {
+    const int index = response.index();
+    if (index < 0 || index >= request.problems_size()) return;
+    if (response.has_choice()) {
+      pieces[index] = client::SummaryOf(response.choice(), request.problems(index).m());
+    } else if (response.has_failure()) {
+      failure.Update(WithContext(
+          {static_cast<absl::StatusCode>(response.failure().code()), response.failure().message()},
+          ToString(*ProblemFromProto(request.problems(index)))));
+    }
+  };
+  Check(
+      Await(std::async(std::launch::async, [&] { return connection->Tune(request, on_response); }),
+            *connection));
+  Check(failure);
+  std::vector<client::Choice> choices;
+  choices.reserve(lasts.size());
+  for (const int last : lasts) choices.push_back(pieces[last]);
+  return choices;
+}
+
+}  // namespace hone::python
