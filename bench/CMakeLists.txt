@@ -1,7 +1,11 @@
 hone_library(recording SOURCES recording.cc LINKS hone_families hone_workloads)
 
-foreach(program IN ITEMS fit replay)
-  add_executable(${program} ${program}.cc)
-  target_link_libraries(${program} PRIVATE hone_recording hone_search)
-  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
-endforeach()
+function(hone_benchmark name)
+  add_executable(${name} ${name}.cc)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endfunction()
+
+hone_benchmark(fit hone_recording hone_search)
+hone_benchmark(replay hone_recording hone_search)
+hone_benchmark(lookup hone_dispatcher hone_tuning_db)

@@ -50,8 +50,12 @@ class Hone:
     folder: Path  # The daemon's, and free for other files.
     daemon_pid: int
 
+    @property
+    def address(self) -> str:
+        return f"unix:{self.folder}/socket"
+
     def __call__(self, *arguments: str | Path) -> list[Json]:
-        command = [self.program, f"--server=unix:{self.folder}/socket", "--json", *arguments]
+        command = [self.program, f"--server={self.address}", "--json", *arguments]
         done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
         return [json.loads(line) for line in done.stdout.splitlines()]
 

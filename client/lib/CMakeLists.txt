@@ -1,10 +1,10 @@
 hone_library(connection SOURCES connection.cc credentials.cc LINKS hone_grpc_stubs hone_support)
 
-hone_library(dispatcher SOURCES asker.cc dispatcher.cc entry.cc router.cc source.cc
+hone_library(dispatcher SOURCES asker.cc client.cc dispatcher.cc entry.cc router.cc source.cc
              LINKS hone_choice hone_connection hone_open_driver absl::hash)
 target_include_directories(hone_dispatcher PUBLIC include)
 
-add_library(libhone SHARED client.cc)
+add_library(libhone SHARED $<TARGET_OBJECTS:hone_dispatcher>)
 add_library(hone::hone ALIAS libhone)
 target_link_libraries(libhone PRIVATE hone_dispatcher)
 target_link_options(libhone PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -31,6 +31,20 @@ TEST_F(Install, HoldsThreeProgramsAndNoPlantedKernel) {
   EXPECT_THAT(Shell({"prefix/bin/hone", "--local", "tune", "8x8x8", "--trials", "2"}), Exits(0));
 }
 
+TEST_F(Install, TheExampleBuildsAgainstItAndRuns) {
+  if (HONE_SANITIZED) GTEST_SKIP() << "A plain program cannot link a sanitized library.";
+  ASSERT_THAT(Shell({HONE_CMAKE, "-S", "prefix/share/doc/hone/examples/cpp", "-B", "example",
+                     "-DCMAKE_PREFIX_PATH=" + (folder_ / "prefix").string(),
+                     "-DCMAKE_CXX_FLAGS=-Wall -Wextra -Werror"}),
+              Exits(0));
+  ASSERT_THAT(Shell({HONE_CMAKE, "--build", "example"}), Exits(0));
+  StartDaemon();
+  ASSERT_THAT(Hone("tune 64x256x128 --dtype f32 --epilogue bias_relu --trials 2"), Exits(0));
+  const Finished ran = Shell({"example/linear_layer"});
+  EXPECT_THAT(ran, Exits(0));
+  EXPECT_THAT(ran.out, testing::HasSubstr("D[0,0] = 65"));
+}
+
 TEST_F(Install, TunesAndRunsWithTheCheckoutGone) {
   // Empty file systems cover both folders, in a mount namespace that only this script sees.
   const auto hidden = [this](const std::string& script) {

@@ -58,7 +58,10 @@ class GatedMlp(nn.Module):
         alike = (gate.shape, gate.dtype, gate.device) == (up.shape, up.dtype, up.device)
         if gate is up or not alike or not type(gate) is type(up) is nn.Parameter:
             return
-        if gate.data_ptr() + gate.nbytes != up.data_ptr() or gate.untyped_storage().nbytes() < 2 * gate.nbytes:
+        if (
+            gate.data_ptr() + gate.nbytes != up.data_ptr()
+            or gate.untyped_storage().nbytes() < 2 * gate.nbytes
+        ):
             with torch.inference_mode(gate.is_inference()):
                 gate.data, up.data = torch.cat([gate.data, up.data]).chunk(2)
 

@@ -1,0 +1,142 @@
+// export, import, pin and revoke.
+#include "absl/strings/str_cat.h"
+#include "kernels/choice/bundle.h"
+#include "support/sha256.h"
+#include "tests/end_to_end/harness.h"
+
+namespace hone::test {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::SizeIs;
+
+class Bundles : public EndToEnd {
+ protected:
+  const std::string problem_ = " 16x32x32 --dtype f32";
+
+  void SetUp() override { StartPlantedDaemon(); }
+
+  v1::Choice Tune(const std::string& space) const {
+    return One<v1::Choice>("tune --space " + space + problem_);
+  }
+  v1::Choice Served() const { return One<v1::Choice>("lookup" + problem_); }
+
+  void ExportAndStartAfresh() {
+    ASSERT_THAT(Hone("export two.hone"), Exits(0));
+    StartPlantedDaemon("--db other.db");
+  }
+};
+
+TEST_F(Bundles, AnotherDaemonVerifiesAndServesTheSameKernels) {
+  const v1::Choice tuned = Tune("narrow:flaw=few_rows");
+  ASSERT_THAT(Hone("tune 1..8x8x8 --epilogue bias --families cpu --trials 2"), Exits(0));
+  ExportAndStartAfresh();
+  EXPECT_THAT(Hone("import two.hone").out, HasSubstr("Verified and imported 2 choices"));
+  StartPlantedDaemon("--db other.db");
+  EXPECT_EQ(Served().binary_hash(), tuned.binary_hash());
+  EXPECT_EQ(One<v1::Choice>("lookup 5x8x8 --epilogue bias").match(), v1::MATCH_RANGE);
+  ExpectRunIsRight(problem_.substr(1));
+  EXPECT_EQ(One<v1::ImportResponse>("import two.hone").unchanged(), 2);
+}
+
+TEST_F(Bundles, OneWrongKernelKeepsAllOut) {
+  ASSERT_THAT(Hone("tune 8x8x8 --families cpu --trials 2"), Exits(0));
+  Tune("narrow:flaw=few_rows");
+  const std::string sound_hash = Served().binary_hash();
+  ExportAndStartAfresh();
+
+  // The kernel now writes zeros, and every checksum fits.
+  Bundle bundle = ReadBundle(folder_ / "two.hone").value();
+  Write("wrong.cc", R"(
+      struct Tensor { float* data; long long leading, batch_stride; };
+      extern "C" void planted(const Tensor* t, long row, void*) {
+        for (int column = 0; column < 32; ++column) t[2].data[row * 32 + column] = 0;
+      })");
+  ASSERT_THAT(
+      Process({{"c++", "-shared", "-fPIC", "wrong.cc", "-o", "wrong.so"}, {}, folder_}).Wait(),
+      Exits(0));
+  const std::string wrong = Read("wrong.so");
+  bundle.binaries.erase(sound_hash);
+  bundle.binaries[Sha256Hex(wrong)] = wrong;
+  for (v1::Choice& choice : bundle.choices) {
+    if (choice.binary_hash() == sound_hash) choice.set_binary_hash(Sha256Hex(wrong));
+  }
+  Write("wrong.hone", Serialize(bundle));
+  EXPECT_THAT(Hone("import wrong.hone"), Exits(1, "nothing was imported"));
+  EXPECT_THAT(All<v1::Choice>("list"), IsEmpty());
+}
+
+TEST_F(Bundles, ADamagedFileIsRefusedByName) {
+  Tune("narrow:flaw=few_rows");
+  ExportAndStartAfresh();
+  const std::string whole = Read("two.hone");
+  std::string flipped = whole;
+  flipped[whole.size() / 2] ^= 1;
+  std::string newer = whole;
+  newer[whole.find('\n') - 1] = '2';
+  for (const std::string& bytes :
+       {flipped, newer, whole.substr(0, whole.size() / 2), std::string(), std::string("m,n,k\n")}) {
+    Write("bad.hone", bytes);
+    EXPECT_THAT(Hone("import bad.hone"), Exits(2, "bad.hone"));
+    EXPECT_THAT(Hone("lookup --bundle bad.hone" + problem_), Exits(2, "bad.hone"));
+  }
+  EXPECT_THAT(All<v1::Choice>("list"), IsEmpty());
+}
+
+TEST_F(Bundles, ExportIsRepeatableAndDestroysNoOtherFile) {
+  EXPECT_THAT(Hone("export none.hone"), Exits(3, "no choices to export"));
+  Tune("narrow:flaw=few_rows");
+  ASSERT_THAT(Hone("export one.hone"), Exits(0));
+  const std::string first = Read("one.hone");
+  ASSERT_THAT(Hone("export one.hone"), Exits(0));
+  EXPECT_TRUE(Read("one.hone") == first);
+  Write("notes.txt", "mine");
+  EXPECT_THAT(Hone("export notes.txt"), Exits(2, "is no sound bundle"));
+  EXPECT_EQ(Read("notes.txt"), "mine");
+}
+
+TEST_F(Bundles, TheFirstFormatOpens) {
+  const Bundle bundle = ReadBundle(HONE_SOURCE_DIR "/tests/fixtures/format-1.bundle").value();
+  ASSERT_THAT(bundle.choices, SizeIs(2));
+  EXPECT_EQ(bundle.choices[0].problem().min_m(), 1);
+  EXPECT_THAT(bundle.choices[1].problem().epilogue(), HasSubstr("bias"));
+  for (const v1::Choice& choice : bundle.choices) {
+    EXPECT_EQ(Sha256Hex(bundle.binaries.at(choice.binary_hash())), choice.binary_hash());
+    EXPECT_EQ(Sha256Hex(bundle.plans.at(choice.plan_hash())), choice.plan_hash());
+  }
+}
+
+TEST_F(Bundles, APinHoldsAgainstTuningImportsAndRestarts) {
+  EXPECT_THAT(Hone("pin" + problem_), Exits(3));
+  Tune("planted:flaw=none");
+  ExportAndStartAfresh();
+  const std::string held = Tune("narrow:flaw=few_rows").binary_hash();
+  EXPECT_TRUE(One<v1::Choice>("pin" + problem_).pinned());
+  StartPlantedDaemon("--db other.db");
+  Hone("tune --force --families cpu --trials 2" + problem_);
+  EXPECT_EQ(One<v1::ImportResponse>("import two.hone").pinned(), 1);
+  EXPECT_EQ(Served().binary_hash(), held);
+
+  EXPECT_FALSE(One<v1::Choice>("pin --release" + problem_).pinned());
+  EXPECT_EQ(One<v1::ImportResponse>("import two.hone").imported(), 1);
+  EXPECT_EQ(Served().config().family(), "planted");
+}
+
+TEST_F(Bundles, RevokingBringsBackTheChoiceBefore) {
+  const v1::Choice first = Tune("planted:flaw=none");
+  ASSERT_EQ(Tune("narrow:flaw=few_rows").config().family(), "narrow");
+  EXPECT_EQ(One<v1::Choice>("revoke" + problem_).binary_hash(), first.binary_hash());
+  StartPlantedDaemon();
+  EXPECT_EQ(Served().binary_hash(), first.binary_hash());
+  EXPECT_EQ(One<v1::Choice>("revoke" + problem_).match(), v1::MATCH_NONE);
+  StartPlantedDaemon();
+  EXPECT_EQ(Served().match(), v1::MATCH_NONE);
+  EXPECT_THAT(Hone("revoke" + problem_), Exits(3));
+
+  // A later search does not bring a revoked kernel back.
+  EXPECT_EQ(One<v1::Choice>("tune --families narrow,cpu" + problem_).config().family(), "cpu");
+}
+
+}  // namespace
+}  // namespace hone::test

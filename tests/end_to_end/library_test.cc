@@ -1,0 +1,230 @@
+// libhone on the CPU, against a real daemon. tests/python/test_gpu.py has streams and graphs.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "hone/client.h"
+#include "tests/end_to_end/allocations.h"
+#include "tests/end_to_end/harness.h"
+
+namespace hone::test {
+namespace {
+
+using client::Client;
+using client::Match;
+using client::Status;
+using ::testing::Each;
+using ::testing::HasSubstr;
+using ::testing::SizeIs;
+
+constexpr int kSide = 32;
+
+// Row i of A holds i - 1, and B is all ones.
+struct Product {
+  explicit Product(int m, std::string_view epilogue = "")
+      : problem{.m = m,
+                .n = kSide,
+                .k = kSide,
+                .a_dtype = "f32",
+                .epilogue = epilogue,
+                .device = client::kCpu} {
+    for (size_t i = 0; i < a.size(); ++i) a[i] = static_cast<float>(RowOf(i) - 1);
+    b.fill(1);
+    d.fill(7);
+  }
+
+  static int RowOf(size_t i) { return static_cast<int>(i) / kSide; }
+  client::Call call() { return {.a = a.data(), .b = b.data(), .d = d.data()}; }
+  Status Run(Client& with) { return with.Matmul(problem, call()); }
+
+  bool IsRight() const {
+    for (size_t i = 0; i < d.size(); ++i) {
+      if (d[i] != static_cast<float>(RowOf(i) < problem.m ? (RowOf(i) - 1) * kSide : 7))
+        return false;
+    }
+    return true;
+  }
+
+  using Matrix = std::array<float, size_t{kSide} * kSide>;
+  alignas(256) Matrix a;
+  alignas(256) Matrix b;
+  alignas(256) Matrix d;
+  client::Problem problem;
+};
+
+class Library : public EndToEnd {
+ protected:
+  void SetUp() override { StartPlantedDaemon(); }
+
+  void Tune(const std::string& m, const std::string& flags = "--families cpu --trials 2") const {
+    ASSERT_THAT(Hone(absl::StrCat("tune ", m, "x32x32 --dtype f32 ", flags)), Exits(0));
+  }
+
+  static client::Choice ChoiceOf(Client& client, int m) {
+    client::Choice choice;
+    EXPECT_EQ(client.Lookup(Product(m).problem, choice).message, "");
+    return choice;
+  }
+
+  Client client_{{.server = address_, .tune_on_miss = false}};
+};
+
+TEST_F(Library, AHitMakesNoRpcAndNoAllocation) {
+  Tune("16", "--families narrow");
+  Product product(16);
+  ASSERT_EQ(product.Run(client_).message, "");
+  const double rpcs = Metric("hone_rpcs_total");
+  const int64_t allocations = Allocations();
+  for (int i = 0; i < 100; ++i) ASSERT_TRUE(product.Run(client_).ok());
+  EXPECT_EQ(Allocations(), allocations);
+  EXPECT_EQ(Metric("hone_rpcs_total"), rpcs);
+  EXPECT_TRUE(product.IsRight());
+  EXPECT_EQ(client_.counts().hits, 101);
+  EXPECT_EQ(client_.counts().lookups, 1);
+}
+
+TEST_F(Library, AKernelIsNotUsedWhereItIsNotValid) {
+  Tune("16", "--families narrow");
+  ASSERT_EQ(Product(16).Run(client_).message, "");
+  for (Product other : {Product(24), Product(16, "relu")}) {
+    const Status status = other.Run(client_);
+    EXPECT_EQ(status.code, Status::kFailedPrecondition);
+    EXPECT_THAT(status.message, HasSubstr("it has no choice"));
+    EXPECT_THAT(other.d, Each(7));
+  }
+  EXPECT_EQ(client_.counts().refusals, 2);
+}
+
+TEST_F(Library, OperandsGoByName) {
+  Tune("2", "--epilogue bias_relu --families cpu --trials 2");
+  Product product(2, "bias_relu");
+  alignas(256) Product::Matrix bias;
+  bias.fill(3);
+  client::Call call = product.call();
+  EXPECT_EQ(client_.Matmul(product.problem, call).message, "bias is missing; give its address");
+  call.operands[0] = {"bais", bias.data()};
+  EXPECT_EQ(client_.Matmul(product.problem, call).code, Status::kInvalidArgument);
+  call.operands[0].name = "bias";
+  ASSERT_EQ(client_.Matmul(product.problem, call).message, "");
+  EXPECT_EQ(product.d[0], 0);
+  EXPECT_EQ(product.d[kSide], 3);
+}
+
+TEST_F(Library, ScratchComesFromTheCallersAllocator) {
+  struct Arena : client::Allocator {
+    void* Allocate(size_t bytes, void* /*stream*/) override {
+      ++taken;
+      return bytes <= room ? memory.data() : nullptr;
+    }
+    void Free(void* /*scratch*/, void* /*stream*/) override { ++freed; }
+
+    alignas(256) std::array<std::byte, 1 << 20> memory;
+    size_t room = memory.size();
+    int taken = 0;
+    int freed = 0;
+  };
+  Tune("16");
+  const auto arena = std::make_unique<Arena>();
+  Product product(16);
+  client::Call call = product.call();
+  call.allocator = arena.get();
+  ASSERT_EQ(client_.Matmul(product.problem, call).message, "");
+  EXPECT_TRUE(product.IsRight());
+  EXPECT_EQ(arena->taken, 1);
+  EXPECT_EQ(arena->freed, 1);
+  arena->room = 0;
+  EXPECT_EQ(client_.Matmul(product.problem, call).code, Status::kResourceExhausted);
+}
+
+TEST_F(Library, ItGoesOnWithTheDaemonDownAndAdoptsChoicesOnRefresh) {
+  Tune("16", "--families narrow");
+  ASSERT_EQ(Product(16).Run(client_).message, "");
+  daemon_.reset();
+  EXPECT_EQ(Product(16).Run(client_).message, "");
+  EXPECT_EQ(Product(24).Run(client_).code, Status::kFailedPrecondition);
+  EXPECT_EQ(client_.counts().failed_lookups, 1);
+  EXPECT_EQ(client_.Refresh().code, Status::kUnavailable);
+
+  StartPlantedDaemon();
+  Tune("24");
+  EXPECT_EQ(Product(24).Run(client_).code, Status::kFailedPrecondition);
+  ASSERT_EQ(client_.Refresh().message, "");
+  Product product(24);
+  EXPECT_EQ(product.Run(client_).message, "");
+  EXPECT_TRUE(product.IsRight());
+}
+
+TEST_F(Library, EightClientsThatMissMakeOneJob) {
+  std::vector<std::jthread> clients(8);
+  for (std::jthread& each : clients) {
+    each = std::jthread([this] {
+      Client own({.server = address_});
+      client::Problem problem = Product(4).problem;
+      problem.a_dtype = "f64";
+      client::Choice choice;
+      EXPECT_EQ(own.Lookup(problem, choice).message, "");
+    });
+  }
+  clients.clear();
+  EXPECT_TRUE(Eventually([this] { return Hone("lookup 4x32x32 --dtype f64").status == 0; }));
+  EXPECT_THAT(All<v1::Job>("jobs"), SizeIs(1));
+}
+
+TEST_F(Library, ThreadsShareAClientWhileItRefreshes) {
+  Tune("1..32");
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& each : threads) {
+    each = std::jthread([this] {
+      for (int m = 1; m <= kSide; ++m) {
+        Product product(m);
+        EXPECT_EQ(product.Run(client_).message, "");
+        EXPECT_TRUE(product.IsRight()) << m;
+        if (m % 8 == 0) {
+          EXPECT_EQ(client_.Refresh().message, "");
+        }
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(client_.counts().hits, 4 * kSide);
+}
+
+TEST_F(Library, AForkedChildRunsWhatItsParentKnewAndNeverHangs) {
+  Tune("16");
+  ASSERT_EQ(Product(16).Run(client_).message, "");
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    Product known(16);
+    const bool is_right = known.Run(client_).ok() && known.IsRight();
+    _exit(is_right && Product(16, "relu").Run(client_).code == Status::kFailedPrecondition ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(ChoiceOf(client_, 15).match, Match::kNearest);
+}
+
+TEST_F(Library, ClientsOfOneBundleAgreeWithNoDaemon) {
+  Tune("1..16");
+  ASSERT_THAT(Hone("export model.hone"), Exits(0));
+  const std::string config = ChoiceOf(client_, 12).config;
+  daemon_.reset();
+  for (int rank = 0; rank < 2; ++rank) {
+    Client own({.bundle = folder_ / "model.hone"});
+    if (rank == 1) ChoiceOf(own, 3);  // What a rank has met before must not matter.
+    EXPECT_EQ(ChoiceOf(own, 12).match, Match::kRange);
+    EXPECT_EQ(ChoiceOf(own, 12).config, config);
+    Product product(12);
+    EXPECT_EQ(product.Run(own).message, "");
+    EXPECT_TRUE(product.IsRight());
+  }
+  Client lost({.bundle = folder_ / "absent.hone"});
+  EXPECT_THAT(Product(12).Run(lost).message, HasSubstr("absent.hone"));
+}
+
+}  // namespace
+}  // namespace hone::test

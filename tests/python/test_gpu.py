@@ -1,0 +1,146 @@
+"""Streams, graphs and fallbacks, which need a Hopper."""
+
+import copy
+import subprocess
+import sys
+
+import pytest
+
+import hone
+
+torch = pytest.importorskip("torch")
+if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+    pytest.skip("There is no Hopper GPU.", allow_module_level=True)
+
+pytestmark = pytest.mark.usefixtures("daemon")
+
+# Its tiles' parts meet in scratch memory.
+SPLIT_SHAPE = 128, 256, 8192
+SPLIT_SPACE = "sm90:tile=128x128x64,swap_ab=0,split_tail=16"
+
+
+@pytest.fixture
+def devices():
+    return "0"
+
+
+def product(m, n, k):
+    """A, B and their product, of integers so small that no sum rounds."""
+    a, weight = (torch.randint(-2, 3, (rows, k), device="cuda").bfloat16() for rows in (m, n))
+    return a, weight.T, (a.float() @ weight.T.float()).bfloat16()
+
+
+def tune_split(daemon):
+    shape = "x".join(map(str, SPLIT_SHAPE))
+    assert "split_tail=16" in daemon("tune", shape, "--space", SPLIT_SPACE)
+
+
+def capture(call):
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = call()
+    return graph, result
+
+
+def test_two_streams_share_no_scratch(daemon):
+    tune_split(daemon)
+    lanes = [(torch.cuda.Stream(), *product(*SPLIT_SHAPE)) for _ in range(2)]
+    wrong = torch.zeros(2, device="cuda")
+    torch.cuda.synchronize()
+    for _ in range(30):
+        for i, (stream, a, b, expected) in enumerate(lanes):
+            with torch.cuda.stream(stream):
+                torch.cuda._sleep(10_000_000)  # Both queues fill meanwhile, and then run at once.
+                results = [hone.matmul(a, b) for _ in range(100)]
+                wrong[i] += (torch.stack(results) != expected).sum()
+    torch.cuda.synchronize()
+    assert wrong.tolist() == [0, 0]
+    assert hone.counts().hits == 6000
+
+
+def test_a_graph_outlives_another_and_may_hold_a_first_ever_shape(daemon):
+    tune_split(daemon)
+    (a, b, _), (c, d, expected) = product(*SPLIT_SHAPE), product(*SPLIT_SHAPE)
+    first = capture(lambda: hone.matmul(a, b))
+    graph, result = capture(lambda: hone.matmul(c, d))
+    first[0].replay()
+    del first
+    torch.cuda.empty_cache()
+    graph.replay()
+    assert torch.equal(result, expected)
+    assert hone.counts().hits == 2
+
+
+class Foreign:
+    """An array of a library that lends hone no allocator."""
+
+    def __init__(self, tensor):
+        self.__dlpack_device__ = tensor.__dlpack_device__
+        self.__dlpack__ = tensor.__dlpack__
+
+
+def test_any_dlpack_array_runs_on_hones_own_pool(daemon):
+    tune_split(daemon)
+    a, b, expected = product(*SPLIT_SHAPE)
+    out = torch.empty_like(expected)
+    hone.matmul(Foreign(a), Foreign(b), out=Foreign(out))
+    assert torch.equal(out, expected)
+
+
+def test_a_miss_falls_back_on_cublaslt_even_as_the_first_call_of_a_capture(daemon):
+    daemon.process.terminate()
+    daemon.process.wait()
+    script = """if True:
+        import hone, torch
+        a, b = torch.ones(24, 64, device="cuda"), torch.ones(64, 40, device="cuda")
+        a, b, bias, graph = a.half(), b.half(), b[0].half(), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            result = hone.matmul(a, b, epilogue="bias_relu", bias=bias)
+        graph.replay()
+        print(result.unique().tolist(), hone.counts().fallbacks)"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[65.0] 1\n"
+
+
+@pytest.mark.parametrize("promise", [{"epilogue": "swiglu"}, {"numerics": "batch-invariant"}])
+def test_what_cublaslt_cannot_keep_is_refused(promise):
+    with pytest.raises(hone.Error) as refusal:
+        hone.matmul(*product(16, 64, 64)[:2], **promise)
+    assert refusal.value.code == "FAILED_PRECONDITION"
+
+
+def test_every_m_of_a_range_and_a_moved_pointer_are_right(daemon):
+    daemon("tune", "1..65x264x512", "--families=sm90", "--trials=3")
+    for m in range(1, 66):
+        a, b, expected = product(m, 264, 512)
+        assert torch.equal(hone.matmul(a, b), expected), m
+    assert hone.counts().hits == 65
+    moved = torch.cat([a.new_zeros(1), a.flatten()])[1:].view_as(a)
+    assert torch.equal(hone.matmul(moved, b), expected)
+
+
+def test_cupy_uses_its_current_stream():
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=True):
+        a, b = (cupy.random.randint(-2, 3, (72, 72)).astype("float16") for _ in range(2))
+        hone.tune(hone.Problem.of(a, b), families=["sm90"], max_trials=2)
+        assert (hone.matmul(a, b).get() == a.get() @ b.get()).all()
+    assert hone.counts().hits == 1
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("constant", [False, True])
+def test_a_patched_model_runs_in_graphs_and_compiled(daemon, constant):
+    layers = [torch.nn.Linear(256, 256) for _ in range(4)]
+    model = torch.nn.Sequential(*layers).cuda().bfloat16()
+    x = torch.randn(16, 256, device="cuda").bfloat16()
+    with hone.torch.record(model, "workload.csv", constant_weights=constant):
+        expected = model(x)
+    daemon.force_on("workload.csv", "--families=sm90")
+    patched = hone.torch.patch(copy.deepcopy(model), constant_weights=constant)
+    graph, result = capture(lambda: patched(x))
+    graph.replay()
+    torch.testing.assert_close(result, expected, atol=4e-3, rtol=2e-2)
+    compiled = torch.compile(patched, mode="reduce-overhead", fullgraph=True)
+    for _ in range(3):
+        assert torch.equal(compiled(x), result)
+    assert hone.counts().fallbacks == 0
