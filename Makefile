@@ -8,6 +8,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+TARGETS ?= all
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= bundle config epilogue problem space workload
 export CMAKE_GENERATOR ?= Ninja
@@ -26,15 +27,16 @@ TOOLS := $(abspath $(BUILD))/tools
 
 DEMO_HONE := $(BUILD)/bin/hone --local --db $(BUILD)/demo/hone.db
 
-.PHONY: programs demo deb tests test tools check test-deploy sanitize endure fuzz clean
+.PHONY: programs demo deb tests test tools check test-deploy test-report test-python sanitize endure fuzz clean
 .NOTPARALLEL:
 
 programs:
 	@.ci/install-packages $(PROGRAM_PACKAGES)
 	cmake -S . -B $(BUILD) -DHONE_TESTS=OFF $(CMAKE_FLAGS)
-	cmake --build $(BUILD) --parallel $(JOBS)
+	cmake --build $(BUILD) --parallel $(JOBS) --target $(TARGETS)
 
-demo: programs
+demo:
+	$(MAKE) programs TARGETS='hone honed hone-worker'
 	$(DEMO_HONE) devices
 	$(DEMO_HONE) tune --workload examples/demo.csv
 	$(DEMO_HONE) lookup 512x2048x1024
@@ -68,6 +70,14 @@ check: tests tools
 test-deploy: tests tools
 	@.ci/install-packages $(PACKAGE_PACKAGES) systemd
 	PATH=$(TOOLS)/bin:$$PATH HONE_BUILD=$(BUILD) pytest -p no:cacheprovider tests/deploy
+
+test-report: tests tools
+	@.ci/install-packages chromium
+	HONE_BUILD=$(BUILD) $(TOOLS)/bin/pytest -p no:cacheprovider tests/report
+
+test-python: tests
+	@.ci/install-packages python3-dev python3-venv $(CHECK_PACKAGES)
+	BUILD=$(BUILD) .ci/test-python
 
 sanitize: tests
 	BUILD=$(BUILD) .ci/sanitize address

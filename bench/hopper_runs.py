@@ -15,7 +15,10 @@ SWEEP_TILES = [
     for columns in (8, *range(16, 257, 16))
     for depth in (64, 128)
 ]
-SWEEP_SPACE = f"sm90:tile={'/'.join(SWEEP_TILES)},swap_ab=0/1,cluster=1x1/2x1/1x2,split_k=1/2"
+SWEEP_SPACE = (
+    f"sm90:tile={'/'.join(SWEEP_TILES)},swap_ab=0/1,cluster=1x1/2x1/1x2,split_k=1/2/4,"
+    "mma_depth=1/2,store=direct/staged"
+)
 VERIFIED = "OUTCOME_VERIFIED"
 
 
