@@ -40,14 +40,31 @@ TEST_P(Epilogues, FunctionsKeepTheirBounds) {
   for (const char* type : {"bf16", "f32", "f64"}) ExpectFunctionsWithinBounds(rig(), "simt", type);
 }
 
+// Between them, they have every kind of input, output and reduction.
+constexpr const char* kKinds[] = {
+    "D = relu(acc * scale[m] + bias[n]) + C[m,n]; r[m] = sum(D); c[n] = max(D); "
+    "all[] = sum(D * D)",
+    "z = relu(acc.lo) * acc.hi; s[m,n/8] = max(abs(z)); D: e4m3 = z * 448 / (s + 1)"};
+
+TEST_P(Epilogues, EachKindWithEachPath) {
+  const std::pair<const char*, const char*> paths[] = {
+      {"constant: 'b'", "tile=64x32x64,head_start=b"},
+      {"constant: 'b'", "tile=64x32x64,head_start=setup"},
+      {"", "tile=64x32x64,schedule=ping_pong"},
+      {"", "tile=64x32x64,blocks_per_sm=2"},
+      {"align: 2", "tile=64x32x64"}};
+  for (const auto& [fields, knobs] : paths) {
+    for (const char* kind : kKinds) {
+      ExpectRight({TestProblem("144x96x520", absl::StrCat(fields, " epilogue: '", kind, "'")),
+                   ParseConfig(absl::StrCat("sm90:stages=2,", knobs)).value()});
+    }
+  }
+}
+
 TEST_P(Epilogues, EachKindWithEachWayOfSplittingK) {
-  const char* kinds[] = {
-      "D = relu(acc * scale[m] + bias[n]) + C[m,n]; r[m] = sum(D); c[n] = max(D); all[] = sum(D * "
-      "D)",
-      "z = relu(acc.lo) * acc.hi; s[m,n/8] = max(abs(z)); D: e4m3 = z * 448 / (s + 1)"};
   int turn = 0;
   for (const int parts : {2, 3, 4, 6, 8}) {
-    for (const char* kind : kinds) {
+    for (const char* kind : kKinds) {
       const Problem problem = TestProblem("144x96x520", absl::StrCat("epilogue: '", kind, "'"));
       const char* tile = ++turn % 4 < 2 ? "128x64x64" : "256x32x32";
       ExpectRight(
