@@ -122,7 +122,7 @@ nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
 }
 
 void Define(nb::module_& module) {
-  const nb::arg any = nb::arg().none();
+  const auto any = nb::arg().none();
   module.def("configure", [](std::string server, std::string bundle, bool tune_on_miss) {
     dispatcher = new client::Dispatcher({std::move(server), std::move(bundle), tune_on_miss});
   });

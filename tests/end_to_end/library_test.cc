@@ -126,13 +126,17 @@ TEST_F(Library, ScratchComesFromTheCallersAllocator) {
     int taken = 0;
     int freed = 0;
   };
-  Tune("16");
+  // The parts of a reduction meet in scratch.
+  Tune("16", "--families cpu --trials 2 --epilogue amax");
   const auto arena = std::make_unique<Arena>();
-  Product product(16);
+  Product product(16, "amax");
+  alignas(256) float amax = 0;
   client::Call call = product.call();
+  call.operands[0] = {"amax", &amax};
   call.allocator = arena.get();
   ASSERT_EQ(client_.Matmul(product.problem, call).message, "");
   EXPECT_TRUE(product.IsRight());
+  EXPECT_EQ(amax, 14 * kSide);
   EXPECT_EQ(arena->taken, 1);
   EXPECT_EQ(arena->freed, 1);
   arena->room = 0;
