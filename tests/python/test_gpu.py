@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("daemon")
 
 # Its tiles' parts meet in scratch memory.
 SPLIT_SHAPE = 128, 256, 8192
-SPLIT_SPACE = "sm90:tile=128x128x64,swap_ab=0,split_tail=16"
+SPLIT_SPACE = "sm90:tile=128x128x64,swap_ab=0,split_tail=32"
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def product(m, n, k):
 
 def tune_split(daemon):
     shape = "x".join(map(str, SPLIT_SHAPE))
-    assert "split_tail=16" in daemon("tune", shape, "--space", SPLIT_SPACE)
+    assert "split_tail=32" in daemon("tune", shape, "--space", SPLIT_SPACE)
 
 
 def capture(call):
