@@ -63,7 +63,7 @@ absl::Status Database::writable() const {
 
 absl::Status Database::AddTrial(const ProblemKey& problem, const v1::Trial& trial,
                                 const v1::Job& job) {
-  return Write([&](Connection& connection) {
+  return WriteRepeatable([&](Connection& connection) {
     HONE_ASSIGN_OR_RETURN(const int64_t problem_id, ProblemId(connection, problem));
     HONE_RETURN_IF_ERROR(connection.Run(
         "INSERT INTO trials (problem_id, job_id, config, outcome, time_us, message) "
@@ -151,7 +151,7 @@ absl::Status Database::VisitPlans(FileVisitor visit) {
 }
 
 absl::Status Database::AddBuild(absl::string_view key, const worker::CompileReply& build) {
-  return Write([&](Connection& connection) {
+  return WriteRepeatable([&](Connection& connection) {
     HONE_RETURN_IF_ERROR(AddBinary(connection, build.binary(), /*chosen=*/false));
     return connection.Run(
         "INSERT OR REPLACE INTO builds (key, binary_hash, registers, spill_bytes, serialized) "
@@ -217,13 +217,17 @@ absl::StatusOr<std::vector<v1::Job>> Database::Jobs() {
   return jobs;
 }
 
-absl::Status Database::Write(absl::FunctionRef<absl::Status(Connection&)> write) {
+absl::Status Database::Write(Writer write, bool awaits_disk) {
   if (writer_ == nullptr) return writable();
   const std::lock_guard lock(writer_mutex_);
-  const absl::Status status = writer_->Transaction([&] { return write(*writer_); });
+  if (!awaits_disk) HONE_RETURN_IF_ERROR(writer_->RunScript("PRAGMA synchronous = NORMAL"));
+  absl::Status status = writer_->Transaction([&] { return write(*writer_); });
+  if (!awaits_disk) status.Update(writer_->RunScript("PRAGMA synchronous = FULL"));
   const std::lock_guard writable_lock(writable_mutex_);
   return writable_ = status;
 }
+
+absl::Status Database::WriteRepeatable(Writer write) { return Write(write, /*awaits_disk=*/false); }
 
 absl::StatusOr<std::string> Database::ReadFile(absl::string_view kind, absl::string_view statement,
                                                absl::string_view hash) {

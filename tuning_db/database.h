@@ -119,7 +119,10 @@ class Database {
  private:
   Database(std::filesystem::path path, FileLock lock);
 
-  absl::Status Write(absl::FunctionRef<absl::Status(sql::Connection&)> write);
+  using Writer = absl::FunctionRef<absl::Status(sql::Connection&)>;
+  absl::Status Write(Writer write, bool awaits_disk = true);
+  // For work that can be done again. A power cut may undo it, until the next Write().
+  absl::Status WriteRepeatable(Writer write);
   absl::StatusOr<std::string> ReadFile(absl::string_view kind, absl::string_view statement,
                                        absl::string_view hash);
   absl::Status VisitFiles(absl::string_view statement, FileVisitor visit);

@@ -121,14 +121,15 @@ void DeviceRunner::Probe(const std::stop_token& stop) {
   if (was_aside && !aside) Log(LogLevel::kInfo, "the device works again");
 }
 
-// While a GPU races the finalists, the compilers are free to begin on the next job.
+// While a GPU races the finalists, the host is free to begin on the next job.
 void DeviceRunner::Report(const v1::Job& job) {
   queue_.Report(job);
   if (job.state() != v1::JOB_STATE_CONFIRMING || !TargetOf(tools_.device).is_gpu()) return;
   const std::optional<Turn> next = queue_.Peek(tools_.device.id());
   if (!next || next->bench_configs || next->errand || next->job.id() == upcoming_job_) return;
   upcoming_job_ = next->job.id();
-  upcoming_builds_ = CompileAhead(tools_, next->problem, next->job);
+  upcoming_builds_ =
+      std::async(std::launch::async, CompileAhead, std::cref(tools_), next->problem, next->job);
 }
 
 }  // namespace hone

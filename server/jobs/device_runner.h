@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <thread>
 #include <vector>
 
@@ -37,7 +38,7 @@ class DeviceRunner {
   StoreKeeper& keeper_;
   const RunnerTimes times_;
   int64_t upcoming_job_ = 0;
-  std::vector<Candidate> upcoming_builds_;
+  std::future<std::vector<Candidate>> upcoming_builds_;
   std::string last_wait_;
   int failed_probes_ = 0;  // In a row.
   ElapsedTime since_probe_;
