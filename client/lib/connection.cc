@@ -246,11 +246,11 @@ absl::StatusOr<std::vector<v1::Choice>> Connection::Lookup(const v1::LookupReque
     const int end = std::min(first + kProblemsPerLookup, request.problems_size());
     part.mutable_problems()->Assign(request.problems().begin() + first,
                                     request.problems().begin() + end);
-    HONE_ASSIGN_OR_RETURN(const v1::LookupResponse response, channel_->Call(&Stub::Lookup, part));
+    HONE_ASSIGN_OR_RETURN(v1::LookupResponse response, channel_->Call(&Stub::Lookup, part));
     if (response.choices_size() != end - first) {
       return absl::InternalError("the daemon did not answer every problem of a look-up");
     }
-    choices.insert(choices.end(), response.choices().begin(), response.choices().end());
+    std::ranges::move(*response.mutable_choices(), std::back_inserter(choices));
   }
   return choices;
 }

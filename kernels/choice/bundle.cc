@@ -63,7 +63,7 @@ absl::Status AddChoice(v1::Choice choice, Bundle& bundle, std::set<std::string>&
   }
   *choice.mutable_problem() = ToProto(problem);
   choice.clear_tuned_problem();
-  RestoreKnobs(choice);
+  RestoreFamilies(choice);
   bundle.choices.push_back(std::move(choice));
   return absl::OkStatus();
 }
@@ -72,7 +72,7 @@ absl::Status AddChoice(v1::Choice choice, Bundle& bundle, std::set<std::string>&
 
 std::string Serialize(const Bundle& bundle) {
   v1::Bundle message;
-  for (const v1::Choice& choice : bundle.choices) DropKnobs(*message.add_choices() = choice);
+  for (const v1::Choice& choice : bundle.choices) DropFamilies(*message.add_choices() = choice);
   for (const auto& [hash, binary] : bundle.binaries) message.add_binaries(binary);
   for (const auto& [hash, plan] : bundle.plans) message.add_plans(plan);
   const std::string bytes = absl::StrCat(kMagic, kVersion, "\n", message.SerializeAsString());

@@ -257,7 +257,7 @@ v1::Choice ChoiceIndex::Find(const v1::DeviceClass& device_class, const Problem&
     choice->set_allocated_tuned_problem(choice->release_problem());
     *choice->mutable_problem() = std::move(message);
   }
-  RestoreKnobs(*choice);
+  RestoreFamilies(*choice);
   return *std::move(choice);
 }
 
@@ -270,7 +270,7 @@ std::vector<v1::Choice> ChoiceIndex::Nearest(const v1::DeviceClass& device_class
   if (group == nullptr) return choices;
   group->tree.VisitByDistance(ShapeOf(message), [&](uint32_t slot) {
     v1::Choice choice = state_->Parse(group->choice_ids[slot]);
-    if (choice.has_problem()) RestoreKnobs(choices.emplace_back(std::move(choice)));
+    if (choice.has_problem()) RestoreFamilies(choices.emplace_back(std::move(choice)));
     return choices.size() < count;
   });
   return choices;
@@ -287,7 +287,7 @@ std::vector<std::pair<int64_t, v1::Choice>> ChoiceIndex::List(absl::string_view 
     v1::Choice choice = state_->Parse(entry->first);
     if (state_->SoundPlan(choice) == nullptr) continue;
     if (state_->SoundPlan(choice.alternative()) == nullptr) choice.clear_alternative();
-    RestoreKnobs(choice);
+    RestoreFamilies(choice);
     page.emplace_back(entry->first, std::move(choice));
   }
   return page;

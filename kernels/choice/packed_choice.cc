@@ -3,7 +3,6 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/wire_format_lite.h"
 #include "hone/v1/choice.pb.h"
-#include "kernels/families/config.h"
 
 namespace hone {
 namespace {
@@ -18,7 +17,7 @@ void ChangeConfigs(v1::Choice& choice, Change change) {
 }  // namespace
 
 std::string PackChoice(v1::Choice choice) {
-  DropKnobs(choice);
+  DropFamilies(choice);
   v1::Choice common;
   common.set_allocated_config(choice.release_config());
   common.set_allocated_device_class(choice.release_device_class());
@@ -54,17 +53,13 @@ std::pair<absl::string_view, absl::string_view> SplitPacked(absl::string_view pa
   return {packed.substr(0, end), packed.substr(end)};
 }
 
-void DropKnobs(v1::Choice& choice) {
-  ChangeConfigs(choice, [](v1::Config& config) {
-    config.clear_family();
-    config.clear_knobs();
-  });
+void DropFamilies(v1::Choice& choice) {
+  ChangeConfigs(choice, [](v1::Config& config) { config.clear_family(); });
 }
 
-void RestoreKnobs(v1::Choice& choice) {
+void RestoreFamilies(v1::Choice& choice) {
   ChangeConfigs(choice, [](v1::Config& config) {
-    const absl::StatusOr<Config> parsed = ParseConfig(config.text());
-    if (parsed.ok()) config = ToProto(*parsed);
+    config.set_family(config.text().substr(0, config.text().find(':')));
   });
 }
 

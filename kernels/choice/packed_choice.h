@@ -17,9 +17,9 @@ std::string PackChoice(v1::Choice choice);
 // The common part and the rest. Each is a message, and merged they are the choice.
 std::pair<absl::string_view, absl::string_view> SplitPacked(absl::string_view packed);
 
-// Drops, or brings back, the parts of each config that its text implies.
-void DropKnobs(v1::Choice& choice);
-void RestoreKnobs(v1::Choice& choice);
+// Drops, or brings back, each config's family, which its text implies.
+void DropFamilies(v1::Choice& choice);
+void RestoreFamilies(v1::Choice& choice);
 
 // Puts hone's own kernel in the place of the vendor's. Its intervals were not kept.
 void PromoteAlternative(v1::Choice& choice);

@@ -139,7 +139,6 @@ std::string ToString(const Config& config) {
 v1::Config ToProto(const Config& config) {
   v1::Config message;
   message.set_family(config.family);
-  message.mutable_knobs()->insert(config.knobs.begin(), config.knobs.end());
   message.set_text(ToString(config));
   return message;
 }

@@ -155,6 +155,11 @@ def test_nothing_overlaps_or_sticks_out(page, store, width):
     expect_tidy(page)
 
 
+def knobs_of(tried):
+    settings = tried["config"]["text"].partition(":")[2]
+    return dict(setting.split("=") for setting in settings.split(",") if setting)
+
+
 def test_a_knob_is_worth_the_best_time_without_its_value_over_the_best_with_it(
     page, store, choices
 ):
@@ -162,11 +167,11 @@ def test_a_knob_is_worth_the_best_time_without_its_value_over_the_best_with_it(
     for (_, m, n, k, dtype, _, epilogue), choice in zip(TUNED, choices, strict=True):
         flags = ["--dtype", dtype, *(["--epilogue", epilogue] if epilogue else [])]
         trials = [t for t in store.ask("trials", f"{m}x{n}x{k}", *flags) if t["time_us"] > 0]
-        for knob, value in choice["config"]["knobs"].items():
+        for knob, value in knobs_of(choice).items():
             times = {True: [], False: []}
             for trial in trials:
-                if knob in trial["config"]["knobs"]:
-                    times[trial["config"]["knobs"][knob] == value].append(trial["time_us"])
+                if knob in knobs_of(trial):
+                    times[knobs_of(trial)[knob] == value].append(trial["time_us"])
             if times[False]:
                 worths.setdefault(knob, []).append(min(times[False]) / min(times[True]))
     assert worths
