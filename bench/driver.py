@@ -60,9 +60,12 @@ class Hone:
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     def on_all(self, verb: str, rows: list[Row], *flags: str) -> list[Json]:
-        """Gives the rows to one command, as a workload."""
+        """Gives the rows to one command, as a workload. Equal problems share a result."""
         write_csv(self.folder / "workload.csv", rows)
-        return self(verb, "--workload", self.folder / "workload.csv", *flags)
+        printed = self(verb, "--workload", self.folder / "workload.csv", *flags)
+        problems = [tuple(problem_of(row)) for row in rows]
+        results = dict(zip(dict.fromkeys(problems), printed, strict=True))
+        return [results[problem] for problem in problems]
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def steps_of(runs: Runs, budget_s: float) -> dict[str, Callable[[], object]]:
     short = [row for row in llm if int(row["m"]) <= 128]
 
     def tune(rows: list[Row], *flags: str) -> Json:
-        return runs.tune(rows, f"--budget={budget_s * len(rows)}s", *flags)
+        return runs.tune(rows, f"--budget={budget_s}s", *flags)
 
     return {
         "default": lambda: runs.tune(llm),

@@ -87,10 +87,16 @@ class Runs:
         return trials
 
     def tune(self, rows: list[Row], *flags: str) -> Json:
-        """Tunes. Then a fresh process times our winners beside cuBLASLt's fastest algorithms."""
+        """Tunes. Then a fresh process times our winners beside cuBLASLt's fastest algorithms.
+
+        With flags, each row has a command of its own, since a workload would share its budget.
+        """
         with self.daemon() as hone:
             began = time.monotonic()
-            choices = hone.on_all("tune", rows, *flags)
+            if flags:
+                choices = [hone("tune", *problem_of(row), *flags)[0] for row in rows]
+            else:
+                choices = hone.on_all("tune", rows)
             seconds = time.monotonic() - began
         with self.daemon() as hone:
             shapes = [self._retime(hone, *each) for each in zip(rows, choices, strict=True)]

@@ -13,8 +13,8 @@ from torch_timer import race
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, help="from hopper.py --json, with its llm step")
-    shapes = json.loads(parser.parse_args().results.read_text())["llm"]["shapes"]
+    parser.add_argument("results", type=Path, help="from hopper.py --json, with its default step")
+    shapes = json.loads(parser.parse_args().results.read_text())["default"]["shapes"]
 
     ratios = []
     for shape in shapes:

@@ -10,11 +10,39 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   target_compile_options(hone_options INTERFACE -Wno-restrict)
 endif()
 
-# hone_library(NAME SOURCES file... [LINKS target...]) adds the static library hone_NAME.
+# A third of a file's compile time goes to these. A precompiled header serves only files with the
+# same -O and -fPIE, so each kind of target has its own.
+set(common_headers <algorithm> <filesystem> <functional> <map> <memory> <mutex> <optional> <set>
+    <span> <string> <thread> <vector> <absl/container/flat_hash_map.h> <absl/status/statusor.h>
+    <absl/strings/str_format.h> <absl/strings/str_join.h> <absl/strings/str_split.h>
+    <absl/time/time.h> <google/protobuf/extension_set.h> <google/protobuf/message.h>
+    <google/protobuf/generated_message_reflection.h> <google/protobuf/unknown_field_set.h>)
+set(no_source ${PROJECT_BINARY_DIR}/no_source.cc)
+file(CONFIGURE OUTPUT ${no_source} CONTENT "")
+foreach(target IN ITEMS hone_headers hone_unoptimised_headers)
+  add_library(${target} STATIC EXCLUDE_FROM_ALL ${no_source})
+  target_link_libraries(${target} PRIVATE hone_options absl::statusor protobuf::libprotobuf)
+  target_precompile_headers(${target} PRIVATE ${common_headers})
+endforeach()
+target_compile_options(hone_unoptimised_headers PRIVATE -O0)
+
+# hone_library(NAME [UNOPTIMISED] SOURCES file... [LINKS target...]) adds the static library
+# hone_NAME.
 function(hone_library name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "UNOPTIMISED" "" "SOURCES;LINKS" ${ARGN})
   add_library(hone_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(hone_${name} PUBLIC hone_options ${ARG_LINKS})
+  if(ARG_UNOPTIMISED)
+    target_compile_options(hone_${name} PRIVATE -O0)
+    target_precompile_headers(hone_${name} REUSE_FROM hone_unoptimised_headers)
+  else()
+    target_precompile_headers(hone_${name} REUSE_FROM hone_headers)
+  endif()
+endfunction()
+
+# hone_file_options(FILE option...) gives one source options of its own.
+function(hone_file_options file)
+  set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS "${ARGN}" SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 # hone_test(NAME SOURCES file... [LINKS target...]) adds the program NAME_test, and registers each
@@ -25,6 +53,7 @@ function(hone_test name)
   target_link_libraries(${name}_test PRIVATE hone_options GTest::gmock_main ${ARG_LINKS})
   # Optimising test bodies triples their compile time and buys nothing.
   target_compile_options(${name}_test PRIVATE -O0)
+  target_precompile_headers(${name}_test REUSE_FROM hone_test_headers)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 300)

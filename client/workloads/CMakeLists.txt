@@ -1,8 +1,7 @@
-hone_library(workloads
+# Only logs are large enough to repay the time that optimising adds to the build.
+hone_library(workloads UNOPTIMISED
   SOURCES builder.cc csv.cc csv_records.cc cublaslt_log.cc cutlass.cc json_records.cc model.cc
           own_list.cc problem_fields.cc step.cc tunable_op.cc whole_number.cc workload.cc
   LINKS hone_problem hone_choice)
 target_link_libraries(hone_workloads PRIVATE nlohmann_json::nlohmann_json)
-# Only logs are large enough to repay the time that optimising adds to the build.
-target_compile_options(hone_workloads PRIVATE -O0)
-set_source_files_properties(cublaslt_log.cc PROPERTIES COMPILE_OPTIONS -O1)
+hone_file_options(cublaslt_log.cc -O1)

@@ -5,7 +5,7 @@ hone_library(worker_core
              LINKS hone_compile hone_family_cublaslt hone_open_driver hone_reference)
 # These loops are part of the baseline's time, so they are optimised in every kind of build. Without
 # traps to preserve, their selections between floats can be vectorised.
-set_source_files_properties(f32_copies.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+hone_file_options(f32_copies.cc -O3 -fno-trapping-math)
 
 add_executable(hone-worker main.cc)
 target_link_libraries(hone-worker PRIVATE hone_worker_core)
