@@ -14,7 +14,7 @@ namespace {
 
 std::string UuidText(const CUuuid& uuid) {
   std::string text = absl::BytesToHexString({uuid.bytes, sizeof uuid.bytes});
-  for (const int position : {20, 16, 12, 8}) text.insert(position, "-");
+  for (const int position : {20, 16, 12, 8}) text.insert(position, 1, '-');
   return "GPU-" + text;
 }
 
