@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Records a model's GEMMs, has honed tune them, and patches the model. It uses a GPU if it can."""
 
-import hone
-import hone.torch
 import torch
 from torch import Tensor, nn
+
+import hone
+import hone.torch
 
 
 class Mlp(nn.Module):

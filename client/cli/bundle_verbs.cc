@@ -92,36 +92,45 @@ absl::Status Save(const std::string& bytes, const std::filesystem::path& path) {
   return partial.RenameTo(path);
 }
 
+// Goes on after a failure, and names each.
+template <typename Request>
+absl::Status ChangeEach(const Arguments& arguments, Request request,
+                        absl::StatusOr<v1::Choice> (Connection::*change)(const Request&),
+                        absl::string_view heading) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
+  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
+  request.set_device(arguments.device);
+  std::vector<Result> results;
+  absl::Status failure;
+  for (const WorkloadRow& row : rows) {
+    *request.mutable_problem() = ToProto(row.problem);
+    const absl::StatusOr<v1::Choice> choice = (session.connection().*change)(request);
+    if (choice.ok()) {
+      results.push_back(ResultOf(row, *choice));
+      continue;
+    }
+    if (rows.size() == 1 || absl::IsUnavailable(choice.status())) return choice.status();
+    std::cerr << "hone: " << choice.status().message() << "\n";
+    failure.Update(choice.status());
+  }
+  if (!arguments.json && !results.empty()) std::cout << heading;
+  PrintResults(results, "", arguments.json);
+  return {failure.code(), absl::StrCat(rows.size() - results.size(), " of ", rows.size(),
+                                       " problems were left as they are")};
+}
+
 }  // namespace
 
 absl::Status Pin(const Arguments& arguments) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
-  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
   v1::PinRequest request;
-  request.set_device(arguments.device);
   request.set_release(arguments.release);
-  std::vector<Result> results;
-  absl::Status first_failure;
-  for (const WorkloadRow& row : rows) {
-    *request.mutable_problem() = ToProto(row.problem);
-    const absl::StatusOr<v1::Choice> choice = session.connection().Pin(request);
-    if (choice.ok()) results.push_back(ResultOf(row, *choice));
-    first_failure.Update(choice.status());
-  }
-  PrintResults(results, "", arguments.json);
-  return first_failure;
+  return ChangeEach(arguments, request, &Connection::Pin, "");
 }
 
 absl::Status Revoke(const Arguments& arguments) {
-  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemOf(arguments));
-  HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
-  v1::RevokeRequest request;
-  *request.mutable_problem() = ToProto(problem);
-  request.set_device(arguments.device);
-  HONE_ASSIGN_OR_RETURN(const v1::Choice choice, session.connection().Revoke(request));
-  if (!arguments.json) std::cout << "Revoked. A look-up now gives:\n";
-  PrintResults({ResultOf({}, choice)}, "", arguments.json);
-  return absl::OkStatus();
+  HONE_RETURN_IF_ERROR(ProblemOf(arguments).status());
+  return ChangeEach(arguments, v1::RevokeRequest(), &Connection::Revoke,
+                    "Revoked. A look-up now gives:\n");
 }
 
 absl::Status Export(const Arguments& arguments) {
@@ -161,11 +170,13 @@ absl::Status Import(const Arguments& arguments) {
   for (const auto& [count, why] :
        {std::pair(response.unchanged(), " served already"),
         std::pair(response.pinned(), " left out for a pinned choice"),
+        std::pair(response.revoked(), " left out as revoked"),
         std::pair(response.for_other_devices(), " for devices that the daemon lacks")}) {
     if (count > 0) absl::StrAppend(&text, "; ", WithCommas(count), why);
   }
   std::cout << (arguments.json ? Json(response) : text) << "\n";
-  if (response.imported() + response.unchanged() + response.pinned() > 0) return absl::OkStatus();
+  if (response.imported() + response.unchanged() + response.pinned() + response.revoked() > 0)
+    return absl::OkStatus();
   return absl::NotFoundError("no choice in it is for a device here; compare `hone devices`");
 }
 

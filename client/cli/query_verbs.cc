@@ -203,7 +203,9 @@ absl::Status Trials(const Arguments& arguments) {
                      {"spills", Align::kRight},
                      {"config"},
                      {"reason"}});
-  PrintMessages(arguments, trials, table, TrialCells, "No trials of " + ToString(problem) + ".");
+  PrintMessages(arguments, trials, table, TrialCells,
+                absl::StrCat("No trials of ", ToString(problem), ".",
+                             problem.is_range() ? " `hone list` shows a range's pieces." : ""));
   return absl::OkStatus();
 }
 

@@ -49,6 +49,7 @@ absl::StatusOr<std::vector<Entry>> FetchEntries(Connection& connection, const Ar
   for (size_t i = 0; i < rows.size(); ++i) {
     entries[i].name = rows[i].name;
     entries[i].count = rows[i].count;
+    entries[i].uses = rows[i].uses;
   }
   return entries;
 }

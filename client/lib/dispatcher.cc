@@ -30,6 +30,11 @@ absl::Status BindOperands(const Entry& entry, const Call& given, hone::Call& cal
   bind(kOperandA, given.a);
   bind(kOperandB, given.b);
   bind(kOperandD, given.d);
+  const auto& graph = *entry.problem.epilogue;
+  if ((given.alpha != 1 && !graph.Uses(epilogue::Op::kAlpha)) ||
+      (given.beta != 0 && !graph.Uses(epilogue::Op::kBeta))) {
+    return InvalidArgument("the epilogue would ignore alpha or beta; use one such as \"linear\"");
+  }
   const std::span specs(entry.operands);
   const std::span named = specs.subspan(kOperandD + 1);
   for (const Operand& operand : given.operands) {

@@ -120,8 +120,8 @@ class Reading {
     }
     return InvalidArgument(
         "no line names the columns m, n and k, none is TunableOp's or cuBLASLt's, and the file "
-        "does not start as JSON does; save it in UTF-8, and a CSV with a header such as "
-        "name,m,n,k");
+        "does not start as JSON does; save it in UTF-8, and a CSV with commas, semicolons or tabs "
+        "and a header such as name,m,n,k");
   }
 
   absl::Status ReadObject(int64_t line, const FieldValues& record) {

@@ -5,10 +5,12 @@
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
+#include <span>
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "hone/v1/choice.pb.h"
@@ -54,6 +56,8 @@ struct RangeSlot {
   uint32_t slot;
 };
 
+using Holders = absl::InlinedVector<std::pair<uint32_t, v1::Match>, 4>;
+
 // The problems that are each other's neighbours. Each has a slot in `choice_ids`.
 struct Group {
   std::string class_key;
@@ -61,6 +65,29 @@ struct Group {
   absl::flat_hash_map<Sizes, std::vector<RangeSlot>> ranges;  // The narrowest first.
   ShapeTree tree;
   std::vector<int64_t> choice_ids;
+  absl::flat_hash_map<uint32_t, std::vector<std::string>> revoked_configs;  // By slot.
+
+  // The problem's own, then those of the ranges that hold it.
+  Holders HoldersOf(const v1::Problem& problem) const {
+    Holders holders;
+    const auto own = slots.find(SizesOf(problem));
+    if (own != slots.end()) holders.emplace_back(own->second, v1::MATCH_EXACT);
+    const auto list = ranges.find(SizesBesideM(problem));
+    if (list == ranges.end()) return holders;
+    const MRange asked = RangeOf(problem);
+    for (const auto& [range, slot] : list->second) {
+      if (range.least <= asked.least && asked.most <= range.most)
+        holders.emplace_back(slot, v1::MATCH_RANGE);
+    }
+    return holders;
+  }
+
+  bool IsRevoked(const std::string& config, std::span<const Holders::value_type> holders) const {
+    return std::ranges::any_of(holders, [&](const auto& holder) {
+      const auto revoked = revoked_configs.find(holder.first);
+      return revoked != revoked_configs.end() && std::ranges::count(revoked->second, config) > 0;
+    });
+  }
 
   void AddSlot(const v1::Problem& problem, int64_t id) {
     const auto slot = static_cast<uint32_t>(choice_ids.size());
@@ -76,10 +103,22 @@ struct Group {
   }
 };
 
+// What a packed choice's common part says.
+struct Standing {
+  bool pinned = false;
+  std::optional<std::string> revoked_config;
+};
+
+Standing StandingOf(const std::string& common_part) {
+  v1::Choice choice;
+  if (!choice.ParseFromString(common_part)) return {};
+  return {choice.pinned(), choice.revoked() ? std::optional(choice.config().text()) : std::nullopt};
+}
+
 // The two parts of a packed choice. Parsed, they would take three times the memory.
 struct Entry {
   const Group* group;
-  const std::string* common;
+  const std::pair<const std::string, Standing>* common;
   std::string own;
 };
 
@@ -118,11 +157,16 @@ struct ChoiceIndex::State {
   v1::Choice Parse(int64_t id) const {
     v1::Choice choice;
     const auto entry = choices.find(id);
-    if (entry == choices.end() || !choice.ParseFromString(*entry->second.common) ||
+    if (entry == choices.end() || !choice.ParseFromString(entry->second.common->first) ||
         !choice.MergeFromString(entry->second.own)) {
       choice.Clear();
     }
     return choice;
+  }
+
+  bool IsPinned(int64_t id) const {
+    const auto entry = choices.find(id);
+    return entry != choices.end() && entry->second.common->second.pinned;
   }
 
   // The plan of a choice or an alternative, if it and the binary are sound.
@@ -151,18 +195,19 @@ struct ChoiceIndex::State {
 
   std::optional<v1::Choice> Match(const Group& group, const Problem& problem,
                                   const v1::Problem& message, int plan_version) const {
+    const Holders holders = group.HoldersOf(message);
     std::optional<v1::Choice> choice;
     const auto serve = [&](uint32_t slot, v1::Match match) {
       choice = Serve(group.choice_ids[slot], match, problem, plan_version);
+      // A slot's own latest choice may be a revoked config that a forced search took again.
+      const auto earlier = std::ranges::find(holders, slot, &Holders::value_type::first);
+      if (choice && group.IsRevoked(choice->config().text(), {holders.begin(), earlier}))
+        choice.reset();
       return choice.has_value();
     };
-    const auto own = group.slots.find(SizesOf(message));
-    if (own != group.slots.end() && serve(own->second, v1::MATCH_EXACT)) return choice;
-    if (const auto list = group.ranges.find(SizesBesideM(message)); list != group.ranges.end()) {
-      const MRange asked = RangeOf(message);
-      for (const auto& [range, slot] : list->second) {
-        const bool holds = range.least <= asked.least && asked.most <= range.most;
-        if (holds && serve(slot, v1::MATCH_RANGE)) return choice;
+    for (const bool pinned : {true, false}) {
+      for (const auto& [slot, match] : holders) {
+        if (IsPinned(group.choice_ids[slot]) == pinned && serve(slot, match)) return choice;
       }
     }
     int weighed = 0;
@@ -174,7 +219,7 @@ struct ChoiceIndex::State {
 
   std::shared_mutex mutex;
   absl::btree_map<int64_t, Entry> choices;
-  absl::node_hash_map<std::string, bool> common_parts;  // Whether each is of a revoked choice.
+  absl::node_hash_map<std::string, Standing> common_parts;
   absl::node_hash_map<std::string, Group> groups;
   absl::flat_hash_map<std::string, Group*> groups_by_spelling;
   absl::flat_hash_set<std::string> binaries;
@@ -225,6 +270,10 @@ void ChoiceIndex::Add(int64_t id, absl::string_view class_key, const v1::Problem
   Group* const group = state_->GroupFor(class_key, problem);
   if (group == nullptr || problem.layout().empty()) return;
   const auto [slot, is_new] = group->slots.try_emplace(SizesOf(problem), group->choice_ids.size());
+  const auto [part, is_new_part] = state_->common_parts.try_emplace(common);
+  if (is_new_part) part->second = StandingOf(part->first);
+  if (const auto& config = part->second.revoked_config)
+    group->revoked_configs[slot->second].push_back(*config);
   if (is_new) {
     group->AddSlot(problem, id);
   } else {
@@ -232,12 +281,8 @@ void ChoiceIndex::Add(int64_t id, absl::string_view class_key, const v1::Problem
     if (latest > id) return;
     state_->choices.erase(std::exchange(latest, id));
   }
-  const auto [part, is_new_part] = state_->common_parts.try_emplace(common, false);
-  if (v1::Choice parsed; is_new_part && parsed.ParseFromString(part->first))
-    part->second = parsed.revoked();
-  if (part->second) return;
-  state_->choices.try_emplace(state_->choices.end(), id,
-                              Entry{group, &part->first, std::string(own)});
+  if (part->second.revoked_config) return;
+  state_->choices.try_emplace(state_->choices.end(), id, Entry{group, &*part, std::string(own)});
 }
 
 v1::Choice ChoiceIndex::Find(const v1::DeviceClass& device_class, const Problem& problem,

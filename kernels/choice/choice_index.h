@@ -40,9 +40,10 @@ class ChoiceIndex {
   void Add(int64_t id, absl::string_view class_key, const v1::Problem& problem,
            absl::string_view packed_choice);
 
-  // The one rule for serving a problem: its own choice; else that of the narrowest range that holds
-  // its M; else that of the nearest problem whose plan is valid here; else MATCH_NONE. No plan
-  // newer than `plan_version` is served.
+  // The one rule for serving a problem: its own choice, or else that of the narrowest range that
+  // holds its M, with pinned ones first; else that of the nearest problem whose plan is valid here;
+  // else MATCH_NONE. No plan newer than `plan_version` is served, and a config that was revoked for
+  // the problem is not taken from another.
   v1::Choice Find(const v1::DeviceClass& device_class, const Problem& problem,
                   int plan_version) const;
 

@@ -25,6 +25,7 @@ std::string PackChoice(v1::Choice choice) {
   common.mutable_caller()->swap(*choice.mutable_caller());
   common.mutable_scope()->Swap(choice.mutable_scope());
   common.set_revoked(choice.revoked());
+  common.set_pinned(choice.pinned());
   if (choice.has_baseline()) {
     common.mutable_baseline()->set_allocated_config(choice.mutable_baseline()->release_config());
   }

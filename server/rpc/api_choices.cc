@@ -116,6 +116,12 @@ absl::Status Api::Answer(const RequestStream<v1::ImportRequest>& stream,
       response.set_unchanged(response.unchanged() + 1);
       continue;
     }
+    HONE_ASSIGN_OR_RETURN(const bool revoked,
+                          daemon_.catalog.IsRevoked(*device, problem, choice.config()));
+    if (revoked) {
+      response.set_revoked(response.revoked() + 1);
+      continue;
+    }
     HONE_RETURN_IF_ERROR(
         WithContext(CheckFits(problem, *device, daemon_.limits), ToString(problem)));
     auto order = std::ranges::find(orders, device->id(), &Order::device);

@@ -15,6 +15,10 @@ namespace hone {
 
 namespace {
 
+bool IsHeld(const v1::Choice& served) {
+  return served.pinned() && served.match() != v1::MATCH_NEAREST;
+}
+
 // `history` has the latest first.
 std::optional<v1::Choice> Predecessor(const v1::Choice& revoked,
                                       const std::vector<std::string>& history) {
@@ -122,10 +126,22 @@ absl::Status Catalog::Revoke(const v1::Device& device, const Problem& problem,
   return Append(appended, {});
 }
 
+absl::StatusOr<bool> Catalog::IsRevoked(const v1::Device& device, const Problem& problem,
+                                        const v1::Config& config) const {
+  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> history,
+                        database_.ChoicesOf(KeyOf(device, problem)));
+  for (const std::string& message : history) {
+    v1::Choice choice;
+    if (choice.ParseFromString(message) && choice.config().text() == config.text())
+      return choice.revoked();
+  }
+  return false;
+}
+
 std::optional<v1::Choice> Catalog::PinnedChoice(const v1::Choice& rival) const {
   v1::Choice choice =
       index_.Find(rival.device_class(), ProblemFromProto(rival.problem()).value(), kPlanVersion);
-  if (choice.match() != v1::MATCH_EXACT || !choice.pinned()) return std::nullopt;
+  if (!IsHeld(choice)) return std::nullopt;
   return choice;
 }
 
@@ -175,13 +191,14 @@ absl::StatusOr<std::optional<v1::Choice>> Catalog::Settled(const v1::Device& dev
                                                            const v1::SearchOptions& options,
                                                            const v1::Caller& caller) const {
   v1::Choice choice = Lookup(device, problem, kPlanVersion);
-  if (choice.match() != v1::MATCH_EXACT) return std::nullopt;
   const bool always_searches = options.force() || options.exhaustive() || !options.spaces().empty();
-  if (choice.pinned()) {
+  if (IsHeld(choice)) {
     if (!always_searches) return choice;
-    return absl::FailedPreconditionError("its choice is pinned; `hone pin --release` lets it go");
+    return absl::FailedPreconditionError(
+        absl::StrCat("its ", choice.match() == v1::MATCH_RANGE ? "range's " : "",
+                     "choice is pinned; `hone pin --release` lets it go"));
   }
-  if (choice.stale()) return std::nullopt;
+  if (choice.match() != v1::MATCH_EXACT || choice.stale()) return std::nullopt;
   if (!always_searches && choice.sustained() == options.sustained() &&
       std::ranges::equal(choice.scope(), ScopeTexts(options))) {
     return choice;

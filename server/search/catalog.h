@@ -41,6 +41,9 @@ class Catalog {
                                  const v1::Caller& caller);
   // Brings back the latest of the problem's choices whose kernel was never revoked, if any.
   absl::Status Revoke(const v1::Device& device, const Problem& problem, const v1::Caller& caller);
+  // Whether the problem's latest choice of this config was revoked.
+  absl::StatusOr<bool> IsRevoked(const v1::Device& device, const Problem& problem,
+                                 const v1::Config& config) const;
 
   // Touches no disk and waits for no commit.
   v1::Choice Lookup(const v1::Device& device, const Problem& problem, int plan_version) const;

@@ -138,5 +138,33 @@ TEST_F(Bundles, RevokingBringsBackTheChoiceBefore) {
   EXPECT_EQ(One<v1::Choice>("tune --families narrow,cpu" + problem_).config().family(), "cpu");
 }
 
+TEST_F(Bundles, APinnedRangeHoldsForEveryMInIt) {
+  const std::string flags = " --dtype f32 --families cpu --trials 2";
+  ASSERT_THAT(Hone("tune 4x32x32" + flags), Exits(0));
+  ASSERT_THAT(Hone("tune 1..8x32x32" + flags), Exits(0));
+  const Finished pinned = Hone("pin 1..32x32x32 --dtype f32");
+  EXPECT_THAT(pinned, Exits(3));
+  EXPECT_THAT(pinned.err, HasSubstr("9..16x32x32"));
+  EXPECT_THAT(pinned.err, HasSubstr("..32x32x32"));
+
+  EXPECT_EQ(One<v1::Choice>("tune 5x32x32" + flags).match(), v1::MATCH_RANGE);
+  EXPECT_THAT(Hone("tune 5x32x32 --force" + flags).err, HasSubstr("range's choice is pinned"));
+  EXPECT_EQ(One<v1::Choice>("lookup 4x32x32 --dtype f32").match(), v1::MATCH_RANGE);
+  ASSERT_THAT(Hone("pin --release 1..8x32x32 --dtype f32"), Exits(0));
+  EXPECT_EQ(One<v1::Choice>("lookup 4x32x32 --dtype f32").match(), v1::MATCH_EXACT);
+}
+
+TEST_F(Bundles, ARevokedKernelComesBackFromNoBundleOrNeighbour) {
+  const std::string flags = " --dtype f32 --space planted:flaw=none";
+  ASSERT_THAT(Hone("tune 1..16x32x32" + flags), Exits(0));
+  ASSERT_THAT(Hone("tune 20x32x32" + flags), Exits(0));
+  ASSERT_THAT(Hone("export all.hone"), Exits(0));
+  ASSERT_THAT(Hone("revoke 1..16x32x32 --dtype f32"), Exits(0));
+  EXPECT_EQ(One<v1::ImportResponse>("import all.hone").revoked(), 2);
+  StartPlantedDaemon();
+  EXPECT_EQ(One<v1::Choice>("lookup 12x32x32 --dtype f32").match(), v1::MATCH_NONE);
+  EXPECT_EQ(One<v1::Choice>("lookup 24x32x32 --dtype f32").match(), v1::MATCH_NEAREST);
+}
+
 }  // namespace
 }  // namespace hone::test

@@ -108,6 +108,9 @@ TEST_F(Library, OperandsGoByName) {
   call.operands[0] = {"bais", bias.data()};
   EXPECT_EQ(client_.Matmul(product.problem, call).code, Status::kInvalidArgument);
   call.operands[0].name = "bias";
+  call.alpha = 2;
+  EXPECT_THAT(client_.Matmul(product.problem, call).message, HasSubstr("would ignore alpha"));
+  call.alpha = 1;
   ASSERT_EQ(client_.Matmul(product.problem, call).message, "");
   EXPECT_EQ(product.d[0], 0);
   EXPECT_EQ(product.d[kSide], 3);

@@ -1,4 +1,5 @@
 import copy
+import pickle
 import subprocess
 import sys
 
@@ -81,6 +82,48 @@ def test_an_mlp_that_computes_something_else_is_not_fused(daemon, x):
     assert hone.counts().hits == 3
 
 
+@torch.no_grad()
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda mlp: mlp.activation.register_forward_hook(lambda *seen: seen[-1] * 0),
+        lambda mlp: setattr(mlp, "activation", nn.ReLU()),
+        lambda mlp: setattr(mlp.activation, "approximate", "tanh"),
+        lambda mlp: setattr(mlp.w1, "forward", lambda x: x.new_ones(2, 3, 24)),
+    ],
+)
+def test_a_change_after_patching_takes_effect(x, change):
+    model = Mlp(nn.GELU())
+    patched = hone.torch.patch(copy.deepcopy(model))
+    assert isinstance(patched, Mlp)
+    change(model)
+    change(patched)
+    assert torch.equal(patched(x), model(x))
+
+
+@torch.no_grad()
+def test_copies_stay_fused(daemon, x):
+    model = Mlp(nn.SiLU())
+    patched = patched_copy(daemon, model, x)
+    copies = [copy.deepcopy(patched), pickle.loads(pickle.dumps(patched)), patched]
+    patched.load_state_dict(copy.deepcopy(model).state_dict(), assign=True)
+    for each in copies:
+        torch.testing.assert_close(each(x), model(x))
+    assert (hone.counts().hits, hone.counts().fallbacks) == (6, 0)
+
+
+def test_forward_mode_and_transforms_are_pytorchs(x):
+    def derivatives(each):
+        with torch.no_grad(), torch.autograd.forward_ad.dual_level():
+            dual = each(torch.autograd.forward_ad.make_dual(x, x))
+            tangent = torch.autograd.forward_ad.unpack_dual(dual).tangent
+        return tangent, torch.func.jvp(each, (x,), (x,)), torch.func.jacrev(each)(x)
+
+    model = Mlp()
+    patched = hone.torch.patch(copy.deepcopy(model))
+    torch.testing.assert_close(derivatives(patched), derivatives(model))
+
+
 def test_gradients_are_pytorchs(daemon, x):
     model = Mlp()
     patched = patched_copy(daemon, model, x.requires_grad_())
@@ -94,7 +137,7 @@ def test_gradients_are_pytorchs(daemon, x):
 
 @pytest.mark.parametrize(("training", "hits"), [(False, 2), (True, 3)])
 def test_it_compiles_into_one_graph(daemon, x, training, hits):
-    model = Mlp()
+    model = Mlp(nn.SiLU())
     with torch.set_grad_enabled(training):
         patched = patched_copy(daemon, model, x)
         compiled = torch.compile(patched, fullgraph=True, backend="aot_eager")

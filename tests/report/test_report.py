@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import json
 import re
 from statistics import geometric_mean, median
 
@@ -258,3 +259,15 @@ def test_bad_input_is_named(store, words, cause):
     assert done.returncode == 2
     assert cause in done.stderr
     assert not (store.folder / "new.html").exists()
+
+
+def test_a_models_saving_is_that_of_one_step(browser, tmp_path):
+    store = Store(tmp_path)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    config = sizes | {"num_hidden_layers": 2, "vocab_size": 48, "hidden_act": "silu"}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    model = ["--workload", "config.json", "--tokens", "1,4", "--dtype", "f32"]
+    last_step = store.text("tune", *model, "--trials", "1").splitlines()[-1].split()
+    tokens, time, unit, baseline, baseline_unit = last_step[:5]
+    expected = f"{time} {unit} in place of {baseline} {baseline_unit}, in a step of {tokens} tokens"
+    assert expected in " ".join(show(browser, store, *model).texts(".cards")[0].split())

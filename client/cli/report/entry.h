@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "client/workloads/use.h"
 #include "hone/v1/choice.pb.h"
 
 namespace hone::cli::report {
@@ -24,6 +25,7 @@ struct Entry {
   int number = 0;  // Its row in the table, by which the charts name it.
   std::string name;
   int32_t count = 1;
+  std::vector<Use> uses;
   v1::Choice choice;
   // Of tuned(), by rising M: one, or a range's two edges. None without a choice.
   std::vector<Timing> timings;

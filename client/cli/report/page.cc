@@ -13,6 +13,7 @@
 #include "client/cli/report/html.h"
 #include "client/cli/report/plot.h"
 #include "client/cli/report/style.h"
+#include "client/workloads/step.h"
 
 namespace hone::cli::report {
 namespace {
@@ -77,8 +78,7 @@ struct Totals {
   int64_t vendor_wins = 0;
   int64_t clear_gains = 0;
   double log_speedup = 0;
-  double time_us = 0;
-  double baseline_us = 0;
+  std::vector<TimedRow> rows;
   std::map<std::string, int64_t> baselines;  // How many problems have each.
 };
 
@@ -91,8 +91,7 @@ Totals TotalsOf(const Entries& entries) {
     totals.vendor_wins += entry.vendor_won();
     totals.clear_gains += timing.speedup_interval.low() > 1;
     totals.log_speedup += std::log(timing.speedup);
-    totals.time_us += entry.count * timing.time_us;
-    totals.baseline_us += entry.count * timing.baseline_us;
+    totals.rows.push_back({entry.count, entry.uses, timing.time_us, timing.baseline_us});
     ++totals.baselines[BaselineName(entry)];
   }
   return totals;
@@ -112,6 +111,22 @@ std::string Card(absl::string_view figure, const Parts&... meaning) {
   return Element("div", Element("b", figure), Element("small", meaning...));
 }
 
+// For a model, of its longest step.
+std::string SavingCard(const Totals& totals, const Contents& contents) {
+  const std::vector<StepTime> steps = StepTimes(totals.rows);
+  if (steps.empty()) return "";
+  const StepTime& step = steps.back();
+  const double saved_us = step.baseline_us - step.time_us;
+  std::string how = absl::StrCat(", with each problem run ",
+                                 contents.workload.empty() ? "once." : "as often as its count.");
+  if (step.tokens > 0) {
+    how = absl::StrCat(", in a step of ", Counted(step.tokens, "token"),
+                       " with each part in its fastest form.");
+  }
+  return Card(TimeText(std::abs(saved_us)) + (saved_us < 0 ? " lost" : " saved"),
+              TimeText(step.time_us), " in place of ", TimeText(step.baseline_us), how);
+}
+
 std::string Cards(const Contents& contents) {
   const Totals totals = TotalsOf(contents.entries);
   if (totals.problems == 0) {
@@ -121,15 +136,11 @@ std::string Cards(const Contents& contents) {
                          "<code>hone tune</code> does that.");
   }
   const double mean = std::exp(totals.log_speedup / static_cast<double>(totals.problems));
-  const double saved_us = totals.baseline_us - totals.time_us;
   const std::string speedup =
       Card(absl::StrFormat("%.3fx", mean), "the speed of ", BaselinesText(totals),
            ": the geometric mean over ", Counted(totals.problems, "problem"), ", of which ",
            WithCommas(totals.clear_gains), " gained more than the noise.");
-  const std::string saving = Card(
-      TimeText(std::abs(saved_us)) + (saved_us < 0 ? " lost" : " saved"), TimeText(totals.time_us),
-      " in place of ", TimeText(totals.baseline_us), ", with each problem run ",
-      contents.workload.empty() ? "once." : "as often as its count.");
+  const std::string saving = SavingCard(totals, contents);
   const std::string winners = Card(
       absl::StrCat(WithCommas(totals.problems - totals.vendor_wins), " of ",
                    WithCommas(totals.problems)),

@@ -67,7 +67,7 @@ def tune(
     if not all(isinstance(problem, Problem) for problem in calls):
         raise TypeError("tune takes hone.Problem objects; see hone.Problem.of(a, b)")
     names = [families] if isinstance(families, str) else families
-    choices = {}
+    choices: dict[Problem, Choice] = {}
     for device in dict.fromkeys(problem.device for problem in calls):
         own = {each: cast(float, calls[each]) for each in calls if each.device == device}
         found = _core.tune(own, device, budget_s, names, max_trials, force)

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 _TYPE_NAMES = {
@@ -84,8 +84,7 @@ class PyTorch(Framework):
         return stream or _DEFAULT_STREAM
 
 
-@functools.cache
-def framework_of(array_type: type) -> Framework:
+def _framework_of(array_type: type) -> Framework:
     for name, base, framework in [
         ("torch", "Tensor", PyTorch),
         ("cupy", "ndarray", CuPy),
@@ -95,3 +94,6 @@ def framework_of(array_type: type) -> Framework:
         if module is not None and issubclass(array_type, getattr(module, base)):
             return framework(module)
     return Framework()
+
+
+framework_of: Callable[[type], Framework] = functools.cache(_framework_of)

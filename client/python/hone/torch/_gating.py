@@ -1,13 +1,20 @@
 """Recognises a gated MLP by tracing what it computes, since its names promise nothing."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import BuiltinFunctionType, FunctionType, NoneType
+from typing import Any
 
 import torch
 from torch import fx, nn
 from torch.nn import functional
 
 _ACTIVATIONS = {functional.silu: "silu", functional.relu: "relu", functional.gelu: "gelu"}
+_SETTING_TYPES = (bool, int, float, str, NoneType, FunctionType, BuiltinFunctionType)
+_BOOKKEEPING = set(vars(nn.Module()))
+
+# Attributes by name. A child that is no linear layer has its type and its own settings.
+Settings = tuple[tuple[str, type, Any], ...]
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,7 @@ class Gating:
     up: str
     down: str
     activation: str
+    settings: Settings = ()  # Those with which it was traced.
 
 
 class _Tracer(fx.Tracer):
@@ -25,8 +33,35 @@ class _Tracer(fx.Tracer):
         return isinstance(m, nn.Linear)
 
 
-def has_hooks(module: nn.Module) -> bool:
-    return bool(module._forward_hooks or module._forward_pre_hooks)
+def is_wrapped(module: nn.Module) -> bool:
+    return bool(module._forward_hooks or module._forward_pre_hooks) or "forward" in module.__dict__
+
+
+def _settings_of(module: nn.Module) -> Settings:
+    own = [
+        (name, type(value), value)
+        for name, value in vars(module).items()
+        if name not in _BOOKKEEPING and type(value) in _SETTING_TYPES
+    ]
+    children = [
+        (name, type(child), _settings_of(child))
+        for name, child in module.named_children()
+        if not isinstance(child, nn.Linear)
+    ]
+    return (*own, *children)
+
+
+def still_has(module: nn.Module, settings: Settings) -> bool:
+    for name, kind, was in settings:
+        now: Any = getattr(module, name, None)
+        if type(now) is not kind:
+            return False
+        if isinstance(now, nn.Module):
+            if is_wrapped(now) or not still_has(now, was):
+                return False
+        elif now != was:
+            return False
+    return True
 
 
 def gating_of(module: nn.Module) -> Gating | None:
@@ -35,8 +70,8 @@ def gating_of(module: nn.Module) -> Gating | None:
     if (
         len(layers) not in (2, 3)
         or any(next(child.children(), None) is not None for child in module.children())
-        or any(has_hooks(part) for part in parts[1:])
-        or any("forward" in vars(part) for part in parts)
+        or any(is_wrapped(part) for part in parts[1:])
+        or "forward" in vars(module)
     ):
         return None
     modes = [part.training for part in parts]
@@ -51,7 +86,7 @@ def gating_of(module: nn.Module) -> Gating | None:
     if gating is None:
         return None
     has_bias = any(getattr(module, name).bias is not None for name in (gating.gate, gating.up))
-    return None if has_bias else gating
+    return None if has_bias else replace(gating, settings=_settings_of(module))
 
 
 def _match(graph: fx.Graph) -> Gating | None:
@@ -93,8 +128,9 @@ def _layers_of(gate: object, up: object, input: fx.Node) -> tuple[str, str] | No
             fx.Node(target=operator.getitem, args=(fx.Node(target="chunk") as halves, 0)),
             fx.Node(target=operator.getitem, args=(same, 1)),
         ) if same is halves:
-            whole, *cut = *halves.args, *halves.kwargs.values()
-            name = layer_of(whole)
+            chunk: fx.Node = halves
+            name = layer_of(chunk.args[0])
+            cut = [*chunk.args[1:], *chunk.kwargs.values()]
             return (name, name) if name and cut == [2, -1] else None
     names = layer_of(gate), layer_of(up)
     return names if all(names) and names[0] != names[1] else None

@@ -1,13 +1,14 @@
 """Layers change their class in place, so parameters, ties, hooks and keys all stay."""
 
+import functools
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from hone.torch._gating import Gating, gating_of, has_hooks
-from hone.torch._ops import ACTIVATIONS, gated, is_plain, linear
+from hone.torch._gating import Gating, gating_of, is_wrapped, still_has
+from hone.torch._ops import gated, is_plain, linear
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -20,10 +21,12 @@ class Linear(nn.Linear):
 
 
 def fusable_weights(mlp: nn.Module, gating: Gating, input: Tensor) -> tuple[Tensor, Tensor] | None:
-    """None if the call needs a gradient, or if its layers have since been wrapped or hooked."""
+    """None if the call needs a gradient, or if the module has changed since it was traced."""
+    if not still_has(mlp, gating.settings):
+        return None
     gate, up = getattr(mlp, gating.gate), getattr(mlp, gating.up)
     for layer in (gate, up):
-        if type(layer) not in (Linear, nn.Linear) or has_hooks(layer) or layer.bias is not None:
+        if type(layer) not in (Linear, nn.Linear) or is_wrapped(layer) or layer.bias is not None:
             return None
         needs_gradient = input.requires_grad or layer.weight.requires_grad
         if not is_plain(input, layer.weight) or (needs_gradient and torch.is_grad_enabled()):
@@ -33,23 +36,20 @@ def fusable_weights(mlp: nn.Module, gating: Gating, input: Tensor) -> tuple[Tens
 
 
 class GatedMlp(nn.Module):
+    """Comes before the module's own class, whose forward runs whenever it cannot be fused."""
+
     gating: Gating
     constant_weight = False
 
-    def forward(self, *inputs: Tensor, **named: Tensor) -> Tensor:
-        (input,) = *inputs, *named.values()  # The class that this replaces chose the name.
-        gating = self.gating
-        weights = fusable_weights(self, gating, input)
-        if weights is not None:
-            hidden = gated(input, *weights, gating.activation, self.constant_weight)
-        else:
-            gate, up = getattr(self, gating.gate), getattr(self, gating.up)
-            gates, ups = gate(input).chunk(2, -1) if gate is up else (gate(input), up(input))
-            hidden = ACTIVATIONS[gating.activation](gates) * ups
-        output: Tensor = getattr(self, gating.down)(hidden)
-        return output
+    def forward(self, *inputs: Tensor, **named: Tensor) -> Any:
+        given = [*inputs, *named.values()]  # The module's own class chose the name.
+        weights = fusable_weights(self, self.gating, given[0]) if len(given) == 1 else None
+        if weights is None:
+            return super().forward(*inputs, **named)
+        hidden = gated(given[0], *weights, self.gating.activation, self.constant_weight)
+        return getattr(self, self.gating.down)(hidden)
 
-    def join_weights(self) -> None:
+    def join_weights(self, *_: object) -> None:
         """Lays the two weights side by side, so that one kernel reads them as one matrix."""
         layers = getattr(self, self.gating.gate), getattr(self, self.gating.up)
         if any(type(layer) is not Linear for layer in layers):
@@ -70,6 +70,22 @@ class GatedMlp(nn.Module):
         self.join_weights()
         return self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank_mlp, (type(self).__bases__[1],), self.__getstate__()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.join_weights()
+
+
+@functools.cache
+def _gated_class(own: Any) -> Any:
+    return type(own.__name__, (GatedMlp, own), {})
+
+
+def _blank_mlp(own: Any) -> object:
+    return object.__new__(_gated_class(own))
+
 
 def patch(model: Model, *, constant_weights: bool = False) -> Model:
     """Makes the model's linear layers and gated MLPs use hone wherever it is the faster.
@@ -84,7 +100,8 @@ def patch(model: Model, *, constant_weights: bool = False) -> Model:
         if type(module) is nn.Linear:
             module.__class__ = Linear
         elif not isinstance(module, GatedMlp) and (gating := gating_of(module)):
-            module.__class__ = GatedMlp
+            module.__class__ = _gated_class(type(module))
+            module.register_load_state_dict_post_hook(GatedMlp.join_weights)
             vars(module)["gating"] = gating
     for module in modules:
         if isinstance(module, Linear | GatedMlp):

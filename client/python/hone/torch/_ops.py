@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.nn import Parameter, functional
 
 from hone import _core
@@ -34,7 +35,7 @@ def gated_epilogue(activation: str) -> str:
 
 
 def is_plain(input: Tensor, weight: Tensor) -> bool:
-    """Whether PyTorch would do no more than multiply: no subclass, sparsity or autocast."""
+    """Whether PyTorch would do no more than multiply: no subclass, autocast or transform."""
     return (
         type(input) in (Tensor, Parameter)
         and type(weight) in (Tensor, Parameter)
@@ -44,6 +45,9 @@ def is_plain(input: Tensor, weight: Tensor) -> bool:
         and weight.dim() == 2
         and (input.is_cuda or input.is_cpu)
         and not torch.is_autocast_enabled("cuda" if input.is_cuda else "cpu")
+        # The ops have a rule for the backward pass alone. Neither test has a public form.
+        and not torch._C._are_functorch_transforms_active()
+        and forward_ad._current_level < 0
     )
 
 

@@ -22,14 +22,21 @@ class _Recorder:
         self._names: dict[Problem, str] = {}
         self._constant = "b" if constant_weights else ""
 
-    def on_linear(self, name: str, layer: Any, args: tuple[Any], kwargs: dict[str, Any]) -> None:
-        (input,) = *args, *kwargs.values()
+    def on_linear(
+        self, name: str, layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        input = args[0] if args else next(iter(kwargs.values()))
         self._add(name, input, layer.weight, "" if layer.bias is None else "bias")
 
     def on_mlp(
-        self, name: str, gating: Gating, mlp: nn.Module, args: tuple[Any], kwargs: dict[str, Any]
+        self,
+        name: str,
+        gating: Gating,
+        mlp: nn.Module,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
     ) -> None:
-        (input,) = *args, *kwargs.values()
+        input = args[0] if args else next(iter(kwargs.values()))
         if weights := fusable_weights(mlp, gating, input):
             self._add(name, input, weights[0], gated_epilogue(gating.activation), parts=2)
             return
