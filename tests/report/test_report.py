@@ -267,7 +267,9 @@ def test_a_models_saving_is_that_of_one_step(browser, tmp_path):
     config = sizes | {"num_hidden_layers": 2, "vocab_size": 48, "hidden_act": "silu"}
     (tmp_path / "config.json").write_text(json.dumps(config))
     model = ["--workload", "config.json", "--tokens", "1,4", "--dtype", "f32"]
-    last_step = store.text("tune", *model, "--trials", "1").splitlines()[-1].split()
+    last_step = (
+        store.run("tune", *model, "--trials=1", "--device=cpu").stdout.splitlines()[-1].split()
+    )
     tokens, time, unit, baseline, baseline_unit = last_step[:5]
     expected = f"{time} {unit} in place of {baseline} {baseline_unit}, in a step of {tokens} tokens"
-    assert expected in " ".join(show(browser, store, *model).texts(".cards")[0].split())
+    assert expected in " ".join(show(browser, store, *model).text("header").split())

@@ -100,7 +100,8 @@ def patch(model: Model, *, constant_weights: bool = False) -> Model:
         if type(module) is nn.Linear:
             module.__class__ = Linear
         elif not isinstance(module, GatedMlp) and (gating := gating_of(module)):
-            module.__class__ = _gated_class(type(module))
+            own: Any = type(module)
+            module.__class__ = _gated_class(own)
             module.register_load_state_dict_post_hook(GatedMlp.join_weights)
             vars(module)["gating"] = gating
     for module in modules:
