@@ -17,6 +17,13 @@ namespace {
 
 constexpr int kClients = 64;
 
+// Now and then, changed bytes make a valid request to pin.
+void ExpectSoundEnd(const absl::Status& status) {
+  EXPECT_TRUE(status.ok() || absl::IsCancelled(status) ||
+              absl::StrContains(status.message(), "choice is pinned"))
+      << status;
+}
+
 class Client {
  public:
   Client(std::string address, int seed) : address_(std::move(address)), random_(seed) {}
@@ -61,10 +68,10 @@ class Client {
     const bool leaves = random_() % 16 != 0;
     const absl::Status status = connection.Tune(request, [&](const v1::TuneResponse& response) {
       if (leaves) connection.Cancel();
-      EXPECT_LE(response.failure().code(), static_cast<int>(absl::StatusCode::kCancelled))
-          << response.failure().message();
+      const v1::Failure& failure = response.failure();
+      ExpectSoundEnd({static_cast<absl::StatusCode>(failure.code()), failure.message()});
     });
-    EXPECT_TRUE(status.ok() || absl::IsCancelled(status)) << status;
+    ExpectSoundEnd(status);
   }
 
   // A real request with some of its bytes changed, for any method.
@@ -141,7 +148,7 @@ TEST_F(Soak, EndsWithNoCrashAndLevelMemoryAndDescriptors) {
   EXPECT_TRUE(Eventually([&] { return Descriptors() <= idle_descriptors + kSpareDescriptors; }))
       << Descriptors() << " from " << idle_descriptors;
   if (time >= absl::Minutes(1)) {
-    EXPECT_LE(memory_kib.back(), memory_kib[1] * 6 / 5);
+    EXPECT_LE(memory_kib.back(), memory_kib[1] * 21 / 20);
   }
   daemon_->Signal(SIGTERM);
   EXPECT_THAT(daemon_->Wait(), Exits(0));
