@@ -75,7 +75,10 @@ uint32_t ShapeTree::ChildFor(uint32_t node, int depth, const Point& point) {
 
 void ShapeTree::VisitByDistance(const Shape& shape, absl::FunctionRef<bool(uint32_t)> visit) const {
   const Point point = PointOf(shape);
-  std::priority_queue<Unvisited, std::vector<Unvisited>, std::greater<>> unvisited;
+  std::vector<Unvisited> room;
+  room.reserve(4 * kLeafEntries);
+  std::priority_queue<Unvisited, std::vector<Unvisited>, std::greater<>> unvisited(std::greater<>(),
+                                                                                   std::move(room));
   unvisited.push({0, true, 0});
   while (!unvisited.empty()) {
     const Unvisited next = unvisited.top();

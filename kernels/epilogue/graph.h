@@ -46,6 +46,8 @@ struct Context {
   DType operand_type = DType::kBF16;
   std::optional<DType> d_type;  // If given, a `D: T` in the text must agree.
   bool d_column_major = false;
+
+  bool operator==(const Context&) const = default;
 };
 
 // Takes a text, a preset's name, or nothing for `D = acc`. An error is one line, with the line and

@@ -76,6 +76,20 @@ absl::Status SetTypes(const v1::Problem& message, Problem& problem) {
   return absl::OkStatus();
 }
 
+// Problems come in runs with one epilogue, and parsing it is most of the work of reading one.
+absl::StatusOr<SharedGraph> GraphOf(const std::string& text, const epilogue::Context& context) {
+  struct Parsed {
+    std::string text;
+    epilogue::Context context;
+    SharedGraph graph;
+  };
+  thread_local std::optional<Parsed> last;
+  if (last && last->context == context && last->text == text) return last->graph;
+  absl::StatusOr<epilogue::Graph> graph = epilogue::Parse(text, context);
+  HONE_RETURN_IF_ERROR(WithContext(graph.status(), "epilogue"));
+  return last.emplace(Parsed{text, context, SharedGraph(*std::move(graph))}).graph;
+}
+
 // It settles D's type and width too.
 absl::Status SetEpilogue(const v1::Problem& message, Problem& problem) {
   epilogue::Context context = {.operand_type = problem.a.type,
@@ -83,8 +97,8 @@ absl::Status SetEpilogue(const v1::Problem& message, Problem& problem) {
   if (!message.out_dtype().empty()) {
     HONE_ASSIGN_OR_RETURN(context.d_type, TypeOr("out_dtype", message.out_dtype(), problem.a.type));
   }
-  absl::StatusOr<epilogue::Graph> graph = epilogue::Parse(message.epilogue(), context);
-  HONE_RETURN_IF_ERROR(WithContext(graph.status(), "epilogue"));
+  HONE_ASSIGN_OR_RETURN(problem.epilogue, GraphOf(message.epilogue(), context));
+  const SharedGraph& graph = problem.epilogue;
   problem.d.type = graph->tensors[0].port.type;
   if (AccumulatorType(problem.d.type) != AccumulatorType(problem.a.type)) {
     return InvalidArgument("out_dtype: no kernel stores a product of ", Name(problem.a.type),
@@ -97,7 +111,6 @@ absl::Status SetEpilogue(const v1::Problem& message, Problem& problem) {
     }
     problem.d.columns /= 2;
   }
-  problem.epilogue = SharedGraph(*std::move(graph));
   return absl::OkStatus();
 }
 
