@@ -241,12 +241,16 @@ void Connection::Cancel() { channel_->Cancel(); }
 
 absl::StatusOr<std::vector<v1::Choice>> Connection::Lookup(const v1::LookupRequest& request) {
   std::vector<v1::Choice> choices;
-  v1::LookupRequest part = request;
+  const bool fits = request.problems_size() <= kProblemsPerLookup;
+  v1::LookupRequest part = fits ? v1::LookupRequest() : request;
   for (int first = 0; first < request.problems_size(); first += kProblemsPerLookup) {
     const int end = std::min(first + kProblemsPerLookup, request.problems_size());
-    part.mutable_problems()->Assign(request.problems().begin() + first,
-                                    request.problems().begin() + end);
-    HONE_ASSIGN_OR_RETURN(v1::LookupResponse response, channel_->Call(&Stub::Lookup, part));
+    if (!fits) {
+      part.mutable_problems()->Assign(request.problems().begin() + first,
+                                      request.problems().begin() + end);
+    }
+    HONE_ASSIGN_OR_RETURN(v1::LookupResponse response,
+                          channel_->Call(&Stub::Lookup, fits ? request : part));
     if (response.choices_size() != end - first) {
       return absl::InternalError("the daemon did not answer every problem of a look-up");
     }

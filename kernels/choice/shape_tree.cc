@@ -12,7 +12,7 @@ namespace {
 constexpr int kDimensions = 4;
 constexpr int kCoordinateBits = 16;
 constexpr double kStepsPerDoubling = 2000;  // The 32 doublings from 0.5 to 2^31 fit 16 bits.
-constexpr size_t kLeafEntries = 16;
+constexpr size_t kLeafEntries = 64;         // Scanning them costs less than one more cache miss.
 
 template <typename Point>
 int64_t SquaredDistance(const Point& point, const Point& low, const Point& high) {
@@ -24,10 +24,13 @@ int64_t SquaredDistance(const Point& point, const Point& low, const Point& high)
   return sum;
 }
 
-// A node or an entry that the search has yet to visit. No entry below a node is nearer than it.
+// What the search has yet to visit. No entry in it is nearer than its distance.
 struct Unvisited {
+  // A leaf's nearest entry is usually the last visited, so its rest stay together until then.
+  enum class Kind : uint8_t { kEntry, kRestOfLeaf, kNode };
+
   int64_t distance;
-  bool is_node;
+  Kind kind;
   uint32_t node_or_value;
 
   auto operator<=>(const Unvisited&) const = default;
@@ -75,25 +78,47 @@ uint32_t ShapeTree::ChildFor(uint32_t node, int depth, const Point& point) {
 
 void ShapeTree::VisitByDistance(const Shape& shape, absl::FunctionRef<bool(uint32_t)> visit) const {
   const Point point = PointOf(shape);
+  using enum Unvisited::Kind;
   std::vector<Unvisited> room;
-  room.reserve(4 * kLeafEntries);
-  std::priority_queue<Unvisited, std::vector<Unvisited>, std::greater<>> unvisited(std::greater<>(),
-                                                                                   std::move(room));
-  unvisited.push({0, true, 0});
+  room.reserve(kLeafEntries);
+  std::priority_queue unvisited(std::greater<>(), std::move(room));
+  unvisited.push({0, kNode, 0});
+  const auto distance_of = [&](const Entry& entry) {
+    int64_t sum = 0;
+    for (int i = 0; i < kDimensions; ++i) {
+      const int64_t gap = point[i] - entry.point[i];
+      sum += gap * gap;
+    }
+    return sum;
+  };
   while (!unvisited.empty()) {
     const Unvisited next = unvisited.top();
     unvisited.pop();
-    if (!next.is_node) {
+    if (next.kind == kEntry) {
       if (!visit(next.node_or_value)) return;
       continue;
     }
     const Node& node = nodes_[next.node_or_value];
-    for (const Entry& entry : node.entries) {
-      unvisited.push({SquaredDistance(point, entry.point, entry.point), false, entry.value});
-    }
     for (const uint32_t child : node.children) {
       if (child == 0) continue;
-      unvisited.push({SquaredDistance(point, nodes_[child].low, nodes_[child].high), true, child});
+      unvisited.push({SquaredDistance(point, nodes_[child].low, nodes_[child].high), kNode, child});
+    }
+    if (node.entries.empty()) continue;
+    const Entry* nearest = &node.entries.front();
+    int64_t least = INT64_MAX;
+    for (const Entry& entry : node.entries) {
+      if (const int64_t distance = distance_of(entry); distance < least) {
+        nearest = &entry;
+        least = distance;
+      }
+    }
+    if (next.kind == kNode) {
+      unvisited.push({least, kEntry, nearest->value});
+      unvisited.push({least, kRestOfLeaf, next.node_or_value});
+      continue;
+    }
+    for (const Entry& entry : node.entries) {
+      if (&entry != nearest) unvisited.push({distance_of(entry), kEntry, entry.value});
     }
   }
 }

@@ -15,6 +15,17 @@ namespace hone {
 
 namespace {
 
+bool SameBesideSource(const v1::Environment& a, const v1::Environment& b) {
+  return a.power_limit_w() == b.power_limit_w() && a.driver() == b.driver() &&
+         a.compiler() == b.compiler() && a.library() == b.library();
+}
+
+// A vendor's kernel has no source here, and its library is in the environment already. What may
+// overtake it is a change to the family of its alternative.
+const std::string& OwnFamily(const v1::Choice& choice) {
+  return (choice.has_alternative() ? choice.alternative().config() : choice.config()).family();
+}
+
 bool IsHeld(const v1::Choice& served) {
   return served.pinned() && served.match() != v1::MATCH_NEAREST;
 }
@@ -40,9 +51,8 @@ ProblemKey KeyOf(const v1::Device& device, const Problem& problem) {
   return {KeyOf(device.device_class()), ToString(problem), ToProto(problem)};
 }
 
-// The message has no map, so equal values give equal bytes.
 bool SameEnvironment(const v1::Environment& a, const v1::Environment& b) {
-  return a.SerializeAsString() == b.SerializeAsString();
+  return SameBesideSource(a, b) && a.source_hash() == b.source_hash();
 }
 
 Catalog::Catalog(Database& database, Metrics& metrics) : database_(database), metrics_(metrics) {
@@ -229,15 +239,15 @@ v1::Environment Catalog::EnvironmentOf(const v1::Device& device, absl::string_vi
 }
 
 bool Catalog::IsStale(const v1::Device& device, const v1::Choice& choice) const {
-  return !SameEnvironment(choice.environment(), EnvironmentOf(device, choice));
+  const auto hash = source_hashes_.find(OwnFamily(choice));
+  const std::string& source_hash =
+      hash == source_hashes_.end() ? device.environment().source_hash() : hash->second;
+  return !SameBesideSource(choice.environment(), device.environment()) ||
+         choice.environment().source_hash() != source_hash;
 }
 
-// A vendor's kernel has no source here, and its library is in the environment already. What may
-// overtake it is a change to the family of its alternative.
 v1::Environment Catalog::EnvironmentOf(const v1::Device& device, const v1::Choice& choice) const {
-  const v1::Config& own =
-      choice.has_alternative() ? choice.alternative().config() : choice.config();
-  return EnvironmentOf(device, own.family());
+  return EnvironmentOf(device, OwnFamily(choice));
 }
 
 }  // namespace hone
