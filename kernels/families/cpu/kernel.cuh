@@ -108,6 +108,7 @@ class Kernel {
     for (int row = 0; row < outer.count; row += kHeight) {
       OuterStrip::Pack(outer.From(row, 0, kHeight), step.depth, strip);
       for (int column = 0; column < inner.count; column += kWidth) {
+        PrefetchStrip(outer, row + kHeight, column / kWidth, step.depth);
         MultiplyInRegisters(step, strip, memory + column * step.depth, *sums);
         if (step.is_last) {
           Store(*sums, Min(kHeight, outer.count - row), inner.count - column,
@@ -116,6 +117,15 @@ class Kernel {
         // With one step, all register tiles pass through the same few cache lines.
         if (!step.is_first || !step.is_last) ++sums;
       }
+    }
+  }
+
+  // One cache line of each of its lines, so that the loads spread over a strip's register tiles.
+  HONE_INLINE static void PrefetchStrip(const OuterLines& outer, int row, int turn, int depth) {
+    const int k = turn * static_cast<int>(kCacheLineBytes / sizeof(Element));
+    if (!Spec::kOuterKContiguous || k >= depth) return;
+    for (int line = row; line < Min(row + kHeight, outer.count); ++line) {
+      __builtin_prefetch(outer.At(line, k), 0, 2);
     }
   }
 
