@@ -20,7 +20,8 @@ constexpr int kClients = 64;
 // Now and then, changed bytes make a valid request to pin.
 void ExpectSoundEnd(const absl::Status& status) {
   EXPECT_TRUE(status.ok() || absl::IsCancelled(status) ||
-              absl::StrContains(status.message(), "choice is pinned"))
+              (absl::IsFailedPrecondition(status) &&
+               absl::StrContains(status.message(), "choice is pinned")))
       << status;
 }
 

@@ -136,8 +136,9 @@ def test_gradients_are_pytorchs(daemon, x):
 
 
 @pytest.mark.parametrize(("training", "hits"), [(False, 2), (True, 3)])
-def test_it_compiles_into_one_graph(daemon, x, training, hits):
-    model = Mlp(nn.SiLU())
+@pytest.mark.parametrize("activation", [nn.functional.silu, nn.SiLU()])
+def test_it_compiles_into_one_graph(daemon, x, training, hits, activation):
+    model = Mlp(activation)
     with torch.set_grad_enabled(training):
         patched = patched_copy(daemon, model, x)
         compiled = torch.compile(patched, fullgraph=True, backend="aot_eager")
