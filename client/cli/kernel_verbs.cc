@@ -14,6 +14,7 @@
 #include "kernels/epilogue/presets.h"
 #include "kernels/families/knob_values.h"
 #include "kernels/families/registry.h"
+#include "kernels/launch/call.h"
 #include "kernels/launch/host_cpu.h"
 #include "support/files.h"
 #include "support/status.h"
@@ -84,8 +85,9 @@ std::string KnobsText(const Family& family, const Problem& problem, const Target
 }
 
 std::string ExplainEpilogue(const Problem& problem) {
-  if (problem.epilogue->is_plain()) return "";
-  std::string text = Describe(*problem.epilogue) + "Tensors\n";
+  if (OperandsOf(problem).size() == kOperandD + 1 && problem.epilogue->is_plain()) return "";
+  std::string text =
+      (problem.epilogue->is_plain() ? "" : Describe(*problem.epilogue)) + "Tensors\n";
   for (const auto& [name, matrix, batch, align_bytes, is_output] : OperandsOf(problem)) {
     absl::StrAppendFormat(&text, "  %-15s %s: %d x %d x %d of %s", name,
                           is_output ? "output" : "input", batch, matrix.rows, matrix.columns,

@@ -42,7 +42,9 @@ absl::StatusOr<Address> Operands::Random(const OperandSpec& operand) {
   const int64_t bytes = StoredBytes(operand);
   const int element_bytes = SizeBytes(operand.matrix.type);
   std::mt19937 generator(allocations_.size());
-  std::uniform_real_distribution<float> uniform(-1, 1);
+  const float size =
+      operand.matrix.type == DType::kS8 || operand.matrix.type == DType::kS4 ? 128 : 1;
+  std::uniform_real_distribution<float> uniform(-size, size);
   std::vector<std::byte> period(std::min(bytes, kRandomElements * element_bytes));
   for (size_t at = 0; at < period.size(); at += element_bytes) {
     StoreElement(operand.matrix.type, uniform(generator), &period[at]);
@@ -68,8 +70,12 @@ absl::StatusOr<Address> Operands::Read(const OperandSpec& operand,
   }
   HONE_ASSIGN_OR_RETURN(const std::string data, ReadFile(file, bytes));
   if (std::ssize(data) != bytes) return InvalidArgument(file.string(), " ends too early");
-  HONE_ASSIGN_OR_RETURN(const Address address, Allocate(bytes));
-  HONE_RETURN_IF_ERROR(driver_.Upload(address, std::as_bytes(std::span(data))));
+  return Holding(std::as_bytes(std::span(data)));
+}
+
+absl::StatusOr<Address> Operands::Holding(std::span<const std::byte> bytes) {
+  HONE_ASSIGN_OR_RETURN(const Address address, Allocate(std::ssize(bytes)));
+  HONE_RETURN_IF_ERROR(driver_.Upload(address, bytes));
   return address;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -25,9 +26,10 @@ class Operands {
   // Every byte is 0xff, which is NaN in each float type.
   absl::StatusOr<Address> Dirty(int64_t bytes);
 
-  // Uniform in [-1, 1), and the same on every run.
+  // Uniform in [-1, 1), or over all codes of an 8- or 4-bit integer, and the same on every run.
   absl::StatusOr<Address> Random(const OperandSpec& operand);
 
+  absl::StatusOr<Address> Holding(std::span<const std::byte> bytes);
   absl::StatusOr<Address> Read(const OperandSpec& operand, const std::filesystem::path& file);
   absl::Status Write(const OperandSpec& operand, Address address,
                      const std::filesystem::path& file);

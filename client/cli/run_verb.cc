@@ -12,6 +12,7 @@
 #include "kernels/launch/host_cpu.h"
 #include "kernels/launch/launcher.h"
 #include "kernels/launch/open_driver.h"
+#include "kernels/problem/routing.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -93,13 +94,16 @@ absl::Status LaunchOnce(const Arguments& arguments, const Problem& problem, Call
                         Driver& driver, const Launcher& launcher) {
   const std::vector<OperandSpec> specs = OperandsOf(problem);
   Operands operands(driver);
+  const Routing routing = StatedRouting(problem);
+  const auto make = [&](const OperandSpec& spec) {
+    if (spec.is_output) return operands.Dirty(StoredBytes(spec));
+    if (!arguments.inputs.empty()) return operands.Read(spec, FileOf(arguments.inputs, spec));
+    const std::vector<int32_t>* indices = routing.Find(spec.name);
+    return indices == nullptr ? operands.Random(spec)
+                              : operands.Holding(std::as_bytes(std::span(*indices)));
+  };
   for (size_t i = 0; i < specs.size(); ++i) {
-    const OperandSpec& spec = specs[i];
-    HONE_ASSIGN_OR_RETURN(call.tensors[i].address,
-                          spec.is_output ? operands.Dirty(StoredBytes(spec))
-                          : arguments.inputs.empty()
-                              ? operands.Random(spec)
-                              : operands.Read(spec, FileOf(arguments.inputs, spec)));
+    HONE_ASSIGN_OR_RETURN(call.tensors[i].address, make(specs[i]));
   }
   HONE_ASSIGN_OR_RETURN(call.scratch, operands.Dirty(launcher.ScratchBytes(call)));
   HONE_RETURN_IF_ERROR(launcher.Launch(call));

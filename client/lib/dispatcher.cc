@@ -41,7 +41,7 @@ absl::Status BindOperands(const Entry& entry, const Call& given, hone::Call& cal
     if (operand.name.empty()) continue;
     const auto spec = std::ranges::find(named, operand.name, &OperandSpec::name);
     if (spec == named.end()) {
-      return InvalidArgument("the epilogue has no operand ", Quoted(std::string(operand.name)));
+      return InvalidArgument("the problem has no operand ", Quoted(std::string(operand.name)));
     }
     bind(&*spec - specs.data(), operand.data);
   }

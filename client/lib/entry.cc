@@ -42,6 +42,12 @@ v1::Problem Key::ToMessage() const {
   *message.mutable_cache() = problem.cache;
   *message.mutable_overlap() = problem.overlap;
   *message.mutable_constant() = problem.constant;
+  *message.mutable_scaling() = problem.scaling;
+  *message.mutable_zero_points() = problem.zero_points;
+  *message.mutable_spread() = problem.spread;
+  *message.mutable_scatter() = problem.scatter;
+  message.set_groups(problem.groups);
+  message.set_gather(problem.gather);
   return message;
 }
 
@@ -61,6 +67,10 @@ absl::StatusOr<std::unique_ptr<Entry>> Entry::Make(const Key& key) {
   own.cache = spelt.cache();
   own.overlap = spelt.overlap();
   own.constant = spelt.constant();
+  own.scaling = spelt.scaling();
+  own.zero_points = spelt.zero_points();
+  own.spread = spelt.spread();
+  own.scatter = spelt.scatter();
   return entry;
 }
 

@@ -94,6 +94,7 @@ absl::StatusOr<const Launcher*> Router::LoadFallback(Device& device, const Entry
   if (problem.numerics == Numerics::kBatchInvariant) {
     return absl::UnimplementedError("cuBLASLt is not batch-invariant");
   }
+  HONE_RETURN_IF_ERROR(WithContext(cublaslt::CheckProduct(problem), "cuBLASLt"));
   std::optional<v1::CublasltStep> step = cublaslt::OwnForm(problem);
   if (!step) return absl::UnimplementedError("cuBLASLt has no such epilogue or type of D");
   step->set_workspace_bytes(device.workspace_bytes);

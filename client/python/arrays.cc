@@ -59,14 +59,16 @@ absl::StatusOr<DType> TypeOf(const Array& array, absl::string_view name) {
     uint8_t bits;
     DType type;
   };
-  static constexpr std::array<Known, 8> kTypes = {{{4, 16, DType::kBF16},
+  static constexpr std::array<Known, 9> kTypes = {{{4, 16, DType::kBF16},
                                                    {2, 16, DType::kF16},
                                                    {2, 32, DType::kF32},
                                                    {2, 64, DType::kF64},
                                                    {10, 8, DType::kE4M3},
                                                    {12, 8, DType::kE5M2},
                                                    {0, 8, DType::kS8},
+                                                   {1, 8, DType::kS4},
                                                    {0, 32, DType::kS32}}};
+  // An unsigned byte stands for two values of s4.
   const auto [code, bits, lanes] = array.dtype();
   for (const Known& known : kTypes) {
     if (known.code == code && known.bits == bits && lanes == 1) return known.type;
@@ -131,8 +133,8 @@ absl::Status CheckOperand(const Array& array, const OperandSpec& spec) {
   const Matrix& matrix = spec.matrix;
   HONE_ASSIGN_OR_RETURN(const DType type, TypeOf(array, spec.name));
   if (type != matrix.type) {
-    return InvalidArgument(spec.name, " is ", Name(type), ", and the epilogue takes ",
-                           Name(matrix.type), "; convert it, or declare its type there");
+    return InvalidArgument(spec.name, " is ", Name(type), ", and the problem takes ",
+                           Name(matrix.type), "; convert it, or declare an epilogue's type there");
   }
   const bool is_matrix = matrix.rows > 1 && matrix.columns > 1;
   if (static_cast<int64_t>(array.size()) != spec.batch * matrix.rows * matrix.columns ||
@@ -146,6 +148,17 @@ absl::Status CheckOperand(const Array& array, const OperandSpec& spec) {
   if (array.size() == 0 || Walk(array, array.ndim()) == wanted) return absl::OkStatus();
   return InvalidArgument(spec.name, " must ",
                          matrix.leading == matrix.inner() ? "be contiguous" : "have out's strides");
+}
+
+absl::Status CheckScales(const Array& array, const OperandSpec& spec) {
+  const Matrix& matrix = spec.matrix;
+  if (matrix.rows <= 1 || matrix.columns <= 1) return CheckOperand(array, spec);
+  const absl::StatusOr<View> view = ViewOf(array, spec.name, true, matrix.column_major);
+  if (view.ok() && view->matrix == matrix && view->batch == spec.batch) return absl::OkStatus();
+  return InvalidArgument(
+      spec.name, " must be ", Name(matrix.type), " of the shape (",
+      spec.batch > 1 ? absl::StrCat(spec.batch, ", ") : "", matrix.rows, ", ", matrix.columns,
+      "), and ", matrix.column_major ? "the transpose of a contiguous array" : "contiguous");
 }
 
 std::string ShapeText(const Array& array) {

@@ -26,6 +26,9 @@ absl::StatusOr<View> ViewOf(const Array& array, absl::string_view name, bool bat
 // An epilogue's tensor has the shape of its indices, so `t[n,m]` is N by M.
 absl::Status CheckOperand(const Array& array, const OperandSpec& spec);
 
+// Scales and zero points have the shape of the blocks of their operand, and the strides of `spec`.
+absl::Status CheckScales(const Array& array, const OperandSpec& spec);
+
 // Such as "(2, 3)".
 std::string ShapeText(const Array& array);
 

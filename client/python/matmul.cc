@@ -7,6 +7,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "client/python/arrays.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -69,6 +70,7 @@ class Binding {
 
   nb::object BindOutput(const client::Entry& entry, client::Call& call) {
     Shape shape(a().shape_ptr(), a().shape_ptr() + a().ndim());
+    if (entry.problem.gathers) shape = {entry.problem.m(), 0};
     shape.back() = entry.problem.d.columns;
     nb::object out = nb::borrow(product_.out);
     if (out.is_none()) {
@@ -87,21 +89,23 @@ class Binding {
     return out;
   }
 
-  void BindOperands(const client::Entry& entry, const nb::dict& operands, client::Call& call) {
+  void BindOperands(const client::Entry& entry, client::Call& call) {
     const std::span named = std::span(entry.operands).subspan(kOperandD + 1);
-    for (const auto [key, value] : operands) {
+    for (const auto [key, value] : nb::borrow<nb::dict>(product_.named)) {
       const auto name = nb::cast<std::string_view>(key);
+      if (name == "dtype" || name == "scaling") continue;
       if (name == "alpha" || name == "beta") {
         (name == "alpha" ? call.alpha : call.beta) = nb::cast<double>(nb::float_(value));
         continue;
       }
       const auto spec = std::ranges::find(named, name, &OperandSpec::name);
       if (spec == named.end()) {
-        Check(InvalidArgument("the epilogue has no operand ", Quoted(std::string(name))));
+        Check(InvalidArgument("the problem has no operand ", Quoted(std::string(name))));
       }
       const size_t place = spec - named.begin();
       const Array& array = Hold(kOperandD + 1 + place, value, spec->name, spec->is_output);
-      Check(CheckOperand(array, *spec));
+      const bool of_epilogue = place + 1 < entry.problem.epilogue->tensors.size();
+      Check(of_epilogue ? CheckOperand(array, *spec) : CheckScales(array, *spec));
       call.operands[place] = {spec->name, array.data()};
     }
   }
@@ -152,15 +156,66 @@ class Binding {
     return array;
   }
 
+  // Null if the call has no such argument.
+  nb::handle Named(const char* name) const {
+    return nb::len(product_.named) == 0 ? nullptr
+                                        : PyDict_GetItemString(product_.named.ptr(), name);
+  }
+
+  std::string_view Word(const char* name) const {
+    std::string_view word;
+    if (const nb::handle value = Named(name); value && !nb::try_cast(value, word))
+      Check(InvalidArgument(name, " must be a string"));
+    return word;
+  }
+
+  // No array's type says tf32 or s4.
+  absl::Status SetTypes(Matrix& left, Matrix& right) const {
+    const std::string_view given = Word("dtype");
+    if (given.empty()) {
+      return right.type == DType::kS4
+                 ? InvalidArgument("b is unsigned; for packed 4-bit weights give dtype=\"",
+                                   Name(left.type), ",s4\"")
+                 : absl::OkStatus();
+    }
+    const std::vector<absl::string_view> names =
+        absl::StrSplit(absl::string_view(given.data(), given.size()), absl::MaxSplits(',', 1));
+    for (Matrix* matrix : {&left, &right}) {
+      HONE_ASSIGN_OR_RETURN(const DType type,
+                            ParseDType(matrix == &left ? names.front() : names.back()));
+      const DType held = type == DType::kTF32 ? DType::kF32 : type;
+      if (matrix->type != held && (held != DType::kS4 || matrix->type != DType::kS8)) {
+        return InvalidArgument("dtype says ", Name(type), ", and ", matrix == &left ? "a" : "b",
+                               " holds ", Name(matrix->type));
+      }
+      matrix->type = type;
+    }
+    return absl::OkStatus();
+  }
+
+  void SetRows(const View& left, const View& right) {
+    problem_.groups = static_cast<int32_t>(right.batch);
+    if (Named(kRowsOfD)) problem_.scatter = "on";
+    if (const nb::handle rows = Named(kRowsOfA)) {
+      problem_.gather = static_cast<int32_t>(left.matrix.rows);
+      problem_.m = static_cast<int32_t>(Import(product_.framework, rows, kRowsOfA, false).size());
+    }
+  }
+
   absl::Status SetProblem() {
-    const bool batched = b().ndim() > 2;
-    HONE_ASSIGN_OR_RETURN(const View left, ViewOf(a(), "a", batched, false));
-    HONE_ASSIGN_OR_RETURN(const View right, ViewOf(b(), "b", true, true));
-    if (left.matrix.columns != right.matrix.rows ||
+    const bool grouped = Named(kGroupEnds).is_valid();
+    const bool batched = b().ndim() > 2 && !grouped;
+    HONE_ASSIGN_OR_RETURN(View left, ViewOf(a(), "a", batched, false));
+    HONE_ASSIGN_OR_RETURN(View right, ViewOf(b(), "b", true, true));
+    HONE_RETURN_IF_ERROR(SetTypes(left.matrix, right.matrix));
+    const int values = ValuesInElement(right.matrix.type);
+    if (left.matrix.columns != right.matrix.rows * values ||
         (batched && !std::ranges::equal(std::span(a().shape_ptr(), a().ndim() - 2),
                                         std::span(b().shape_ptr(), b().ndim() - 2)))) {
-      return InvalidArgument("a and b have the shapes ", ShapeText(a()), " and ", ShapeText(b()),
-                             "; give (..., M, K) and (K, N), or the same batches to both");
+      return InvalidArgument(
+          "a and b have the shapes ", ShapeText(a()), " and ", ShapeText(b()),
+          "; give (..., M, K) and (K", values == 2 ? "/2" : "",
+          ", N), or the same batches to both, or offsets with a b for each group");
     }
     problem_ = {.m = static_cast<int32_t>(left.matrix.rows),
                 .n = static_cast<int32_t>(right.matrix.columns),
@@ -169,11 +224,14 @@ class Binding {
                 .a_dtype = TypeName(left.matrix.type),
                 .b_dtype = TypeName(right.matrix.type),
                 .lda = static_cast<int32_t>(left.matrix.leading),
-                .ldb = static_cast<int32_t>(right.matrix.leading),
+                .ldb = static_cast<int32_t>(right.matrix.leading * values),
                 .epilogue = product_.epilogue,
                 .numerics = product_.numerics,
                 .constant = product_.constant,
+                .scaling = Word("scaling"),
+                .zero_points = Named(kZeroOfB) ? "on" : "",
                 .device = problem_.device};
+    if (grouped) SetRows(left, right);
     View result;
     if (d().is_valid()) {
       HONE_ASSIGN_OR_RETURN(result, ViewOf(d(), "out", batched, false));
@@ -194,8 +252,7 @@ class Binding {
 
 client::Problem ProblemOf(const Product& product) { return Binding(product).problem(); }
 
-nb::object Matmul(client::Dispatcher& dispatcher, const Product& product, const nb::dict& operands,
-                  bool only_if_faster) {
+nb::object Matmul(client::Dispatcher& dispatcher, const Product& product, bool only_if_faster) {
   Binding binding(product);
   const client::Problem& problem = binding.problem();
   const client::Entry* entry = dispatcher.Known(problem);
@@ -206,7 +263,7 @@ nb::object Matmul(client::Dispatcher& dispatcher, const Product& product, const 
   client::Call call;
   nb::object out = binding.BindOutput(*entry, call);
   if (binding.has_no_batches()) return out;
-  binding.BindOperands(*entry, operands, call);
+  binding.BindOperands(*entry, call);
   Check(binding.CheckApart(*entry));
 
   FrameworkScratch scratch(product);

@@ -16,13 +16,14 @@ struct Product {
   std::string_view epilogue;
   std::string_view numerics;
   std::string_view constant;
+  nb::handle
+      named;  // A dict: the other tensors, alpha and beta, and the words `dtype` and `scaling`.
 };
 
 // Its text is the product's, or static.
 client::Problem ProblemOf(const Product& product);
 
 // Returns D. With `only_if_faster`, it returns None unless a choice beats the baseline.
-nb::object Matmul(client::Dispatcher& dispatcher, const Product& product, const nb::dict& operands,
-                  bool only_if_faster);
+nb::object Matmul(client::Dispatcher& dispatcher, const Product& product, bool only_if_faster);
 
 }  // namespace hone::python

@@ -61,6 +61,12 @@ client::Problem ProblemFrom(nb::handle problem) {
           .cache = text("cache"),
           .overlap = text("overlap"),
           .constant = text("constant"),
+          .scaling = text("scaling"),
+          .zero_points = text("zero_points"),
+          .groups = Size(problem, "groups"),
+          .spread = text("spread"),
+          .gather = Size(problem, "gather"),
+          .scatter = text("scatter"),
           .device = DeviceFrom(problem.attr("device"))};
 }
 
@@ -72,13 +78,18 @@ nb::dict FieldsOf(const client::Problem& p) {
                                    {"batch", p.batch},
                                    {"lda", p.lda},
                                    {"ldb", p.ldb},
-                                   {"ldd", p.ldd}}) {
+                                   {"ldd", p.ldd},
+                                   {"groups", p.groups},
+                                   {"gather", p.gather}}) {
     fields[name] = size;
   }
   fields["a_dtype"] = p.a_dtype;
   fields["b_dtype"] = p.b_dtype;
   fields["out_dtype"] = p.out_dtype;
   fields["layout"] = p.layout;
+  fields["scaling"] = p.scaling;
+  fields["zero_points"] = p.zero_points;
+  fields["scatter"] = p.scatter;
   fields["device"] = p.device == client::kCpu ? nb::cast("cpu") : nb::cast(p.device);
   return fields;
 }
@@ -131,16 +142,17 @@ void Define(nb::module_& module) {
       [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out,
          std::string_view epilogue, std::string_view numerics, std::string_view constant,
          const nb::dict& operands, bool only_if_faster) {
-        return Matmul(*dispatcher, {framework, a, b, out, epilogue, numerics, constant}, operands,
+        return Matmul(*dispatcher, {framework, a, b, out, epilogue, numerics, constant, operands},
                       only_if_faster);
       },
       any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
   module.def(
       "describe",
-      [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out) {
-        return FieldsOf(ProblemOf({framework, a, b, out}));
+      [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out, const nb::dict& named) {
+        return FieldsOf(
+            ProblemOf({.framework = framework, .a = a, .b = b, .out = out, .named = named}));
       },
-      any, any, any, any);
+      any, any, any, any, nb::arg());
   module.def("lookup", &Lookup);
   module.def("tune", &TuneAll, nb::arg(), any, nb::arg(), nb::arg(), nb::arg(), nb::arg());
   module.def("refresh",

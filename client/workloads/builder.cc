@@ -19,8 +19,8 @@ constexpr size_t kMostWarnings = 20;
 constexpr size_t kMostMergedNameBytes = 40;
 
 // People may name these, although hone computes in none of them.
-constexpr absl::string_view kForeignTypes[] = {"tf32", "mxfp8", "mxfp4", "nvfp4", "e2m1", "fp4",
-                                               "s4",   "int4",  "u4",    "u8",    "uint8"};
+constexpr absl::string_view kForeignTypes[] = {"mxfp8", "mxfp4", "nvfp4", "e2m1",
+                                               "fp4",   "u4",    "u8",    "uint8"};
 
 std::string Lower(absl::string_view text) {
   return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
@@ -38,19 +38,7 @@ absl::Status CheckType(absl::string_view field, absl::string_view text, bool any
   return WithContext(ParseDType(text).status(), field);
 }
 
-absl::Status CheckScaling(absl::string_view text) {
-  const std::string lower = Lower(text);
-  absl::string_view mode = lower;
-  int group = 0;
-  if (mode.empty() || mode == "none" || mode == "tensor" || mode == "row" || mode == "block" ||
-      (absl::ConsumePrefix(&mode, "group:") && absl::SimpleAtoi(mode, &group) && group > 0)) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument("scaling: unknown mode ", Quoted(text),
-                         "; use none, tensor, row, block or group:N");
-}
-
-// Empty if some kernel takes these types, this scaling and these groups.
+// Empty if some kernel takes these types and this scaling.
 std::string WhyNoKernel(const v1::Problem& message) {
   for (const std::string& type : {message.a_dtype(), message.b_dtype(), message.out_dtype()}) {
     if (!type.empty() && !ParseDType(type).ok()) return "no kernel takes " + Lower(type);
@@ -60,7 +48,7 @@ std::string WhyNoKernel(const v1::Problem& message) {
   kind.set_b_dtype(message.b_dtype());
   kind.set_out_dtype(message.out_dtype());
   kind.set_scaling(message.scaling());
-  kind.set_groups(message.groups());
+
   const absl::Status status = ProblemFromProto(kind).status();
   if (status.ok()) return "";
   // The cause alone, from "field: cause; fix".
@@ -69,10 +57,8 @@ std::string WhyNoKernel(const v1::Problem& message) {
 }
 
 absl::string_view UsualOutputType(absl::string_view a_type) {
-  if (a_type == "tf32") return "f32";
-  if (a_type == "s8") return "s32";
   const absl::StatusOr<DType> type = ParseDType(a_type);
-  return type.ok() && CanMultiply(*type) ? a_type : "bf16";
+  return Name(UsualOutputType(Problem{.a = {type.value_or(DType::kBF16)}}));
 }
 
 // The same product in bf16 checks the other fields, and fills in their defaults.
@@ -82,7 +68,7 @@ absl::StatusOr<UntunableRow> Described(const v1::Problem& message) {
   plain.clear_b_dtype();
   plain.clear_out_dtype();
   plain.clear_scaling();
-  plain.clear_groups();
+  plain.clear_zero_points();
   HONE_ASSIGN_OR_RETURN(const Problem stand_in, ProblemFromProto(plain));
   UntunableRow row = {.problem = ToProto(stand_in), .text = ToString(stand_in)};
   v1::Problem& problem = row.problem;
@@ -92,7 +78,6 @@ absl::StatusOr<UntunableRow> Described(const v1::Problem& message) {
   const bool epilogue_sets_type = stand_in.d.type != DType::kBF16;
   if (!epilogue_sets_type) problem.set_out_dtype(TypeName(message.out_dtype(), usual_output));
   if (Lower(message.scaling()) != "none") problem.set_scaling(Lower(message.scaling()));
-  problem.set_groups(message.groups());
 
   const auto add = [&row](absl::string_view flag, absl::string_view value, bool is_usual) {
     if (!is_usual) absl::StrAppend(&row.text, " --", flag, " ", value);
@@ -103,7 +88,7 @@ absl::StatusOr<UntunableRow> Described(const v1::Problem& message) {
   add("dtype", types, types == "bf16");
   add("out-dtype", problem.out_dtype(), epilogue_sets_type || problem.out_dtype() == usual_output);
   add("scaling", problem.scaling(), problem.scaling().empty());
-  add("groups", absl::StrCat(problem.groups()), problem.groups() == 0);
+
   return row;
 }
 
@@ -134,7 +119,7 @@ absl::StatusOr<v1::Problem> MessageOf(const FieldValues& fields, const FieldValu
   HONE_RETURN_IF_ERROR(CheckType("b_dtype", message.b_dtype(), any_operand));
   HONE_RETURN_IF_ERROR(
       CheckType("out_dtype", message.out_dtype(), traced && !overrides.contains("out_dtype")));
-  HONE_RETURN_IF_ERROR(CheckScaling(message.scaling()));
+  HONE_RETURN_IF_ERROR(ParseScaling(message.scaling()).status());
   return message;
 }
 
@@ -209,8 +194,7 @@ absl::Status WorkloadBuilder::Finish(absl::string_view if_empty) {
 absl::Status WorkloadBuilder::AddPieces(int64_t line, const Entry& entry, bool traced) {
   HONE_ASSIGN_OR_RETURN(v1::Problem message, MessageOf(entry.fields, overrides_, traced));
   const MRange range = {message.min_m(), message.m()};
-  // The edges are those of one product's tiles, which say nothing of a sum over groups.
-  if (entry.use || message.groups() > 0 || range.least == 0 || range.least > range.most) {
+  if (entry.use || range.least == 0 || range.least > range.most) {
     return AddPiece(line, entry, message);
   }
   for (const MRange piece : SplitRange(range)) {

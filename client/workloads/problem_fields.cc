@@ -13,9 +13,11 @@ namespace {
 
 // Apart from dtype, each is named after its field in v1::Problem.
 constexpr ProblemField kOptionalFields[] = {
-    {"dtype", "A[,B]", "Type of A and B: bf16 (default), f16, f32 or f64"},
+    {"dtype", "A[,B]",
+     "Type of A and B: bf16 (default), f16, f32, f64, tf32, e4m3, e5m2 or s8; or bf16,s4 and its "
+     "kin"},
     {"out_dtype", "TYPE",
-     "Type of D, which may also be e4m3, e5m2, s8 or s32 (default: that of A)"},
+     "Type of D, which may also be s32 (default: that of A, or a wider one after 8 bits)"},
     {"layout", "ABD", "r (row-major) or c for each of A, B and D (default: rcr)"},
     {"batch", "N", "Number of products (default: 1)", true},
     {"lda", "N", "Leading dimension of A, in elements (default: packed)", true},
@@ -27,8 +29,13 @@ constexpr ProblemField kOptionalFields[] = {
     {"cache", "STATE", "Time with operands cold (default) or warm in the cache"},
     {"overlap", "on|off", "May start while the previous kernel ends (default: on with --constant)"},
     {"constant", "b", "No recent kernel writes B, so it may be read during that overlap"},
-    {"scaling", "MODE", "none (default); no kernel takes tensor, row, block or group:N"},
-    {"groups", "N", "Experts that share the M rows; no kernel takes them", true},
+    {"scaling", "MODE",
+     "Scales of 8- and 4-bit operands: none (default), tensor, row, block or group:N"},
+    {"zero_points", "on|off", "Integer weights have a zero point with each scale (default: off)"},
+    {"groups", "N", "Experts that share the M rows, each with a B of its own", true},
+    {"spread", "HOW", "Their sizes in tuning: even (default) or skewed"},
+    {"gather", "ROWS", "With groups: A has this many rows, which indices pick from", true},
+    {"scatter", "on|off", "With groups: indices say where each row of D goes (default: off)"},
 };
 
 absl::Status SetField(const std::string& name, const std::string& text, v1::Problem& message) {

@@ -9,6 +9,17 @@ HONE_INLINE float Widen(float value) { return value; }
 HONE_INLINE double Widen(double value) { return value; }
 HONE_INLINE int Widen(I8 value) { return value; }
 HONE_INLINE int Widen(int value) { return value; }
+HONE_INLINE float Widen(TF32 value) { return BitCast<float>(RoundToTf32(value.bits)); }
+
+// One of an element's values.
+template <typename T>
+HONE_INLINE auto WidenValue(T element, int index) {
+  if constexpr (kSame<T, S4>) {
+    return ((element.bits >> 4 * index & 15) ^ 8) - 8;
+  } else {
+    return Widen(element);
+  }
+}
 
 // An f32 that a narrower float rounds as it would `value`: an inexact one gets an odd last bit, so
 // that it cannot pass for a tie.

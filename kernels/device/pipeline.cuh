@@ -36,17 +36,24 @@ class Pipeline {
   HONE_DEVICE Pipeline(SharedAddress barriers, int first_peer_rank)
       : barriers_(barriers), first_peer_rank_(first_peer_rank) {}
 
-  // For one thread. `readers` is the number of warps in a block that read a stage.
-  HONE_DEVICE void Initialize(int readers) const {
+  // For one thread. `readers` is the number of warps in a block that read a stage, and `copiers`
+  // that of
+  // threads which fill it by cp.async.
+  HONE_DEVICE void Initialize(int readers, int copiers) const {
     HONE_UNROLL
     for (int stage = 0; stage < stages; ++stage) {
-      MbarrierInit(Full(stage), 1);
+      MbarrierInit(Full(stage), 1 + copiers);
       MbarrierInit(Empty(stage), readers * peers);
     }
   }
 
   // The barrier on which a stage's bytes are counted.
   HONE_DEVICE SharedAddress Full(U32 stage) const { return barriers_ + 8 * stage; }
+
+  // On the first lap this asks for the phase before the first, which counts as complete.
+  HONE_DEVICE void WaitEmpty(const Position& at) const {
+    MbarrierWait(Empty(at.stage), at.phase ^ 1);
+  }
 
   // Waits until the stage is free, and then expects `bytes` in it.
   HONE_DEVICE void Acquire(const Position& at, int bytes) const {
@@ -75,11 +82,6 @@ class Pipeline {
 
  private:
   HONE_DEVICE SharedAddress Empty(U32 stage) const { return Full(stages + stage); }
-
-  // On the first lap this asks for the phase before the first, which counts as complete.
-  HONE_DEVICE void WaitEmpty(const Position& at) const {
-    MbarrierWait(Empty(at.stage), at.phase ^ 1);
-  }
 
   SharedAddress barriers_;
   int first_peer_rank_;

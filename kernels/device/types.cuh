@@ -33,10 +33,40 @@ struct E5M2 {
   U8 bits;
 };
 
+// An f32 of which the top 19 bits count.
+struct TF32 {
+  U32 bits;
+};
+
+// Two values, the first in the low half.
+struct S4 {
+  U8 bits;
+};
+
 template <typename A, typename B>
 inline constexpr bool kSame = false;
 template <typename A>
 inline constexpr bool kSame<A, A> = true;
+
+template <typename T>
+inline constexpr int kValuesIn = kSame<T, S4> ? 2 : 1;
+
+template <bool first, typename First, typename Second>
+struct EitherOf {
+  using Type = First;
+};
+template <typename First, typename Second>
+struct EitherOf<false, First, Second> {
+  using Type = Second;
+};
+template <bool first, typename First, typename Second>
+using Either = typename EitherOf<first, First, Second>::Type;
+
+// For a [[no_unique_address]] field that only some kernels have, and only their plans pass.
+template <typename T>
+struct Absent {};
+template <bool present, typename T>
+using Optional = Either<present, T, Absent<T>>;
 
 template <typename To, typename From>
 HONE_INLINE To BitCast(From value) {

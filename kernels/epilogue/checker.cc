@@ -75,6 +75,7 @@ class Checker {
   absl::StatusOr<Graph> Run() {
     for (const Statement& statement : syntax_) HONE_RETURN_IF_ERROR(Declare(statement));
     HONE_RETURN_IF_ERROR(SetTypeOfD());
+    if (StoresWholeSums()) graph_.precision = Precision::kDouble;
     for (const Statement& statement : syntax_) {
       if (!statement.terms.empty()) HONE_RETURN_IF_ERROR(Assign(statement));
     }
@@ -135,6 +136,15 @@ class Checker {
     }
     type = *typed_by->type;
     return absl::OkStatus();
+  }
+
+  // f64 holds every s32, so that integer sums reach an integer output unrounded.
+  bool StoresWholeSums() const {
+    const auto stores_s32 = [](const Statement& each) {
+      return each.type == DType::kS32 && !each.terms.empty();
+    };
+    return context_.operand_type == DType::kS32 &&
+           (graph_.tensors[0].port.type == DType::kS32 || std::ranges::any_of(syntax_, stores_s32));
   }
 
   absl::Status Assign(const Statement& statement) {
@@ -377,8 +387,9 @@ absl::StatusOr<Graph> Check(const Syntax& syntax, const Context& context) {
 }
 
 DType DefaultType(const Graph& graph, const Port& port) {
-  if (port.shape == Shape::kScalar || port.reducer != Reducer::kNone) return graph.real();
   const DType d = graph.tensors[0].port.type;
+  if (port.shape == Shape::kScalar || port.reducer != Reducer::kNone)
+    return d == DType::kF64 ? d : DType::kF32;
   return SizeBytes(d) < 2 ? DType::kBF16 : d;
 }
 

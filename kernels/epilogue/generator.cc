@@ -19,6 +19,7 @@ constexpr absl::string_view kPairings[] = {"kNone", "kHalves", "kAlternate"};
 constexpr absl::string_view kParts[] = {"kWhole", "kFirst", "kSecond"};
 constexpr absl::string_view kShapes[] = {"kScalar", "kPerRow", "kPerColumn", "kMatrix", "kBlocks"};
 constexpr absl::string_view kReducers[] = {"kNone", "kSum", "kMax", "kMin", "kProd"};
+constexpr absl::string_view kRowMaps[] = {"kNone", "kOfA", "kOfD"};
 
 template <typename Enum>
 absl::string_view Enumerator(std::span<const absl::string_view> names, Enum value) {
@@ -39,6 +40,9 @@ std::string PortSource(const Port& port) {
   }
   if (port.block_columns > 1) absl::StrAppend(&text, ", .block_columns = ", port.block_columns);
   if (port.phase > 0) absl::StrAppend(&text, ", .phase = ", port.phase);
+  if (port.row_map != RowMap::kNone) {
+    absl::StrAppend(&text, ", .row_map = RowMap::", Enumerator(kRowMaps, port.row_map));
+  }
   return text + "}";
 }
 
@@ -79,9 +83,10 @@ class Generator {
         "  using Real = Math::Real;\n"
         "  static constexpr Pairing kPairing = Pairing::%s;\n"
         "  static constexpr int kTensors = %d;\n"
-        "  static constexpr int kPhases = %d;\n",
+        "  static constexpr int kPhases = %d;\n"
+        "  static constexpr bool kGrouped = %s;\n",
         Enumerator(kPrecisions, graph_.precision), Enumerator(kPairings, graph_.pairing),
-        graph_.tensors.size(), graph_.phases);
+        graph_.tensors.size(), graph_.phases, graph_.grouped ? "true" : "false");
     absl::StrAppend(&text, TableSource("kScalars", ports_.scalars),
                     TableSource("kInputs", ports_.inputs), TableSource("kOutputs", ports_.outputs),
                     TableSource("kReductions", ports_.reductions));

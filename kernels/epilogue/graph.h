@@ -30,12 +30,13 @@ struct Graph {
   Precision precision = Precision::kCoarse;
   Pairing pairing = Pairing::kNone;
   int phases = 1;
+  bool grouped = false;  // A batch is a group of rows.
   // No two are equal, and each is used.
   std::vector<Node> nodes = {{.op = Op::kAcc}};
   // D, then the others as the statements first read or assign them.
   std::vector<Tensor> tensors = {{.name = "D", .port = {.type = DType::kBF16}, .node = 0}};
 
-  bool is_plain() const { return text.empty(); }
+  bool is_plain() const { return text.empty() && tensors.size() == 1; }
   DType real() const { return precision == Precision::kDouble ? DType::kF64 : DType::kF32; }
   bool Uses(Op op) const;
   bool operator==(const Graph&) const = default;
@@ -43,8 +44,8 @@ struct Graph {
 
 // What an epilogue takes from the rest of its problem.
 struct Context {
-  DType operand_type = DType::kBF16;
-  std::optional<DType> d_type;  // If given, a `D: T` in the text must agree.
+  DType operand_type = DType::kBF16;  // For a narrow one, the type that D usually has.
+  std::optional<DType> d_type;        // If given, a `D: T` in the text must agree.
   bool d_column_major = false;
 
   bool operator==(const Context&) const = default;

@@ -89,7 +89,7 @@ class Parser {
     HONE_ASSIGN_OR_RETURN(statement.target, ParseReference());
     if (Accept(":")) {
       if (Peek().kind != Kind::kName) return Expected("a type, such as f32");
-      const absl::StatusOr<DType> type = ParseDType(Peek().text);
+      const absl::StatusOr<DType> type = ParseOutputType(Peek().text);
       if (!type.ok()) return ErrorAt(Peek(), type.status().message());
       statement.type = *type;
       ++next_;

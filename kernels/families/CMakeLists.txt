@@ -1,13 +1,14 @@
 hone_library(config SOURCES config.cc LINKS hone_proto hone_support)
 
 # What families are written with.
-hone_library(family SOURCES epilogue_plan.cc knob_values.cc target.cc tile_order.cc
+hone_library(family SOURCES epilogue_plan.cc knob_values.cc operand_plan.cc target.cc tile_order.cc
              LINKS hone_config hone_launch hone_embedded_files)
 
 set(families
   cpu
   cublaslt
   simt
+  sm80
   sm90
 )
 foreach(family IN LISTS families)

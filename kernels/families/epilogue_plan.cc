@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "kernels/epilogue/generator.h"
+#include "kernels/families/tile_order.h"
 #include "kernels/layout/finish_block.h"
 #include "kernels/source_marks.h"
 
@@ -15,6 +16,8 @@ using epilogue::Axis;
 using epilogue::Op;
 using epilogue::Port;
 using epilogue::Shape;
+
+constexpr int kVectorBytes = 16;
 
 constexpr absl::string_view kGpuFinish = R"(
 using Finish$0 = hone::device::FinishReduction<hone::device::Epilogue, $0>;
@@ -91,15 +94,41 @@ plan::Value ColumnsOfKernel(const Problem& problem, bool swapped) {
   return RowsOfKernel(problem, !swapped);
 }
 
+unsigned AlignedTensors(const Problem& problem, bool swapped) {
+  unsigned aligned = 0;
+  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
+    const Matrix matrix = MatrixOf(problem, tensor);
+    const bool along_columns =
+        tensor.port.shape != Shape::kScalar && matrix.column_major == swapped;
+    if (along_columns && !tensor.is_reduction() && !tensor.full_width &&
+        RowAlignmentBytes(problem, matrix) >= kVectorBytes) {
+      aligned |= 1U << tensor.port.tensor;
+    }
+  }
+  return aligned;
+}
+
+void RequireAlignedTensors(v1::Plan& plan, unsigned aligned) {
+  for (int tensor = 0; aligned >> tensor != 0; ++tensor) {
+    if ((aligned >> tensor & 1) != 0)
+      plan::RequireRowAlignment(plan, kOperandD + tensor, kVectorBytes);
+  }
+}
+
 PartCounts PartsOfTiles(const Problem& problem, bool swapped, int tile_rows, int tile_columns) {
-  const plan::Value down = plan::DivideUp(RowsOfKernel(problem, swapped), tile_rows);
-  const plan::Value across = plan::DivideUp(ColumnsOfKernel(problem, swapped), tile_columns);
-  return {.of_rows = across, .of_columns = down, .of_scalar = down * across};
+  const int tile_m = swapped ? tile_columns : tile_rows;
+  const plan::Value along_m = SlotsOfRows(problem, tile_m);
+  const plan::Value along_n =
+      plan::DivideUp(plan::ColumnsOfD(problem), swapped ? tile_rows : tile_columns);
+  return {.of_rows = swapped ? along_m : along_n,
+          .of_columns = swapped ? along_n : along_m,
+          .of_scalar = along_m * along_n,
+          .tile_m = tile_m};
 }
 
 EpiloguePlan::EpiloguePlan(v1::Plan& plan, const Problem& problem, bool swapped,
                            const PartCounts& counts, bool atomic)
-    : plan_(plan), problem_(problem), swapped_(swapped), atomic_(atomic) {
+    : plan_(plan), problem_(problem), swapped_(swapped), atomic_(atomic), tile_m_(counts.tile_m) {
   const std::vector<Port> ports = PortsOf(*problem.epilogue).reductions;
   for (int i = 0; i < std::ssize(ports); ++i) {
     const Axis axis = AxisOf(ports[i], swapped);
@@ -114,7 +143,7 @@ EpiloguePlan::EpiloguePlan(v1::Plan& plan, const Problem& problem, bool swapped,
       AddStep(reduction);
     } else {
       reduction.address =
-          plan::TakeScratch(plan, reduction.parts * reduction.length * plan::Batch() *
+          plan::TakeScratch(plan, reduction.parts * reduction.length * Products(problem) *
                                       SizeBytes(problem.epilogue->real()));
     }
     reductions_.push_back(reduction);
@@ -130,12 +159,22 @@ void EpiloguePlan::AddArguments(v1::KernelStep& step) const {
     }
     plan::AddI64(step, reduction->address);
     plan::AddI64(step, reduction->length);
-    plan::AddI64(step, reduction->length * reduction->parts);
+    plan::AddI64(step, problem_.is_grouped() ? 0 : reduction->length * reduction->parts);
   }
   plan::AddI64(step, plan::Alpha());
   plan::AddI64(step, plan::Beta());
   plan::AddI32(step, RowsOfKernel(problem_, swapped_));
   plan::AddI32(step, ColumnsOfKernel(problem_, swapped_));
+  if (problem_.is_grouped()) AddGroups(step);
+}
+
+void EpiloguePlan::AddGroups(v1::KernelStep& step) const {
+  for (const char* name : {kGroupEnds, kRowsOfA, kRowsOfD}) {
+    const int operand = OperandIndex(problem_, name);
+    plan::AddI64(step, operand == 0 ? 0 : plan::AddressOf(operand));
+  }
+  plan::AddI32(step, plan::Batch());
+  plan::AddI32(step, plan::M());
 }
 
 void EpiloguePlan::AddFinishingSteps() const {
@@ -148,7 +187,9 @@ void EpiloguePlan::AddStep(const Reduction& reduction) const {
   const int width = layout::FinishWidth(reduction.port.shape == Shape::kScalar);
   v1::KernelStep& step = *plan_.add_steps()->mutable_kernel();
   step.set_name(absl::StrCat("hone_finish_", reduction.index));
-  *step.mutable_blocks() = (plan::DivideUp(reduction.length, width) * plan::Batch()).formula();
+  *step.mutable_blocks() =
+      (plan::DivideUp(reduction.length, width) * (reduction.port.per_batch ? plan::Batch() : 1))
+          .formula();
   step.set_threads(layout::kFinishThreads);
   step.set_shared_bytes(layout::kFinishSharedBytes);
   step.set_overlaps_previous(follows_a_kernel);
@@ -158,6 +199,10 @@ void EpiloguePlan::AddStep(const Reduction& reduction) const {
   plan::AddTensor(step, kOperandD + reduction.port.tensor);
   plan::AddI64(step, reduction.parts);
   plan::AddI32(step, reduction.length);
+  if (!problem_.is_grouped() || !reduction.port.per_batch) return;
+  AddGroups(step);
+  plan::AddI32(step, tile_m_);
+  plan::AddI32(step, plan::DivideUp(reduction.parts, SlotsOfRows(problem_, tile_m_)));
 }
 
 }  // namespace hone

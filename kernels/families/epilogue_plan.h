@@ -37,7 +37,12 @@ struct PartCounts {
   plan::Value of_rows;
   plan::Value of_columns;
   plan::Value of_scalar;
+  int tile_m = 0;  // With groups, the rows of a slot. Its parts follow each other.
 };
+
+// A PassTile's `aligned`, and the conditions for that.
+unsigned AlignedTensors(const Problem& problem, bool swapped);
+void RequireAlignedTensors(v1::Plan& plan, unsigned aligned);
 
 // For a kernel whose every tile is one part.
 PartCounts PartsOfTiles(const Problem& problem, bool swapped, int tile_rows, int tile_columns);
@@ -68,12 +73,14 @@ class EpiloguePlan {
     plan::Value address;
   };
 
+  void AddGroups(v1::KernelStep& step) const;
   void AddStep(const Reduction& reduction) const;
 
   v1::Plan& plan_;
   const Problem& problem_;
   const bool swapped_;
   const bool atomic_;
+  const int tile_m_;
   std::vector<Reduction> reductions_;  // All but those of blocks.
 };
 

@@ -44,7 +44,8 @@ bool IsSound(const v1::Step& step, int operands) {
   }
   if (step.has_cublaslt()) {
     const v1::CublasltStep& call = step.cublaslt();
-    const auto [least, most] = std::minmax({call.bias(), call.auxiliary(), call.addend()});
+    const auto [least, most] = std::minmax({call.bias(), call.auxiliary(), call.addend(),
+                                            call.a_scale().operand(), call.b_scale().operand()});
     return least >= 0 && most < operands && IsSound(call.product(), operands);
   }
   if (!step.has_kernel()) return false;
@@ -78,12 +79,12 @@ int64_t Apply(Formula::Op op, int64_t a, int64_t b) {
 }  // namespace
 
 Call CallOf(const Problem& problem, const std::vector<Address>& addresses) {
-  Call call = {.m = problem.m(), .n = problem.n(), .k = problem.k(), .batch = problem.batch};
+  Call call = {.m = problem.m(), .n = problem.n(), .k = problem.k(), .batch = problem.matrices()};
   const std::vector<OperandSpec> operands = OperandsOf(problem);
   for (size_t i = 0; i < operands.size(); ++i) {
     const Matrix& matrix = operands[i].matrix;
     call.tensors[i] = {i < addresses.size() ? addresses[i] : 0, matrix.leading,
-                       operands[i].batch == problem.batch ? matrix.batch_stride() : 0};
+                       operands[i].batch == call.batch ? matrix.batch_stride() : 0};
   }
   return call;
 }
@@ -150,8 +151,11 @@ absl::Status CheckConditions(const v1::Plan& plan, const Call& call) {
 absl::Status CheckServes(const v1::Plan& plan, const Problem& problem) {
   HONE_RETURN_IF_ERROR(CheckPlan(plan));
   const std::vector<OperandSpec> operands = OperandsOf(problem);
-  if (plan.epilogue() != problem.epilogue->text || plan.operands_size() != std::ssize(operands)) {
+  if (plan.epilogue() != problem.epilogue->text)
     return absl::FailedPreconditionError("the plan is for another epilogue");
+  if (plan.scaling() != ToString(problem.scaling) ||
+      !std::ranges::equal(plan.operands(), operands, {}, &v1::Operand::name, &OperandSpec::name)) {
+    return absl::FailedPreconditionError("the plan is for other scales or indices");
   }
   std::vector<Address> least_aligned;
   for (const OperandSpec& spec : operands) {

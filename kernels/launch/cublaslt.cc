@@ -23,6 +23,14 @@ cudaDataType CudaType(DType type) {
       return CUDA_R_16F;
     case DType::kF64:
       return CUDA_R_64F;
+    case DType::kE4M3:
+      return CUDA_R_8F_E4M3;
+    case DType::kE5M2:
+      return CUDA_R_8F_E5M2;
+    case DType::kS8:
+      return CUDA_R_8I;
+    case DType::kS32:
+      return CUDA_R_32I;
     default:
       return CUDA_R_32F;
   }
@@ -55,12 +63,22 @@ absl::Status DescribeLayout(const CublasltCall& call, int operand, const Tensor&
                        CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof stride);
 }
 
-absl::Status DescribeEpilogue(const CublasltCall& call, cublasLtMatmulDesc_t operation) {
+absl::Status DescribeEpilogue(const CublasltCall& call, Description& description) {
+  cublasLtMatmulDesc_t operation = &description.operation;
   absl::Status status;
   const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
     status.Update(
         HONE_CUBLASLT(cublasLtMatmulDescSetAttribute, operation, attribute, &value, sizeof value));
   };
+  if (const auto& scale = call.scales[description.left]) {
+    set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, scale->address);
+    if (scale->mode != 0) set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, scale->mode);
+  }
+  if (const auto& scale = call.scales[description.right]) {
+    set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, scale->address);
+    if (scale->mode != 0) set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, scale->mode);
+  }
+  if (call.fast_accumulation) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t{1});
   if (call.epilogue != 0) set(CUBLASLT_MATMUL_DESC_EPILOGUE, call.epilogue);
   if (call.bias) {
     set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, call.bias->address);
@@ -77,10 +95,11 @@ absl::Status DescribeEpilogue(const CublasltCall& call, cublasLtMatmulDesc_t ope
 absl::Status Describe(const CublasltCall& call, Description& description) {
   const Matrix& d = call.matrices[kOperandD];
   if (!d.column_major) std::swap(description.left, description.right);
-  if (d.type == DType::kF64) {
-    description.compute_type = CUBLAS_COMPUTE_64F;
-    description.scale_type = CUDA_R_64F;
-  }
+  const DType a_type = call.matrices[kOperandA].type;
+  description.scale_type = CudaType(AccumulatorType(a_type));
+  if (a_type == DType::kF64) description.compute_type = CUBLAS_COMPUTE_64F;
+  if (a_type == DType::kTF32) description.compute_type = CUBLAS_COMPUTE_32F_FAST_TF32;
+  if (a_type == DType::kS8) description.compute_type = CUBLAS_COMPUTE_32I;
   HONE_RETURN_IF_ERROR(HONE_CUBLASLT(cublasLtMatmulDescInit_internal, &description.operation,
                                      sizeof description.operation, description.compute_type,
                                      description.scale_type));
@@ -98,7 +117,7 @@ absl::Status Describe(const CublasltCall& call, Description& description) {
   }
   HONE_RETURN_IF_ERROR(DescribeLayout(
       call, kOperandD, call.addend.value_or(call.tensors[kOperandD]), &description.addend));
-  return DescribeEpilogue(call, &description.operation);
+  return DescribeEpilogue(call, description);
 }
 
 absl::Status SetPreferences(const Problem& problem, uint64_t workspace_bytes,
@@ -181,8 +200,9 @@ absl::StatusOr<std::vector<CublasltAlgorithm>> Cublaslt::Algorithms(
       HONE_CUBLASLT(cublasLtMatmulAlgoGetHeuristic, handle_, &description.operation,
                     &layouts[description.left], &layouts[description.right], &description.addend,
                     &layouts[kOperandD], &preference, kMostAlgorithms, results.data(), &count);
-  // It calls an epilogue invalid where it lacks it for these types or strides.
-  if (absl::IsUnimplemented(status) || (!status.ok() && call.epilogue != 0)) return algorithms;
+  // It calls an epilogue, a scaling or an 8-bit layout invalid where it merely lacks it.
+  const bool may_lack = call.epilogue != 0 || SizeBytes(problem.a.type) == 1;
+  if (absl::IsUnimplemented(status) || (!status.ok() && may_lack)) return algorithms;
   HONE_RETURN_IF_ERROR(status);
   for (int i = 0; i < count; ++i) {
     if (results[i].state != CUBLAS_STATUS_SUCCESS) continue;
@@ -198,7 +218,9 @@ absl::Status Cublaslt::Multiply(const CublasltCall& call, Stream stream) const {
   HONE_ASSIGN_OR_RETURN(const cublasLtMatmulAlgo_t algo, Rebuild(handle_, call, description));
   const std::array wide = {call.alpha, call.beta};
   const std::array narrow = {static_cast<float>(call.alpha), static_cast<float>(call.beta)};
-  const auto scale = [&](int i) {
+  const std::array whole = {1, 0};
+  const auto scale = [&](int i) -> const void* {
+    if (description.scale_type == CUDA_R_32I) return &whole[i];
     return description.scale_type == CUDA_R_64F ? static_cast<const void*>(&wide[i]) : &narrow[i];
   };
   const Address addend =

@@ -6,6 +6,8 @@
 
 #include "kernels/epilogue/presets.h"
 #include "kernels/launch/call.h"
+#include "support/arithmetic.h"
+#include "support/status.h"
 
 namespace hone::cublaslt {
 namespace {
@@ -18,6 +20,11 @@ constexpr int kBias = 4;
 constexpr int kGelu = 32;
 constexpr int kDGelu = 64;
 constexpr int kAuxiliary = 128;
+
+// Values of cublasLtMatmulMatrixScale_t.
+constexpr int kOuterVector = 3;
+constexpr int kVector128 = 4;
+constexpr int kBlock128 = 5;
 
 // Its other epilogues keep ReLU's input as a mask of bits, or sum D before it is rounded.
 constexpr std::pair<absl::string_view, int> kOwnEpilogues[] = {
@@ -33,9 +40,32 @@ constexpr std::pair<absl::string_view, int> kOwnEpilogues[] = {
     {"dgelu_tanh", kDGelu | kAuxiliary},
 };
 
+void SetScales(const Problem& problem, int a_mode, int b_mode, v1::CublasltStep& step) {
+  step.mutable_a_scale()->set_operand(OperandIndex(problem, kScaleOfA));
+  step.mutable_a_scale()->set_mode(a_mode);
+  step.mutable_b_scale()->set_operand(OperandIndex(problem, kScaleOfB));
+  step.mutable_b_scale()->set_mode(b_mode);
+}
+
+std::optional<v1::CublasltStep> OwnEightBitForm(const Problem& problem) {
+  if (!problem.epilogue->text.empty()) return std::nullopt;
+  v1::CublasltStep step = ProductForm(problem);
+  if (problem.sums_integers()) {
+    return problem.epilogue->is_plain() && problem.d.type == DType::kS32 ? std::optional(step)
+                                                                         : std::nullopt;
+  }
+  if (!IsWideFloat(problem.d.type)) return std::nullopt;
+  if (!problem.scaling.follows_the_sum()) return step;
+  if (problem.batch > 1) return std::nullopt;
+  const int mode = problem.scaling.mode == Scaling::kRow ? kOuterVector : 0;
+  SetScales(problem, mode, mode, step);
+  return step;
+}
+
 // Whatever its tensors are called.
 bool IsPreset(const Problem& problem, absl::string_view name) {
-  const epilogue::Graph preset = epilogue::Parse(name, {problem.a.type, problem.d.type}).value();
+  const epilogue::Graph preset =
+      epilogue::Parse(name, {UsualOutputType(problem), problem.d.type}).value();
   const auto shape = [](const Tensor& tensor) { return std::pair(tensor.port, tensor.node); };
   return preset.nodes == problem.epilogue->nodes &&
          std::ranges::equal(preset.tensors, problem.epilogue->tensors, {}, shape, shape);
@@ -43,7 +73,30 @@ bool IsPreset(const Problem& problem, absl::string_view name) {
 
 }  // namespace
 
+absl::Status CheckProduct(const Problem& problem) {
+  if (problem.is_grouped()) return InvalidArgument("it has no groups");
+  if (problem.has_quantised_weights()) return InvalidArgument("it has no quantised weights");
+  if (problem.scaling.mode == Scaling::kBlock &&
+      (problem.batch > 1 || problem.m() % 4 != 0 || DivideUp(problem.k(), kScaleBlock) % 4 != 0)) {
+    return InvalidArgument(
+        "it takes block scales with no batch, and with M and the blocks of K in fours");
+  }
+  return absl::OkStatus();
+}
+
+v1::CublasltStep ProductForm(const Problem& problem) {
+  v1::CublasltStep step;
+  if (problem.scaling.mode == Scaling::kBlock) {
+    SetScales(problem, kVector128, kBlock128, step);
+  } else {
+    step.set_fast_accumulation(IsFp8(problem.a.type) && problem.numerics == Numerics::kFast);
+  }
+  return step;
+}
+
 std::optional<v1::CublasltStep> OwnForm(const Problem& problem) {
+  if (!CheckProduct(problem).ok()) return std::nullopt;
+  if (SizeBytes(problem.a.type) == 1) return OwnEightBitForm(problem);
   if (problem.d.type != problem.a.type && problem.d.type != AccumulatorType(problem.a.type))
     return std::nullopt;
   v1::CublasltStep step;

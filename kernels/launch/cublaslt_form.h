@@ -8,6 +8,12 @@
 
 namespace hone::cublaslt {
 
+// Why the library cannot even sum the problem's products, if it cannot.
+absl::Status CheckProduct(const Problem& problem);
+
+// The step that gives the epilogue's `acc`, before any scales that are constant along K.
+v1::CublasltStep ProductForm(const Problem& problem);
+
 // The step, but for its attributes and workspace, if the library alone can do the whole problem.
 std::optional<v1::CublasltStep> OwnForm(const Problem& problem);
 

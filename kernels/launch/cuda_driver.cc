@@ -93,7 +93,8 @@ class PrimaryContextDriver final : public CudaDriver {
                                                          std::array{0, 64, 128, 256}));
     constexpr std::array<uint32_t, kMostTensorMapRank> kEveryElement = {1, 1, 1, 1, 1};
     const ContextScope scope(context_);
-    return HONE_CUDA(cuTensorMapEncodeTiled, static_cast<CUtensorMap*>(map), type, spec.rank,
+    return HONE_CUDA(cuTensorMapEncodeTiled, static_cast<CUtensorMap*>(map),
+                     spec.rounds_to_tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : type, spec.rank,
                      reinterpret_cast<void*>(spec.address), spec.extents.data(),
                      spec.stride_bytes.data(), spec.box.data(), kEveryElement.data(),
                      CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,

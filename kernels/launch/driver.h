@@ -38,6 +38,7 @@ struct TensorMapSpec {
   std::array<uint32_t, kMostTensorMapRank> box{};
   int swizzle_bytes = 0;
   int l2_promotion_bytes = 0;
+  bool rounds_to_tf32 = false;
 };
 
 inline constexpr size_t kTensorMapBytes = 128;
@@ -73,6 +74,13 @@ struct CublasltCall {
   std::optional<Tensor> addend;
   double alpha = 1;
   double beta = 0;
+
+  struct Scale {
+    Address address = 0;
+    int32_t mode = 0;  // A cublasLtMatmulMatrixScale_t.
+  };
+  std::array<std::optional<Scale>, 2> scales;  // Of A and B.
+  bool fast_accumulation = false;
 };
 
 // Implemented for CUDA, for the host's CPU, and by the tests' GPU model. Launch, Fill and

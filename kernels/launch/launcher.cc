@@ -37,7 +37,8 @@ TensorMapSpec SpecOf(const v1::TensorMap& map, const Call& call) {
                      .rank = map.extents_size(),
                      .address = static_cast<Address>(Evaluate(map.address(), call)),
                      .swizzle_bytes = map.swizzle_bytes(),
-                     .l2_promotion_bytes = map.l2_promotion_bytes()};
+                     .l2_promotion_bytes = map.l2_promotion_bytes(),
+                     .rounds_to_tf32 = map.rounds_to_tf32()};
   for (int i = 0; i < spec.rank; ++i) {
     spec.extents[i] = Evaluate(map.extents(i), call);
     spec.box[i] = map.box(i);
@@ -140,6 +141,10 @@ CublasltCall CublasltCallOf(const v1::Plan& plan, std::span<const DType> types,
   const auto tensor = [&call](int operand) {
     return operand == 0 ? std::nullopt : std::optional(call.tensors[operand]);
   };
+  const auto scale = [&call](const v1::CublasltScale& each) -> std::optional<CublasltCall::Scale> {
+    if (each.operand() == 0) return std::nullopt;
+    return CublasltCall::Scale{call.tensors[each.operand()].address, each.mode()};
+  };
   CublasltCall result = {
       .matrices = {matrix(kOperandA, call.m, call.k), matrix(kOperandB, call.k, call.n),
                    matrix(kOperandD, call.m, call.n)},
@@ -152,7 +157,9 @@ CublasltCall CublasltCallOf(const v1::Plan& plan, std::span<const DType> types,
       .auxiliary = tensor(step.auxiliary()),
       .addend = tensor(step.addend()),
       .alpha = step.scaled() ? call.alpha : 1,
-      .beta = step.scaled() ? call.beta : (step.addend() == 0 ? 0 : 1)};
+      .beta = step.scaled() ? call.beta : (step.addend() == 0 ? 0 : 1),
+      .scales = {scale(step.a_scale()), scale(step.b_scale())},
+      .fast_accumulation = step.fast_accumulation()};
   if (step.has_product()) {
     Matrix& product = result.matrices[kOperandD];
     product = {AccumulatorType(types[kOperandA]), call.m, call.n, step.product_column_major()};

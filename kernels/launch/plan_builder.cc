@@ -76,6 +76,8 @@ v1::Plan Start(const Problem& problem) {
   for (const OperandSpec& operand : OperandsOf(problem))
     AddOperand(plan, operand.name, operand.matrix);
   plan.set_epilogue(problem.epilogue->text);
+  plan.set_scaling(ToString(problem.scaling));
+  if (problem.b.type == DType::kS4) Require(plan, IsMultiple(K(), 2), "K is even");
   if (problem.epilogue->pairing != epilogue::Pairing::kNone)
     Require(plan, IsMultiple(N(), 2), "N is even");
   return plan;

@@ -36,6 +36,24 @@ struct OperandTile {
     return inner / BoxInner() * BoxBytes() + outer * RowBytes() +
            inner % BoxInner() * element_bytes;
   }
+
+  // The same after the swizzle.
+  constexpr unsigned Swizzled(int mn, int k) const { return Swizzle(Offset(mn, k), swizzle_bytes); }
+
+  // From one Swizzled() place to another, cheaply. The move is by whole atoms across the contiguous
+  // dimension, and along it shares no bit with the start.
+  constexpr unsigned Moved(unsigned start, int mn, int k) const {
+    const int within = (mn_major ? mn : k) % BoxInner() * element_bytes;
+    return (start ^ within) + (Offset(mn, k) - within);
+  }
 };
+
+// With the widest swizzle that fits. Two 4-bit values are one element.
+constexpr OperandTile TileOfValues(int extent, int depth, bool mn_major, int value_bits) {
+  const int element_bytes = DivideUp(value_bits, 8);
+  const int inner_bytes = (mn_major ? extent : depth) * value_bits / 8;
+  return {extent, depth * value_bits / 8 / element_bytes, mn_major,
+          inner_bytes > kChunkBytes ? Min(inner_bytes, 128) : 0, element_bytes};
+}
 
 }  // namespace hone::layout

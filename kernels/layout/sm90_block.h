@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/layout/operand_tile.h"
+#include "kernels/layout/scales.h"
 #include "kernels/layout/strip_layout.h"
 #include "kernels/layout/wgmma_descriptor.h"
 
@@ -45,14 +46,26 @@ struct Sm90Block {
   Overlap overlap = Overlap::kNone;
   epilogue::Pairing pairing = epilogue::Pairing::kNone;
   StripLayout strips;
+  int left_bits = 16;  // Of a value. A narrower left operand is widened in registers.
+  int right_bits = 16;
+  int promote_depth = 0;  // The K of partial sums, which are then scaled and added. Zero for none.
+  ScaleStage scales;
+  int most_groups = 0;
+  bool gathers = false;
 
+  constexpr bool Widens() const { return left_bits < right_bits; }
+  constexpr int InstructionDepth() const { return kWgmmaDepthBytes * 8 / right_bits; }
+  // The K that a consumer issues before it waits, if it has partial sums or widened operands.
+  constexpr int RunDepth() const {
+    return promote_depth > 0 ? promote_depth : Widens() ? Min(tile_depth, 128) : 0;
+  }
   constexpr OperandTile Left() const {
-    return {tile_rows, tile_depth, left_mn_major, swizzle_bytes};
+    if (Widens()) return TileOfValues(tile_rows, tile_depth, false, left_bits);
+    return {tile_rows, tile_depth, left_mn_major, swizzle_bytes, left_bits / 8};
   }
   constexpr OperandTile Right() const {
-    return {tile_columns, tile_depth, right_mn_major, swizzle_bytes};
+    return {tile_columns, tile_depth, right_mn_major, swizzle_bytes, DivideUp(right_bits, 8)};
   }
-
   // With halves, the right tile is two: the same columns of each half of B.
   constexpr int RightPieces() const { return pairing == epilogue::Pairing::kHalves ? 2 : 1; }
   constexpr int OutputColumns() const {
@@ -70,20 +83,30 @@ struct Sm90Block {
   constexpr int ConsumersPerTile() const { return schedule == Schedule::kPingPong ? 1 : consumers; }
   constexpr int SlabsPerConsumer() const { return Slabs() / ConsumersPerTile(); }
   constexpr int ConsumerWarps() const { return consumers * kWarpgroupWarps; }
-  constexpr int AccumulatorRegisters() const { return SlabsPerConsumer() * tile_columns / 2; }
+  // They copy by cp.async what TMA cannot: scales, and gathered rows.
+  constexpr int CopierWarps() const { return gathers ? 2 : scales.Bytes() > 0 ? 1 : 0; }
+  constexpr int AccumulatorRegisters() const {
+    return (SlabsPerConsumer() + (promote_depth > 0 ? 1 : 0)) * tile_columns / 2;
+  }
+  // For widened operands, and the scales of a slab's rows and columns.
+  constexpr int OperandRegisters() const {
+    return (Widens() ? RunDepth() / 4 + 8 : 0) + Min(scales.right.RowWords(), tile_columns / 4);
+  }
 
   // Each of an SM's four schedulers has 512 registers for each lane, shared by its warps.
   constexpr int RegistersAtLaunch() const {
-    const int warps_per_scheduler = DivideUp((ConsumerWarps() + 1) * blocks_per_sm, 4);
+    const int warps_per_scheduler =
+        DivideUp((ConsumerWarps() + 1 + CopierWarps()) * blocks_per_sm, 4);
     return Min(255, 512 / warps_per_scheduler / 8 * 8);
   }
   // Whether the producer is a whole warpgroup, so that it can give its registers to the consumers.
   constexpr bool MovesRegisters() const {
     const bool busy = strips.IsBusy() || pairing != epilogue::Pairing::kNone;
     return consumers > 1 && blocks_per_sm == 1 &&
-           AccumulatorRegisters() > RegistersAtLaunch() / (busy ? 4 : 2);
+           AccumulatorRegisters() + OperandRegisters() > RegistersAtLaunch() / (busy ? 4 : 2);
   }
   constexpr int ProducerRegisters() const {
+    if (CopierWarps() > 0 || most_groups > 0) return consumers == 3 ? 56 : 40;
     return consumers == 3 ? 32 : AccumulatorRegisters() >= 192 ? 24 : 40;
   }
   constexpr int ConsumerRegisters() const {
@@ -91,19 +114,26 @@ struct Sm90Block {
     return ((consumers + 1) * RegistersAtLaunch() - ProducerRegisters()) / consumers / 8 * 8;
   }
   constexpr int Threads() const {
-    return consumers * kWarpgroupThreads + (MovesRegisters() ? kWarpgroupThreads : kWarpThreads);
+    return consumers * kWarpgroupThreads +
+           (MovesRegisters() ? kWarpgroupThreads : (1 + CopierWarps()) * kWarpThreads);
   }
 
-  // Shared memory, in order: stages, the epilogue's, other blocks' partial sums, barriers.
+  // Shared memory, in order: stages, the epilogue's, other blocks' partial sums, the stages'
+  // scales,
+  // the groups' ends, barriers.
   constexpr int StageBytes() const { return Left().Bytes() + Right().Bytes(); }
   constexpr int EpilogueOffset() const { return RoundUp(stages * StageBytes(), 1024); }
-  constexpr int PartialsOffset() const { return EpilogueOffset() + strips.Bytes(); }
+  constexpr int PartialsOffset() const { return RoundUp(EpilogueOffset() + strips.Bytes(), 16); }
   constexpr int StripSumBytes() const { return kStripRows * tile_columns * 4; }
   constexpr int TileSumBytes() const { return Strips() * StripSumBytes(); }
   constexpr int PartialsBytes() const {
     return DivideUp(Strips(), split_k) * (split_k - 1) * StripSumBytes();
   }
-  constexpr int PipelineBarriersOffset() const { return PartialsOffset() + PartialsBytes(); }
+  constexpr int ScalesOffset() const { return PartialsOffset() + PartialsBytes(); }
+  constexpr int GroupsOffset() const { return ScalesOffset() + stages * scales.Bytes(); }
+  constexpr int PipelineBarriersOffset() const {
+    return GroupsOffset() + (most_groups > 0 ? 8 * (most_groups + 1) : 0);
+  }
   constexpr int PartialsBarrierOffset() const {
     return PipelineBarriersOffset() + 2 * stages * kMbarrierBytes;
   }

@@ -5,9 +5,9 @@
 
 namespace hone::layout {
 
-// One wgmma multiplies this many rows, and this much of K for 16-bit elements.
+// One wgmma multiplies this many rows, and this many bytes of K.
 inline constexpr int kWgmmaRows = 64;
-inline constexpr int kWgmmaDepth = 16;
+inline constexpr int kWgmmaDepthBytes = 32;
 
 // The two strides trade roles in an unswizzled MN-major tile. A swizzled K-major one ignores the
 // leading offset, since one instruction stays within a row of an atom.

@@ -18,7 +18,7 @@ struct Traits {
 };
 
 // In the order of DType.
-constexpr std::array<Traits, 8> kTraits = {{
+constexpr std::array<Traits, 10> kTraits = {{
     {"BF16", {"bf16", "bfloat16", "bfloat", "bfp16"}},
     {"F16", {"f16", "fp16", "float16", "half"}},
     {"float", {"f32", "fp32", "float32", "float"}},
@@ -27,6 +27,8 @@ constexpr std::array<Traits, 8> kTraits = {{
     {"E5M2", {"e5m2", "bf8", "fp8_e5m2", "float8_e5m2"}},
     {"I8", {"s8", "i8", "int8", "int8_t"}},
     {"int", {"s32", "i32", "int32", "int32_t"}},
+    {"TF32", {"tf32", "tfloat32", "tensorfloat32", "tf32_t"}},
+    {"S4", {"s4", "i4", "int4", "int4_t"}},
 }};
 
 const Traits& TraitsOf(DType type) { return kTraits[static_cast<size_t>(type)]; }
@@ -40,15 +42,27 @@ absl::StatusOr<DType> ParseDType(absl::string_view text) {
     if (std::ranges::count(kTraits[i].spellings, spelling) > 0) return static_cast<DType>(i);
   }
   return InvalidArgument("unknown type ", Quoted(text),
-                         "; use bf16, f16, f32 or f64, or for an output e4m3, e5m2, s8 or s32");
+                         "; use bf16, f16, f32, f64, tf32, e4m3, e5m2, s8, s4 or s32");
 }
 
 absl::string_view Name(DType type) { return TraitsOf(type).spellings[0]; }
 
 absl::string_view SourceName(DType type) { return TraitsOf(type).source_name; }
 
-bool CanMultiply(DType type) { return type <= DType::kF64; }
+bool IsWideFloat(DType type) { return type <= DType::kF64; }
 
-DType AccumulatorType(DType type) { return type == DType::kF64 ? DType::kF64 : DType::kF32; }
+bool IsFp8(DType type) { return type == DType::kE4M3 || type == DType::kE5M2; }
+
+absl::StatusOr<DType> ParseOutputType(absl::string_view text) {
+  absl::StatusOr<DType> type = ParseDType(text);
+  if (!type.ok() || *type < DType::kTF32) return type;
+  return InvalidArgument("only A or B can be ", Name(*type), "; use ",
+                         *type == DType::kS4 ? "s8" : "f32");
+}
+
+DType AccumulatorType(DType type) {
+  if (type == DType::kS8) return DType::kS32;
+  return type == DType::kF64 ? DType::kF64 : DType::kF32;
+}
 
 }  // namespace hone

@@ -16,10 +16,14 @@ absl::string_view Name(DType type);
 // The type's name in kernel source; see kernels/device/types.cuh.
 absl::string_view SourceName(DType type);
 
-// Whether A and B may have this type. Outputs and an epilogue's tensors may have any.
-bool CanMultiply(DType type);
+// For D and an epilogue's tensors, which cannot be tf32 or s4.
+absl::StatusOr<DType> ParseOutputType(absl::string_view text);
 
-// The type that products of `type` are summed in.
+// bf16, f16, f32 or f64.
+bool IsWideFloat(DType type);
+bool IsFp8(DType type);
+
+// The type that products are summed in, when A has `type`.
 DType AccumulatorType(DType type);
 
 }  // namespace hone

@@ -3,12 +3,17 @@
 
 namespace hone {
 
-enum class DType : unsigned char { kBF16, kF16, kF32, kF64, kE4M3, kE5M2, kS8, kS32 };
+enum class DType : unsigned char { kBF16, kF16, kF32, kF64, kE4M3, kE5M2, kS8, kS32, kTF32, kS4 };
+
+// An element is what has an address. One of s4 is a byte: two values, the first in its low half.
+constexpr int ValuesInElement(DType type) { return type == DType::kS4 ? 2 : 1; }
 
 constexpr int SizeBytes(DType type) {
   if (type <= DType::kF16) return 2;
   if (type == DType::kF64) return 8;
-  return type == DType::kF32 || type == DType::kS32 ? 4 : 1;
+  return type == DType::kF32 || type == DType::kS32 || type == DType::kTF32 ? 4 : 1;
 }
+
+constexpr int ValueBits(DType type) { return 8 * SizeBytes(type) / ValuesInElement(type); }
 
 }  // namespace hone

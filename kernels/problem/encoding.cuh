@@ -82,16 +82,19 @@ void Write(From from, void* address) {
 
 }  // namespace encoding
 
+// To this and StoreElement(), an element of s4 is the s8 that has its bits.
 HONE_SHARED_BODY double LoadElement(DType type, const void* address) {
   using encoding::Read;
   switch (type) {
     case DType::kF64:
       return Read<double>(address);
     case DType::kF32:
+    case DType::kTF32:
       return Read<float>(address);
     case DType::kS32:
       return Read<int>(address);
     case DType::kS8:
+    case DType::kS4:
       return Read<signed char>(address);
     default:
       return Decode(encoding::FormatOf(type), SizeBytes(type) == 2 ? Read<unsigned short>(address)
@@ -107,10 +110,12 @@ HONE_SHARED_BODY void StoreElement(DType type, double value, void* address) {
     case DType::kF64:
       return Write<double>(value, address);
     case DType::kF32:
+    case DType::kTF32:
       return Write<float>(value, address);
     case DType::kS32:
       return Write<int>(encoding::Saturate(value, 2147483647), address);
     case DType::kS8:
+    case DType::kS4:
       return Write<signed char>(encoding::Saturate(value, 127), address);
     case DType::kE4M3:
     case DType::kE5M2:

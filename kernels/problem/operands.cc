@@ -1,40 +1,90 @@
 // The sizes of a problem's tensors.
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "kernels/problem/problem.h"
 #include "support/arithmetic.h"
 
 namespace hone {
 
+namespace {
+
+Matrix Packed(Matrix matrix) {
+  matrix.leading = std::max<int64_t>(matrix.inner(), 1);
+  return matrix;
+}
+
+void AddScales(const Problem& problem, std::vector<OperandSpec>& operands) {
+  const layout::ScaleGrids grids = GridsOf(problem.a.type, problem.scaling);
+  const auto blocks_of_k = [&problem](const layout::ScaleGrid& grid) {
+    return grid.depth == 0 ? 1 : DivideUp(problem.k(), grid.depth);
+  };
+  const auto add_of_b = [&](const char* name, DType type, const layout::ScaleGrid& grid) {
+    if (!grid.Exists()) return;
+    operands.push_back(
+        {name,
+         Packed({type, blocks_of_k(grid), DivideUp(problem.n(), grid.lines), grid.k_contiguous}),
+         problem.matrices()});
+  };
+  if (grids.a.Exists()) {
+    operands.push_back({kScaleOfA,
+                        Packed({DType::kF32, problem.a.rows, blocks_of_k(grids.a), true}),
+                        problem.batch});
+  }
+  add_of_b(kScaleOfB, DType::kF32, grids.b);
+  add_of_b(kZeroOfB, DType::kS8, grids.zero);
+}
+
+void AddIndices(const Problem& problem, std::vector<OperandSpec>& operands) {
+  if (problem.is_grouped())
+    operands.push_back({kGroupEnds, Packed({DType::kS32, 1, problem.groups})});
+  if (problem.gathers) operands.push_back({kRowsOfA, Packed({DType::kS32, 1, problem.m()})});
+  if (problem.scatters) operands.push_back({kRowsOfD, Packed({DType::kS32, 1, problem.m()})});
+}
+
+int64_t BatchOf(const Problem& problem, const epilogue::Tensor& tensor) {
+  return tensor.port.per_batch ? problem.matrices() : 1;
+}
+
+}  // namespace
+
 Matrix MatrixOf(const Problem& problem, const epilogue::Tensor& tensor) {
   const epilogue::Port& port = tensor.port;
   if (port.tensor == 0) return problem.d;
+  const int64_t height = port.row_map == epilogue::RowMap::kOfA ? problem.a.rows : problem.m();
   const int64_t width = tensor.full_width ? problem.n() : problem.d.columns;
   Matrix matrix = {.type = port.type,
-                   .rows = port.HasRows() ? problem.m() : 1,
+                   .rows = port.HasRows() ? height : 1,
                    .columns = port.HasColumns() ? DivideUp(width, port.block_columns) : 1,
                    .column_major = port.column_major || port.shape == epilogue::Shape::kPerRow,
                    .leading = problem.d.leading};
-  if (tensor.name != "C" || matrix != problem.d || port.shape != epilogue::Shape::kMatrix) {
-    matrix.leading = std::max<int64_t>(matrix.inner(), 1);
-  }
-  return matrix;
+  const bool could_be_d =
+      tensor.name == "C" && matrix == problem.d && port.shape == epilogue::Shape::kMatrix;
+  return could_be_d ? matrix : Packed(matrix);
 }
 
 std::vector<OperandSpec> OperandsOf(const Problem& problem) {
   std::vector<OperandSpec> operands = {{"A", problem.a, problem.batch},
-                                       {"B", problem.b, problem.batch}};
+                                       {"B", problem.b, problem.matrices()}};
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     operands.push_back({.name = tensor.name,
                         .matrix = MatrixOf(problem, tensor),
-                        .batch = tensor.port.per_batch ? problem.batch : 1,
+                        .batch = BatchOf(problem, tensor),
                         .is_output = tensor.is_output()});
   }
+  AddScales(problem, operands);
+  AddIndices(problem, operands);
   for (OperandSpec& operand : operands) {
     operand.align_bytes = std::max(problem.align_bytes, SizeBytes(operand.matrix.type));
   }
   return operands;
+}
+
+int OperandIndex(const Problem& problem, absl::string_view name) {
+  const std::vector<OperandSpec> operands = OperandsOf(problem);
+  const auto found = std::ranges::find(operands, name, &OperandSpec::name);
+  return found == operands.end() ? 0 : static_cast<int>(found - operands.begin());
 }
 
 double Flops(const Problem& problem) {
@@ -46,10 +96,16 @@ double TrafficBytes(const Problem& problem) {
   const auto bytes_of = [](const Matrix& each) {
     return each.rows * each.columns * SizeBytes(each.type);
   };
-  int64_t bytes = (bytes_of(problem.a) + bytes_of(problem.b)) * problem.batch;
+  const int64_t used_of_b =
+      problem.is_grouped() ? std::min(problem.groups, problem.m()) : problem.batch;
+  int64_t bytes = bytes_of(problem.a) * problem.batch + bytes_of(problem.b) * used_of_b;
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
-    bytes += bytes_of(MatrixOf(problem, tensor)) * (tensor.port.per_batch ? problem.batch : 1);
+    bytes += bytes_of(MatrixOf(problem, tensor)) * BatchOf(problem, tensor);
   }
+  std::vector<OperandSpec> scales;
+  AddScales(problem, scales);
+  for (const OperandSpec& each : scales)
+    bytes += bytes_of(each.matrix) * std::min(each.batch, used_of_b);
   return static_cast<double>(bytes);
 }
 
@@ -58,7 +114,9 @@ double RooflineUs(const Problem& problem) {
   constexpr double kBytesPerUs = 2.5e6;
   constexpr double kTensorFlopsPerUs = 6e8;
   constexpr double kPlainFlopsPerUs = 5e7;
-  const double flops_per_us = SizeBytes(problem.a.type) <= 2 ? kTensorFlopsPerUs : kPlainFlopsPerUs;
+  const bool is_plain_fma = problem.a.type == DType::kF32 || problem.a.type == DType::kF64;
+  const double flops_per_us =
+      is_plain_fma ? kPlainFlopsPerUs : kTensorFlopsPerUs * 2 / SizeBytes(problem.a.type);
   return kLaunchUs + std::max(Flops(problem) / flops_per_us, TrafficBytes(problem) / kBytesPerUs);
 }
 

@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "hone/v1/problem.pb.h"
+#include "kernels/problem/full_epilogue.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -33,15 +34,18 @@ std::string LayoutLetters(const Problem& problem) {
 }
 
 absl::Status SetSizes(const v1::Problem& message, Problem& problem) {
-  const std::array<std::pair<absl::string_view, int32_t>, 9> sizes = {{{"m", message.m()},
-                                                                       {"min_m", message.min_m()},
-                                                                       {"n", message.n()},
-                                                                       {"k", message.k()},
-                                                                       {"batch", message.batch()},
-                                                                       {"lda", message.lda()},
-                                                                       {"ldb", message.ldb()},
-                                                                       {"ldd", message.ldd()},
-                                                                       {"align", message.align()}}};
+  const std::array<std::pair<absl::string_view, int32_t>, 11> sizes = {
+      {{"m", message.m()},
+       {"groups", message.groups()},
+       {"gather", message.gather()},
+       {"min_m", message.min_m()},
+       {"n", message.n()},
+       {"k", message.k()},
+       {"batch", message.batch()},
+       {"lda", message.lda()},
+       {"ldb", message.ldb()},
+       {"ldd", message.ldd()},
+       {"align", message.align()}}};
   for (const auto& [field, size] : sizes) {
     if (size < 0) return InvalidArgument(field, ": ", size, " is negative; use 0 or more");
   }
@@ -56,23 +60,66 @@ absl::Status SetSizes(const v1::Problem& message, Problem& problem) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<DType> TypeOr(absl::string_view field, absl::string_view text, DType fallback) {
+// Reads a field that takes one of two words: true for `other`, false for `usual` or nothing.
+absl::StatusOr<bool> IsOtherWord(absl::string_view field, absl::string_view text,
+                                 absl::string_view usual, absl::string_view other) {
+  const std::string word = Normalized(text);
+  if (word.empty() || word == usual || word == other) return word == other;
+  return InvalidArgument(field, ": unknown mode ", Quoted(text), "; use ", usual, " or ", other);
+}
+
+absl::StatusOr<DType> TypeOr(absl::string_view field, absl::string_view text, DType fallback,
+                             decltype(ParseDType)* parse = ParseDType) {
   if (text.empty()) return fallback;
-  absl::StatusOr<DType> type = ParseDType(text);
+  absl::StatusOr<DType> type = parse(text);
   return type.ok() ? type : WithContext(type.status(), field);
 }
 
 absl::Status SetTypes(const v1::Problem& message, Problem& problem) {
   HONE_ASSIGN_OR_RETURN(problem.a.type, TypeOr("a_dtype", message.a_dtype(), DType::kBF16));
   HONE_ASSIGN_OR_RETURN(problem.b.type, TypeOr("b_dtype", message.b_dtype(), problem.a.type));
-  if (!CanMultiply(problem.a.type)) {
-    return InvalidArgument("a_dtype: no kernel multiplies ", Name(problem.a.type),
-                           "; use bf16, f16, f32 or f64");
+  HONE_ASSIGN_OR_RETURN(problem.scaling, ParseScaling(message.scaling()));
+  HONE_ASSIGN_OR_RETURN(problem.scaling.has_zeros,
+                        IsOtherWord("zero_points", message.zero_points(), "off", "on"));
+  return CheckOperandTypes(problem.a.type, problem.b.type, problem.scaling);
+}
+
+absl::Status SetGroups(const v1::Problem& message, Problem& problem) {
+  problem.groups = message.groups();
+  problem.gathers = message.gather() > 0;
+  if (problem.gathers) problem.a.rows = message.gather();
+  HONE_ASSIGN_OR_RETURN(problem.skewed, IsOtherWord("spread", message.spread(), "even", "skewed"));
+  HONE_ASSIGN_OR_RETURN(problem.scatters, IsOtherWord("scatter", message.scatter(), "off", "on"));
+  if (!problem.is_grouped()) {
+    if (!problem.skewed && !problem.gathers && !problem.scatters) return absl::OkStatus();
+    return InvalidArgument(problem.skewed    ? "spread"
+                           : problem.gathers ? "gather"
+                                             : "scatter",
+                           ": it needs groups; give 1 or more");
   }
-  if (problem.b.type != problem.a.type) {
-    return InvalidArgument("b_dtype: no kernel multiplies ", Name(problem.a.type), " by ",
-                           Name(problem.b.type), "; give A and B one type");
+  if (problem.groups > kMostGroups) {
+    return InvalidArgument("groups: ", problem.groups, " are too many; use up to ", kMostGroups);
   }
+  if (problem.batch > 1)
+    return InvalidArgument("batch: groups cannot be batched; give only one of the two");
+  if (problem.a.column_major || problem.d.column_major) {
+    return InvalidArgument(
+        "layout: groups are runs of rows, so A and D are row-major; use rcr or rrr");
+  }
+  return absl::OkStatus();
+}
+
+// From values to bytes.
+absl::Status PackPairs(Matrix& b) {
+  if (b.type != DType::kS4) return absl::OkStatus();
+  if (!b.column_major)
+    return InvalidArgument("layout: s4 is packed along K, so B is column-major; use rcr");
+  for (const auto& [field, size] : {std::pair("k", b.rows), {"ldb", b.rows == 0 ? 0 : b.leading}}) {
+    if (size % 2 != 0)
+      return InvalidArgument(field, ": ", size, " is odd, and two values of s4 share a byte");
+  }
+  b.rows /= 2;
+  b.leading = DivideUp(b.leading, 2);
   return absl::OkStatus();
 }
 
@@ -90,17 +137,37 @@ absl::StatusOr<SharedGraph> GraphOf(const std::string& text, const epilogue::Con
   return last.emplace(Parsed{text, context, SharedGraph(*std::move(graph))}).graph;
 }
 
+absl::Status CheckNames(const Problem& problem) {
+  if (problem.scaling.mode == Scaling::kNone && !problem.is_grouped()) return absl::OkStatus();
+  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
+    for (const char* name : {kScaleOfA, kScaleOfB, kZeroOfB, kGroupEnds, kRowsOfA, kRowsOfD}) {
+      if (tensor.name != name) continue;
+      return InvalidArgument("epilogue: ", name,
+                             " is a name of the problem's own scales and indices, which it applies "
+                             "itself; rename the tensor");
+    }
+  }
+  return absl::OkStatus();
+}
+
 // It settles D's type and width too.
 absl::Status SetEpilogue(const v1::Problem& message, Problem& problem) {
-  epilogue::Context context = {.operand_type = problem.a.type,
+  epilogue::Context context = {.operand_type = UsualOutputType(problem),
                                .d_column_major = problem.d.column_major};
   if (!message.out_dtype().empty()) {
-    HONE_ASSIGN_OR_RETURN(context.d_type, TypeOr("out_dtype", message.out_dtype(), problem.a.type));
+    HONE_ASSIGN_OR_RETURN(
+        context.d_type, TypeOr("out_dtype", message.out_dtype(), problem.a.type, ParseOutputType));
   }
   HONE_ASSIGN_OR_RETURN(problem.epilogue, GraphOf(message.epilogue(), context));
+  HONE_RETURN_IF_ERROR(CheckNames(problem));
+  if (problem.scaling.follows_the_sum() || problem.is_grouped()) {
+    absl::StatusOr<epilogue::Graph> full = FullEpilogue(problem, *problem.epilogue);
+    HONE_RETURN_IF_ERROR(WithContext(full.status(), "epilogue"));
+    problem.epilogue = SharedGraph(*std::move(full));
+  }
   const SharedGraph& graph = problem.epilogue;
   problem.d.type = graph->tensors[0].port.type;
-  if (AccumulatorType(problem.d.type) != AccumulatorType(problem.a.type)) {
+  if ((problem.d.type == DType::kF64) != (problem.a.type == DType::kF64)) {
     return InvalidArgument("out_dtype: no kernel stores a product of ", Name(problem.a.type),
                            " as ", Name(problem.d.type), "; use f64 for all operands or for none");
   }
@@ -151,14 +218,6 @@ absl::Status SetAlignment(int bytes, Problem& problem) {
   return absl::OkStatus();
 }
 
-// Reads a field that takes one of two words: true for `other`, false for `usual` or nothing.
-absl::StatusOr<bool> IsOtherWord(absl::string_view field, absl::string_view text,
-                                 absl::string_view usual, absl::string_view other) {
-  const std::string word = Normalized(text);
-  if (word.empty() || word == usual || word == other) return word == other;
-  return InvalidArgument(field, ": unknown mode ", Quoted(text), "; use ", usual, " or ", other);
-}
-
 absl::Status SetNumerics(absl::string_view text, Problem& problem) {
   const std::string given = Normalized(text);
   const auto* const word = given.empty() ? kNumerics.begin() : std::ranges::find(kNumerics, given);
@@ -191,20 +250,12 @@ absl::Status SetModes(const v1::Problem& message, Problem& problem) {
   return absl::OkStatus();
 }
 
-absl::Status CheckHasKernels(const v1::Problem& message) {
-  if (const std::string scaling = Normalized(message.scaling());
-      !scaling.empty() && scaling != "none") {
-    return InvalidArgument("scaling: no kernel takes operands scaled by ", Quoted(scaling));
-  }
-  if (message.groups() != 0) return InvalidArgument("groups: no kernel takes groups of rows");
-  return absl::OkStatus();
-}
-
 absl::Status CheckEpilogueSizes(const Problem& problem) {
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     Matrix matrix = MatrixOf(problem, tensor);
-    HONE_RETURN_IF_ERROR(
-        SetLeading("epilogue", tensor.name, matrix.leading, problem.batch, matrix));
+    HONE_RETURN_IF_ERROR(SetLeading("epilogue", tensor.name, matrix.leading,
+                                    tensor.port.HasRows() ? problem.batch : problem.matrices(),
+                                    matrix));
   }
   return absl::OkStatus();
 }
@@ -219,16 +270,16 @@ SharedGraph::SharedGraph() {
 SharedGraph::SharedGraph(epilogue::Graph graph)
     : graph_(std::make_shared<const epilogue::Graph>(std::move(graph))) {}
 
-Problem BareProblem(const Problem& problem, DType type, bool column_major) {
-  Problem bare = problem;
-  bare.d = {type, problem.m(), problem.n(), column_major};
-  bare.d.leading = PackedLeading(bare.d);
-  bare.epilogue = SharedGraph(epilogue::Parse("", {problem.a.type, type, column_major}).value());
-  return bare;
+DType UsualOutputType(const Problem& problem) {
+  const DType a = problem.a.type;
+  if (a == DType::kTF32) return DType::kF32;
+  if (a == DType::kS8 && problem.scaling.mode == Scaling::kNone) return DType::kS32;
+  return IsWideFloat(a) ? a : DType::kBF16;
 }
 
 Problem WithM(Problem problem, int64_t m) {
-  problem.a.rows = problem.d.rows = m;
+  if (!problem.gathers) problem.a.rows = m;
+  problem.d.rows = m;
   problem.min_m = 0;
   return problem;
 }
@@ -237,14 +288,17 @@ absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
   Problem problem;
   HONE_RETURN_IF_ERROR(SetSizes(message, problem));
   HONE_RETURN_IF_ERROR(SetTypes(message, problem));
-  HONE_RETURN_IF_ERROR(CheckHasKernels(message));
+
   HONE_RETURN_IF_ERROR(SetLayout(message.layout(), problem));
+  HONE_RETURN_IF_ERROR(SetGroups(message, problem));
   HONE_RETURN_IF_ERROR(SetEpilogue(message, problem));
   HONE_RETURN_IF_ERROR(SetLeading("lda", "A", message.lda(), problem.batch, problem.a));
-  HONE_RETURN_IF_ERROR(SetLeading("ldb", "B", message.ldb(), problem.batch, problem.b));
+  HONE_RETURN_IF_ERROR(SetLeading("ldb", "B", message.ldb(), problem.matrices(), problem.b));
+  HONE_RETURN_IF_ERROR(PackPairs(problem.b));
   HONE_RETURN_IF_ERROR(SetLeading("ldd", "D", message.ldd(), problem.batch, problem.d));
   HONE_RETURN_IF_ERROR(SetAlignment(message.align(), problem));
   HONE_RETURN_IF_ERROR(CheckEpilogueSizes(problem));
+
   HONE_RETURN_IF_ERROR(SetModes(message, problem));
   return problem;
 }
@@ -261,7 +315,7 @@ v1::Problem ToProto(const Problem& problem) {
   message.set_out_dtype(std::string(Name(problem.d.type)));
   message.set_layout(LayoutLetters(problem));
   message.set_lda(static_cast<int32_t>(problem.a.leading));
-  message.set_ldb(static_cast<int32_t>(problem.b.leading));
+  message.set_ldb(static_cast<int32_t>(problem.b.leading * ValuesInElement(problem.b.type)));
   message.set_ldd(static_cast<int32_t>(problem.d.leading));
   message.set_align(problem.align_bytes);
   message.set_epilogue(problem.epilogue->text);
@@ -269,6 +323,12 @@ v1::Problem ToProto(const Problem& problem) {
   message.set_overlap(problem.may_overlap ? "on" : "off");
   message.set_constant(problem.constant_b ? "b" : "none");
   message.set_cache(problem.warm_cache ? "warm" : "cold");
+  message.set_scaling(ToString(problem.scaling));
+  if (problem.scaling.has_zeros) message.set_zero_points("on");
+  message.set_groups(static_cast<int32_t>(problem.groups));
+  if (problem.is_grouped()) message.set_spread(problem.skewed ? "skewed" : "even");
+  if (problem.gathers) message.set_gather(static_cast<int32_t>(problem.a.rows));
+  if (problem.scatters) message.set_scatter("on");
   return message;
 }
 
@@ -311,15 +371,25 @@ std::string ToString(const Problem& problem) {
   const auto add = [&text](absl::string_view flag, const auto& value, const auto& usual) {
     if (value != usual) absl::StrAppend(&text, " --", flag, " ", value);
   };
-  add("dtype", Name(problem.a.type), Name(DType::kBF16));
-  add("out-dtype", Name(problem.d.type), Name(problem.a.type));
+  const bool one_type = problem.a.type == problem.b.type;
+  add("dtype",
+      absl::StrCat(Name(problem.a.type), one_type ? "" : ",", one_type ? "" : Name(problem.b.type)),
+      Name(DType::kBF16));
+  add("out-dtype", Name(problem.d.type), Name(UsualOutputType(problem)));
+  add("scaling", ToString(problem.scaling), "");
+  if (problem.scaling.has_zeros) text += " --zero-points on";
   add("layout", LayoutLetters(problem), kDefaultLayout);
   add("batch", problem.batch, 1);
+  add("groups", problem.groups, 0);
+  if (problem.skewed) text += " --spread skewed";
+  add("gather", problem.gathers ? problem.a.rows : 0, 0);
+  if (problem.scatters) text += " --scatter on";
   add("lda", problem.a.leading, PackedLeading(problem.a));
-  add("ldb", problem.b.leading, PackedLeading(problem.b));
+  const int values = ValuesInElement(problem.b.type);
+  add("ldb", problem.b.leading * values, PackedLeading(problem.b) * values);
   add("ldd", problem.d.leading, PackedLeading(problem.d));
   add("align", problem.align_bytes, kMostAlignBytes);
-  if (!problem.epilogue->is_plain())
+  if (!problem.epilogue->text.empty())
     absl::StrAppend(&text, " --epilogue '", problem.epilogue->text, "'");
   add("numerics", kNumerics.at(static_cast<size_t>(problem.numerics)), kNumerics[0]);
   if (problem.warm_cache) text += " --cache warm";

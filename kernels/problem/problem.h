@@ -10,6 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "kernels/epilogue/graph.h"
 #include "kernels/problem/dtype.h"
+#include "kernels/problem/scaling.h"
 
 namespace hone {
 namespace v1 {
@@ -56,24 +57,36 @@ class SharedGraph {
 
 // A valid problem with every default filled in. Made by ProblemFromProto.
 struct Problem {
-  Matrix a;  // M x K
-  Matrix b;  // K x N
-  Matrix d;  // M x N, or M x N/2 if the epilogue pairs columns.
-  SharedGraph epilogue;
+  Matrix a;              // M x K, unless its rows are gathered.
+  Matrix b;              // K x N, in elements: K/2 x N for s4.
+  Matrix d;              // M x N, or M x N/2 if the epilogue pairs columns.
+  SharedGraph epilogue;  // With the scales of tensors and rows, and the rows' indices.
+  Scaling scaling;
   int64_t batch = 1;
   int64_t min_m = 0;  // If not zero, one kernel is wanted for every M from this to m().
+  int64_t groups = 0;
+  bool skewed = false;
+  bool gathers = false;
+  bool scatters = false;
   int align_bytes = 256;
   Numerics numerics = Numerics::kReproducible;
   bool warm_cache = false;
   bool may_overlap = false;
   bool constant_b = false;
 
-  int64_t m() const { return a.rows; }
+  int64_t m() const { return d.rows; }
   int64_t n() const { return b.columns; }
   int64_t k() const { return a.columns; }
   bool is_range() const { return min_m > 0; }
-  // Whether D is the product itself, in a type that a product can have.
-  bool is_plain() const { return epilogue->is_plain() && CanMultiply(d.type); }
+  bool is_grouped() const { return groups > 0; }
+  // The matrices of B.
+  int64_t matrices() const { return is_grouped() ? groups : batch; }
+  bool has_quantised_weights() const { return ValueBits(b.type) < ValueBits(a.type); }
+  bool sums_integers() const { return a.type == DType::kS8; }
+  // Whether D is a product of floats itself, in 16 bits or more, with its rows in order.
+  bool is_plain() const {
+    return epilogue->is_plain() && IsWideFloat(d.type) && !sums_integers() && !scatters;
+  }
   bool operator==(const Problem&) const = default;
 };
 
@@ -86,20 +99,34 @@ struct OperandSpec {
   bool is_output = false;
 };
 
-// A, B, D, and then the epilogue's other tensors.
+// The operands that scales and groups bring; docs/types.md has their shapes.
+inline constexpr const char* kScaleOfA = "a_scale";
+inline constexpr const char* kScaleOfB = "b_scale";
+inline constexpr const char* kZeroOfB = "b_zero";
+inline constexpr const char* kGroupEnds = "offsets";
+inline constexpr const char* kRowsOfA = "a_rows";
+inline constexpr const char* kRowsOfD = "d_rows";
+inline constexpr int kMostFurtherOperands = 6;
+
+// A, B, D, the epilogue's other tensors, and then further scales and indices.
 std::vector<OperandSpec> OperandsOf(const Problem& problem);
+
+// Its position among those. Zero if the problem has no such operand.
+int OperandIndex(const Problem& problem, absl::string_view name);
+
+// D's type, if nothing says otherwise.
+DType UsualOutputType(const Problem& problem);
 
 // One of the epilogue's tensors. It is packed, but for D, and for a C that could be D.
 Matrix MatrixOf(const Problem& problem, const epilogue::Tensor& tensor);
-
-// The same product with no epilogue, stored as `type`: packed.
-Problem BareProblem(const Problem& problem, DType type, bool column_major);
 
 // The same problem and leading dimensions at one M.
 Problem WithM(Problem problem, int64_t m);
 
 // No operand may span more than this, so sums of sizes cannot overflow.
 inline constexpr int64_t kMostOperandBytes = int64_t{1} << 46;
+
+inline constexpr int kMostGroups = 4096;
 
 // Checks a problem and fills in its defaults. An error names the field and the fix.
 absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message);

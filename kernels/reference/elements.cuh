@@ -48,7 +48,7 @@ template <typename Real = double>
 inline Real Decode(Type type, Bits bits) {
   if (type == Type::kF64) return static_cast<Real>(BitCast<double>(bits));
   const auto low = static_cast<unsigned>(bits);
-  if (type == Type::kF32) return BitCast<float>(low);
+  if (type == Type::kF32 || type == Type::kTF32) return BitCast<float>(low);
   if (type == Type::kF16) return WidenF16(low);
   return type == Type::kBF16 ? WidenBF16(low) : static_cast<Real>(LoadElement(type, &bits));
 }
@@ -59,6 +59,8 @@ inline Bits Encode(Type type, double value) {
   if (type == Type::kF64) return BitCast<Bits>(value);
   const auto single = static_cast<float>(value);
   if (type == Type::kF32) return BitCast<unsigned>(single);
+  // Exact in tf32, however a kernel drops the other bits.
+  if (type == Type::kTF32) return BitCast<unsigned>(single) >> 13 << 13;
   if (type == Type::kF16) return NarrowF16(single);
   if (type == Type::kBF16) return NarrowBF16(single);
   Bits bits = 0;

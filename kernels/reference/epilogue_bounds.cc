@@ -31,15 +31,19 @@ void KeepNodesOf(const epilogue::Graph& graph, int last, Evaluation& evaluation)
 
 absl::Status EvaluateEpilogue(Reference& reference, Driver& driver, const epilogue::Graph& graph,
                               double alpha, double beta, const reference::Bounds& acc,
-                              std::span<const reference::Bounds> tensors) {
+                              std::span<const reference::Bounds> tensors, RowOrigins rows) {
   Evaluation evaluation = {.precision = graph.precision,
                            .pairing = graph.pairing,
                            .alpha = alpha,
                            .beta = beta,
-                           .acc = acc};
+                           .acc = acc,
+                           .row_groups = rows.groups,
+                           .row_sources = rows.sources};
   std::ranges::copy(tensors, evaluation.tensors);
   for (const epilogue::Tensor& tensor : graph.tensors) {
     evaluation.block_columns[tensor.port.tensor] = tensor.port.block_columns;
+    if (tensor.port.row_map == epilogue::RowMap::kOfA)
+      evaluation.tensor_along_a = tensor.port.tensor;
   }
   for (int phase = 0; phase < graph.phases; ++phase) {
     for (const epilogue::Tensor& tensor : graph.tensors) {

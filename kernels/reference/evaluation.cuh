@@ -34,6 +34,10 @@ struct Evaluation {
   // An input has only `low`. An output has its bounds, once they have been worked out.
   Bounds tensors[epilogue::kMostTensors];
   int block_columns[epilogue::kMostTensors];
+  // With groups, an s32 for each row of D: its group, and its row of A. Else null.
+  Bits row_groups;
+  Bits row_sources;
+  int tensor_along_a;  // The one whose rows are A's, if any is. Else zero.
   epilogue::Port output;
   Bits pieces_address;  // Room for elements() * pieces() of Piece, if there is more than one each.
 
@@ -52,6 +56,10 @@ struct Evaluation {
     const View& view = target();
     return {element / view.columns / view.rows, element / view.columns % view.rows,
             element % view.columns};
+  }
+
+  Index BatchOf(Place in_d) const {
+    return row_groups == 0 ? in_d.batch : RowThrough(row_groups, in_d.row);
   }
 
   Arithmetic arithmetic() const {
@@ -76,6 +84,9 @@ HONE_SHARED_BODY Interval Leaf(const Evaluation& evaluation, const Node& node, P
         {place.batch, place.row, place.column / evaluation.block_columns[node.tensor]});
   }
   const View& view = tensor.low;
+  place.batch = evaluation.BatchOf(place);
+  if (node.tensor == evaluation.tensor_along_a)
+    place.row = RowThrough(evaluation.row_sources, place.row);
   return Point(view.Load({view.batches == 1 ? 0 : place.batch, view.rows == 1 ? 0 : place.row,
                           view.columns == 1 ? 0 : place.column}));
 }
@@ -134,8 +145,9 @@ inline Interval ValueAt(const Evaluation& evaluation, Place place) {
                     ? Leaf(evaluation, node, place)
                     : Operation(evaluation, node, values[node.inputs[0]], values[node.inputs[1]],
                                 values[node.inputs[2]]);
-    // A stored value that is read again is converted to the arithmetic's type.
-    if (node.op == Op::kRound || node.op == Op::kInput || node.op == Op::kBlock) {
+    // A stored value that is read again, or an integer sum, is converted to the arithmetic's type.
+    if (node.op == Op::kRound || node.op == Op::kInput || node.op == Op::kBlock ||
+        node.op == Op::kAcc) {
       if (evaluation.precision != epilogue::Precision::kDouble) {
         values[i] = StoredAs(Type::kF32, values[i]);
       }
@@ -195,8 +207,10 @@ inline void EvaluatePiece(const Evaluation& evaluation, Index item) {
   const Index columns = evaluation.term_columns();
   Piece piece = NoTerms(reducer);
   for (Index i = item / evaluation.elements(); i < evaluation.terms(); i += evaluation.pieces()) {
-    const Place at = {place.batch, place.row + i / columns, place.column * columns + i % columns};
+    const Place at = {evaluation.row_groups == 0 ? place.batch : 0, place.row + i / columns,
+                      place.column * columns + i % columns};
     if (at.column >= evaluation.tensors[0].low.columns) break;
+    if (!evaluation.output.HasRows() && evaluation.BatchOf(at) != place.batch) continue;
     piece = Joined(reducer, piece, Term(reducer, ValueAt<most_nodes>(evaluation, at)));
   }
   if (evaluation.pieces() == 1) return StoreResult(evaluation, element, piece);

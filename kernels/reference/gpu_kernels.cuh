@@ -43,8 +43,8 @@ inline void MultiplyTile(const Product& product, Place corner) {
   Sums<Real> sums = {};
   for (Index k = 0; k < product.a.columns; k += kChunk) {
     for (int i = threadIdx.x; i < kTile * kChunk; i += kThreads) {
-      LoadPanelElement(product.a, {corner.batch, corner.row, k}, i, a);
-      LoadPanelElement(product.b.Transposed(), {corner.batch, corner.column, k}, i, b);
+      LoadPanelElement<true>(product, {corner.batch, corner.row, k}, i, a);
+      LoadPanelElement<false>(product, {corner.batch, corner.column, k}, i, b);
     }
     __syncthreads();
     AddChunk(a, b, row, column, sums);

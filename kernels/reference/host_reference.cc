@@ -35,17 +35,17 @@ void AddChunk(const Panel<Real>& a, const Panel<Real>& b, int row, RowSums<Real>
 
 template <typename Real>
 void MultiplyTile(const Product& product, Place corner) {
-  const auto rows = static_cast<int>(std::min<Index>(kTile, product.a.rows - corner.row));
-  const View b_transposed = product.b.Transposed();
+  const auto rows = static_cast<int>(std::min<Index>(kTile, product.rows() - corner.row));
+
   Panel<Real> a;
   Panel<Real> b;
   std::array<RowSums<Real>, kTile> sums{};
   for (Index k = 0; k < product.a.columns; k += kChunk) {
     for (int i = 0; i < kTile * kChunk; ++i) {
-      LoadPanelElement(product.a, {corner.batch, corner.row, k}, i, a);
+      LoadPanelElement<true>(product, {corner.batch, corner.row, k}, i, a);
     }
     for (int i = 0; i < kTile * kChunk; ++i) {
-      LoadPanelElement(b_transposed, {corner.batch, corner.column, k}, i, b);
+      LoadPanelElement<false>(product, {corner.batch, corner.column, k}, i, b);
     }
     for (int row = 0; row < rows; ++row) AddChunk(a, b, row, sums[row]);
   }

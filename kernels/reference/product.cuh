@@ -12,13 +12,38 @@ namespace hone::reference {
 inline constexpr int kTile = 64;
 inline constexpr int kChunk = 32;
 
+// One number for each block of a factor: `view`'s rows follow its lines, and its columns K.
+struct Blocks {
+  View view;  // With no address if there are none.
+  Index lines;
+  Index depth;
+
+  double Load(Place place, double otherwise) const {
+    return view.address == 0 ? otherwise
+                             : view.Load({place.batch, place.row / lines, place.column / depth});
+  }
+};
+
+// The part of a grouped product that one matrix of B makes.
+struct Group {
+  Index number;
+  Index rows;
+  Bits a_rows;  // An s32 for each of its rows. Null if the product has no groups.
+  Bits d_rows;
+};
+
 struct Product {
   View a;
   View b;
   double tolerance;  // An accumulator may be off by this times the sum of |a * b|.
   Bounds d;          // Of D, or of the accumulators that an epilogue starts from.
+  Blocks a_scales = {};
+  Blocks b_scales = {};
+  Blocks b_zeros = {};
+  Group group = {};
 
-  Index tile_rows() const { return (a.rows + kTile - 1) / kTile; }
+  Index rows() const { return group.a_rows == 0 ? a.rows : group.rows; }
+  Index tile_rows() const { return (rows() + kTile - 1) / kTile; }
   Index tile_columns() const { return (b.columns + kTile - 1) / kTile; }
   Index tiles() const { return a.batches * tile_rows() * tile_columns(); }
 
@@ -28,25 +53,48 @@ struct Product {
   }
 };
 
+// Of A, or of B's transpose, with its scale and zero point.
+HONE_SHARED_BODY double ScaledValue(const Product& product, bool of_a, Place place) {
+  if (of_a) {
+    place.row = RowThrough(product.group.a_rows, place.row);
+    return product.a.Load(place) * product.a_scales.Load(place, 1);
+  }
+  place.batch += product.group.number;
+  const int values = ValuesInElement(product.b.type);
+  double value = product.b.Load({place.batch, place.column / values, place.row});
+  if (values == 2) {
+    const int half = static_cast<int>(value + 256) / (place.column % 2 == 0 ? 1 : 16) % 16;
+    value = half < 8 ? half : half - 16;
+  }
+  return (value - product.b_zeros.Load(place, 0)) * product.b_scales.Load(place, 1);
+}
+
 // A chunk of A's rows or of B's columns. The padding spreads a column over the banks.
 template <typename Real>
 struct alignas(16) Panel {
   Real at[kChunk][kTile + 4];
 };
 
-// Loads element `i` of a panel, counting in the order of memory. K runs along `view`'s columns.
-template <typename Real>
-inline void LoadPanelElement(const View& view, Place corner, int i, Panel<Real>& panel) {
+// Loads element `i` of a panel of A or of B's transpose, counting in the order of memory.
+template <bool of_a, typename Real>
+inline void LoadPanelElement(const Product& product, Place corner, int i, Panel<Real>& panel) {
+  const View view = of_a ? product.a : product.b.Transposed();
   const int row = view.column_major ? i % kTile : i / kChunk;
   const int k = view.column_major ? i / kTile : i % kChunk;
   const Place place{corner.batch, corner.row + row, corner.column + k};
-  const bool inside = place.row < view.rows && place.column < view.columns;
-  panel.at[k][row] =
-      inside ? Decode<Real>(view.type, LoadBits(view.type, view.address, view.Offset(place))) : 0;
+  if (place.row >= (of_a ? product.rows() : view.rows) || place.column >= product.a.columns) {
+    panel.at[k][row] = 0;
+  } else if (SizeBytes(view.type) == 1 || product.group.a_rows != 0) {
+    panel.at[k][row] = static_cast<Real>(ScaledValue(product, of_a, place));
+  } else {
+    panel.at[k][row] =
+        Decode<Real>(view.type, LoadBits(view.type, view.address, view.Offset(place)));
+  }
 }
 
 HONE_SHARED_BODY void Finish(const Product& product, Place place, double sum, double magnitude) {
-  if (place.row >= product.a.rows || place.column >= product.b.columns) return;
+  if (place.row >= product.rows() || place.column >= product.b.columns) return;
+  place.row = RowThrough(product.group.d_rows, place.row);
   const double error = product.tolerance * magnitude;
   product.d.low.Store(place, sum - error);
   product.d.high.Store(place, sum + error);

@@ -20,8 +20,7 @@ struct Sweep {
   Role role;
   int seed;
 
-  // For an output.
-  Bounds bounds;
+  Bounds bounds;  // For an output. Indices are a copy of `low`.
 };
 
 // The offsets at which a check failed.
@@ -36,8 +35,8 @@ inline constexpr Faults kNoFaults = {0, 0x7fff'ffff'ffff'ffff};
 inline Bits InputBits(const Sweep& sweep, Index offset) {
   const View& view = sweep.view;
   if (!view.Holds(offset)) return Repeated(view.type, sweep.poison);
-  if (sweep.data == Data::kRandom) return Encode(view.type, RandomValue(sweep.seed, offset));
-  return Encode(view.type, IntegerValue(sweep.seed, sweep.role, view, view.PlaceOf(offset)));
+  if (sweep.role == Role::kIndices) return LoadBits(view.type, sweep.bounds.low.address, offset);
+  return TestBits(sweep.data, sweep.seed, sweep.role, view, offset);
 }
 
 inline bool OutputIsRight(const Sweep& sweep, Index offset) {

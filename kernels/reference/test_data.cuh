@@ -8,7 +8,12 @@ namespace hone::reference {
 
 enum class Data : int { kIntegers, kRandom };
 
-enum class Role : int { kLeft, kRight, kOfEpilogue };
+enum class Role : int {
+  kLeft,
+  kRight,
+  kOfEpilogue,  // Scales and zero points too.
+  kIndices,     // Made by the host.
+};
 
 // SplitMix64's output function.
 inline Bits Scramble(Bits bits) {
@@ -50,6 +55,24 @@ inline double IntegerValue(int seed, Role role, const View& view, Place place) {
   if (repeats) k -= kRun;
   const bool negative = (RandomBits(seed, view.Offset(place)) & 1) != 0;
   return negative != (repeats && role == Role::kLeft) ? -1 : 1;
+}
+
+// An element of an input. Random integers of A and B fill their type.
+inline Bits TestBits(Data data, int seed, Role role, const View& view, Index offset) {
+  if (view.type != Type::kS4) {
+    const double size = view.type == Type::kS8 && role != Role::kOfEpilogue ? 48 : 1;
+    return Encode(view.type, data == Data::kRandom
+                                 ? size * RandomValue(seed, offset)
+                                 : IntegerValue(seed, role, view, view.PlaceOf(offset)));
+  }
+  if (data == Data::kRandom) return RandomBits(seed, offset) & 0xff;
+  View values = view;
+  values.rows *= 2;
+  values.leading *= 2;
+  const auto half = [&](Index at) {
+    return IntegerValue(seed, role, values, values.PlaceOf(at)) < 0 ? 0xfU : 1U;
+  };
+  return half(2 * offset) | half(2 * offset + 1) << 4;
 }
 
 }  // namespace hone::reference

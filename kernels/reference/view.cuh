@@ -72,4 +72,9 @@ struct Bounds {
   }
 };
 
+// `indices` is the address of an s32 for each row, or null.
+inline Index RowThrough(Bits indices, Index row) {
+  return indices == 0 ? row : static_cast<Index>(LoadBits(Type::kS32, indices, row));
+}
+
 }  // namespace hone::reference

@@ -1,5 +1,6 @@
 #include "server/worker/bare_gemm.h"
 
+#include "hone/v1/problem.pb.h"
 #include "support/arithmetic.h"
 
 namespace hone {
@@ -7,38 +8,82 @@ namespace {
 
 constexpr int64_t kAlignBytes = 256;
 
+absl::StatusOr<Problem> BareProblem(const Problem& problem) {
+  v1::Problem message = ToProto(problem);
+  message.clear_epilogue();
+  message.clear_out_dtype();
+  message.clear_ldd();
+  if (problem.has_quantised_weights()) {
+    message.clear_b_dtype();
+    message.clear_ldb();
+    message.clear_scaling();
+    message.clear_zero_points();
+  }
+  return ProblemFromProto(message);
+}
+
 class BareGemm final : public Runner {
  public:
-  BareGemm(std::unique_ptr<Runner> vendors, const Matrix& product, int64_t batch)
+  BareGemm(std::unique_ptr<Runner> vendors, const Problem& problem, const Problem& bare)
       : vendors_(std::move(vendors)),
-        product_(product),
-        product_bytes_(RoundUp(product.SpanBytes(batch), kAlignBytes)) {}
+        call_(CallOf(bare)),
+        product_bytes_(RoundUp(bare.d.SpanBytes(bare.batch), kAlignBytes)) {
+    for (const OperandSpec& operand : OperandsOf(bare))
+      sources_.push_back(OperandIndex(problem, operand.name));
+  }
 
-  int64_t ScratchBytes(const Call& call) const override {
-    return product_bytes_ + vendors_->ScratchBytes(call);
+  // False if they would take more than `most_bytes`.
+  absl::StatusOr<bool> MakeWeights(Station& station, const Problem& bare, int64_t most_bytes) {
+    Operand& weights = weights_.emplace(OperandsOf(bare)[kOperandB]);
+    copies_ =
+        PlanRotation(bare, std::max<int64_t>(weights.copy_bytes(), 1), station.limits()).copies;
+    if (weights.TotalBytes(1 + copies_) > most_bytes) return false;
+    HONE_RETURN_IF_ERROR(weights.Allocate(station.driver(), 1 + copies_));
+    reference::Sweep spares = weights.Spares();
+    spares.data = reference::Data::kRandom;
+    HONE_RETURN_IF_ERROR(station.reference().Run(spares).status());
+    return true;
+  }
+
+  int64_t ScratchBytes(const Call& /*call*/) const override {
+    return product_bytes_ + vendors_->ScratchBytes(call_);
   }
 
   absl::Status Run(const Call& call, Stream stream) const override {
-    Call bare = call;
-    bare.tensors[kOperandD] = {call.scratch, product_.leading, product_.batch_stride()};
-    bare.scratch += product_bytes_;
+    Call bare = call_;
+    for (size_t i = 0; i < sources_.size(); ++i)
+      bare.tensors[i].address = call.tensors[sources_[i]].address;
+    if (weights_) bare.tensors[kOperandB].address = weights_->AddressOf(1 + calls_++ % copies_);
+    bare.tensors[kOperandD].address = call.scratch;
+    bare.scratch = call.scratch + product_bytes_;
     return vendors_->Run(bare, stream);
   }
 
  private:
   const std::unique_ptr<Runner> vendors_;
-  const Matrix product_;
+  const Call call_;
   const int64_t product_bytes_;
+  std::vector<int> sources_;  // For each of its operands, the problem's.
+  std::optional<Operand> weights_;
+  int64_t copies_ = 1;
+  mutable int64_t calls_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Runner>> LoadBareGemm(Station& station, const Problem& problem) {
-  if (problem.is_plain()) return nullptr;
-  const Problem bare = BareProblem(problem, problem.a.type, problem.d.column_major);
-  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Runner> vendors, station.LoadFirstPick(bare));
+absl::StatusOr<std::unique_ptr<Runner>> LoadBareGemm(Station& station, const Workbench& workbench) {
+  const Problem& problem = workbench.problem();
+  const bool is_bare = problem.epilogue->text.empty() && SizeBytes(problem.d.type) > 1;
+  if (is_bare && !problem.has_quantised_weights()) return nullptr;
+  const absl::StatusOr<Problem> bare = BareProblem(problem);
+  if (!bare.ok()) return nullptr;
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Runner> vendors, station.LoadFirstPick(*bare));
   if (vendors == nullptr) return nullptr;
-  return std::make_unique<BareGemm>(std::move(vendors), bare.d, bare.batch);
+  auto runner = std::make_unique<BareGemm>(std::move(vendors), problem, *bare);
+  if (!problem.has_quantised_weights()) return runner;
+  HONE_ASSIGN_OR_RETURN(const bool fits,
+                        runner->MakeWeights(station, *bare, workbench.spare_bytes()));
+  return fits ? std::move(runner) : nullptr;
 }
 
 }  // namespace hone

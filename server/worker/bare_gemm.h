@@ -4,11 +4,13 @@
 
 #include "server/worker/runner.h"
 #include "server/worker/station.h"
+#include "server/worker/workbench.h"
 
 namespace hone {
 
-// The vendor's first pick for a problem's product alone, which it writes to scratch in A's type. It
-// takes the problem's own calls. Null if there is no epilogue, or no such kernel.
-absl::StatusOr<std::unique_ptr<Runner>> LoadBareGemm(Station& station, const Problem& problem);
+// The vendor's first pick for a problem's product alone, which it writes to scratch. It takes the
+// problem's own calls, but in place of quantised weights it has its own, of A's type. Null if that
+// would be the problem itself, or if there is no such kernel or no room for it.
+absl::StatusOr<std::unique_ptr<Runner>> LoadBareGemm(Station& station, const Workbench& workbench);
 
 }  // namespace hone

@@ -20,6 +20,11 @@ absl::StatusOr<double> TimeBurst(const Burst& burst) {
   return std::chrono::duration<double, std::micro>(end - start).count();
 }
 
+bool OpenblasMultiplies(const Problem& problem) {
+  return OpenblasVersion().ok() && problem.is_plain() && IsWideFloat(problem.b.type) &&
+         !problem.is_grouped();
+}
+
 class CpuStation final : public Station {
  public:
   Driver& driver() override { return *driver_; }
@@ -30,12 +35,12 @@ class CpuStation final : public Station {
   absl::StatusOr<std::shared_ptr<void>> Claim() override { return std::shared_ptr<void>(); }
 
   absl::StatusOr<std::vector<std::string>> VendorConfigs(const Problem& problem) override {
-    if (!OpenblasVersion().ok() || !problem.is_plain()) return std::vector<std::string>();
+    if (!OpenblasMultiplies(problem)) return std::vector<std::string>();
     return std::vector<std::string>{std::string(kOpenblasConfig)};
   }
 
   absl::StatusOr<std::unique_ptr<Runner>> LoadFirstPick(const Problem& problem) override {
-    if (!OpenblasVersion().ok()) return nullptr;
+    if (!OpenblasMultiplies(problem)) return nullptr;
     return LoadOpenblas(problem);
   }
 

@@ -70,8 +70,9 @@ class GpuStation final : public Station {
   absl::StatusOr<std::unique_ptr<Runner>> LoadFirstPick(const Problem& problem) override {
     HONE_ASSIGN_OR_RETURN(const std::vector<std::string> configs, VendorConfigs(problem));
     if (configs.empty()) return nullptr;
-    const v1::Plan plan =
-        CublasltFamily().Plan(problem, {.arch = gpu_.arch}, *ParseConfig(configs[0]));
+    const Config config = *ParseConfig(configs[0]);
+    if (!CublasltFamily().Source(problem, {.arch = gpu_.arch}, config).empty()) return nullptr;
+    const v1::Plan plan = CublasltFamily().Plan(problem, {.arch = gpu_.arch}, config);
     HONE_ASSIGN_OR_RETURN(std::unique_ptr<Launcher> launcher, Launcher::Load(*driver_, plan, ""));
     return std::make_unique<PlanRunner>(std::move(launcher));
   }

@@ -59,7 +59,7 @@ class Station {
   // See PrepareReply.
   virtual absl::StatusOr<std::vector<std::string>> VendorConfigs(const Problem& problem) = 0;
 
-  // The first of those for a plain problem, or null.
+  // The first of those, if it needs nothing compiled. Else null.
   virtual absl::StatusOr<std::unique_ptr<Runner>> LoadFirstPick(const Problem& /*problem*/) {
     return nullptr;
   }

@@ -31,6 +31,10 @@ uint8_t OutputPoison(Data data) { return data == Data::kRandom ? 0xff : 0x3d; }
 double Beta(Data data) { return data == Data::kIntegers ? 0 : -1.25; }
 double Alpha(Data data) { return data == Data::kIntegers ? 2 : 0.75; }
 
+Role RoleOf(size_t slot) {
+  return slot == kOperandA ? Role::kLeft : slot == kOperandB ? Role::kRight : Role::kOfEpilogue;
+}
+
 int64_t PackedBytes(const Matrix& matrix, int64_t batch) {
   return PackedAs(matrix.type, matrix).SpanBytes(batch);
 }
@@ -108,9 +112,12 @@ absl::Status Workbench::Allocate(int64_t most_bytes) {
     // The outputs' too, so that no sample pays for a page's first use.
     Sweep spares = slot.operand.Spares();
     spares.data = Data::kRandom;
+    spares.role = RoleOf(&slot - slots_.data());
     spares.seed = seed++;
     HONE_RETURN_IF_ERROR(station_.reference().Run(spares).status());
   }
+  HONE_ASSIGN_OR_RETURN(indices_[0], IndexTables::Upload(driver, AwkwardRouting(problem_)));
+  HONE_ASSIGN_OR_RETURN(indices_[1], IndexTables::Upload(driver, StatedRouting(problem_)));
   return scratch_.Resize(0);
 }
 
@@ -124,19 +131,39 @@ absl::Status Workbench::ComputeBounds() {
 
 absl::Status Workbench::ComputeBoundsOn(Data data, Address acc) {
   const bool plain = problem_.epilogue->is_plain();
-  const reference::Product product = {
-      .a = BoundsOf(kOperandA, data).low,
-      .b = BoundsOf(kOperandB, data).low,
-      .tolerance = data == Data::kIntegers ? 0 : Tolerance(problem_),
-      .d = plain ? BoundsOf(kOperandD, data)
-                 : BoundsAt(acc, Accumulators(problem_), problem_.batch)};
+  const IndexTables& indices = indices_.at(static_cast<size_t>(data));
+  const layout::ScaleGrids grids = GridsOf(problem_.a.type, problem_.scaling);
+  reference::Product product = {.a = BoundsOf(kOperandA, data).low,
+                                .b = BoundsOf(kOperandB, data).low,
+                                .tolerance = data == Data::kIntegers ? 0 : Tolerance(problem_),
+                                .d = plain ? BoundsOf(kOperandD, data)
+                                           : BoundsAt(acc, Accumulators(problem_), problem_.batch),
+                                .a_scales = BlocksOf(kScaleOfA, grids.a),
+                                .b_scales = BlocksOf(kScaleOfB, grids.b),
+                                .b_zeros = BlocksOf(kZeroOfB, grids.zero)};
   HONE_RETURN_IF_ERROR(WriteInputs(data));
-  HONE_RETURN_IF_ERROR(station_.reference().Multiply(product));
+  for (const reference::Group& group : indices.Groups()) {
+    product.group = group;
+    HONE_RETURN_IF_ERROR(station_.reference().Multiply(product));
+  }
   if (plain) return absl::OkStatus();
   std::vector<reference::Bounds> tensors;
-  for (size_t i = kOperandD; i < slots_.size(); ++i) tensors.push_back(BoundsOf(i, data));
+  for (const epilogue::Tensor& tensor : problem_.epilogue->tensors) {
+    tensors.push_back(BoundsOf(kOperandD + tensor.port.tensor, data));
+  }
   return EvaluateEpilogue(station_.reference(), station_.driver(), *problem_.epilogue, Alpha(data),
-                          Beta(data), product.d, tensors);
+                          Beta(data), product.d, tensors, indices.origins());
+}
+
+reference::Blocks Workbench::BlocksOf(absl::string_view name, const layout::ScaleGrid& grid) const {
+  if (!grid.Exists()) return {};
+  const reference::View view = BoundsOf(OperandIndex(problem_, name), Data::kRandom).low;
+  return {name == kScaleOfA ? view : view.Transposed(), grid.lines,
+          grid.depth == 0 ? problem_.k() : grid.depth};
+}
+
+Address Workbench::IndicesOf(size_t slot, Data data) const {
+  return indices_.at(static_cast<size_t>(data)).AddressOf(slots_[slot].operand.name());
 }
 
 // An input is its own bounds.
@@ -153,11 +180,13 @@ Sweep Workbench::SweepOf(size_t slot, Sweep::Action action, Data data) const {
   Sweep sweep = slots_[slot].operand.Guarded(action);
   sweep.poison = slots_[slot].is_output ? OutputPoison(data) * 0x101U : kInputPoison;
   sweep.data = data;
-  sweep.role = slot == kOperandA   ? Role::kLeft
-               : slot == kOperandB ? Role::kRight
-                                   : Role::kOfEpilogue;
+  sweep.role = RoleOf(slot);
   sweep.seed = static_cast<int>(slot);
   sweep.bounds = BoundsOf(slot, data);
+  if (const Address indices = IndicesOf(slot, data)) {
+    sweep.role = Role::kIndices;
+    sweep.bounds.low.address = indices;
+  }
   return sweep;
 }
 
@@ -228,8 +257,10 @@ Call Workbench::NextCall() {
 
 Call Workbench::CallOn(int64_t copy, Data data) const {
   Call call = call_;
-  for (size_t i = 0; i < slots_.size(); ++i)
-    call.tensors[i].address = slots_[i].operand.AddressOf(copy);
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    // Only the first copy of indices has any meaning.
+    call.tensors[i].address = slots_[i].operand.AddressOf(IndicesOf(i, data) == 0 ? copy : 0);
+  }
   call.scratch = scratch_.address();
   call.alpha = Alpha(data);
   call.beta = Beta(data);

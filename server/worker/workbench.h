@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "kernels/launch/call.h"
+#include "server/worker/index_tables.h"
 #include "server/worker/operand.h"
 #include "server/worker/runner.h"
 #include "server/worker/scratch.h"
@@ -36,6 +37,8 @@ class Workbench {
 
   const Problem& problem() const { return problem_; }
   const Rotation& rotation() const { return rotation_; }
+  // What its limit leaves for scratch.
+  int64_t spare_bytes() const { return most_scratch_bytes_; }
 
   // Makes the scratch at least as large as the runner needs. Calls made before then are void.
   absl::Status ReserveScratch(const Runner& runner);
@@ -60,6 +63,8 @@ class Workbench {
   absl::Status Allocate(int64_t most_bytes);
   absl::Status ComputeBounds();
   absl::Status ComputeBoundsOn(reference::Data data, Address acc);
+  reference::Blocks BlocksOf(absl::string_view name, const layout::ScaleGrid& grid) const;
+  Address IndicesOf(size_t slot, reference::Data data) const;
   reference::Bounds BoundsOf(size_t slot, reference::Data data) const;
   reference::Sweep SweepOf(size_t slot, reference::Sweep::Action action,
                            reference::Data data) const;
@@ -73,6 +78,7 @@ class Workbench {
   const Call call_;          // With no addresses.
   std::vector<Slot> slots_;  // By operand.
   Scratch scratch_;
+  std::array<IndexTables, 2> indices_;  // By kind of data.
   Rotation rotation_;
   int64_t most_scratch_bytes_ = 0;
   int64_t next_copy_ = 0;

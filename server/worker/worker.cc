@@ -134,8 +134,7 @@ absl::Status Worker::Race(const worker::RaceRequest& request, worker::RaceReply&
   for (const worker::Contender& contender : request.contenders()) {
     HONE_ASSIGN_OR_RETURN(runners.emplace_back(), Load(contender));
   }
-  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Runner> bare,
-                        LoadBareGemm(*station_, workbench_->problem()));
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Runner> bare, LoadBareGemm(*station_, *workbench_));
   if (bare != nullptr) runners.push_back(std::move(bare));
   HONE_ASSIGN_OR_RETURN(const RaceResult result,
                         timer_->Race(*workbench_, runners, request.rounds(), request.sustained(),

@@ -21,6 +21,7 @@ class RandomEpilogues : public OnGpu {
 };
 
 TEST_P(RandomEpilogues, Sm90) { ExpectFamilyIsRight("sm90", 20); }
+TEST_P(RandomEpilogues, Sm80) { ExpectFamilyIsRight("sm80", 8); }
 TEST_P(RandomEpilogues, Simt) { ExpectFamilyIsRight("simt", 12); }
 
 HONE_RUN_ON_GPUS(RandomEpilogues, kShards);
@@ -30,6 +31,8 @@ using Epilogues = OnGpu;
 TEST_P(Epilogues, Sm90KeepsThePromises) {
   ExpectEpiloguePromises(rig(), "sm90:tile=64x64x64,swap_ab=0");
 }
+
+TEST_P(Epilogues, Sm80KeepsThePromises) { ExpectEpiloguePromises(rig(), "sm80:tile=32x32x64"); }
 
 TEST_P(Epilogues, SimtKeepsThePromises) {
   ExpectEpiloguePromises(rig(), "simt");

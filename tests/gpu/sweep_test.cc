@@ -22,6 +22,7 @@ class Sweep : public OnGpu {
 };
 
 TEST_P(Sweep, Sm90) { ExpectFamilyIsRight("sm90"); }
+TEST_P(Sweep, Sm80) { ExpectFamilyIsRight("sm80"); }
 TEST_P(Sweep, Simt) { ExpectFamilyIsRight("simt"); }
 
 HONE_RUN_ON_GPUS(Sweep, kShards);

@@ -34,7 +34,8 @@ class ModelDriver final : public Driver {
                               .stride_bytes = spec.stride_bytes,
                               .rank = spec.rank,
                               .element_bytes = spec.element_bytes,
-                              .swizzle_bytes = spec.swizzle_bytes};
+                              .swizzle_bytes = spec.swizzle_bytes,
+                              .rounds_to_tf32 = spec.rounds_to_tf32};
     std::ranges::copy(spec.extents, fields.extents.begin());
     std::ranges::copy(spec.box, fields.box.begin());
     static_assert(sizeof fields <= kTensorMapBytes);

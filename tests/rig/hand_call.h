@@ -16,10 +16,12 @@ struct HandCall {
   double alpha = 1;
   double beta = 0;
   bool c_is_d = false;
+  // Inputs given by their memory, in place of their values.
+  std::map<std::string, std::vector<uint8_t>> raw;
 };
 
 // Each output's elements in the order of memory. Outputs and scratch start as NaN. The problem must
-// be packed, and have one batch.
+// be packed. Every batch of an input has the same values.
 absl::StatusOr<std::map<std::string, std::vector<double>>> RunByHand(Rig& rig, const Case& each,
                                                                      const HandCall& hand);
 

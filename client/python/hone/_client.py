@@ -29,6 +29,8 @@ def matmul(
     out: Array | None = None,
     numerics: str = "",
     constant: str = "",
+    scaling: str = "",
+    dtype: str = "",
     **operands: Any,
 ) -> Array:
     """Returns `epilogue(a @ b)`, enqueued on the current stream. It records no gradient.
@@ -36,7 +38,13 @@ def matmul(
     `a` is (..., M, K), and `b` is (K, N) or has the same batches. `operands` are the epilogue's
     tensors by name, its other outputs too, and the numbers `alpha` and `beta`. With no choice it
     uses cuBLASLt; where that cannot do the problem, it raises Error("FAILED_PRECONDITION").
+
+    `scaling` takes the operands `a_scale`, `b_scale` and perhaps `b_zero`. With `offsets`, `b` is
+    (groups, K, N), and `a_rows` and `d_rows` gather and scatter. `dtype` names what no array's type
+    does: "tf32", or "bf16,s4" for a `b` of (K/2, N) bytes.
     """
+    if scaling or dtype:
+        operands |= {"scaling": scaling, "dtype": dtype}
     result: Array = _core.matmul(
         framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, False
     )

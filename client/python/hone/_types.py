@@ -7,6 +7,8 @@ from hone._frameworks import framework_of
 Device = int | Literal["cpu"] | None
 Match = Literal["none", "exact", "range", "nearest"]
 
+_OF_A_CALL = ("dtype", "a_scale", "b_scale", "b_zero", "offsets", "a_rows", "d_rows")
+
 
 class Error(RuntimeError):
     """Any failure but bad input. `code` is gRPC's name for it, such as "UNAVAILABLE"."""
@@ -42,12 +44,22 @@ class Problem:
     cache: str = ""
     overlap: str = ""
     constant: str = ""
+    scaling: str = ""
+    zero_points: str = ""
+    groups: int = 0
+    spread: str = ""
+    gather: int = 0
+    scatter: str = ""
     device: Device = None
 
     @classmethod
     def of(cls, a: object, b: object, *, out: object = None, **fields: Any) -> "Problem":
-        """What `matmul(a, b, out=out)` runs, with `fields` changed."""
-        return cls(**_core.describe(framework_of(type(a)), a, b, out) | fields)
+        """What `matmul(a, b, out=out)` runs, with `fields` changed.
+
+        They may also hold `matmul`'s `dtype`, and its scales and indices.
+        """
+        named = {name: fields.pop(name) for name in _OF_A_CALL if name in fields}
+        return cls(**_core.describe(framework_of(type(a)), a, b, out, named) | fields)
 
 
 @dataclass(frozen=True)

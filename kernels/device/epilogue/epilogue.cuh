@@ -7,6 +7,7 @@
 //     static constexpr Pairing kPairing;
 //     static constexpr int kTensors;             // D, and the others that a call passes.
 //     static constexpr int kPhases;              // 1, unless a block reduction is read.
+//     static constexpr bool kGrouped;            // A batch is a group of rows.
 //     static constexpr Ports<...> kScalars;      // Inputs that are the same all over a batch.
 //     static constexpr Ports<...> kInputs;       // Vectors and matrices, once for each part read.
 //     static constexpr Ports<...> kOutputs;      // Full size. D is the first.
@@ -41,6 +42,7 @@ using epilogue::Part;
 using epilogue::Port;
 using epilogue::Precision;
 using epilogue::Reducer;
+using epilogue::RowMap;
 using epilogue::Shape;
 
 // An array that may be empty.
@@ -94,8 +96,8 @@ struct TypeAt<0, First, Rest...> {
 
 // The type of an element in memory.
 template <DType type>
-using Stored =
-    typename TypeAt<static_cast<int>(type), BF16, F16, float, double, E4M3, E5M2, I8, int>::Type;
+using Stored = typename TypeAt<static_cast<int>(type), BF16, F16, float, double, E4M3, E5M2, I8,
+                               int, TF32, S4>::Type;
 
 template <typename Real>
 inline constexpr Real kRealInfinity = __builtin_bit_cast(float, 0x7f800000U);

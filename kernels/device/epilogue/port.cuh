@@ -28,6 +28,9 @@ enum class Shape : unsigned char {
 
 enum class Reducer : unsigned char { kNone, kSum, kMax, kMin, kProd };
 
+// The indices through which a row of a grouped product reaches a tensor's.
+enum class RowMap : unsigned char { kNone, kOfA, kOfD };
+
 // One value that an epilogue takes from a tensor, or gives to it, at each element of D.
 struct Port {
   int tensor = 0;  // 0 is D. It is operand kOperandD + tensor of a plan.
@@ -39,6 +42,7 @@ struct Port {
   Reducer reducer = Reducer::kNone;
   int block_columns = 1;  // A power of two.
   int phase = 0;          // The phase that gives an output or a reduction's terms.
+  RowMap row_map = RowMap::kNone;
 
   constexpr bool HasRows() const { return shape != Shape::kScalar && shape != Shape::kPerColumn; }
   constexpr bool HasColumns() const { return shape != Shape::kScalar && shape != Shape::kPerRow; }

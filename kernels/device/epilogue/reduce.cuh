@@ -55,7 +55,7 @@ template <typename E, int index>
 struct FinishReduction {
   static constexpr Port kPort = E::kReductions[index];
   using Real = typename E::Real;
-  using Params = FinishParams<Real, Stored<kPort.type>>;
+  using Params = FinishParams<E, kPort>;
   static constexpr int kThreads = layout::kFinishThreads;
   static constexpr int kBlocksPerSm = 1;
 
@@ -70,19 +70,21 @@ struct FinishReduction {
     const int thread = ThreadIndex();
     const I64 element = I64{BlockIndex() % blocks_in_batch} * kWidth + thread % kWidth;
     const bool inside = element < params.length;
-    const Real* const parts = params.parts.data + batch * params.parts.batch_stride + element;
+
     if (params.part_count == 0) AllowNextGrid();
     WaitForPreviousGrid();
+    I64 part_count = 0;
+    const Real* const parts = params.PartsOf(batch, part_count) + element;
 
     Real all = Identity<kReducer, Real>();
-    for (I64 first = thread / kWidth; inside && first < params.part_count;
+    for (I64 first = thread / kWidth; inside && first < part_count;
          first += kLoadsInFlight * kPartStep) {
       Real loaded[kLoadsInFlight];
       HONE_UNROLL
       for (int i = 0; i < kLoadsInFlight; ++i) {
         const I64 part = first + i * kPartStep;
-        loaded[i] = part < params.part_count ? LoadGlobal(parts + part * params.parts.leading)
-                                             : Identity<kReducer, Real>();
+        loaded[i] = part < part_count ? LoadGlobal(parts + part * params.parts.leading)
+                                      : Identity<kReducer, Real>();
       }
       HONE_UNROLL
       for (int i = 0; i < kLoadsInFlight; ++i) all = Combine<kReducer>(all, loaded[i]);

@@ -86,6 +86,7 @@ class StagedLoad {
     const Strip& strip = tile.strips[chunk / kChunksInStrip];
     if (strip.rows <= 0) return;
     const int column = strip.column + chunk % kChunksInStrip * strip_layout.chunk_columns;
+    const int z = E::kGrouped ? 0 : tile.batch;
     int bytes = 0;
     ForEachNeeded(needs, [&]<typename Copy>(int /*slot*/) { bytes += Copy::kBytes; });
     if (!only_to_l2) MbarrierArriveExpectBytes(Barrier(chunk), bytes);
@@ -93,9 +94,9 @@ class StagedLoad {
       const int x = Copy::X(strip.row, column);
       const int y = Copy::Y(strip.row, column);
       if (only_to_l2) {
-        TmaPrefetch(maps_[slot], x, y, tile.batch);
+        TmaPrefetch(maps_[slot], x, y, z);
       } else {
-        TmaLoad(Buffer(chunk) + slot * kTileBytes, maps_[slot], x, y, tile.batch, Barrier(chunk));
+        TmaLoad(Buffer(chunk) + slot * kTileBytes, maps_[slot], x, y, z, Barrier(chunk));
       }
     });
   }

@@ -131,8 +131,15 @@ class StripEpilogue {
     HONE_UNROLL
     for (int v = 0; v < kCount; ++v) results[v] = E::template Apply<phase>(elements[v]);
     if constexpr (phase == E::kPhases - 1) {
-      stores_.Store(pass.tile.batch, place, column, results);
-      StoreUnstaged(pass.tensors, place, column, results);
+      // A box that passes the end of its group would overwrite the next one's rows.
+      const bool overruns = E::kGrouped && (strip_layout.swapped ? place.columns < column + kChunk
+                                                                 : place.rows < layout::kStripRows);
+      if (overruns) {
+        StoreEach<true>(pass.tensors, place, column, results);
+      } else {
+        stores_.Store(E::kGrouped ? 0 : pass.tile.batch, place, column, results);
+      }
+      StoreEach<false>(pass.tensors, place, column, results);
     }
     loads_.Release(pass.tile, pass.needs, chunk);
     pass.reductions.template Add<phase>(place, column, results);
@@ -168,11 +175,13 @@ class StripEpilogue {
     }
   }
 
-  HONE_DEVICE void StoreUnstaged(const Batch& tensors, const Strip& strip, int column,
-                                 const typename E::Results (&results)[kCount]) const {
+  // Directly: the outputs that have a staging tile, or the others.
+  template <bool staged>
+  HONE_DEVICE void StoreEach(const Batch& tensors, const Strip& strip, int column,
+                             const typename E::Results (&results)[kCount]) const {
     ForEach<E::kOutputs.kSize>([&]<int i>() {
       constexpr Port kPort = E::kOutputs[i];
-      if constexpr (!strip_layout.stores.Has(kPort.tensor)) {
+      if constexpr (strip_layout.stores.Has(kPort.tensor) == staged) {
         float values[kCount];
         HONE_UNROLL
         for (int v = 0; v < kCount; ++v) values[v] = results[v].outputs[i];

@@ -29,9 +29,9 @@ class TilePass {
   static constexpr int kWidth = tile.width;
   using Products = Real[2][kWidth];  // The second only with a pairing.
 
-  HONE_DEVICE TilePass(const EpilogueParams<E>& params, int batch, int tile_row, int tile_column)
-      : tensors_{params, batch},
-        tile_row_(tile_row),
+  HONE_DEVICE TilePass(const EpilogueParams<E>& params, const RowTile& rows, int tile_column)
+      : tensors_{params, rows.batch},
+        rows_(rows),
         tile_column_(tile_column),
         own_column_(static_cast<U32>(ThreadIndex()) % kLanes * kWidth),
         column_(tile_column * tile.columns + own_column_) {}
@@ -50,7 +50,7 @@ class TilePass {
       for (Real& each : carried_[i]) each = Identity<E::kReductions[i].reducer, Real>();
     });
 
-    const int rows = Min(params.rows - tile_row_ * tile.rows, +tile.rows);
+    const int rows = Min(rows_.end - rows_.first, +tile.rows);
     const int columns = Max(0, Min(params.columns - column_, +kWidth));
     for (int first = 0; first < rows; first += kRowsAtOnce) {
       const int row = first + static_cast<U32>(ThreadIndex()) / kLanes;
@@ -64,7 +64,7 @@ class TilePass {
         elements[v].acc[0] = products[0][v];
         elements[v].acc[1] = products[1][v];
       }
-      RunRow(tile_row_ * tile.rows + row, inside, elements);
+      RunRow(rows_.first + row, inside, elements);
     }
     ForEach<kReductions>([&]<int i>() { CombineThreads<E::kReductions[i]>(spare, carried_[i]); });
   }
@@ -163,7 +163,7 @@ class TilePass {
       const int first = tile_column_ * tile.columns;
       for (int i = thread; i < Min(tensors_.params.columns - first, +tile.columns);
            i += tile.threads) {
-        Contribute<port, false>(tensors_, tile_row_, first + i,
+        Contribute<port, false>(tensors_, rows_.slot, first + i,
                                 combined(i, kRowsAtOnce, tile.columns));
       }
       SyncBlock();
@@ -171,7 +171,7 @@ class TilePass {
       StoreShared(slot(thread), CombineLanes<port.reducer, 32>(carried[0]));
       SyncBlock();
       const I64 part =
-          tile_row_ * DivideUp(I64{tensors_.params.columns}, +tile.columns) + tile_column_;
+          rows_.slot * DivideUp(I64{tensors_.params.columns}, +tile.columns) + tile_column_;
       if (thread == 0)
         Contribute<port, false>(tensors_, part, 0, combined(0, tile.threads / 32, 32));
       SyncBlock();
@@ -179,7 +179,7 @@ class TilePass {
   }
 
   const Tensors<E, tile.swapped> tensors_;
-  const int tile_row_;
+  const RowTile rows_;
   const int tile_column_;
   const int own_column_;  // In the tile.
   const int column_;

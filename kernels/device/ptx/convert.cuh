@@ -31,6 +31,16 @@ HONE_INLINE float Widen(E4M3 value) {
 #endif
 }
 
+// To nearest, with ties away from zero.
+HONE_INLINE U32 RoundToTf32(U32 bits) {
+#ifdef __CUDA_ARCH__
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(BitCast<float>(bits)));
+  return bits >> 13 << 13;
+#else
+  return (bits << 1 > 0xff000000U ? 0x7fffffffU : bits + 0x1000) >> 13 << 13;
+#endif
+}
+
 // Two values of a 16- or 8-bit float T, side by side from the low end of one register.
 template <typename T>
 HONE_INLINE U32 NarrowPair(float low, float high) {

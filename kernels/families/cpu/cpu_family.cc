@@ -4,6 +4,8 @@
 #include "kernels/families/cpu/settings.h"
 #include "kernels/families/epilogue_plan.h"
 #include "kernels/families/knob_values.h"
+#include "kernels/families/operand_plan.h"
+#include "kernels/families/tile_order.h"
 #include "kernels/launch/plan_builder.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -16,24 +18,22 @@ constexpr int kRevision = 1;
 
 constexpr absl::string_view kSource = R"(#include "$0"
 $2
-using hone::device::BF16;
-using hone::device::F16;
+namespace hone::device {
 
 struct Spec {
-  using Element = $1;
-  using Epilogue = hone::device::Epilogue;
+$1  using Epilogue = device::Epilogue;
   using Output = $3;
   static constexpr int kLanes = $4;
   static constexpr int kHeight = $5;
   static constexpr int kVectors = $6;
   static constexpr int kParts = $7;
 $8};
-
-using Gemm = hone::cpu::Kernel<Spec>;
-
+using Gemm = cpu::Kernel<Spec>;
 extern "C" void hone_cpu(const Gemm::Params* params, long block, Gemm::Sum* memory) {
   Gemm::Run(*params, block, memory);
 }
+
+}  // namespace hone::device
 )";
 
 constexpr absl::string_view kOrders = R"(  static constexpr bool kOuterKContiguous = $0;
@@ -80,7 +80,8 @@ class Cpu : public Family {
     bool inner_k_contiguous = problem.b.column_major;
     if (settings.swapped) std::swap(outer_k_contiguous, inner_k_contiguous);
     return absl::Substitute(
-        kSource, kHeader, SourceName(problem.a.type), EpilogueSource(problem, target),
+        kSource, kHeader, OperandsSource(problem, AccumulatorType(problem.a.type)),
+        EpilogueSource(problem, target),
         SourceName(problem.is_plain() ? problem.d.type : AccumulatorType(problem.a.type)),
         settings.lanes(), settings.height, settings.vectors, Parts(problem),
         absl::Substitute(kOrders, outer_k_contiguous, inner_k_contiguous, settings.swapped));
@@ -95,16 +96,18 @@ class Cpu : public Family {
     const EpiloguePlan epilogue(result, problem, swapped, tiles);
     v1::KernelStep& step = *result.add_steps()->mutable_kernel();
     step.set_name("hone_cpu");
-    *step.mutable_blocks() = (tiles.of_scalar * plan::Batch()).formula();
+    *step.mutable_blocks() = (tiles.of_scalar * Products(problem)).formula();
     step.set_threads(1);
     step.set_shared_bytes(block.End(settings.height, Parts(problem)) * settings.sum_bytes);
     plan::AddTensor(step, swapped ? kOperandB : kOperandA);
     plan::AddTensor(step, swapped ? kOperandA : kOperandB);
+    AddScales(step, problem);
     epilogue.AddArguments(step);
     plan::AddI32(step, plan::K());
     for (const int size : {block.outer_lines, block.inner_lines, block.depth}) {
       plan::AddI32(step, size);
     }
+    plan::AddI32(step, tiles.of_columns);
     epilogue.AddFinishingSteps();
     return result;
   }

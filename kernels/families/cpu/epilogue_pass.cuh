@@ -16,7 +16,7 @@ using epilogue::Axis;
 using epilogue::Port;
 
 // A block's share of D, and its sums: a row has those of each part in turn, `pitch` apart.
-template <typename Real>
+template <typename Sum>
 struct FinishedTile {
   int tile_row;
   int tile_column;
@@ -24,17 +24,17 @@ struct FinishedTile {
   int column;
   int rows;
   int columns;
-  const Real* sums;
+  const Sum* sums;
   int pitch;
 };
 
 // A tile is one part of each reduction that crosses it.
-template <typename E, bool swapped>
+template <typename E, bool swapped, typename Sum>
 class EpiloguePass {
  public:
   using Real = typename E::Real;
 
-  EpiloguePass(const device::EpilogueParams<E>& params, int batch, const FinishedTile<Real>& tile)
+  EpiloguePass(const device::EpilogueParams<E>& params, int batch, const FinishedTile<Sum>& tile)
       : tensors_{params, batch}, tile_(tile) {}
 
   void Run(device::I64 part_of_scalar) {
@@ -47,16 +47,15 @@ class EpiloguePass {
     ForEach<kReductions>([&]<int i>() {
       constexpr Port kPort = E::kReductions[i];
       constexpr Axis kAxis = AxisOf(kPort, swapped);
-      if constexpr (kAxis != Axis::kBoth) {
-        parts_[i] = kAxis == Axis::kRows
-                        ? tensors_.template PartAt<kPort>(tile_.tile_column, tile_.row)
-                    : kAxis == Axis::kColumns
+      const Real identity = Identity<kPort.reducer, Real>();
+      if constexpr (kAxis == Axis::kRows) {
+        for (int row = 0; row < tile_.rows; ++row) PartOfRow<kPort>(row) = identity;
+      } else if constexpr (kAxis != Axis::kBoth) {
+        parts_[i] = kAxis == Axis::kColumns
                         ? tensors_.template PartAt<kPort>(tile_.tile_row, tile_.column)
                         : tensors_.template PartAt<kPort>(part_of_scalar, 0);
-        const int length = kAxis == Axis::kRows      ? tile_.rows
-                           : kAxis == Axis::kColumns ? tile_.columns
-                                                     : 1;
-        for (int j = 0; j < length; ++j) parts_[i][j] = Identity<kPort.reducer, Real>();
+        for (int j = 0; j < (kAxis == Axis::kColumns ? tile_.columns : 1); ++j)
+          parts_[i][j] = identity;
       }
     });
     for (int row = 0; row < tile_.rows; ++row) {
@@ -97,7 +96,7 @@ class EpiloguePass {
   __attribute__((flatten)) void Apply(int row, int column, int count) {
     constexpr int kParts = E::kPairing == epilogue::Pairing::kNone ? 1 : 2;
     const int pitch = tile_.pitch;
-    const Real* const sums = tile_.sums + device::I64{row} * kParts * pitch;
+    const Sum* const sums = tile_.sums + device::I64{row} * kParts * pitch;
     typename E::Arguments in = shared_;
     _Pragma("GCC ivdep") for (int v = 0; v < count; ++v) {
       ForEach<kParts>([&]<int part>() {
@@ -131,7 +130,7 @@ class EpiloguePass {
         for (int v = first; v < first + length; ++v) terms[v] = all;
       }
     } else {
-      Real& part = parts_[i][kAxis == Axis::kRows ? row : 0];
+      Real& part = kAxis == Axis::kRows ? PartOfRow<kPort>(row) : *parts_[i];
       part = Combine<kPort.reducer>(part, Fold<kPort.reducer>(terms, count));
     }
   }
@@ -148,12 +147,17 @@ class EpiloguePass {
   }
 
   template <Port port>
+  Real& PartOfRow(int row) const {
+    return *tensors_.template PartAt<port>(tile_.tile_column, tile_.row + row);
+  }
+
+  template <Port port>
   auto At(int row, int column) const {
     return tensors_.template At<port>(tile_.row + row, tile_.column + column);
   }
 
   const device::Tensors<E, swapped> tensors_;
-  const FinishedTile<Real> tile_;
+  const FinishedTile<Sum> tile_;
   typename E::Arguments shared_ = {};
   device::U32 needs_ = 0;
   Real* parts_[Max(kReductions, 1)] = {};
@@ -168,15 +172,15 @@ void FinishReduction(const void* parameter, device::I64 block) {
   constexpr Port kPort = E::kReductions[index];
   constexpr int kWidth = layout::FinishWidth(kPort.shape == epilogue::Shape::kScalar);
   using Real = typename E::Real;
-  const auto& params =
-      *static_cast<const device::FinishParams<Real, Stored<kPort.type>>*>(parameter);
+  const auto& params = *static_cast<const device::FinishParams<E, kPort>*>(parameter);
   const device::I64 blocks_in_batch = DivideUp(device::I64{params.length}, kWidth);
   const device::I64 batch = block / blocks_in_batch;
   const device::I64 first = block % blocks_in_batch * kWidth;
   for (device::I64 i = first; i < Min<device::I64>(first + kWidth, params.length); ++i) {
-    const Real* const parts = params.parts.data + batch * params.parts.batch_stride + i;
+    device::I64 count = 0;
+    const Real* const parts = params.PartsOf(static_cast<int>(batch), count) + i;
     Real all = Identity<kPort.reducer, Real>();
-    for (device::I64 part = 0; part < params.part_count; ++part) {
+    for (device::I64 part = 0; part < count; ++part) {
       all = Combine<kPort.reducer>(all, parts[part * params.parts.leading]);
     }
     params.output.data[batch * params.output.batch_stride + i] =

@@ -3,45 +3,52 @@
 // through K in order, so its bits depend on no knob.
 #pragma once
 
+#include "kernels/families/cpu/decoded_lines.cuh"
 #include "kernels/families/cpu/epilogue_pass.cuh"
 #include "kernels/families/cpu/pack.cuh"
 
 namespace hone::cpu {
 
-// `Spec` has the types Element, Epilogue and Output, and the constants kLanes, kHeight (outer
-// lines) and kVectors of the register tile, kOuterKContiguous, kInnerKContiguous, kSwapped and
-// kParts. With no parts, the sums are stored as D. Else that many tiles of them go through the
-// epilogue.
+// `Spec` has the types A, B, Sum, Epilogue and Output, and the constants kGrids, kGathers, kLanes,
+// kHeight (outer lines) and kVectors of the register tile, kOuterKContiguous, kInnerKContiguous,
+// kSwapped and kParts. With no parts, the sums are stored as D. Else that many tiles of them go
+// through the epilogue.
 template <typename Spec>
 class Kernel {
  public:
-  using Element = typename Spec::Element;
   using E = typename Spec::Epilogue;
-  using Sum = typename E::Real;
-  using Output = typename Spec::Output;
+  static constexpr bool kIntegers = device::kSame<typename Spec::Sum, int>;
+  using Sum = device::Either<kIntegers, U32, typename Spec::Sum>;  // Which wraps, as on a GPU.
+  using Output = device::Either<kIntegers, U32, typename Spec::Output>;
+  template <bool of_a>
+  using Element = device::Either<of_a, typename Spec::A, typename Spec::B>;
 
   struct Params {
-    device::GlobalTensor<const Element> outer;
-    device::GlobalTensor<const Element> inner;
+    device::GlobalTensor<const Element<!Spec::kSwapped>> outer;
+    device::GlobalTensor<const Element<Spec::kSwapped>> inner;
+    [[no_unique_address]] device::Optional<Spec::kGrids.Exist(), device::ScaleTensors> scales;
     device::EpilogueParams<E> epilogue;
     int k;
     BlockSizes block;
+    int outer_tiles;
   };
 
   static void Run(const Params& params, I64 block, Sum* memory) {
     const BlockSizes sizes = params.block;
-    const int rows = params.epilogue.rows;
     const int columns = params.epilogue.columns;
-    const I64 outer_tiles = DivideUp(I64{rows}, sizes.outer_lines);
+    const I64 outer_tiles = params.outer_tiles;
     const I64 tiles = outer_tiles * DivideUp(I64{columns}, sizes.inner_lines);
-    const auto batch = static_cast<int>(block / tiles);
-    const auto tile_row = static_cast<int>(block % outer_tiles);
+    const device::RowTile rows =
+        RowTileOf(params.epilogue, static_cast<int>(block / tiles),
+                  static_cast<int>(block % outer_tiles), sizes.outer_lines);
+    if (rows.IsEmpty()) return;
     const auto tile_column = static_cast<int>(block % tiles / outer_tiles);
-    const int row = tile_row * sizes.outer_lines;
+
     const int column = tile_column * sizes.inner_lines;
     if constexpr (kParts == 0) {
-      const device::Tensors<E, Spec::kSwapped> tensors = {params.epilogue, batch};
-      SumOverK(params, batch, row, column, memory, tensors.template At<E::kOutputs[0]>(row, column),
+      const device::Tensors<E, Spec::kSwapped> tensors = {params.epilogue, rows.batch};
+      SumOverK(params, rows, column, memory,
+               tensors.template At<E::kOutputs[0]>(rows.first, column),
                params.epilogue.tensors[0].leading);
     } else {
       Sum* const sums = memory + sizes.End(kHeight, 0);
@@ -49,14 +56,15 @@ class Kernel {
         const int first = E::kPairing == epilogue::Pairing::kHalves
                               ? column + part * columns
                               : kParts * column + part * sizes.inner_lines;
-        SumOverK(params, batch, row, first, memory, sums + part * sizes.inner_lines,
+        SumOverK(params, rows, first, memory, sums + part * sizes.inner_lines,
                  kParts * sizes.inner_lines);
       }
-      EpiloguePass<E, Spec::kSwapped>(
-          params.epilogue, batch,
-          {tile_row, tile_column, row, column, Min(rows - row, sizes.outer_lines),
-           Min(columns - column, sizes.inner_lines), sums, sizes.inner_lines})
-          .Run(block % tiles);
+      EpiloguePass<E, Spec::kSwapped, typename Spec::Sum>(
+          params.epilogue, rows.batch,
+          {rows.slot, tile_column, rows.first, column,
+           Min(rows.end - rows.first, sizes.outer_lines), Min(columns - column, sizes.inner_lines),
+           reinterpret_cast<const typename Spec::Sum*>(sums), sizes.inner_lines})
+          .Run(rows.slot * (tiles / outer_tiles) + tile_column);
     }
   }
 
@@ -71,8 +79,17 @@ class Kernel {
   static constexpr int kPrefetchSums = 8 * kSumsInCacheLine;
 
   using Vector = Lanes<Sum, kLanes>;
-  using OuterLines = Lines<Element, Spec::kOuterKContiguous>;
-  using InnerLines = Lines<Element, Spec::kInnerKContiguous>;
+  template <bool of_a>
+  static constexpr bool kDecodes =
+      sizeof(Element<of_a>) == 1 || device::kSame<Element<of_a>, device::TF32> ||
+      (of_a && Spec::kGathers);
+  template <bool of_a, bool k_contiguous>
+  using LinesOf = device::Either<
+      kDecodes<of_a>,
+      DecodedLines<Element<of_a>, k_contiguous, device::Dequantiser<Spec::kGrids, of_a>>,
+      Lines<Element<of_a>, k_contiguous>>;
+  using OuterLines = LinesOf<!Spec::kSwapped, Spec::kOuterKContiguous>;
+  using InnerLines = LinesOf<Spec::kSwapped, Spec::kInnerKContiguous>;
   using OuterStrip = Strip<kLanes, kHeight, Spec::kOuterKContiguous>;
   using Sums = Vector[kHeight][kVectors];
 
@@ -83,19 +100,33 @@ class Kernel {
     I64 d_leading;
   };
 
-  static void SumOverK(const Params& params, int batch, int row, int column, Sum* memory, Output* d,
-                       I64 d_leading) {
+  template <typename Result, bool of_a>
+  static Result AllLines(const Params& params,
+                         const device::GlobalTensor<const Element<of_a>>& tensor, int batch,
+                         int count) {
+    const Element<of_a>* const data = tensor.data + batch * tensor.batch_stride;
+    if constexpr (of_a && Spec::kGathers) {
+      return {data, tensor.leading, count, {params.scales, batch}, params.epilogue.groups.a_rows};
+    } else if constexpr (kDecodes<of_a>) {
+      return {data, tensor.leading, count, {params.scales, batch}, nullptr};
+    } else {
+      return {data, tensor.leading, count};
+    }
+  }
+
+  static void SumOverK(const Params& params, const device::RowTile& rows, int column, Sum* memory,
+                       Output* d, I64 d_leading) {
     const BlockSizes sizes = params.block;
-    const OuterLines outer = {params.outer.data + batch * params.outer.batch_stride,
-                              params.outer.leading, params.epilogue.rows};
-    const InnerLines inner = {params.inner.data + batch * params.inner.batch_stride,
-                              params.inner.leading, Max(kParts, 1) * params.epilogue.columns};
+    const auto outer =
+        AllLines<OuterLines, !Spec::kSwapped>(params, params.outer, rows.batch, rows.end);
+    const auto inner = AllLines<InnerLines, Spec::kSwapped>(
+        params, params.inner, rows.batch, Max(kParts, 1) * params.epilogue.columns);
     int k = 0;
     do {  // Also for K = 0, which stores zeros.
       const int depth = Min(sizes.depth, params.k - k);
       Multiply({depth, k == 0, depth == params.k - k, d_leading},
-               outer.From(row, k, sizes.outer_lines), inner.From(column, k, sizes.inner_lines),
-               sizes, memory, d);
+               outer.From(rows.first, k, sizes.outer_lines),
+               inner.From(column, k, sizes.inner_lines), sizes, memory, d);
       k += depth;
     } while (k < params.k);
   }
@@ -106,7 +137,7 @@ class Kernel {
     Sums* sums = reinterpret_cast<Sums*>(memory + sizes.SumsOffset(kHeight));
     PackPanels<kLanes, kWidth>(inner, step.depth, memory);
     for (int row = 0; row < outer.count; row += kHeight) {
-      OuterStrip::Pack(outer.From(row, 0, kHeight), step.depth, strip);
+      PackStrip<kLanes, kHeight>(outer.From(row, 0, kHeight), step.depth, strip);
       for (int column = 0; column < inner.count; column += kWidth) {
         PrefetchStrip(outer, row + kHeight, column / kWidth, step.depth);
         MultiplyInRegisters(step, strip, memory + column * step.depth, *sums);
@@ -122,10 +153,11 @@ class Kernel {
 
   // One cache line of each of its lines, so that the loads spread over a strip's register tiles.
   HONE_INLINE static void PrefetchStrip(const OuterLines& outer, int row, int turn, int depth) {
-    const int k = turn * static_cast<int>(kCacheLineBytes / sizeof(Element));
-    if (!Spec::kOuterKContiguous || k >= depth) return;
-    for (int line = row; line < Min(row + kHeight, outer.count); ++line) {
-      __builtin_prefetch(outer.At(line, k), 0, 2);
+    if constexpr (Spec::kOuterKContiguous && !kDecodes<!Spec::kSwapped>) {
+      const int k = turn * static_cast<int>(kCacheLineBytes / sizeof(*outer.first));
+      if (k >= depth) return;
+      for (int line = row; line < Min(row + kHeight, outer.count); ++line)
+        __builtin_prefetch(outer.At(line, k), 0, 2);
     }
   }
 

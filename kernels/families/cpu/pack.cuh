@@ -64,21 +64,21 @@ template <int lanes, int height, bool k_contiguous>
 struct Strip {
   static constexpr int kLineStride = k_contiguous ? kLinePitch : 1;
   static constexpr int kKStride = k_contiguous ? 1 : RoundUp(height, lanes);
-
-  template <typename Element, typename Sum>
-  static void Pack(const Lines<Element, k_contiguous>& lines, int depth, Sum* strip) {
-    if constexpr (k_contiguous) {
-      for (int line = 0; line < height; ++line) {
-        const int inside = line < lines.count ? depth : 0;
-        for (int k = 0; k < depth; k += lanes) {
-          Convert<lanes>::Store(strip + line * kLinePitch + k,
-                                LoadUpTo<lanes>(lines.At(line, k), inside - k));
-        }
-      }
-    } else {
-      PackPanels<lanes, kKStride>(lines, depth, strip);
-    }
-  }
 };
+
+template <int lanes, int height, typename Element, bool k_contiguous, typename Sum>
+void PackStrip(const Lines<Element, k_contiguous>& lines, int depth, Sum* strip) {
+  if constexpr (k_contiguous) {
+    for (int line = 0; line < height; ++line) {
+      const int inside = line < lines.count ? depth : 0;
+      for (int k = 0; k < depth; k += lanes) {
+        Convert<lanes>::Store(strip + line * kLinePitch + k,
+                              LoadUpTo<lanes>(lines.At(line, k), inside - k));
+      }
+    }
+  } else {
+    PackPanels<lanes, Strip<lanes, height, false>::kKStride>(lines, depth, strip);
+  }
+}
 
 }  // namespace hone::cpu

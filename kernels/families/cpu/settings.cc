@@ -5,6 +5,7 @@
 
 #include "kernels/families/epilogue_plan.h"
 #include "kernels/families/knob_values.h"
+#include "kernels/families/tile_order.h"
 #include "support/status.h"
 
 namespace hone::cpu {
@@ -106,8 +107,9 @@ absl::Status CheckRules(const Target& target, const Settings& settings) {
 }
 
 int64_t Blocks(const Problem& problem, const Settings& settings) {
-  return DivideUp(OuterLines(problem), settings.Block().outer_lines) *
-         DivideUp(InnerLines(problem), settings.Block().inner_lines) * problem.batch;
+  const BlockSizes block = settings.Block();
+  return TilesOfRows(problem, settings.swapped ? block.inner_lines : block.outer_lines) *
+         DivideUp(problem.d.columns, settings.swapped ? block.outer_lines : block.inner_lines);
 }
 
 // Round figures for a server core: two FMAs or loads a cycle, each FMA four cycles long.
@@ -121,7 +123,8 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
   const auto taken = [](int64_t lines, int most, int multiple) {
     return static_cast<double>(RoundUp(std::min<int64_t>(lines, most), multiple));
   };
-  const double outer = taken(OuterLines(problem), block.outer_lines, settings.height);
+  const double outer = taken(DivideUp(OuterLines(problem), std::max<int64_t>(problem.groups, 1)),
+                             block.outer_lines, settings.height);
   const double inner = taken(InnerLines(problem), block.inner_lines, settings.width());
   const auto k = static_cast<double>(problem.k());
   const double panel_bytes = inner * std::min<double>(k, block.depth) * settings.sum_bytes;

@@ -56,6 +56,9 @@ struct Convert {
   HONE_INLINE static void Store(float* to, Floats values) {
     __builtin_memcpy(to, &values, sizeof values);
   }
+  HONE_INLINE static void Store(U32* to, Words values) {
+    __builtin_memcpy(to, &values, sizeof values);
+  }
   HONE_INLINE static void Store(double* to, Doubles values) {
     __builtin_memcpy(to, &values, sizeof values);
   }

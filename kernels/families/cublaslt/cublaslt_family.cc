@@ -63,7 +63,7 @@ v1::Plan PlanOf(const Problem& problem, const Target& target, const CublasltAlgo
                 bool fused) {
   v1::Plan plan = plan::Start(problem);
   RequireSameCall(plan, problem);
-  v1::CublasltStep step = fused ? *cublaslt::OwnForm(problem) : v1::CublasltStep();
+  v1::CublasltStep step = fused ? *cublaslt::OwnForm(problem) : cublaslt::ProductForm(problem);
   step.mutable_attributes()->insert(algorithm.begin(), algorithm.end());
   step.set_workspace_bytes(CublasltWorkspaceBytes(target.arch));
   *plan.mutable_scratch_bytes() = plan::Value(step.workspace_bytes()).formula();
@@ -83,7 +83,7 @@ class Algorithms final : public Family {
 
   absl::Status Accepts(const Problem& problem, const Target& /*target*/) const override {
     if (Flops(problem) == 0) return InvalidArgument("it has no algorithm for a size of 0");
-    return absl::OkStatus();
+    return cublaslt::CheckProduct(problem);
   }
 
   std::vector<Knob> Knobs(const Problem& problem, const Target& /*target*/) const override {

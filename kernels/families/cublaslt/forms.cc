@@ -9,8 +9,6 @@
 namespace hone::cublaslt {
 namespace {
 
-using epilogue::Tensor;
-
 constexpr int kVectorBytes = 16;
 
 layout::PassTile TileOfPass(const Problem& problem) {
@@ -18,22 +16,14 @@ layout::PassTile TileOfPass(const Problem& problem) {
   layout::PassTile tile = {
       .columns = 256, .width = 8, .threads = 256, .swapped = FollowingDSwaps(problem)};
   tile.rows = (tile.swapped ? problem.n() : problem.m()) < 1024 ? 8 : 32;
-  for (const Tensor& tensor : problem.epilogue->tensors) {
-    const Matrix matrix = MatrixOf(problem, tensor);
-    const bool along_columns =
-        tensor.port.shape != epilogue::Shape::kScalar && matrix.column_major == tile.swapped;
-    if (along_columns && !tensor.is_reduction() && !tensor.full_width &&
-        RowAlignmentBytes(problem, matrix) >= kVectorBytes) {
-      tile.aligned |= 1U << tensor.port.tensor;
-    }
-  }
+  tile.aligned = AlignedTensors(problem, tile.swapped);
   return tile;
 }
 
 bool ProductIsAligned(const Problem& problem) {
   const int64_t columns = FollowingDSwaps(problem) ? problem.m() : problem.d.columns;
   return problem.epilogue->pairing != epilogue::Pairing::kAlternate &&
-         columns * SizeBytes(problem.epilogue->real()) % kVectorBytes == 0;
+         columns * SizeBytes(AccumulatorType(problem.a.type)) % kVectorBytes == 0;
 }
 
 }  // namespace
@@ -42,16 +32,17 @@ std::string PassSource(const Problem& problem, const Target& target) {
   return absl::Substitute(R"(#include "$0"
 $1
 constexpr hone::layout::PassTile kTile = $2;
-using Pass = hone::device::EpiloguePass<hone::device::Epilogue, kTile, $3>;
+using Pass = hone::device::EpiloguePass<hone::device::Epilogue, kTile, $3, $4>;
 HONE_KERNEL(hone_pass, Pass)
 )",
                           kPassHeader, EpilogueSource(problem, target),
-                          SourceOf(TileOfPass(problem)), ProductIsAligned(problem));
+                          SourceOf(TileOfPass(problem)), ProductIsAligned(problem),
+                          SourceName(AccumulatorType(problem.a.type)));
 }
 
 void AddProductAndPass(v1::Plan& plan, const Problem& problem, v1::CublasltStep step) {
   const layout::PassTile tile = TileOfPass(problem);
-  const int sum_bytes = SizeBytes(problem.epilogue->real());
+  const int sum_bytes = SizeBytes(AccumulatorType(problem.a.type));
   const plan::Value product =
       plan::TakeScratch(plan, plan::M() * plan::N() * plan::Batch() * sum_bytes);
   *step.mutable_product() = product.formula();
@@ -64,7 +55,7 @@ void AddProductAndPass(v1::Plan& plan, const Problem& problem, v1::CublasltStep 
   pass.set_name("hone_pass");
   *pass.mutable_blocks() = (tiles.of_scalar * plan::Batch()).formula();
   pass.set_threads(tile.threads);
-  pass.set_shared_bytes(tile.SpareSums() * sum_bytes);
+  pass.set_shared_bytes(tile.SpareSums() * SizeBytes(problem.epilogue->real()));
   plan::AddI64(pass, product);
   epilogue.AddArguments(pass);
   AddTileGrid(pass, problem, {.along_n = !tile.swapped, .group = 1},

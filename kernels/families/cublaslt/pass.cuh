@@ -7,7 +7,7 @@
 namespace hone::device {
 
 // The product is packed, with the pass's columns contiguous. `aligned`: so is every 16 bytes of it.
-template <typename E, layout::PassTile tile, bool aligned>
+template <typename E, layout::PassTile tile, bool aligned, typename Sum>
 struct EpiloguePass {
   using Pass = TilePass<E, tile>;
   using Real = typename E::Real;
@@ -15,7 +15,7 @@ struct EpiloguePass {
   static constexpr int kBlocksPerSm = 1;
 
   struct Params {
-    const Real* product;
+    const Sum* product;
     EpilogueParams<E> epilogue;
     TileGrid grid;
   };
@@ -28,9 +28,9 @@ struct EpiloguePass {
     const int tile_column = tile.swapped ? at.m : at.n;
     const I64 columns = params.epilogue.columns;
     const I64 first_row = I64{at.batch} * params.epilogue.rows + tile_row * tile.rows;
-    Pass(params.epilogue, at.batch, tile_row, tile_column)
+    Pass(params.epilogue, RowTileOf(params.epilogue, at.batch, tile_row, tile.rows), tile_column)
         .Run(SharedBase(), [&](int row, int column, int inside, typename Pass::Products& products) {
-          const Real* const line = params.product + (first_row + row) * kParts * columns;
+          const Sum* const line = params.product + (first_row + row) * kParts * columns;
           HONE_UNROLL
           for (int part = 0; part < kParts; ++part) {
             const auto load = [&]<int count>(int first) {
@@ -38,11 +38,12 @@ struct EpiloguePass {
                   epilogue::SourceColumn<I64>(E::kPairing, PartOf(E::kPairing, part),
                                               tile_column * tile.columns + column + first, columns);
               const auto run =
-                  LoadGlobal(reinterpret_cast<const Vector<Real, count>*>(line + source));
+                  LoadGlobal(reinterpret_cast<const Vector<Sum, count>*>(line + source));
               HONE_UNROLL
-              for (int v = 0; v < count; ++v) products[part][first + v] = run.values[v];
+              for (int v = 0; v < count; ++v)
+                products[part][first + v] = static_cast<Real>(run.values[v]);
             };
-            MoveRun<kWidth, aligned ? 16 / sizeof(Real) : 1>(inside, load);
+            MoveRun<kWidth, aligned ? 16 / sizeof(Sum) : 1>(inside, load);
           }
         });
   }

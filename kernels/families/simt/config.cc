@@ -5,6 +5,7 @@
 
 #include "kernels/families/epilogue_plan.h"
 #include "kernels/families/knob_values.h"
+#include "kernels/families/tile_order.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -20,6 +21,14 @@ constexpr std::array<const char*, 3> kOperandNames = {"A", "B", "D"};
 std::vector<Matrix> Operands(const Problem& problem) {
   if (problem.is_plain()) return {problem.a, problem.b, problem.d};
   return {problem.a, problem.b};
+}
+
+// A copy holds at most eight values, the K of the shallowest tile.
+int MostCopyBytes(DType type) { return std::min(kVectorBytes, ValueBits(type)); }
+
+bool MaySumInF16(const Problem& problem) {
+  return problem.numerics == Numerics::kFast && problem.a.type == DType::kF16 &&
+         problem.b.type == DType::kF16;
 }
 
 // The second half of a row of B must be aligned too.
@@ -52,7 +61,7 @@ std::vector<int> UsualThreadTile(const Problem& problem, const std::vector<int>&
 
 // The bytes of D that a thread holds side by side.
 int RunBytes(const Problem& problem, const Settings& settings) {
-  return settings.Block().inner.RunLines() * SizeBytes(problem.d.type);
+  return std::min(settings.Block().inner.RunLines() * SizeBytes(problem.d.type), kVectorBytes);
 }
 
 absl::Status CheckCopies(const Problem& problem, const Settings& settings) {
@@ -88,18 +97,23 @@ std::vector<Knob> Knobs(const Problem& problem) {
   };
   const std::vector<Matrix> operands = Operands(problem);
   for (size_t i = 0; i < operands.size(); ++i) {
-    std::vector<int> widths = {2, 4, 8, kVectorBytes};
-    std::erase_if(widths, [&](int bytes) { return bytes < SizeBytes(operands[i].type); });
+    std::vector<int> widths = {1, 2, 4, 8, kVectorBytes};
+    std::erase_if(widths, [&](int bytes) {
+      return bytes < SizeBytes(operands[i].type) || bytes > MostCopyBytes(operands[i].type);
+    });
     knobs.push_back({kCopyKnobs[i],
                      absl::StrCat("the bytes of ", kOperandNames[i], " that one instruction moves"),
                      Values(widths), true});
   }
+  if (MaySumInF16(problem))
+    knobs.push_back({"sums", "the type that products are summed in", {"f32", "f16"}, false, 0.3});
   for (Knob& knob : TileOrderKnobs()) knobs.push_back(std::move(knob));
   return knobs;
 }
 
 Settings ReadSettings(const Problem& problem, const Config& config) {
-  const int sum_bytes = SizeBytes(AccumulatorType(problem.a.type));
+  const DType sum_type =
+      WordKnob(config, "sums", "") == "f16" ? DType::kF16 : AccumulatorType(problem.a.type);
   const std::vector<int> tile = TupleKnob(config, "tile", UsualTile(problem));
   const std::vector<int> thread_tile =
       TupleKnob(config, "thread_tile", UsualThreadTile(problem, tile));
@@ -107,32 +121,37 @@ Settings ReadSettings(const Problem& problem, const Config& config) {
     const int align_bytes = AlignmentBytes(problem, operand);
     return IntKnob(config, kCopyKnobs[operand], std::min(most, align_bytes));
   };
+  const std::array value_bits = {ValueBits(problem.a.type), ValueBits(problem.b.type)};
+  const std::array input_bytes = {copy_bytes(0, MostCopyBytes(problem.a.type)),
+                                  copy_bytes(1, MostCopyBytes(problem.b.type))};
   const auto layout = [&](int operand, bool k_contiguous) {
-    return OperandLayout{
-        .lines = tile[operand],
-        .depth = tile[2],
-        .thread_lines = thread_tile[operand],
-        .k_contiguous = k_contiguous,
-        .copy_elements = copy_bytes(operand, kVectorBytes) / SizeBytes(problem.a.type),
-        .sum_bytes = sum_bytes};
+    return OperandLayout{.lines = tile[operand],
+                         .depth = tile[2],
+                         .thread_lines = thread_tile[operand],
+                         .k_contiguous = k_contiguous,
+                         .copy_elements = 8 * input_bytes[operand] / value_bits[operand],
+                         .sum_bytes = SizeBytes(sum_type)};
   };
   Settings settings{.a = layout(0, !problem.a.column_major),
                     .b = layout(1, problem.b.column_major),
                     .swapped = FollowingDSwaps(problem),
                     .shared_parts = problem.is_plain() ? 0 : ColumnsPerOutput(problem),
+                    .sum_type = sum_type,
+                    .real_bytes = SizeBytes(problem.epilogue->real()),
                     .order = ReadTileOrder(problem, config)};
-  settings.copy_bytes = {copy_bytes(0, kVectorBytes), copy_bytes(1, kVectorBytes),
+  settings.copy_bytes = {input_bytes[0], input_bytes[1],
                          problem.is_plain() ? copy_bytes(2, RunBytes(problem, settings)) : 0};
   return settings;
 }
 
-Config ToConfig(const Settings& settings) {
+Config ToConfig(const Problem& problem, const Settings& settings) {
   Config config{.family = "simt"};
   config.Set("tile", TupleValue({settings.a.lines, settings.b.lines, settings.a.depth}));
   config.Set("thread_tile", TupleValue({settings.a.thread_lines, settings.b.thread_lines}));
   for (size_t i = 0; i < kCopyKnobs.size(); ++i) {
     if (settings.copy_bytes[i] > 0) config.Set(kCopyKnobs[i], absl::StrCat(settings.copy_bytes[i]));
   }
+  if (MaySumInF16(problem)) config.Set("sums", std::string(Name(settings.sum_type)));
   WriteTileOrder(settings.order, config);
   return config;
 }
@@ -148,6 +167,9 @@ absl::Status CheckRules(const Problem& problem, const Target& target, const Sett
   if (settings.b.lines < WidestBlock(problem)) {
     return InvalidArgument(tile, " is narrower than the epilogue's blocks of ",
                            WidestBlock(problem), " columns");
+  }
+  if (settings.sum_type == DType::kF16 && settings.Block().inner.thread_lines < 2) {
+    return InvalidArgument("sums=f16 come in pairs of neighbours in D, and ", tiles, " has none");
   }
   const int threads = settings.Block().Threads();
   if (threads < kWarpThreads || threads > kMostThreads) {
@@ -195,8 +217,7 @@ int BlocksPerSm(const Target& target, const Settings& settings) {
 }
 
 int64_t Blocks(const Problem& problem, const Settings& settings) {
-  return DivideUp(problem.m(), settings.a.lines) * DivideUp(problem.d.columns, settings.b.lines) *
-         problem.batch;
+  return TilesOfRows(problem, settings.a.lines) * DivideUp(problem.d.columns, settings.b.lines);
 }
 
 }  // namespace hone::simt

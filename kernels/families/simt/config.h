@@ -21,11 +21,14 @@ struct Settings {
   OperandLayout b;
   bool swapped = false;
   int shared_parts = 0;
+  DType sum_type = DType::kF32;
+  int real_bytes = 4;
   std::array<int, 3> copy_bytes{};  // Of A, B and D. D has none with an epilogue.
   TileOrder order;
 
   BlockLayout Block() const {
-    return swapped ? BlockLayout{b, a, shared_parts} : BlockLayout{a, b, shared_parts};
+    return swapped ? BlockLayout{b, a, shared_parts, real_bytes}
+                   : BlockLayout{a, b, shared_parts, real_bytes};
   }
 };
 
@@ -36,7 +39,7 @@ std::vector<Knob> Knobs(const Problem& problem);
 
 // Infers the knobs that the config leaves out.
 Settings ReadSettings(const Problem& problem, const Config& config);
-Config ToConfig(const Settings& settings);
+Config ToConfig(const Problem& problem, const Settings& settings);
 
 // The first rule that the settings break.
 absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings);

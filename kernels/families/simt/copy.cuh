@@ -3,6 +3,7 @@
 
 #include "kernels/device/element.cuh"
 #include "kernels/device/ptx/memory.cuh"
+#include "kernels/device/scales.cuh"
 #include "kernels/families/simt/layout.cuh"
 
 namespace hone::device {
@@ -31,16 +32,26 @@ struct Copy<Element, count, true> {
 };
 
 // One thread's share of the copying. Whatever lies outside the operand is never read, and arrives
-// as zeros.
-template <typename Element, typename Sum, simt::OperandLayout layout, int threads>
+// as zeros. With `gathers`, the lines are K-contiguous and picked by indices.
+template <typename Element, typename Sum, simt::OperandLayout layout, int threads, typename Scales,
+          bool gathers>
 class TileCopier {
  public:
-  HONE_DEVICE TileCopier(const GlobalTensor<const Element>& tensor, int batch, int first_line,
-                         int lines)
-      : leading_(tensor.leading), lines_left_(lines - first_line) {
+  HONE_DEVICE TileCopier(const GlobalTensor<const Element>& tensor, const Scales& scales,
+                         int first_line, int lines, const int* indices)
+      : scales_(scales),
+        leading_(tensor.leading),
+        first_line_(first_line),
+        lines_left_(lines - first_line) {
     const simt::Place mine = PlaceOf(0);
-    next_ =
-        tensor.data + batch * tensor.batch_stride + Distance(I64{first_line} + mine.line, mine.k);
+    next_ = tensor.data + scales.batch * tensor.batch_stride +
+            Distance(gathers ? 0 : I64{first_line} + mine.line, mine.k);
+    HONE_UNROLL
+    for (int round = 0; gathers && round < kRounds; ++round) {
+      const int line = PlaceOf(round).line;
+      sources_[round] =
+          TakesPart() && line < lines_left_ ? LoadConstant(indices + first_line + line) : 0;
+    }
   }
 
   // Starts to load the next tile, which has `k_left` of K from its start on.
@@ -59,7 +70,8 @@ class TileCopier {
     next_ += Distance(0, layout.depth);
   }
 
-  HONE_DEVICE void Store(SharedAddress tile) const {
+  // The tile that was loaded last, which starts at `first_k` of `all_k`.
+  HONE_DEVICE void Store(SharedAddress tile, int first_k, int all_k) const {
     if (!TakesPart()) return;
     HONE_UNROLL
     for (int round = 0; round < kRounds; ++round) {
@@ -67,38 +79,53 @@ class TileCopier {
       for (int first = 0; first < kCount; first += kStoreCount) {
         Vector<Sum, kStoreCount> wide;
         HONE_UNROLL
-        for (int i = 0; i < kStoreCount; ++i) wide.values[i] = Widen(copies_[round].Get(first + i));
-        simt::Place place = PlaceOf(round);
-        (layout.k_contiguous ? place.k : place.line) += first;
-        StoreShared(tile + Layout().Offset(place), wide);
+        for (int i = 0; i < kStoreCount; ++i)
+          wide.values[i] = ValueOf(round, first + i, first_k, all_k);
+        StoreShared(tile + Layout().Offset(PlaceOf(round, first)), wide);
       }
     }
   }
 
  private:
-  static constexpr int kCount = layout.copy_elements;
+  static constexpr int kValues = kValuesIn<Element>;
+  static constexpr int kCount = layout.copy_elements;  // In values.
   static constexpr int kStoreCount = layout.StoreElements();
   static constexpr int kCopies = layout.Copies();
   static constexpr int kRounds = DivideUp(kCopies, threads);
-  using Loaded = Copy<Element, kCount>;
+  using Loaded = Copy<Element, kCount / kValues>;
 
   HONE_DEVICE static constexpr simt::OperandLayout Layout() { return layout; }
   HONE_DEVICE static bool TakesPart() { return kCopies >= threads || ThreadIndex() < kCopies; }
 
   // The thread and the round fill different bits of a copy's number, so their places add up.
-  HONE_DEVICE static simt::Place PlaceOf(int round) {
+  HONE_DEVICE static simt::Place PlaceOf(int round, int value = 0) {
     const simt::Place mine = Layout().CopyAt(static_cast<U32>(ThreadIndex()) % threads);
     const simt::Place step = Layout().CopyAt(round * threads);
-    return {mine.line + step.line, mine.k + step.k};
+    return {mine.line + step.line + (layout.k_contiguous ? 0 : value),
+            mine.k + step.k + (layout.k_contiguous ? value : 0)};
   }
 
   HONE_DEVICE I64 Distance(I64 line, I64 k) const {
-    return layout.k_contiguous ? line * leading_ + k : k * leading_ + line;
+    return layout.k_contiguous ? line * leading_ + k / kValues : k * leading_ + line;
   }
 
   HONE_DEVICE const Element* AddressOf(int round) const {
     const simt::Place step = Layout().CopyAt(round * threads);
-    return next_ + Distance(step.line, step.k);
+    return next_ + Distance(gathers ? sources_[round] : step.line, step.k);
+  }
+
+  HONE_DEVICE Sum ValueOf(int round, int index, int first_k, int all_k) const {
+    const Element element = copies_[round].Get(index / kValues);
+    if constexpr (kSame<Sum, F16>) {
+      return element;
+    } else {
+      const auto value = static_cast<Sum>(WidenValue(element, index % kValues));
+      if constexpr (!Scales::kScales && !Scales::kShifts) return value;
+      const simt::Place place = PlaceOf(round, index);
+      if (place.line >= lines_left_ || place.k >= all_k - first_k) return 0;
+      return scales_.Apply(value, gathers ? sources_[round] : first_line_ + place.line,
+                           first_k + place.k);
+    }
   }
 
   HONE_DEVICE static Loaded LoadWhole(const Element* from) {
@@ -114,15 +141,18 @@ class TileCopier {
     const int inside = layout.k_contiguous ? depth : lines;
     if (inside >= kCount) return LoadWhole(AddressOf(round));
     HONE_UNROLL
-    for (int i = 0; i < kCount - 1; ++i) {
-      if (i < inside) copy.Set(i, LoadGlobal(AddressOf(round) + i));
+    for (int i = 0; i < kCount / kValues - 1; ++i) {
+      if (i * kValues < inside) copy.Set(i, LoadGlobal(AddressOf(round) + i));
     }
     return copy;
   }
 
+  const Scales scales_;
   const Element* next_;
   I64 leading_;
+  int first_line_;
   int lines_left_;
+  int sources_[kRounds];
   Loaded copies_[kRounds];
 };
 

@@ -20,6 +20,7 @@ constexpr double kEfficiency = 0.75;
 
 double FmasPerSmCycle(const Target& target, int sum_bytes) {
   const bool f64 = sum_bytes == 8;
+  if (sum_bytes == 2) return target.arch == "sm_80" || target.arch == "sm_90a" ? 256 : 128;
   if (target.arch == "sm_80") return f64 ? 32 : 64;
   if (target.arch == "sm_90a" || target.arch == "sm_100a") return f64 ? 64 : 128;
   return f64 ? 2 : 128;

@@ -7,34 +7,38 @@
 #include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/tile_scheduler.cuh"
 #include "kernels/families/simt/copy.cuh"
+#include "kernels/families/simt/sums.cuh"
 
 namespace hone::device {
 
-// `Spec` has the types Element and Epilogue, and the constants kLayout (a simt::BlockLayout), kPass
-// (a layout::PassTile), kStoreElements and kBlocksPerSm. With no elements to store at once, the
-// sums go through shared memory and the epilogue; else they are D.
+// `Spec` has the types A, B, Sum and Epilogue, and the constants kLayout (a simt::BlockLayout),
+// kPass (a layout::PassTile), kGrids (a layout::ScaleGrids), kGathers, kStoreElements and
+// kBlocksPerSm. With no elements to store at once, the sums go through shared memory and the
+// epilogue; else they are D.
 template <typename Spec>
 class SimtKernel {
  public:
-  using Element = typename Spec::Element;
   using E = typename Spec::Epilogue;
-  using Sum = typename E::Real;
+  using Sum = typename Spec::Sum;
+  using Real = typename E::Real;
   using Output = Stored<E::kOutputs[0].type>;
 
   static constexpr int kThreads = Spec::kLayout.Threads();
   static constexpr int kBlocksPerSm = Spec::kBlocksPerSm;
 
   struct Params {
-    GlobalTensor<const Element> a;
-    GlobalTensor<const Element> b;
+    GlobalTensor<const typename Spec::A> a;
+    GlobalTensor<const typename Spec::B> b;
+    [[no_unique_address]] Optional<Spec::kGrids.Exist(), ScaleTensors> scales;
     EpilogueParams<E> epilogue;
     int k;
     TileGrid grid;
   };
 
   HONE_DEVICE static void Run(const Params& params) {
+    if (E::kGrouped && WorkOf(params, BlockIndex(), 0).rows.IsEmpty()) return;
     for (int part = 0; part < kParts; ++part) {
-      Sums sums = {};
+      Sums sums;
       if (params.k > 0) SumOverK(params, WorkOf(params, BlockIndex(), part), sums);
       if constexpr (kStoreElements > 0) {
         StoreSums(params, WorkOf(params, Opaque(BlockIndex()), part), sums);
@@ -42,10 +46,7 @@ class SimtKernel {
         ShareSums(part, sums);
       }
     }
-    if constexpr (kStoreElements == 0) {
-      const Tile tile = params.grid.At(Opaque(BlockIndex()));
-      RunEpilogue(params, tile.batch, kSwapped ? tile.n : tile.m, kSwapped ? tile.m : tile.n);
-    }
+    if constexpr (kStoreElements == 0) RunEpilogue(params, WorkOf(params, Opaque(BlockIndex()), 0));
   }
 
  private:
@@ -59,18 +60,13 @@ class SimtKernel {
   static constexpr int kUnrolledK = Min(kOuter.depth, 16);
   static constexpr int kStoreElements = Spec::kStoreElements;
 
-  using Sums = Sum[kOuter.thread_lines][kInner.thread_lines];
-
-  // The first line of the block's tile, and all the lines that the operand has.
-  struct Span {
-    int first;
-    int lines;
-  };
+  using Sums = ThreadSums<Sum, kOuter.thread_lines, kInner.thread_lines>;
 
   struct Work {
-    Span outer;
-    Span inner;
-    int batch;
+    RowTile rows;
+    int tile_column;
+    int first_inner;  // The first line of the block's tile, and all the lines that the operand has.
+    int inner_lines;
   };
 
   HONE_DEVICE static constexpr simt::BlockLayout Layout() { return Spec::kLayout; }
@@ -78,38 +74,39 @@ class SimtKernel {
   HONE_DEVICE static Work WorkOf(const Params& params, int block, int part) {
     const Tile tile = params.grid.At(block);
     const int columns = params.epilogue.columns;
-    const int first = (kSwapped ? tile.m : tile.n) * kInner.lines;
-    return {{(kSwapped ? tile.n : tile.m) * kOuter.lines, params.epilogue.rows},
-            {E::kPairing == Pairing::kHalves ? first + part * columns
-                                             : kParts * first + part * kInner.lines,
-             kParts * columns},
-            tile.batch};
+    const int tile_column = kSwapped ? tile.m : tile.n;
+    const int first = tile_column * kInner.lines;
+    return {RowTileOf(params.epilogue, tile.batch, kSwapped ? tile.n : tile.m, kOuter.lines),
+            tile_column,
+            E::kPairing == Pairing::kHalves ? first + part * columns
+                                            : kParts * first + part * kInner.lines,
+            kParts * columns};
   }
 
   // A row holds the sums of each part in turn.
   HONE_DEVICE static SharedAddress SumAt(int row, int column) {
-    return SharedBase() + 2 * kStageBytes + (row * kParts * kInner.lines + column) * sizeof(Sum);
+    return SharedBase() + 2 * kStageBytes + (row * kParts * kInner.lines + column) * sizeof(Real);
   }
 
   HONE_DEVICE static void ShareSums(int part, const Sums& sums) {
-    constexpr int kRun = Spec::kLayout.inner.RunLines();
+    constexpr int kRun =
+        Min<int>(Spec::kLayout.inner.RunLines(), simt::kVectorBytes / sizeof(Real));
     HONE_UNROLL
     for (int i = 0; i < kOuter.thread_lines; ++i) {
       const int row = Layout().outer.LineOf(Layout().OuterThread(ThreadIndex()), i);
       HONE_UNROLL
       for (int j = 0; j < kInner.thread_lines; j += kRun) {
         const int column = Layout().inner.LineOf(Layout().InnerThread(ThreadIndex()), j);
-        Vector<Sum, kRun> run;
+        Vector<Real, kRun> run;
         HONE_UNROLL
-        for (int v = 0; v < kRun; ++v) run.values[v] = sums[i][j + v];
+        for (int v = 0; v < kRun; ++v) run.values[v] = static_cast<Real>(sums.Get(i, j + v));
         StoreShared(SumAt(row, part * kInner.lines + column), run);
       }
     }
     SyncBlock();
   }
 
-  HONE_DEVICE static void RunEpilogue(const Params& params, int batch, int tile_row,
-                                      int tile_column) {
+  HONE_DEVICE static void RunEpilogue(const Params& params, const Work& work) {
     using Pass = TilePass<E, Spec::kPass>;
     const auto load = [](int row, int column, int inside, typename Pass::Products& products) {
       HONE_UNROLL
@@ -117,18 +114,33 @@ class SimtKernel {
         const int part = i % kParts;
         if (i / kParts >= inside) continue;
         products[part][i / kParts] =
-            LoadShared<Sum>(SumAt(row, SourceColumn(E::kPairing, PartOf(E::kPairing, part),
-                                                    column + i / kParts, +kInner.lines)));
+            LoadShared<Real>(SumAt(row, SourceColumn(E::kPairing, PartOf(E::kPairing, part),
+                                                     column + i / kParts, +kInner.lines)));
       }
     };
-    Pass(params.epilogue, batch, tile_row, tile_column).Run(SumAt(kOuter.lines, 0), load);
+    Pass(params.epilogue, work.rows, work.tile_column).Run(SumAt(kOuter.lines, 0), load);
+  }
+
+  template <bool of_a, simt::OperandLayout layout>
+  HONE_DEVICE static auto CopierOf(const Params& params, int batch, int first_line, int lines) {
+    using Scales = Dequantiser<Spec::kGrids, of_a>;
+    using Copier = TileCopier<Either<of_a, typename Spec::A, typename Spec::B>, Sum, layout,
+                              kThreads, Scales, of_a && Spec::kGathers>;
+    const Scales scales = {params.scales, batch};
+    if constexpr (!of_a) {
+      return Copier(params.b, scales, first_line, lines, nullptr);
+    } else if constexpr (Spec::kGathers) {
+      return Copier(params.a, scales, first_line, lines, params.epilogue.groups.a_rows);
+    } else {
+      return Copier(params.a, scales, first_line, lines, nullptr);
+    }
   }
 
   HONE_DEVICE static void SumOverK(const Params& params, const Work& work, Sums& sums) {
-    TileCopier<Element, Sum, kOuter, kThreads> outer(kSwapped ? params.b : params.a, work.batch,
-                                                     work.outer.first, work.outer.lines);
-    TileCopier<Element, Sum, kInner, kThreads> inner(kSwapped ? params.a : params.b, work.batch,
-                                                     work.inner.first, work.inner.lines);
+    auto outer =
+        CopierOf<!kSwapped, kOuter>(params, work.rows.batch, work.rows.first, work.rows.end);
+    auto inner =
+        CopierOf<kSwapped, kInner>(params, work.rows.batch, work.first_inner, work.inner_lines);
     int k_left = params.k;
     outer.Load(k_left);
     inner.Load(k_left);
@@ -136,8 +148,8 @@ class SimtKernel {
     // step between, which the others reach only after they have read that stage.
     for (U32 stage_offset = 0; k_left > 0; stage_offset ^= kStageBytes) {
       const SharedAddress stage = SharedBase() + stage_offset;
-      outer.Store(stage);
-      inner.Store(stage + kOuterBytes);
+      outer.Store(stage, params.k - k_left, params.k);
+      inner.Store(stage + kOuterBytes, params.k - k_left, params.k);
       SyncBlock();
       k_left -= kOuter.depth;
       if (k_left > 0) {
@@ -159,13 +171,7 @@ class SimtKernel {
         Sum inner[kInner.thread_lines];
         ReadLines<kOuter>(outer_tile, Layout().OuterThread(ThreadIndex()), k, outer);
         ReadLines<kInner>(inner_tile, Layout().InnerThread(ThreadIndex()), k, inner);
-        HONE_UNROLL
-        for (int i = 0; i < kOuter.thread_lines; ++i) {
-          HONE_UNROLL
-          for (int j = 0; j < kInner.thread_lines; ++j) {
-            sums[i][j] = MultiplyAdd(outer[i], inner[j], sums[i][j]);
-          }
-        }
+        sums.AddProducts(outer, inner);
       }
     }
   }
@@ -187,23 +193,24 @@ class SimtKernel {
     const int thread = Opaque(ThreadIndex());
     const int outer_thread = Layout().OuterThread(thread);
     const int inner_thread = Layout().InnerThread(thread);
-    const Tensors<E, kSwapped> tensors = {params.epilogue, work.batch};
+    const Tensors<E, kSwapped> tensors = {params.epilogue, work.rows.batch};
     HONE_UNROLL
     for (int i = 0; i < kOuter.thread_lines; ++i) {
-      const int outer = work.outer.first + Layout().outer.LineOf(outer_thread, i);
-      if (outer >= work.outer.lines) continue;
+      const int outer = work.rows.first + Layout().outer.LineOf(outer_thread, i);
+      if (outer >= work.rows.end) continue;
       Output* const line = tensors.template At<E::kOutputs[0]>(outer, 0);
       HONE_UNROLL
       for (int j = 0; j < kInner.thread_lines; j += kStoreElements) {
-        const int inner = work.inner.first + Layout().inner.LineOf(inner_thread, j);
-        StoreVector(line + inner, work.inner.lines - inner, &sums[i][j]);
+        const int inner = work.first_inner + Layout().inner.LineOf(inner_thread, j);
+        StoreVector(line + inner, work.inner_lines - inner,
+                    [&](int v) { return Narrow<Output>(sums.Get(i, j + v)); });
       }
     }
   }
 
   // Stores the first `inside` of kStoreElements sums.
-  HONE_DEVICE static void StoreVector(Output* to, int inside, const Sum* sums) {
-    const auto finished = [&](int i) { return Narrow<Output>(sums[i]); };
+  template <typename Finished>
+  HONE_DEVICE static void StoreVector(Output* to, int inside, Finished finished) {
     if (inside >= kStoreElements) {
       Vector<Output, kStoreElements> vector;
       HONE_UNROLL

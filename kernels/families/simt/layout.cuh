@@ -97,6 +97,7 @@ struct BlockLayout {
   OperandLayout outer;
   OperandLayout inner;
   int shared_parts = 0;  // Tiles of sums in shared memory, for an epilogue: two with a pairing.
+  int real_bytes = 4;    // Of one of those.
 
   constexpr int Threads() const { return outer.Threads() * inner.Threads(); }
 
@@ -118,7 +119,7 @@ struct BlockLayout {
   }
   constexpr int EpilogueBytes() const {
     const int sums = shared_parts * outer.lines * inner.lines + Pass(false).SpareSums();
-    return shared_parts == 0 ? 0 : sums * inner.sum_bytes;
+    return shared_parts == 0 ? 0 : sums * real_bytes;
   }
   constexpr int SharedBytes() const { return 2 * StageBytes() + EpilogueBytes(); }
 };

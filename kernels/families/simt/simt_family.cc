@@ -5,6 +5,7 @@
 #include "absl/strings/substitute.h"
 #include "kernels/families/epilogue_plan.h"
 #include "kernels/families/knob_values.h"
+#include "kernels/families/operand_plan.h"
 #include "kernels/families/simt/cost.h"
 #include "kernels/launch/plan_builder.h"
 #include "support/status.h"
@@ -18,23 +19,22 @@ constexpr int kRevision = 1;
 
 constexpr absl::string_view kSource = R"(#include "$0"
 $2
-using hone::device::BF16;
-using hone::device::F16;
+namespace hone::device {
 
 struct Spec {
-  using Element = $1;
-  using Epilogue = hone::device::Epilogue;
-  static constexpr hone::simt::BlockLayout kLayout = {
+$1  using Epilogue = device::Epilogue;
+  static constexpr simt::BlockLayout kLayout = {
       .outer = $3,
       .inner = $4,
-      .shared_parts = $5};
-  static constexpr hone::layout::PassTile kPass = kLayout.Pass($6);
+      .shared_parts = $5,
+      .real_bytes = sizeof(Epilogue::Real)};
+  static constexpr layout::PassTile kPass = kLayout.Pass($6);
   static constexpr int kStoreElements = $7;
   static constexpr int kBlocksPerSm = $8;
 };
+HONE_KERNEL(hone_simt, SimtKernel<Spec>)
 
-using Gemm = hone::device::SimtKernel<Spec>;
-HONE_KERNEL(hone_simt, Gemm)
+}  // namespace hone::device
 )";
 
 std::string SourceOf(const OperandLayout& layout) {
@@ -72,7 +72,7 @@ class Simt : public Family {
     return simt::Knobs(problem);
   }
 
-  std::vector<Config> Seeds(const Problem& /*problem*/, const Target& /*target*/) const override {
+  std::vector<Config> Seeds(const Problem& problem, const Target& /*target*/) const override {
     std::vector<Config> seeds;
     for (const char* tile :
          {"128x128x8", "128x128x16", "128x64x8", "128x64x16", "64x128x16", "64x64x16", "64x64x32",
@@ -84,6 +84,10 @@ class Simt : public Family {
     for (const char* tile : {"128x64x8", "64x128x8"}) {
       seeds.push_back({"simt", {{"tile", tile}, {"thread_tile", "8x8"}}});
     }
+    if (std::ranges::count(simt::Knobs(problem), "sums", &Knob::name) > 0) {
+      for (size_t i = seeds.size(); i-- > 0;)
+        seeds.emplace_back(Config(seeds[i])).Set("sums", "f16");
+    }
     return seeds;
   }
 
@@ -91,7 +95,7 @@ class Simt : public Family {
                                  const Config& config) const override {
     const Settings settings = ReadSettings(problem, config);
     HONE_RETURN_IF_ERROR(CheckRules(problem, target, settings));
-    return ToConfig(settings);
+    return ToConfig(problem, settings);
   }
 
   double EstimateUs(const Problem& problem, const Target& target,
@@ -107,10 +111,11 @@ class Simt : public Family {
     constexpr int kLeastRegisters = 128;
     const int blocks_per_sm = std::min(BlocksPerSm(target, settings),
                                        kRegistersPerSm / kLeastRegisters / block.Threads());
-    return absl::Substitute(
-        kSource, kHeader, SourceName(problem.a.type), EpilogueSource(problem, target),
-        SourceOf(block.outer), SourceOf(block.inner), block.shared_parts, settings.swapped,
-        settings.copy_bytes[kOperandD] / SizeBytes(problem.d.type), blocks_per_sm);
+    return absl::Substitute(kSource, kHeader, OperandsSource(problem, settings.sum_type),
+                            EpilogueSource(problem, target), SourceOf(block.outer),
+                            SourceOf(block.inner), block.shared_parts, settings.swapped,
+                            settings.copy_bytes[kOperandD] / SizeBytes(problem.d.type),
+                            blocks_per_sm);
   }
 
   v1::Plan Plan(const Problem& problem, const Target& /*target*/,
@@ -119,7 +124,7 @@ class Simt : public Family {
     const BlockLayout block = settings.Block();
     const PartCounts tiles =
         PartsOfTiles(problem, settings.swapped, block.outer.lines, block.inner.lines);
-    const plan::Value blocks = tiles.of_scalar * plan::Batch();
+    const plan::Value blocks = tiles.of_scalar * Products(problem);
     v1::Plan result = plan::Start(problem);
     plan::Require(result, plan::AtMost(blocks, kMostBlocks), "D has fewer than 2^31 tiles");
     if (CopiesFromMidRow(problem)) {
@@ -137,6 +142,7 @@ class Simt : public Family {
     }
     plan::AddTensor(step, kOperandA);
     plan::AddTensor(step, kOperandB);
+    AddScales(step, problem);
     epilogue.AddArguments(step);
     plan::AddI32(step, plan::K());
     AddTileGrid(step, problem, settings.order, settings.a.lines, settings.b.lines);
@@ -154,9 +160,8 @@ class Simt : public Family {
                          WithCommas(Blocks(problem, settings)), block.Threads(),
                          BlocksPerSm(target, settings), Describe(settings.order)),
         absl::Substitute("thread: $0x$1 sums in $2, in runs of $3x$4; about $5 registers\n",
-                         settings.a.thread_lines, settings.b.thread_lines,
-                         Name(AccumulatorType(problem.a.type)), settings.a.RunLines(),
-                         settings.b.RunLines(), Registers(settings)),
+                         settings.a.thread_lines, settings.b.thread_lines, Name(settings.sum_type),
+                         settings.a.RunLines(), settings.b.RunLines(), Registers(settings)),
         absl::Substitute(
             "A: $0\nB: $1\nD: $2\n", Describe(settings.a, settings.copy_bytes[kOperandA]),
             Describe(settings.b, settings.copy_bytes[kOperandB]),

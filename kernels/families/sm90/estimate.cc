@@ -11,7 +11,6 @@
 namespace hone::sm90 {
 namespace {
 
-constexpr double kElementBytes = 2;
 constexpr double kRepackUs = 2;
 
 double Real(int64_t number) { return static_cast<double>(number); }
@@ -44,17 +43,43 @@ class Model {
   }
 
   double AllSteps() const { return tiles_ * block_.ClusterBlocks() * steps_; }
-  double Wgmmas() const { return block_.Slabs() * block_.tile_depth / Real(layout::kWgmmaDepth); }
+  double RowBytes() const { return block_.tile_depth * right_bytes_; }
+  double Wgmmas() const {
+    return block_.Slabs() * block_.tile_depth / Real(block_.InstructionDepth());
+  }
   double MultiplyCycles() const { return Wgmmas() * std::max(block_.tile_columns / 2.0, 8.0); }
 
+  double OperandBytes() const {
+    const int64_t bits = problem_.m() * problem_.batch * ValueBits(problem_.a.type) +
+                         problem_.n() * problem_.matrices() * ValueBits(problem_.b.type);
+    return Real(bits) / 8 * Real(problem_.k());
+  }
+
+  double Runs() const {
+    return block_.RunDepth() == 0 ? 0
+                                  : block_.Slabs() * block_.tile_depth / Real(block_.RunDepth());
+  }
+
+  // Of widening and promoting. The SM's four schedulers each have one warp of every warpgroup.
+  double ArithmeticCycles() const {
+    const bool scales_each_sum =
+        block_.scales.right.grid.Exists() && block_.scales.right.word_lines < layout::kGroupColumns;
+    const double sums =
+        block_.promote_depth == 0 ? 0 : Runs() * block_.tile_columns / (scales_each_sum ? 1 : 2);
+    return rates_.promote_cycles * sums +
+           (block_.Widens() ? rates_.widen_cycles * 4 * Wgmmas() : 0);
+  }
+
   double FeedCycles() const {
-    const double lines = block_.tile_rows + block_.tile_columns;
-    const double bytes = (lines + rates_.missing_row_cost * (lines - rows_ - columns_)) *
-                         block_.tile_depth * kElementBytes;
+    const auto with_missing = [this](double lines, double real) {
+      return lines + rates_.missing_row_cost * (lines - real);
+    };
+    const double bytes =
+        block_.tile_depth * (with_missing(block_.tile_rows, rows_) * left_bytes_ +
+                             with_missing(block_.tile_columns, columns_) * right_bytes_);
     const int halvings =
         7 - std::countr_zero(static_cast<unsigned>(std::max(block_.swizzle_bytes, 16)));
-    const double fresh_bytes = kElementBytes * Real(problem_.batch) * Real(problem_.k()) *
-                               Real(problem_.m() + problem_.n()) / AllSteps();
+    const double fresh_bytes = OperandBytes() / AllSteps();
     return std::max(
         bytes / rates_.feed_bytes_per_cycle * std::pow(rates_.narrower_swizzle_cost, halvings),
         fresh_bytes / rates_.fresh_bytes_per_cycle);
@@ -64,14 +89,16 @@ class Model {
   double StepCycles() const {
     const double multiply = MultiplyCycles();
     const bool drains = block_.mma_depth == 1;
-    const double consumer =
-        multiply / block_.ConsumersPerTile() + (drains ? rates_.drain_cycles : 0);
+    const double waits = Runs() > 0 ? ArithmeticCycles() + Runs() * rates_.run_cycles : 0;
+    const double consumer = (multiply + waits) / block_.ConsumersPerTile() +
+                            (drains && Runs() == 0 ? rates_.drain_cycles : 0);
     const double lap = rates_.load_cycles + multiply * (drains ? 1 : 1.5) +
                        (block_.MulticastBlocks() > 1 ? rates_.multicast_cycles : 0);
-    const double producer =
-        rates_.issue_cycles + rates_.box_cycles * 2 * DivideUp(block_.tile_depth, 64);
-    return std::max(
-        {multiply, FeedCycles(), std::max({consumer, lap / block_.stages, producer}) / together_});
+    const double producer = rates_.issue_cycles +
+                            rates_.box_cycles * (std::ceil(block_.tile_depth * left_bytes_ / 128) +
+                                                 std::ceil(RowBytes() / 128));
+    return std::max({multiply, ArithmeticCycles(), FeedCycles(),
+                     std::max({consumer, lap / block_.stages, producer}) / together_});
   }
 
   double StoreCycles() const {
@@ -109,7 +136,7 @@ class Model {
     const double filled = Blocks() / target_.cores;
     const double uneven = std::max(0.0, 1 - 4 * std::abs(filled - 0.75));
     return TrafficBytes(problem_) / rates_.dram_bytes_per_us * (1 + rates_.uneven_cost * uneven) *
-           (block_.tile_depth < 128 ? rates_.short_row_dram_cost : 1);
+           (block_.tile_depth * left_bytes_ < 256 ? rates_.short_row_dram_cost : 1);
   }
 
   // Too few stages in flight leave DRAM idle.
@@ -118,23 +145,23 @@ class Model {
   }
 
   double L2Bytes() const {
-    const double rows = Real(Rows(problem_, block_));
-    const double columns = Real(Columns(problem_, block_));
-    return kElementBytes * Real(problem_.k()) * Real(problem_.batch) *
-           (rows * std::ceil(columns / (block_.tile_columns * block_.cluster_columns)) +
-            columns * std::ceil(rows / (block_.tile_rows * block_.cluster_rows)));
+    const double bytes_of_a = Real(problem_.m() * problem_.batch * SizeBytes(problem_.a.type) *
+                                   DivideUp(problem_.d.columns, ClusterTileN(block_)));
+    const double bytes_of_b = Real(problem_.n() * TilesOfRows(problem_, ClusterTileM(block_))) *
+                              ValueBits(problem_.b.type) / 8;
+    return Real(problem_.k()) * (bytes_of_a + bytes_of_b);
   }
 
   double L2Us() const {
     return L2Bytes() / rates_.l2_bytes_per_us *
            (block_.ClusterBlocks() > 1 ? rates_.cluster_l2_cost : 1) *
-           (block_.tile_depth < 64 ? rates_.short_row_l2_cost : 1);
+           (block_.tile_depth * left_bytes_ < 128 ? rates_.short_row_l2_cost : 1);
   }
 
   double PowerUs() const {
-    const double flops = 2.0 * layout::kWgmmaRows * block_.tile_columns * layout::kWgmmaDepth;
-    const double bytes =
-        kElementBytes * (layout::kWgmmaRows + block_.tile_columns) * layout::kWgmmaDepth;
+    // An instruction of any type counts as one of 16 bits.
+    const double flops = 1.0 * layout::kWgmmaRows * block_.tile_columns * layout::kWgmmaDepthBytes;
+    const double bytes = (layout::kWgmmaRows + block_.tile_columns) * layout::kWgmmaDepthBytes;
     return AllSteps() * Wgmmas() *
                (flops / rates_.power_flops_per_us + bytes / rates_.power_shared_bytes_per_us) +
            L2Bytes() / rates_.power_l2_bytes_per_us;
@@ -177,6 +204,8 @@ class Model {
   const Rates& rates_;
   const Tail tail_;
   const layout::Sm90Block& block_ = settings_.block;
+  const double left_bytes_ = block_.left_bits / 8.0;  // Of a value.
+  const double right_bytes_ = block_.right_bits / 8.0;
   const double resident_ = ResidentClusters(target_, block_);
   const double steps_ = Real(StepsOfK(problem_, block_));
   // These three count clusters' work.

@@ -19,6 +19,12 @@ struct Rates {
   double issue_cycles = 117.4;
   double box_cycles = 34.75;
 
+  // Rough figures, not fitted: a run's wait, and the cycles that a warp takes for each of its sums
+  // and for each register that it widens.
+  double run_cycles = 120;
+  double promote_cycles = 1.6;
+  double widen_cycles = 6;
+
   // One tile.
   double epilogue_cycles = 1758;
   double chunk_cycles = 84.67;

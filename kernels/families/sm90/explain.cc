@@ -52,7 +52,7 @@ std::string ExplainOperand(const Problem& problem, absl::string_view name,
   const absl::string_view inner = tile.mn_major ? mn : "K";
   const absl::string_view outer = tile.mn_major ? "K" : mn;
   std::string steps;
-  for (int k = 0; k < tile.depth; k += layout::kWgmmaDepth) {
+  for (int k = 0; k < tile.depth; k += layout::kWgmmaDepthBytes / tile.element_bytes) {
     absl::StrAppend(&steps, k == 0 ? "+" : " +", tile.Offset(0, k));
   }
   return StrCat(
@@ -63,14 +63,22 @@ std::string ExplainOperand(const Problem& problem, absl::string_view name,
       Line("atom", StrFormat("%s-major, %s: %d of %s x %d of %s, %s bytes", inner,
                              SwizzleText(tile.swizzle_bytes), tile.BoxInner(), inner,
                              layout::kAtomRows, outer, WithCommas(tile.AtomBytes()))),
-      Line("TMA box", StrFormat("%d of %s x %d of %s, %d for each stage%s", tile.BoxInner(), inner,
-                                tile.Piece(pieces).BoxOuter() / sharers, outer,
-                                tile.Piece(pieces).Boxes() * pieces,
-                                sharers == 1 ? "" : StrCat(", multicast to ", sharers, " blocks"))),
-      Line("descriptor",
-           StrFormat("0x%016x: start %d, LBO %d, SBO %d", layout::WgmmaDescriptor(tile, offset),
-                     offset, layout::LeadingByteOffset(tile), layout::StrideByteOffset(tile))),
-      Line("each 16 of K", steps), Line("bank conflicts", ConflictsText(ConflictWays(tile))));
+      name == "A" && problem.gathers
+          ? Line("gathered", "by cp.async, 16 bytes at a time")
+          : Line("TMA box",
+                 StrFormat("%d of %s x %d of %s, %d for each stage%s", tile.BoxInner(), inner,
+                           tile.Piece(pieces).BoxOuter() / sharers, outer,
+                           tile.Piece(pieces).Boxes() * pieces,
+                           sharers == 1 ? "" : StrCat(", multicast to ", sharers, " blocks"))),
+      name == "B" && problem.has_quantised_weights()
+          ? Line("widened", StrCat("to ", Name(problem.a.type), ", in registers"))
+          : Line("descriptor",
+                 StrFormat("0x%016x: start %d, LBO %d, SBO %d",
+                           layout::WgmmaDescriptor(tile, offset), offset,
+                           layout::LeadingByteOffset(tile), layout::StrideByteOffset(tile))) +
+                Line(StrCat("each ", layout::kWgmmaDepthBytes / tile.element_bytes, " of K"),
+                     steps),
+      Line("bank conflicts", ConflictsText(ConflictWays(tile))));
 }
 
 std::string ExplainWarps(const Sm90Block& block) {
@@ -80,8 +88,16 @@ std::string ExplainWarps(const Sm90Block& block) {
           : "a warp";
   return StrCat(
       "Warps\n", Line("threads", StrCat(block.Threads())), Line("producer", producer),
-      Line("consumers", StrFormat("%d x 128 threads, each warpgroup issuing %d x m64n%dk16",
-                                  block.consumers, block.SlabsPerConsumer(), block.tile_columns)),
+      Line("consumers",
+           StrFormat("%d x 128 threads, each warpgroup issuing %d x m64n%dk%d", block.consumers,
+                     block.SlabsPerConsumer(), block.tile_columns, block.InstructionDepth())),
+      block.CopierWarps() == 0 ? ""
+                               : Line("copiers", StrCat(Counted(block.CopierWarps(), "warp"),
+                                                        ", for what TMA cannot load")),
+      block.promote_depth == 0
+          ? ""
+          : Line("promotion", StrCat("each slab's partial sums join the f32 ones after ",
+                                     block.promote_depth, " of K")),
       Line("registers", StrFormat("%d accumulators, of %d", block.AccumulatorRegisters(),
                                   block.ConsumerRegisters())),
       Line("accumulator", "register j of lane l in warp w holds row 16w + l/4 + 8((j/2) mod 2),"),
@@ -144,6 +160,8 @@ std::string ExplainBudget(const Target& target, const Sm90Block& block) {
                       StrCat(" for ", block.stages, " x ", WithCommas(block.StageBytes()))),
                 bytes("epilogue", block.strips.Bytes()),
                 bytes("partial sums", block.PartialsBytes()),
+                bytes("scales", block.stages * block.scales.Bytes()),
+                bytes("groups", block.PipelineBarriersOffset() - block.GroupsOffset()),
                 bytes("barriers", block.SharedBytes() - block.PipelineBarriersOffset()),
                 bytes("total", block.SharedBytes(),
                       StrCat(" of ", WithCommas(SharedBytesLimit(target, block.blocks_per_sm)))));

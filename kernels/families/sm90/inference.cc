@@ -1,6 +1,7 @@
 #include "kernels/families/sm90/inference.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/families/sm90/estimate.h"
 #include "kernels/families/sm90/rules.h"
@@ -25,7 +26,7 @@ int InferConsumers(const Sm90Block& block) {
 
 int InferSwizzleBytes(const Sm90Block& block) {
   if (block.left_mn_major && block.right_mn_major) return kWidestSwizzleBytes;
-  return std::min(kWidestSwizzleBytes, block.tile_depth * block.Left().element_bytes);
+  return std::min(kWidestSwizzleBytes, block.tile_depth * block.right_bits / 8);
 }
 
 bool InferStaged(const Problem& problem, const Given& given, const Sm90Block& block) {
@@ -37,10 +38,16 @@ bool InferStaged(const Problem& problem, const Given& given, const Sm90Block& bl
          FitsASwizzle(usual.TileOf(problem.epilogue->tensors[0].port));
 }
 
+int InferPromoteDepth(const Problem& problem, int tile_depth) {
+  const int most = MostUnpromotedDepth(problem);
+  return most == 0 ? 0 : std::gcd(std::gcd(most, kScaleBlock), tile_depth);
+}
+
 layout::Overlap InferOverlap(const Problem& problem) {
   if (!problem.may_overlap) return layout::Overlap::kNone;
-  return problem.constant_b && !NeedsRepacking(problem, problem.b) ? layout::Overlap::kEarlyB
-                                                                   : layout::Overlap::kStart;
+  return problem.constant_b && !problem.is_grouped() && !NeedsRepacking(problem, problem.b)
+             ? layout::Overlap::kEarlyB
+             : layout::Overlap::kStart;
 }
 
 // Shared memory goes to stages first, and what is left over to staging tiles.
@@ -78,29 +85,39 @@ Settings InferAround(const Problem& problem, const Target& target, const Given& 
                      const TileShape& tile, bool swapped) {
   const bool a_mn_major = problem.a.column_major;
   const bool b_mn_major = !problem.b.column_major;
-  Sm90Block block{.tile_rows = tile.rows,
-                  .tile_columns = tile.columns,
-                  .tile_depth = tile.depth,
-                  .swapped = swapped,
-                  .left_mn_major = swapped ? b_mn_major : a_mn_major,
-                  .right_mn_major = swapped ? a_mn_major : b_mn_major,
-                  .schedule = given.schedule,
-                  .mma_depth = given.mma_depth,
-                  .cluster_rows = given.cluster_rows,
-                  .cluster_columns = given.cluster_columns,
-                  .split_k = given.split_k,
-                  .splits_tail = given.most_tail_parts > 1,
-                  .blocks_per_sm = given.blocks_per_sm,
-                  .overlap = given.overlap.value_or(InferOverlap(problem)),
-                  .pairing = problem.epilogue->pairing};
+  Sm90Block block{
+      .tile_rows = tile.rows,
+      .tile_columns = tile.columns,
+      .tile_depth = tile.depth,
+      .swapped = swapped,
+      .left_mn_major = swapped ? b_mn_major : a_mn_major,
+      .right_mn_major = swapped ? a_mn_major : b_mn_major,
+      .schedule = given.schedule,
+      .mma_depth = given.mma_depth,
+      .cluster_rows = given.cluster_rows,
+      .cluster_columns = given.cluster_columns,
+      .split_k = given.split_k,
+      .splits_tail = given.most_tail_parts > 1,
+      .blocks_per_sm = given.blocks_per_sm,
+      .overlap = given.overlap.value_or(InferOverlap(problem)),
+      .pairing = problem.epilogue->pairing,
+      .left_bits = ValueBits(swapped ? problem.b.type : problem.a.type),
+      .right_bits = ValueBits(swapped ? problem.a.type : problem.b.type),
+      .promote_depth = given.promote_depth.value_or(InferPromoteDepth(problem, tile.depth)),
+      .scales = ScaleStageOf(problem, swapped, tile.rows, tile.columns, tile.depth),
+      .most_groups = static_cast<int>(RoundUp(problem.groups, layout::kWarpThreads)),
+      .gathers = problem.gathers};
+  if (block.RunDepth() > 0) block.mma_depth = 1;
   block.swizzle_bytes = given.swizzle_bytes.value_or(InferSwizzleBytes(block));
   block.consumers = given.consumers.value_or(InferConsumers(block));
   InferBuffers(problem, target, given, block);
   // A narrow problem streams one operand from DRAM, which likes long bursts.
-  const bool narrow = std::min(problem.m(), problem.n()) <= 256;
+  const bool narrow =
+      std::min(problem.m() / std::max<int64_t>(problem.groups, 1), problem.n()) <= 256;
   return {.block = block,
-          .persistence = given.persistence.value_or(block.split_k > 1 ? Persistence::kNone
-                                                                      : Persistence::kEven),
+          .persistence = given.persistence.value_or(block.split_k > 1      ? Persistence::kNone
+                                                    : problem.is_grouped() ? Persistence::kFull
+                                                                           : Persistence::kEven),
           .order = given.order,
           .l2_promotion_bytes = given.l2_promotion_bytes.value_or(narrow ? 256 : 128),
           .most_tail_parts = given.most_tail_parts};
@@ -109,14 +126,17 @@ Settings InferAround(const Problem& problem, const Target& target, const Given& 
 }  // namespace
 
 absl::StatusOr<Settings> Infer(const Problem& problem, const Target& target, const Given& given) {
+  const int depth = TileDepths(problem)[1];
   const std::vector<TileShape> tiles =
       given.tile
           ? std::vector{*given.tile}
-          : std::vector<TileShape>{{128, 256, 64}, {128, 192, 64}, {128, 128, 64}, {192, 128, 64},
-                                   {64, 128, 64},  {64, 64, 128},  {64, 32, 128},  {64, 16, 128},
-                                   {64, 8, 128},   {64, 256, 64}};
-  const std::vector<bool> swaps =
-      given.swapped ? std::vector{*given.swapped} : std::vector{false, true};
+          : std::vector<TileShape>{{128, 256, depth},   {128, 192, depth},   {128, 128, depth},
+                                   {192, 128, depth},   {64, 128, depth},    {64, 64, 2 * depth},
+                                   {64, 32, 2 * depth}, {64, 16, 2 * depth}, {64, 8, 2 * depth},
+                                   {64, 256, depth}};
+  const std::vector<bool> swaps = given.swapped                     ? std::vector{*given.swapped}
+                                  : problem.has_quantised_weights() ? std::vector{true}
+                                                                    : std::vector{false, true};
 
   absl::Status first_broken_rule;
   std::optional<Settings> best;

@@ -11,13 +11,16 @@
 
 namespace hone::device::sm90 {
 
-// `Config` has the types Input and Epilogue, and the layout::Sm90Block kBlock.
+// `Config` has the types Left, Right and Epilogue, the layout::Sm90Block kBlock, and kStoresBits:
+// the sums are s32, and reach D through the epilogue of an f32 with their bits.
 template <typename Config>
 class Kernel {
   static constexpr layout::Sm90Block kBlock = Config::kBlock;
   using Epilogue = StripEpilogue<typename Config::Epilogue, kBlock.strips>;
   static constexpr int kMaps = 2 + kBlock.strips.stores.Tensors() + kBlock.strips.loads.Tensors();
-  using Loop = MainLoop<typename Config::Input, kBlock>;
+  using Loop = MainLoop<typename Config::Left, typename Config::Right, kBlock>;
+  using Split = SplitK<kBlock, typename Loop::Sum>;
+  using Tail = TailSums<kBlock, typename Loop::Sum>;
 
  public:
   static constexpr int kThreads = kBlock.Threads();
@@ -27,6 +30,7 @@ class Kernel {
     TensorMap maps[kMaps];  // The left and right operands', and then the epilogue's.
     Sizes<kBlock.splits_tail> sizes;
     EpilogueParams<typename Config::Epilogue> epilogue;
+    [[no_unique_address]] Optional<(kBlock.CopierWarps() > 0), CopierParams<kBlock>> copier;
   };
 
   HONE_DEVICE static void Run(const Params& params) {
@@ -35,6 +39,10 @@ class Kernel {
     const int warp = Shuffle(ThreadIndex() / layout::kWarpThreads, 0);
     const Work<kBlock> work(params.sizes);
     if (warp == kProducerWarp && ElectOne()) SetUp(params, work, lane);
+    if constexpr (kGrouped) {
+      if (kOverlaps && warp == 0) WaitForPreviousGrid();
+      if (warp == 0) work.FindGroups(params.epilogue.groups, lane);
+    }
     SyncBlock();
     if constexpr (kClustered) ClusterArriveRelaxed();
     if constexpr (kMulticast) ClusterWait();
@@ -43,6 +51,13 @@ class Kernel {
       if constexpr (kMovesRegisters) ShrinkRegisters<kBlock.ProducerRegisters()>();
       if (warp == kProducerWarp && ElectOne())
         Loop(work).Produce(params.maps[0], params.maps[1], params.epilogue.columns);
+      if constexpr (kCopierWarps > 0) {
+        if (warp > kProducerWarp && warp <= kProducerWarp + kCopierWarps) {
+          if constexpr (kOverlaps) WaitForPreviousGrid();
+          Loop(work).Copy(Copier(params.copier, params.epilogue,
+                                 ThreadIndex() - (kProducerWarp + 1) * layout::kWarpThreads));
+        }
+      }
     } else {
       if constexpr (kMovesRegisters) GrowRegisters<kBlock.ConsumerRegisters()>();
       Consume(params, work, warp, lane);
@@ -67,14 +82,14 @@ class Kernel {
       WaitForPreviousGrid();
       if constexpr (kHasInputs) epilogue.Prefetch(tile);
 
-      const TailSums<kBlock> parts(work, index, lane);
+      const Tail parts(work, index, lane);
       typename Loop::Sums sums;
       HONE_UNROLL
       for (int slab = 0; slab < Loop::kSlabs; ++slab) {
         parts.Load(FirstStrip(warp) + slab * layout::kWarpgroupWarps,
                    static_cast<int>(work.tail().unfolded_parts), sums[slab]);
       }
-      epilogue.Run(tile, sums, 1 + warp / layout::kWarpgroupWarps);
+      epilogue.Run(tile, Floats{sums}, 1 + warp / layout::kWarpgroupWarps);
       epilogue.Finish();
     }
   };
@@ -82,6 +97,8 @@ class Kernel {
  private:
   static constexpr int kProducerWarp = kBlock.ConsumerWarps();
   static constexpr int kConsumers = kBlock.consumers;
+  static constexpr int kCopierWarps = kBlock.CopierWarps();
+  static constexpr bool kGrouped = kBlock.most_groups > 0;
   static constexpr bool kMovesRegisters = kBlock.MovesRegisters();
   static constexpr bool kClustered = kBlock.ClusterBlocks() > 1;
   static constexpr bool kMulticast = kBlock.MulticastBlocks() > 1;
@@ -93,11 +110,25 @@ class Kernel {
   static constexpr bool kPingPong = kBlock.schedule == layout::Schedule::kPingPong;
   static constexpr bool kStaggered = kBlock.schedule == layout::Schedule::kStaggered;
 
+  // The sums as the epilogue reads them.
+  struct Floats {
+    struct Slab {
+      HONE_DEVICE float Get(int index) const {
+        if constexpr (Config::kStoresBits) return BitCast<float>(sum.Get(index));
+        return static_cast<float>(sum.Get(index));
+      }
+      const Accumulator<kBlock.tile_columns, typename Loop::Sum>& sum;
+    };
+
+    HONE_DEVICE Slab operator[](int slab) const { return {sums[slab]}; }
+    const typename Loop::Sums& sums;
+  };
+
   HONE_DEVICE static void SetUp(const Params& params, const Work<kBlock>& work, int lane) {
     HONE_UNROLL
     for (const TensorMap& map : params.maps) PrefetchTensorMap(map);
     Loop(work).Initialize();
-    if constexpr (kSplit) SplitK<kBlock>(work, lane).Initialize();
+    if constexpr (kSplit) Split(work, lane).Initialize();
     FenceMbarrierInit();
     // The plan's next step, or the next call, can then be waiting on the device.
     if constexpr (kReduces || kOverlaps || kBlock.splits_tail) AllowNextGrid();
@@ -134,7 +165,7 @@ class Kernel {
       at.Advance(work.Steps(index));
     }
     if constexpr (kOverlaps) WaitForPreviousGrid();
-    if (kStaggered && consumer > 0) AwaitTurn(consumer);
+    if (kStaggered && consumer > 0 && index < work.End()) AwaitTurn(consumer);
 
     for (; index < work.End(); index += (kPingPong ? 2 : 1) * work.Stride()) {
       Corner corner{};
@@ -160,27 +191,28 @@ class Kernel {
         if (work.IsInTail(index)) {
           // The later steps wait only for this one, so it must not end before the one ahead.
           if constexpr (kBlock.strips.atomic) WaitForPreviousGrid();
-          const TailSums<kBlock> part(work, index, Opaque(lane));
+          const Tail part(work, index, Opaque(lane));
           HONE_UNROLL
           for (int slab = 0; slab < Loop::kSlabs; ++slab)
             part.Store(first_strip + slab * layout::kWarpgroupWarps, sums[slab]);
           continue;
         }
       }
-      epilogue.Run(TileOf(params, work, corner, first_strip), sums, 1 + kConsumers + consumer);
+      epilogue.Run(TileOf(params, work, corner, first_strip), Floats{sums},
+                   1 + kConsumers + consumer);
     }
     epilogue.Finish();
   }
 
   HONE_DEVICE static bool Owns(const Work<kBlock>& work, int strip) {
     constexpr int kStrips = kBlock.Strips();
-    return !kSplit || (strip < kStrips && SplitK<kBlock>(work, 0).Owns(strip));
+    return !kSplit || (strip < kStrips && Split(work, 0).Owns(strip));
   }
 
   HONE_DEVICE static void SumParts(const Work<kBlock>& work, int first_strip, int lane,
                                    typename Loop::Sums& sums) {
     constexpr int kStrips = kBlock.Strips();
-    const SplitK<kBlock> split(work, lane);
+    const Split split(work, lane);
     // Only now must the other blocks have set up their barriers.
     if constexpr (!kMulticast) ClusterWait();
     HONE_UNROLL
@@ -198,9 +230,11 @@ class Kernel {
   HONE_DEVICE static typename Epilogue::Tile TileOf(const Params& params, const Work<kBlock>& work,
                                                     const Corner& corner, int first_strip) {
     constexpr int kSharers = kBlock.ConsumersPerTile();
-    const int row = corner.row * kBlock.tile_rows;
-    const int column = corner.column * kBlock.strips.columns;
-    const int rows = Min(params.epilogue.rows - row, +kBlock.tile_rows);
+    const int row = work.FirstRow(corner);
+    const int column = work.FirstColumn(corner, kBlock.strips.columns);
+    const int end_row = kGrouped && !kBlock.swapped ? corner.end_m : params.epilogue.rows;
+    const int end_column = kGrouped && kBlock.swapped ? corner.end_m : params.epilogue.columns;
+    const int rows = Min(end_row - row, +kBlock.tile_rows);
     const int sharer = first_strip / (Loop::kSlabs * layout::kWarpgroupWarps);
     const I64 part = (I64{corner.row} * kBlock.split_k + work.Part()) * kSharers + sharer;
     typename Epilogue::Tile tile = {.batch = corner.batch,
@@ -212,7 +246,7 @@ class Kernel {
       const int strip = first_strip + slab * layout::kWarpgroupWarps;
       const int offset = strip * layout::kStripRows;
       tile.strips[slab] = {row + offset, column, Owns(work, strip) ? rows - offset : 0,
-                           params.epilogue.columns - column};
+                           end_column - column};
     }
     return tile;
   }

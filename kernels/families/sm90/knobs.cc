@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/families/knob_values.h"
+#include "kernels/families/operand_plan.h"
 #include "kernels/families/sm90/strips.h"
 
 namespace hone::sm90 {
@@ -32,19 +33,28 @@ std::optional<Enum> Word(const Config& config, absl::string_view knob,
   return static_cast<Enum>(std::ranges::find(words, *value) - words.begin());
 }
 
-std::string BytesOrNone(int bytes) { return bytes == 0 ? "none" : absl::StrCat(bytes); }
+bool MayPromote(const Problem& problem) {
+  return IsFp8(problem.a.type) || MostUnpromotedDepth(problem) > 0;
+}
+
+std::string NumberOrNone(int bytes) { return bytes == 0 ? "none" : absl::StrCat(bytes); }
 
 }  // namespace
 
+std::vector<int> TileDepths(const Problem& problem) {
+  const int least = problem.has_quantised_weights() ? 64 : 64 / SizeBytes(problem.a.type);
+  return {least, 2 * least, 4 * least, 8 * least};
+}
+
 std::vector<Knob> AllKnobs(const Problem& problem) {
-  static const std::vector<std::string> kTiles =
+  const std::vector<std::string> tiles =
       TupleValues({{kTileRows.begin(), kTileRows.end()},
                    Steps(layout::kGroupColumns, kMostTileColumns, layout::kGroupColumns),
-                   {32, 64, 128, 256}});
+                   TileDepths(problem)});
   constexpr bool kFree = false;
   constexpr bool kFollows = true;
   std::vector<Knob> knobs = {
-      {"tile", "a block's rows, columns and K: MxNxK, or NxMxK with swap_ab=1", kTiles, kFree,
+      {"tile", "a block's rows, columns and K: MxNxK, or NxMxK with swap_ab=1", tiles, kFree,
        0.035},
       {"swap_ab", "put B on wgmma's 64-row side and A on its narrow side", Values({0, 1}), kFree,
        0.035},
@@ -76,6 +86,13 @@ std::vector<Knob> AllKnobs(const Problem& problem) {
       {"store_tile", "columns of a warp's staging tile", Values({8, 16, 32, 64}), kFollows, 0.002},
       {"store_buffers", "staging tiles for each warp", Values({1, 2, 4}), kFollows, 0.002},
   };
+  if (MayPromote(problem)) {
+    knobs.push_back({"promote",
+                     "the K that tensor cores sum before it is scaled and added to f32 sums",
+                     {"32", "64", "128", "256", "none"},
+                     kFollows,
+                     0.03});
+  }
   if (problem.may_overlap) {
     knobs.push_back({"head_start",
                      "what a block does while the previous kernel ends",
@@ -105,6 +122,7 @@ Given ReadKnobs(const Problem& problem, const Config& config) {
   given.consumers = Number(config, "consumers");
   given.schedule = Word<layout::Schedule>(config, "schedule", kSchedules).value_or(given.schedule);
   given.mma_depth = IntKnob(config, "mma_depth", given.mma_depth);
+  given.promote_depth = Number(config, "promote");
   const std::vector<int> cluster = TupleKnob(config, "cluster", {1, 1});
   given.cluster_rows = cluster[0];
   given.cluster_columns = cluster[1];
@@ -140,13 +158,14 @@ Config WriteKnobs(const Problem& problem, const Settings& settings) {
                  {"split_tail", StrCat(settings.most_tail_parts)},
                  {"blocks_per_sm", StrCat(block.blocks_per_sm)},
                  {"persistence", kPersistences[static_cast<size_t>(settings.persistence)]},
-                 {"smem_swizzle", BytesOrNone(block.swizzle_bytes)},
-                 {"l2_promotion", BytesOrNone(settings.l2_promotion_bytes)},
+                 {"smem_swizzle", NumberOrNone(block.swizzle_bytes)},
+                 {"l2_promotion", NumberOrNone(settings.l2_promotion_bytes)},
                  {"store", kStores[staged ? 1 : 0]}}};
   if (staged) {
     config.Set("store_tile", StrCat(block.strips.chunk_columns));
     config.Set("store_buffers", StrCat(block.strips.stores.buffers));
   }
+  if (MayPromote(problem)) config.Set("promote", NumberOrNone(block.promote_depth));
   if (problem.may_overlap) config.Set("head_start", kOverlaps[static_cast<size_t>(block.overlap)]);
   if (HasMatrixInputs(problem)) config.Set("load_buffers", StrCat(block.strips.loads.buffers));
   if (ReducesAcrossTiles(problem)) config.Set("reduce", kReduces[block.strips.atomic ? 1 : 0]);

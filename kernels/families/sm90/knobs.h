@@ -30,6 +30,7 @@ struct Given {
   std::optional<int> consumers;
   layout::Schedule schedule = layout::Schedule::kCooperative;
   int mma_depth = 2;
+  std::optional<int> promote_depth;
   int cluster_rows = 1;
   int cluster_columns = 1;
   int split_k = 1;
@@ -46,6 +47,9 @@ struct Given {
   std::optional<bool> atomic;
   TileOrder order;
 };
+
+// The depths that a tile can have: 64 to 512 bytes of A, or for widened weights twice that.
+std::vector<int> TileDepths(const Problem& problem);
 
 std::vector<Knob> AllKnobs(const Problem& problem);
 

@@ -5,6 +5,8 @@
 #include "kernels/device/ptx/grid.cuh"
 #include "kernels/device/ptx/tma.cuh"
 #include "kernels/device/ptx/wgmma.cuh"
+#include "kernels/families/sm90/copier.cuh"
+#include "kernels/families/sm90/runs.cuh"
 #include "kernels/families/sm90/work.cuh"
 
 namespace hone::device::sm90 {
@@ -41,19 +43,22 @@ constexpr U32 RankBits(int count, int stride) {
   return count == 0 ? 0 : 1U | RankBits(count - 1, stride) << stride;
 }
 
-template <typename Input, layout::Sm90Block block>
+// Left and Right are the operands' types in memory.
+template <typename Left, typename Right, layout::Sm90Block block>
 class MainLoop {
  public:
   using Position = RingPosition<block.stages>;
   static constexpr int kSlabs = block.SlabsPerConsumer();
-  using Sums = Accumulator<block.tile_columns>[kSlabs];
+  using Sum = Either<kSame<Right, I8>, int, float>;
+  using Sums = Accumulator<block.tile_columns, Sum>[kSlabs];
 
   HONE_DEVICE explicit MainLoop(const Work<block>& work)
       : work_(work), pipeline_(SharedBase() + kBarriersOffset, work.FirstPeerRank()) {}
 
   HONE_DEVICE void Initialize() const {
     constexpr int kReaders = block.ConsumersPerTile() * layout::kWarpgroupWarps;
-    pipeline_.Initialize(kReaders);
+    constexpr int kCopiers = block.CopierWarps() * layout::kWarpThreads;
+    pipeline_.Initialize(kReaders, kCopiers);
   }
 
   // The producer thread's whole life. It runs ahead into the next tile during an epilogue.
@@ -67,18 +72,19 @@ class MainLoop {
     const U16 same_column = kColumnBits << (first + work_.ClusterColumn() * block.cluster_rows);
 
     const auto load = [&](bool is_left, const Position& at, const Corner& corner, int k) {
+      const bool is_a = is_left != block.swapped;
+      if (is_a && block.gathers) return;
+      const int batch = is_a && block.most_groups > 0 ? 0 : corner.batch;
       if (is_left) {
         LoadTile<block.Left(), block.cluster_columns, 1>(
-            Stage(at), left, corner.row * block.tile_rows, 0, k, corner.batch,
+            Stage(at), left, work_.FirstRow(corner), 0, k / kValuesIn<Left>, batch,
             work_.ClusterColumn(), same_row, pipeline_.Full(at.stage));
       } else {
         LoadTile<block.Right(), block.cluster_rows, kPieces>(
-            Stage(at) + kLeftBytes, right, corner.column * (block.tile_columns / kPieces),
-            output_columns, k, corner.batch, work_.ClusterRow(), same_column,
-            pipeline_.Full(at.stage));
+            Stage(at) + kLeftBytes, right, work_.FirstColumn(corner, block.tile_columns / kPieces),
+            output_columns, k, batch, work_.ClusterRow(), same_column, pipeline_.Full(at.stage));
       }
     };
-
     Position at;
     for (U32 index = work_.First(); index < work_.End(); index += work_.Stride()) {
       const Corner corner = work_.CornerOf(index);
@@ -89,7 +95,7 @@ class MainLoop {
         const int early = block.overlap == layout::Overlap::kEarlyB ? Min(steps, +block.stages) : 0;
         HONE_NO_UNROLL
         for (Position ahead; step < early; ++step, ahead.Advance()) {
-          pipeline_.Acquire(ahead, kStageBytes);
+          pipeline_.Acquire(ahead, kTmaBytes);
           load(block.swapped, ahead, corner, first_k + step * block.tile_depth);
         }
         WaitForPreviousGrid();
@@ -99,7 +105,7 @@ class MainLoop {
       }
       HONE_NO_UNROLL
       for (; step < steps; ++step, at.Advance()) {
-        pipeline_.Acquire(at, kStageBytes);
+        pipeline_.Acquire(at, kTmaBytes);
         load(false, at, corner, first_k + step * block.tile_depth);
         load(true, at, corner, first_k + step * block.tile_depth);
       }
@@ -107,15 +113,63 @@ class MainLoop {
     pipeline_.Drain(at);
   }
 
+  // A copier thread's whole life.
+  template <typename Copier>
+  HONE_DEVICE void Copy(const Copier& copier) const {
+    Position at;
+    for (U32 index = work_.First(); index < work_.End(); index += work_.Stride()) {
+      const Corner corner = work_.CornerOf(index);
+      const int first_k = work_.FirstK(index);
+      const int steps = work_.Steps(index);
+      HONE_NO_UNROLL
+      for (int step = 0; step < steps; ++step, at.Advance()) {
+        pipeline_.WaitEmpty(at);
+        copier.Fill(Stage(at), Scales(at), corner, first_k + step * block.tile_depth);
+        CopyAsyncArrive(pipeline_.Full(at.stage));
+      }
+    }
+    CopyAsyncCommit();
+    CopyAsyncWait<0>();
+  }
+
   // Multiplies one tile into a warpgroup's slabs, from `first_slab`. Calls `issued(step)` once each
   // step's instructions are on their way.
   template <typename Issued>
   HONE_DEVICE void Multiply(Position& at, int steps, int first_slab, int lane, Sums& sums,
                             Issued issued) const {
+    if constexpr (block.RunDepth() > 0) {
+      MultiplyInRuns(at, steps, first_slab, lane, sums, issued);
+    } else {
+      MultiplyWhole(at, steps, first_slab, lane, sums, issued);
+    }
+  }
+
+ private:
+  template <typename Issued>
+  HONE_DEVICE void MultiplyInRuns(Position& at, int steps, int first_slab, int lane, Sums& sums,
+                                  Issued issued) const {
+    HONE_UNROLL
+    for (auto& slab : sums) {
+      HONE_UNROLL
+      for (int i = 0; i < slab.kCount; ++i) slab.Set(i, 0);
+    }
+    HONE_NO_UNROLL
+    for (int step = 0; step < steps; ++step, at.Advance()) {
+      WaitFull(at);
+      Runs<Left, Right, block>(Stage(at), Scales(at), first_slab, lane).AddTo(sums, [&] {
+        pipeline_.Release(at.stage, lane);
+      });
+      issued(step);
+    }
+  }
+
+  template <typename Issued>
+  HONE_DEVICE void MultiplyWhole(Position& at, int steps, int first_slab, int lane, Sums& sums,
+                                 Issued issued) const {
     U32 previous_stage = 0;
     HONE_NO_UNROLL
     for (int step = 0; step < steps; ++step, at.Advance()) {
-      pipeline_.WaitFull(at);
+      WaitFull(at);
       IssueStage(Stage(at), first_slab, step > 0, sums);
       issued(step);
       WgmmaWait<block.mma_depth - 1>();
@@ -133,13 +187,26 @@ class MainLoop {
     Pin(sums);
   }
 
- private:
   static constexpr int kStageBytes = block.StageBytes();
   static constexpr int kLeftBytes = block.Left().Bytes();
+  static constexpr int kTmaBytes = !block.gathers  ? kStageBytes
+                                   : block.swapped ? kLeftBytes
+                                                   : kStageBytes - kLeftBytes;
   static constexpr int kBarriersOffset = block.PipelineBarriersOffset();
 
   HONE_DEVICE static SharedAddress Stage(const Position& at) {
     return SharedBase() + at.stage * kStageBytes;
+  }
+
+  HONE_DEVICE static SharedAddress Scales(const Position& at) {
+    constexpr int kOffset = block.ScalesOffset();
+    constexpr int kBytes = block.scales.Bytes();
+    return SharedBase() + kOffset + at.stage * kBytes;
+  }
+
+  HONE_DEVICE void WaitFull(const Position& at) const {
+    pipeline_.WaitFull(at);
+    if constexpr (block.gathers) FenceProxyAsync();
   }
 
   HONE_DEVICE static void Pin(Sums& sums) {
@@ -158,10 +225,10 @@ class MainLoop {
 
     WgmmaFence();
     HONE_UNROLL
-    for (int k = 0; k < block.tile_depth; k += layout::kWgmmaDepth) {
+    for (int k = 0; k < block.tile_depth; k += layout::kWgmmaDepthBytes / sizeof(Right)) {
       HONE_UNROLL
       for (int slab = 0; slab < kSlabs; ++slab) {
-        Wgmma<Input, kLeft.mn_major, kRight.mn_major>(
+        Wgmma<Left, Right, kLeft.mn_major, kRight.mn_major>(
             sums[slab], left + DescriptorField(slab * kSlabBytes + kLeft.Offset(0, k)),
             right + DescriptorField(kRight.Offset(0, k)), accumulate || k > 0);
       }

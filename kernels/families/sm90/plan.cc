@@ -13,48 +13,27 @@ namespace {
 using layout::Sm90Block;
 using plan::Value;
 
-// As in kernels/device/repack.cuh, whose blocks loop over what the grid does not cover.
-constexpr int kRepackThreads = 256;
-constexpr int kRepackBlocksPerSm = 64;
-
-// Rows of the copy start on cache lines.
-constexpr int kRepackedRowElements = 64;
-
-// Adds a step that copies `source` into scratch, and returns the copy.
-View AddRepack(v1::Plan& plan, const Target& target, int operand, const View& source) {
-  View copy = source;
-  copy.leading = plan::DivideUp(source.inner, kRepackedRowElements) * kRepackedRowElements;
-  copy.batch_stride = copy.leading * copy.outer;
-  const Value bytes = copy.batch_stride * plan::Batch() * copy.element_bytes;
-  copy.address = plan::TakeScratch(plan, bytes);
-
-  v1::KernelStep& step = *plan.add_steps()->mutable_kernel();
-  step.set_name(kRepackKernelName);
-  step.set_threads(kRepackThreads);
-  *step.mutable_blocks() =
-      plan::Min(plan::DivideUp(bytes, int64_t{kRepackThreads} * kTmaAlignmentBytes),
-                int64_t{target.cores} * kRepackBlocksPerSm)
-          .formula();
-  plan::AddTensor(step, operand);
-  plan::AddI64(step, copy.address);
-  plan::AddI64(step, copy.leading);
-  for (const Value& size : {copy.inner, copy.outer, plan::Batch()}) plan::AddI32(step, size);
-  return copy;
-}
-
 // A or B, where TMA can address it.
 View InputView(v1::Plan& plan, const Problem& problem, const Target& target, int operand) {
-  const bool is_a = operand == kOperandA;
-  const View view =
-      ViewOf(plan, operand, is_a ? plan::M() : plan::K(), is_a ? plan::K() : plan::N());
-  if (NeedsRepacking(problem, is_a ? problem.a : problem.b))
-    return AddRepack(plan, target, operand, view);
-  RequireAddressable(plan, operand);
+  View view = AlignedView(plan, problem, target, operand);
+  RequireShortBatches(plan, operand, view);
   return view;
 }
 
-Box InputBox(const layout::OperandTile& tile, int sharers, int l2_promotion_bytes) {
-  return {tile.BoxInner(), tile.BoxOuter() / sharers, tile.swizzle_bytes, l2_promotion_bytes};
+Box InputBox(const Problem& problem, const layout::OperandTile& tile, int sharers,
+             int l2_promotion_bytes) {
+  return {tile.BoxInner(), tile.BoxOuter() / sharers, tile.swizzle_bytes, l2_promotion_bytes,
+          problem.a.type == DType::kTF32};
+}
+
+// Adds a device::sm90::CopierParams.
+void AddCopierArguments(v1::KernelStep& step, const Problem& problem, const View& a) {
+  AddScales(step, problem);
+  if (problem.gathers) {
+    for (const Value& field : {a.address, a.leading * a.element_bytes, Value(0)})
+      plan::AddI64(step, field);
+  }
+  plan::AddI64(step, plan::K());
 }
 
 void AddStagedTensors(v1::Plan& plan, v1::KernelStep& step, const Problem& problem,
@@ -62,8 +41,9 @@ void AddStagedTensors(v1::Plan& plan, v1::KernelStep& step, const Problem& probl
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     if (!ring.Has(tensor.port.tensor)) continue;
     const int operand = kOperandD + tensor.port.tensor;
-    const View view = ViewOf(plan, operand, plan::M(), plan::ColumnsOfD(problem));
-    RequireAddressable(plan, operand);
+    const View view = ViewOf(problem, operand);
+    plan::RequireRowAlignment(plan, operand, kTmaAlignmentBytes);
+    RequireShortBatches(plan, operand, view);
     if (tensor.is_output()) {
       plan::Require(plan, plan::IsMultiple(view.inner * view.element_bytes, kTmaAlignmentBytes),
                     absl::StrCat("the contiguous dimension of ", tensor.name, " is a multiple of ",
@@ -76,6 +56,10 @@ void AddStagedTensors(v1::Plan& plan, v1::KernelStep& step, const Problem& probl
 
 void AddRequirements(v1::Plan& plan, const Problem& problem, const Sm90Block& block) {
   plan::Require(plan, plan::AtMost(1, plan::K()), "K is not zero");
+  RequireScaleStage(plan, problem, block.scales);
+  if (problem.is_grouped())
+    plan::Require(plan, plan::AtMost(plan::Batch(), block.most_groups),
+                  absl::StrCat("there are at most ", block.most_groups, " groups"));
   plan::Require(plan,
                 plan::AtMost(plan::Max(plan::Max(plan::M(), plan::N()), plan::K()), kMostExtent),
                 absl::StrCat("M, N and K are at most ", kMostExtent));
@@ -97,7 +81,10 @@ PartCounts PartsOf(const Problem& problem, const Sm90Block& block) {
   const Value across = clusters.of_rows * block.cluster_columns;
   const Value down = clusters.of_columns *
                      (int64_t{block.cluster_rows} * block.split_k * block.ConsumersPerTile());
-  return {.of_rows = across, .of_columns = down, .of_scalar = across * down};
+  return {.of_rows = across,
+          .of_columns = down,
+          .of_scalar = across * down,
+          .tile_m = ClusterTileM(block)};
 }
 
 Value Clusters(const Value& tiles, int resident, Persistence persistence) {
@@ -110,10 +97,9 @@ Value Clusters(const Value& tiles, int resident, Persistence persistence) {
 
 v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm90Block& block = settings.block;
-  const Value tiles = plan::DivideUp(plan::M(), ClusterTileM(block)) *
+  const Value tiles = SlotsOfRows(problem, ClusterTileM(block)) *
                       plan::DivideUp(plan::ColumnsOfD(problem), ClusterTileN(block)) *
-                      plan::Batch();
-
+                      Products(problem) * plan::Min(plan::M(), 1);
   v1::Plan plan = plan::Start(problem);
   AddRequirements(plan, problem, block);
   plan::Require(plan, plan::AtMost(tiles, kMostBlocks / block.ClusterBlocks()),
@@ -139,9 +125,9 @@ v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& 
   step.set_shared_bytes(block.SharedBytes());
 
   AddTensorMap(step, block.swapped ? b : a,
-               InputBox(block.Left(), block.cluster_columns, settings.l2_promotion_bytes));
+               InputBox(problem, block.Left(), block.cluster_columns, settings.l2_promotion_bytes));
   AddTensorMap(step, block.swapped ? a : b,
-               InputBox(block.Right().Piece(block.RightPieces()), block.cluster_rows,
+               InputBox(problem, block.Right().Piece(block.RightPieces()), block.cluster_rows,
                         settings.l2_promotion_bytes));
   AddStagedTensors(plan, step, problem, block.strips, block.strips.stores);
   AddStagedTensors(plan, step, problem, block.strips, block.strips.loads);
@@ -149,6 +135,7 @@ v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& 
   plan::AddI32(step, steps);
   tail.AddArguments(step);
   epilogue.AddArguments(step);
+  if (block.CopierWarps() > 0) AddCopierArguments(step, problem, a);
   tail.AddFinishingSteps();
   epilogue.AddFinishingSteps();
   return plan;

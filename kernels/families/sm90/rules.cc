@@ -1,6 +1,7 @@
 #include "kernels/families/sm90/rules.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/families/epilogue_plan.h"
 #include "kernels/families/sm90/strips.h"
@@ -15,6 +16,7 @@ using layout::Schedule;
 using layout::Sm90Block;
 
 constexpr int kMostClusterBlocks = 8;
+constexpr int kMostGroupsInTable = 1024;
 
 // Registers that a consumer needs besides its accumulators.
 constexpr int kWorkingRegisters = 24;
@@ -34,7 +36,8 @@ absl::Status CheckConsumers(const Sm90Block& block) {
 }
 
 absl::Status CheckRegisters(const Problem& problem, const Sm90Block& block) {
-  const int others = kWorkingRegisters + EpilogueRegisters(problem, block.strips);
+  const int others =
+      kWorkingRegisters + block.OperandRegisters() + EpilogueRegisters(problem, block.strips);
   if (block.AccumulatorRegisters() + others > block.ConsumerRegisters()) {
     return InvalidArgument("the tile needs ", block.AccumulatorRegisters(), " accumulators and ",
                            others, " other registers in each thread, which has ",
@@ -112,6 +115,68 @@ absl::Status CheckOrderOfK(const Problem& problem, const Sm90Block& block) {
   return absl::OkStatus();
 }
 
+bool ReducesAcrossRows(const Problem& problem) {
+  return std::ranges::any_of(problem.epilogue->tensors, [](const epilogue::Tensor& tensor) {
+    return tensor.is_reduction() && !tensor.port.HasRows();
+  });
+}
+
+absl::Status CheckTypes(const Problem& problem, const Sm90Block& block) {
+  if (problem.has_quantised_weights() && (!block.swapped || block.tile_rows < layout::kWgmmaRows)) {
+    return InvalidArgument(
+        "swap_ab must be 1, and the tile have 64 rows or more: only wgmma's rows can come from "
+        "registers");
+  }
+  if (problem.sums_integers() && block.tile_columns > 32 && block.tile_columns % 16 != 0) {
+    return InvalidArgument("a tile of s8 has up to 32 columns or a multiple of 16, not ",
+                           block.tile_columns);
+  }
+  if (block.scales.Bytes() > 0 && block.tile_rows < layout::kWgmmaRows) {
+    return InvalidArgument("a tile with scales along K has 64 rows or more, not ", block.tile_rows);
+  }
+  return CheckDepthOfScales(problem, block.tile_depth);
+}
+
+absl::Status CheckPromotion(const Problem& problem, const Sm90Block& block) {
+  const int most = MostUnpromotedDepth(problem);
+  const int depth = block.promote_depth;
+  if (most > 0 && (depth == 0 || most % depth != 0)) {
+    return InvalidArgument("promote must divide ", most,
+                           block.scales.Bytes() > 0
+                               ? ", the K that shares a scale"
+                               : ": FP8 sums keep only 14 bits, so more needs --numerics fast");
+  }
+  if (depth > block.tile_depth)
+    return InvalidArgument("promote=", depth, " is more than the tile's ", block.tile_depth,
+                           " of K");
+  if (problem.numerics == Numerics::kBatchInvariant && most > 0 &&
+      depth != std::gcd(most, kScaleBlock)) {
+    return InvalidArgument("promote must be ", std::gcd(most, kScaleBlock),
+                           " for every M to get the same bits");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckGroups(const Problem& problem, const Settings& settings) {
+  const Sm90Block& block = settings.block;
+  if (!problem.is_grouped()) return absl::OkStatus();
+  if (block.splits_tail || settings.persistence == Persistence::kEven) {
+    return InvalidArgument(block.splits_tail ? "split_tail" : "persistence=even",
+                           " needs the number of tiles, which only the device knows of groups");
+  }
+  if (block.overlap == layout::Overlap::kEarlyB)
+    return InvalidArgument("head_start=b cannot tell which groups have rows");
+  if (block.swapped && ReducesAcrossRows(problem))
+    return InvalidArgument("swap_ab must be 0 for a reduction over a group's rows");
+  if (block.gathers && (block.swapped ? block.cluster_rows : block.cluster_columns) > 1) {
+    return InvalidArgument("a cluster cannot share gathered rows, which TMA does not load");
+  }
+  if (block.gathers && block.tile_depth * block.right_bits > 32 * 128) {
+    return InvalidArgument("a tile's gathered rows have up to 512 bytes of K");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckOverlap(const Problem& problem, const Sm90Block& block) {
   if (block.overlap != layout::Overlap::kEarlyB || !NeedsRepacking(problem, problem.b))
     return absl::OkStatus();
@@ -121,6 +186,7 @@ absl::Status CheckOverlap(const Problem& problem, const Sm90Block& block) {
 absl::Status CheckTmaStores(const Problem& problem) {
   const Matrix& d = problem.d;
   const absl::string_view line = d.column_major ? "column" : "row";
+  if (problem.scatters) return InvalidArgument("TMA cannot scatter rows");
   if (const int bytes = RowAlignmentBytes(problem, d); bytes < kTmaAlignmentBytes) {
     return InvalidArgument("TMA needs each ", line, " of D at a multiple of ", kTmaAlignmentBytes,
                            " bytes; its alignment and leading dimension give ", bytes);
@@ -212,20 +278,35 @@ absl::Status CheckSharedMemory(const Target& target, const Sm90Block& block) {
 }  // namespace
 
 absl::Status CheckProblem(const Problem& problem) {
-  if (problem.a.type != DType::kBF16 && problem.a.type != DType::kF16) {
-    return InvalidArgument("it multiplies bf16 and f16, not ", Name(problem.a.type));
+  if (problem.a.type == DType::kF32 || problem.a.type == DType::kF64) {
+    return InvalidArgument("wgmma does not multiply ", Name(problem.a.type));
   }
-  if (problem.k() == 0) return InvalidArgument("TMA cannot address an operand with K = 0");
+  HONE_RETURN_IF_ERROR(CheckStagedOperands(problem));
+  if (SizeBytes(problem.a.type) != 2 && (problem.a.column_major || !problem.b.column_major)) {
+    return InvalidArgument("wgmma takes ", Name(problem.a.type),
+                           " only where K is contiguous in A and B");
+  }
+  if (problem.has_quantised_weights() && NeedsRowsAlongM(problem)) {
+    return InvalidArgument(
+        "widened weights are wgmma's rows, and an epilogue with pairs or blocks needs them as "
+        "columns");
+  }
+  if (problem.has_quantised_weights() && problem.is_grouped() && ReducesAcrossRows(problem)) {
+    return InvalidArgument(
+        "widened weights are wgmma's rows, and a reduction over a group's rows needs them as "
+        "columns");
+  }
+  if (problem.epilogue->real() == DType::kF64 && !StoresWholeSums(problem)) {
+    return InvalidArgument(
+        "its epilogue computes in f32, which would round integer sums on their way to s32");
+  }
+  if (problem.groups > kMostGroupsInTable)
+    return InvalidArgument("it has room for ", kMostGroupsInTable, " groups");
   if (std::max({problem.m(), problem.n(), problem.k()}) > kMostExtent) {
     return InvalidArgument("M, N and K can be at most ", WithCommas(kMostExtent));
   }
   if (ColumnsPerOutput(problem) * WidestBlock(problem) > 256) {
     return InvalidArgument("a block of paired columns is wider than the 256 of a tile");
-  }
-  if (problem.epilogue->pairing == epilogue::Pairing::kHalves && !problem.b.column_major &&
-      problem.d.columns * SizeBytes(problem.b.type) % kTmaAlignmentBytes != 0) {
-    return InvalidArgument("TMA needs the second half of a row of B to start at a multiple of ",
-                           kTmaAlignmentBytes, " bytes");
   }
   for (const OperandSpec& operand : OperandsOf(problem)) {
     if (operand.matrix.batch_stride() * SizeBytes(operand.matrix.type) > kMostTmaStrideBytes) {
@@ -235,8 +316,8 @@ absl::Status CheckProblem(const Problem& problem) {
   return absl::OkStatus();
 }
 
-bool NeedsRepacking(const Problem& problem, const Matrix& operand) {
-  return RowAlignmentBytes(problem, operand) < kTmaAlignmentBytes;
+bool StoresWholeSums(const Problem& problem) {
+  return problem.sums_integers() && problem.epilogue->is_plain() && problem.d.type == DType::kS32;
 }
 
 bool CanStoreByTma(const Problem& problem) { return CheckTmaStores(problem).ok(); }
@@ -247,6 +328,9 @@ bool FitsASwizzle(const layout::StagingTile& tile) {
 
 absl::Status CheckSettings(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm90Block& block = settings.block;
+  HONE_RETURN_IF_ERROR(CheckTypes(problem, block));
+  HONE_RETURN_IF_ERROR(CheckPromotion(problem, block));
+  HONE_RETURN_IF_ERROR(CheckGroups(problem, settings));
   HONE_RETURN_IF_ERROR(CheckConsumers(block));
   HONE_RETURN_IF_ERROR(CheckPairsAndBlocks(problem, block));
   HONE_RETURN_IF_ERROR(CheckRegisters(problem, block));

@@ -4,12 +4,13 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "kernels/families/operand_plan.h"
 #include "kernels/families/sm90/settings.h"
 
 namespace hone::sm90 {
 
 // What TMA asks of addresses and strides.
-inline constexpr int kTmaAlignmentBytes = 16;
+inline constexpr int kTmaAlignmentBytes = kCopyAlignmentBytes;
 inline constexpr int kWidestSwizzleBytes = 128;
 inline constexpr int64_t kMostTmaStrideBytes = (int64_t{1} << 40) - 1;
 
@@ -19,8 +20,8 @@ inline constexpr int64_t kMostBlocks = (int64_t{1} << 31) - 1;
 
 absl::Status CheckProblem(const Problem& problem);
 
-// Whether TMA cannot address A or B as it lies, so that the plan first copies it into scratch.
-bool NeedsRepacking(const Problem& problem, const Matrix& operand);
+// Whether D is the s32 sums themselves.
+bool StoresWholeSums(const Problem& problem);
 
 // Whether TMA can write the problem's D without touching its neighbours.
 bool CanStoreByTma(const Problem& problem);

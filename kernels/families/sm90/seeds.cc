@@ -8,6 +8,7 @@
 #include "kernels/families/epilogue_plan.h"
 #include "kernels/families/sm90/estimate.h"
 #include "kernels/families/sm90/inference.h"
+#include "kernels/problem/routing.h"
 
 namespace hone::sm90 {
 namespace {
@@ -18,7 +19,7 @@ constexpr size_t kMostSeeds = 160;
 constexpr int kMostSeedsOfATile = 4;
 
 // Enough for 4 stages in one block, or 2 in each of two.
-constexpr int kMostStageElements = 30 * 1024;
+constexpr int kMostStageBytes = 60 * 1024;
 
 struct Seed {
   double time_us;
@@ -30,7 +31,10 @@ bool IsSnug(int64_t extent, int size, int next_smaller) {
   return next_smaller == 0 || DivideUp(extent, size) < DivideUp(extent, next_smaller);
 }
 
-std::vector<TileShape> Tiles(const Problem& problem, int64_t rows, int64_t columns) {
+std::vector<TileShape> Tiles(const Problem& problem, bool swapped, int64_t rows, int64_t columns) {
+  const std::vector<int> depths = TileDepths(problem);
+  const int left_bits = ValueBits(swapped ? problem.b.type : problem.a.type);
+  const int right_bits = ValueBits(problem.a.type);
   const int step =
       ColumnsPerOutput(problem) * std::max(WidestBlock(problem), layout::kGroupColumns);
   std::vector<TileShape> tiles;
@@ -42,10 +46,11 @@ std::vector<TileShape> Tiles(const Problem& problem, int64_t rows, int64_t colum
       continue;
     for (int width = step; width <= kMostTileColumns; width += step) {
       if (!IsSnug(columns, width, width - step)) continue;
-      for (const int depth : {32, 64, 128, 256}) {
-        const bool useful =
-            depth == 32 ? problem.k() <= depth : depth == 64 || problem.k() > depth / 2;
-        if (useful && (height + width) * depth <= kMostStageElements)
+      for (const int depth : depths) {
+        const bool useful = depth == depths[0] ? problem.k() <= depth ||
+                                                     problem.scaling.group_depth % depths[1] != 0
+                                               : depth == depths[1] || problem.k() > depth / 2;
+        if (useful && (height * left_bits + width * right_bits) / 8 * depth <= kMostStageBytes)
           tiles.push_back({height, width, depth});
       }
     }
@@ -64,12 +69,17 @@ std::vector<Given> Arrangements(const Problem& problem, Given given, double tile
       arrangements.emplace_back(given).most_tail_parts = kMostTailParts;
     if (tiles_per_sm > 3) arrangements.emplace_back(given).blocks_per_sm = 4;
     for (const int split_k : {1, 2, 3, 4, 8}) {
-      if (split_k > 1 && tiles_per_sm * split_k > 2) break;
+      if (split_k > 1 && tiles_per_sm * split_k > (problem.has_quantised_weights() ? 4 : 2)) break;
       given.split_k = split_k;
       arrangements.push_back(given);
       // An overlapping kernel needs room beside the previous one.
       if (tiles_per_sm * split_k > 1 || problem.may_overlap)
         arrangements.emplace_back(given).blocks_per_sm = 2;
+      // Widening takes several warpgroups on each SM.
+      for (const int blocks : {3, 4}) {
+        if (problem.has_quantised_weights() && tiles_per_sm * split_k > blocks - 1)
+          arrangements.emplace_back(given).blocks_per_sm = blocks;
+      }
       if (tiles_per_sm > 1) arrangements.emplace_back(given).schedule = Schedule::kPingPong;
     }
   }
@@ -78,13 +88,14 @@ std::vector<Given> Arrangements(const Problem& problem, Given given, double tile
 
 void AddSeeds(const Problem& problem, const Target& target, bool swapped,
               std::vector<Seed>& seeds) {
-  const int64_t rows = std::max<int64_t>(1, swapped ? problem.n() : problem.m());
-  const int64_t columns = std::max<int64_t>(1, swapped ? problem.m() : problem.n());
+  const int64_t m = problem.is_grouped() ? StatedEnds(problem).front() : problem.m();
+  const int64_t rows = std::max<int64_t>(1, swapped ? problem.n() : m);
+  const int64_t columns = std::max<int64_t>(1, swapped ? m : problem.n());
   Given base{.swapped = swapped, .order = ReadTileOrder(problem, {})};
-  for (const TileShape& tile : Tiles(problem, rows, columns)) {
+  for (const TileShape& tile : Tiles(problem, swapped, rows, columns)) {
     base.tile = tile;
-    const int64_t tiles =
-        DivideUp(rows, tile.rows) * DivideUp(columns, tile.columns) * problem.batch;
+    const int64_t tiles = TilesOfRows(problem, swapped ? tile.columns : tile.rows) *
+                          DivideUp(problem.n(), swapped ? tile.rows : tile.columns);
     for (const Given& given :
          Arrangements(problem, base, static_cast<double>(tiles) / target.cores)) {
       const absl::StatusOr<Settings> settings = Infer(problem, target, given);

@@ -26,8 +26,8 @@ int ClusterTileN(const Sm90Block& block) {
 }
 
 int64_t ClusterTiles(const Problem& problem, const Sm90Block& block) {
-  return DivideUp(problem.m(), ClusterTileM(block)) *
-         DivideUp(problem.d.columns, ClusterTileN(block)) * problem.batch;
+  return TilesOfRows(problem, ClusterTileM(block)) *
+         DivideUp(problem.d.columns, ClusterTileN(block));
 }
 
 int64_t StepsOfK(const Problem& problem, const Sm90Block& block) {

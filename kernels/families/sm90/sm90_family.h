@@ -4,7 +4,7 @@
 
 namespace hone {
 
-// TMA, wgmma and warp specialisation, for 16-bit operands on Hopper.
+// TMA, wgmma and warp specialisation, on Hopper.
 const Family& Sm90Family();
 
 }  // namespace hone

@@ -43,19 +43,30 @@ std::string BlockFields(const Sm90Block& block) {
       Field("cluster_columns", block.cluster_columns), Field("split_k", block.split_k),
       Field("splits_tail", block.splits_tail), Field("blocks_per_sm", block.blocks_per_sm),
       Field("overlap", absl::Substitute("layout::Overlap{$0}", static_cast<int>(block.overlap))),
-      Field("pairing", "Epilogue::kPairing"), Field("strips", "kStrips"));
+      Field("pairing", "Epilogue::kPairing"), Field("strips", "kStrips"),
+      Field("left_bits", block.left_bits), Field("right_bits", block.right_bits),
+      Field("promote_depth", block.promote_depth), Field("scales", SourceOf(block.scales)),
+      Field("most_groups", block.most_groups), Field("gathers", block.gathers));
+}
+
+// Storing an f32 as an f32 keeps its bits.
+Problem WithBitsOfD(Problem problem) {
+  epilogue::Graph graph = *problem.epilogue;
+  graph.precision = epilogue::Precision::kSingle;
+  graph.tensors[0].port.type = DType::kF32;
+  problem.epilogue = SharedGraph(std::move(graph));
+  return problem;
 }
 
 std::string OtherKernels(const Problem& problem, const Sm90Block& block) {
-  std::string text;
-  if (NeedsRepacking(problem, problem.a) || NeedsRepacking(problem, problem.b)) {
-    absl::SubstituteAndAppend(&text, "HONE_KERNEL($0, Repack<Config::Input>)\n", kRepackKernelName);
-  }
+  std::string text = RepackSource(problem);
   if (block.splits_tail) {
-    absl::SubstituteAndAppend(&text, R"(HONE_KERNEL($0, sm90::FoldTail<$1>)
+    absl::SubstituteAndAppend(&text, R"(using Fold = sm90::FoldTail<$1, $3>;
+HONE_KERNEL($0, Fold)
 HONE_KERNEL($2, sm90::Kernel<Config>::FinishTail)
 )",
-                              kFoldTailKernelName, kFoldTailThreads, kFinishTailKernelName);
+                              kFoldTailKernelName, kFoldTailThreads, kFinishTailKernelName,
+                              SourceName(AccumulatorType(problem.a.type)));
   }
   return text;
 }
@@ -63,12 +74,15 @@ HONE_KERNEL($2, sm90::Kernel<Config>::FinishTail)
 }  // namespace
 
 std::string Source(const Problem& problem, const Target& target, const Sm90Block& block) {
-  return absl::Substitute(R"(#include "$0"
+  return absl::Substitute(
+      R"(#include "$0"
 $2
 namespace hone::device {
 
 struct Config {
-  using Input = $1;
+  using Left = $1;
+  using Right = $7;
+  static constexpr bool kStoresBits = $8;
   using Epilogue = device::Epilogue;
   static constexpr layout::StripLayout kStrips = {
 $6  };
@@ -80,9 +94,10 @@ HONE_KERNEL($4, sm90::Kernel<Config>)
 $5
 }  // namespace hone::device
 )",
-                          kKernelHeader, SourceName(problem.a.type),
-                          EpilogueSource(problem, target), BlockFields(block), kKernelName,
-                          OtherKernels(problem, block), StripFields(block.strips));
+      kKernelHeader, SourceName(block.swapped ? problem.b.type : problem.a.type),
+      EpilogueSource(StoresWholeSums(problem) ? WithBitsOfD(problem) : problem, target),
+      BlockFields(block), kKernelName, OtherKernels(problem, block), StripFields(block.strips),
+      SourceName(block.swapped ? problem.a.type : problem.b.type), StoresWholeSums(problem));
 }
 
 }  // namespace hone::sm90

@@ -8,7 +8,7 @@ namespace hone::sm90 {
 
 inline constexpr const char* kKernelHeader = "kernels/families/sm90/kernel.cuh";
 inline constexpr const char* kKernelName = "hone_sm90";
-inline constexpr const char* kRepackKernelName = "hone_repack";
+
 inline constexpr const char* kFoldTailKernelName = "hone_fold_tail";
 inline constexpr const char* kFinishTailKernelName = "hone_finish_tail";
 inline constexpr int kFoldTailThreads = 128;

@@ -11,10 +11,10 @@
 namespace hone::device::sm90 {
 
 // It serves one tile, so a block that splits K is not persistent.
-template <layout::Sm90Block block>
+template <layout::Sm90Block block, typename Value>
 class SplitK {
  public:
-  using Sum = Accumulator<block.tile_columns>;
+  using Sum = Accumulator<block.tile_columns, Value>;
 
   HONE_DEVICE SplitK(const Work<block>& work, int lane) : work_(work), lane_(lane) {}
 
@@ -36,7 +36,9 @@ class SplitK {
     HONE_UNROLL
     for (int i = 0; i < Sum::kCount; i += 4) {
       StoreAsyncRemote(slot + i * kRegisterBytes,
-                       {{sum.Get(i), sum.Get(i + 1), sum.Get(i + 2), sum.Get(i + 3)}}, barrier);
+                       BitCast<Vector<float, 4>>(Vector<Value, 4>{
+                           {sum.Get(i), sum.Get(i + 1), sum.Get(i + 2), sum.Get(i + 3)}}),
+                       barrier);
     }
   }
 
@@ -46,7 +48,7 @@ class SplitK {
     for (int sender = 0; sender < kParts - 1; ++sender) {
       HONE_UNROLL
       for (int i = 0; i < Sum::kCount; i += 4) {
-        const auto part = LoadShared<Vector<float, 4>>(Slot(strip, sender) + i * kRegisterBytes);
+        const auto part = LoadShared<Vector<Value, 4>>(Slot(strip, sender) + i * kRegisterBytes);
         HONE_UNROLL
         for (int j = 0; j < 4; ++j) sum.Set(i + j, sum.Get(i + j) + part.values[j]);
       }

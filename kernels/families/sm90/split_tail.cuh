@@ -10,14 +10,13 @@
 
 namespace hone::device::sm90 {
 
-using FourSums = Vector<float, 4>;
-
 // A slot holds one block's strips as they lie in its registers. Slots run through the ranks of a
 // cluster, then the tail's tiles, then the parts of K.
-template <layout::Sm90Block block>
+template <layout::Sm90Block block, typename Value>
 class TailSums {
  public:
-  using Sum = Accumulator<block.tile_columns>;
+  using FourSums = Vector<Value, 4>;
+  using Sum = Accumulator<block.tile_columns, Value>;
 
   HONE_DEVICE TailSums(const Work<block>& work, U32 index, int lane)
       : part_stride_(I64{work.tail().tiles} * kClusterBlocks * kSlotVectors),
@@ -62,8 +61,9 @@ class TailSums {
 };
 
 // Adds all parts into the first, with the whole device. One SM would take long to read many.
-template <int threads>
+template <int threads, typename Value>
 struct FoldTail {
+  using FourSums = Vector<Value, 4>;
   static constexpr int kThreads = threads;
   static constexpr int kBlocksPerSm = 1;
 

@@ -19,7 +19,8 @@ bool IsMatrixInput(const Tensor& tensor) {
 
 bool CanStage(const Problem& problem, const Tensor& tensor, const layout::StagingTile& tile) {
   const Matrix matrix = MatrixOf(problem, tensor);
-  if (tile.element_bytes > 4 || !FitsASwizzle(tile) || NeedsRepacking(problem, matrix))
+  if (problem.scatters || tile.element_bytes > 4 || !FitsASwizzle(tile) ||
+      NeedsRepacking(problem, matrix))
     return false;
   // A chunk is read once, and as it lies.
   if (!tensor.is_output()) return !tensor.full_width && problem.epilogue->phases == 1;

@@ -1,19 +1,10 @@
 // Recipes for the tensor maps of batches of matrices.
 #pragma once
 
+#include "kernels/families/operand_plan.h"
 #include "kernels/launch/plan_builder.h"
 
 namespace hone::sm90 {
-
-// A tensor as TMA sees it. `inner` is its contiguous extent, and strides are in elements.
-struct View {
-  plan::Value address;
-  plan::Value inner;
-  plan::Value outer;
-  plan::Value leading;
-  plan::Value batch_stride;
-  int element_bytes;
-};
 
 // What one copy moves.
 struct Box {
@@ -21,12 +12,11 @@ struct Box {
   int outer;
   int swizzle_bytes;
   int l2_promotion_bytes = 0;
+  bool rounds_to_tf32 = false;
 };
 
-View ViewOf(const v1::Plan& plan, int operand, const plan::Value& rows, const plan::Value& columns);
-
-// Adds the conditions under which TMA can address an operand as it lies.
-void RequireAddressable(v1::Plan& plan, int operand);
+// Adds the condition under which TMA can step through its batches.
+void RequireShortBatches(v1::Plan& plan, int operand, const View& view);
 
 void AddTensorMap(v1::KernelStep& step, const View& view, const Box& box);
 

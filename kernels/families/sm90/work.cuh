@@ -1,6 +1,7 @@
 // Which tiles an sm90 block computes, and which part of K.
 #pragma once
 
+#include "kernels/device/group_table.cuh"
 #include "kernels/device/ptx/sync.cuh"
 #include "kernels/device/tile_scheduler.cuh"
 #include "kernels/layout/sm90_block.h"
@@ -29,11 +30,13 @@ struct Sizes<true> : Sizes<false> {
   Tail tail;
 };
 
-// In tiles of one block.
+// A block's tile.
 struct Corner {
-  int row;
+  int row;  // In tiles, or with groups along M in slots.
   int column;
   int batch;
+  int first_m;  // Only with groups: its first row of D, and the end of the group's.
+  int end_m;
 };
 
 // Ranks in a cluster run down its rows, then along its columns, then through the parts of K.
@@ -62,8 +65,12 @@ class Work {
   HONE_DEVICE static U32 Stride() { return static_cast<U32>(BlockCount()) / kClusterBlocks; }
   HONE_DEVICE U32 End() const {
     if constexpr (block.splits_tail) return tail().first + tail().tiles * tail().parts;
+    if constexpr (kGrouped) return Table().Count(sizes_.grid);
     return sizes_.grid.Count();
   }
+
+  // For one warp, before any thread asks for End() or a corner.
+  HONE_DEVICE void FindGroups(const Groups& groups, int lane) const { Table().Fill(groups, lane); }
 
   HONE_DEVICE const Tail& tail() const { return sizes_.tail; }
 
@@ -91,10 +98,24 @@ class Work {
     if constexpr (block.splits_tail) {
       if (IsInTail(index)) index = tail().first + (index - tail().first) % tail().tiles;
     }
-    const Tile tile = sizes_.grid.At(index);
-    const int row = (block.swapped ? tile.n : tile.m) * block.cluster_rows + ClusterRow();
-    const int column = (block.swapped ? tile.m : tile.n) * block.cluster_columns + ClusterColumn();
-    return {row, column, tile.batch};
+    if constexpr (kGrouped) {
+      const auto [rows, n] = Table().Find(sizes_.grid, index);
+      Corner corner = InCluster({rows.slot, n, rows.batch});
+      corner.first_m = rows.first + (block.swapped ? ClusterColumn() * block.tile_columns
+                                                   : ClusterRow() * block.tile_rows);
+      corner.end_m = rows.end;
+      return corner;
+    } else {
+      return InCluster(sizes_.grid.At(index));
+    }
+  }
+
+  // The first of the left operand's lines, and of the right one's or of each half's.
+  HONE_DEVICE static int FirstRow(const Corner& corner) {
+    return kGrouped && !block.swapped ? corner.first_m : corner.row * block.tile_rows;
+  }
+  HONE_DEVICE static int FirstColumn(const Corner& corner, int columns) {
+    return kGrouped && block.swapped ? corner.first_m : corner.column * columns;
   }
 
   HONE_DEVICE int TilesInRow() const {
@@ -104,6 +125,20 @@ class Work {
  private:
   static constexpr int kPeers = block.MulticastBlocks();
   static constexpr int kClusterBlocks = block.ClusterBlocks();
+  static constexpr bool kGrouped = block.most_groups > 0;
+
+  HONE_DEVICE static auto Table() {
+    constexpr int kOffset = block.GroupsOffset();
+    constexpr int kTileM = block.swapped ? block.tile_columns * block.cluster_columns
+                                         : block.tile_rows * block.cluster_rows;
+    return GroupTable<Max(block.most_groups, 32), kTileM>(SharedBase() + kOffset);
+  }
+
+  HONE_DEVICE Corner InCluster(const Tile& tile) const {
+    return {(block.swapped ? tile.n : tile.m) * block.cluster_rows + ClusterRow(),
+            (block.swapped ? tile.m : tile.n) * block.cluster_columns + ClusterColumn(),
+            tile.batch};
+  }
 
   const Sizes& sizes_;
   U32 rank_;

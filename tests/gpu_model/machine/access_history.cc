@@ -11,8 +11,8 @@ bool IsAsynchronous(Path path) { return path >= Path::kStoreAsync; }
 bool UsesAsyncProxy(Path path) { return path >= Path::kTma; }
 
 absl::string_view Name(Path path) {
-  constexpr std::array<absl::string_view, 6> kNames = {
-      "an ordinary access", "an atomic", "mbarrier.init", "st.async", "TMA", "wgmma"};
+  constexpr std::array<absl::string_view, 7> kNames = {
+      "an ordinary access", "an atomic", "mbarrier.init", "cp.async", "st.async", "TMA", "wgmma"};
   return kNames[static_cast<size_t>(path)];
 }
 

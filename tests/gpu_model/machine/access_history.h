@@ -16,7 +16,7 @@ namespace hone::gpu_model {
 struct Thread;
 
 // The way that an access reaches memory.
-enum class Path : uint8_t { kOrdinary, kAtomic, kMbarrier, kStoreAsync, kTma, kWgmma };
+enum class Path : uint8_t { kOrdinary, kAtomic, kMbarrier, kCopyAsync, kStoreAsync, kTma, kWgmma };
 
 struct Access {
   Origin origin;

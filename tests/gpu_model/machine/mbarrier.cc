@@ -46,7 +46,7 @@ void CompleteIfDue(Mbarrier& barrier, Scheduler& scheduler) {
 }
 
 // An arrival releases at the scope of its own block.
-void Arrive(Block& block, uint32_t offset, int bytes, Site site) {
+void Arrive(Block& block, uint32_t offset, int bytes, Site site, const Clock& more = {}) {
   Thread& thread = Scheduler::Current();
   thread.grid->scheduler->MaybeYield();
   Mbarrier& barrier = Find(thread, block, offset, site);
@@ -65,12 +65,18 @@ void Arrive(Block& block, uint32_t offset, int bytes, Site site) {
     Visit(block, thread.Accessing(Path::kMbarrier, site));
     barrier.gathered.Join(thread.Publish().WithoutVisibility());
   }
+  barrier.gathered.Join(more);
   --barrier.pending_arrivals;
   barrier.last_arrival = thread.At(site);
   CompleteIfDue(barrier, *thread.grid->scheduler);
 }
 
 }  // namespace
+
+void ArriveWith(device::SharedAddress barrier, const Clock& clock, Site site) {
+  const Thread& thread = Scheduler::Current();
+  Arrive(*thread.block, OwnOffset(thread, site, barrier), 0, site, clock);
+}
 
 Access StartCountedCopy(Block& block, uint32_t offset, int bytes, Path path, const Clock& clock,
                         Site site) {

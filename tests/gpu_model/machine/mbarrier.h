@@ -13,4 +13,7 @@ namespace hone::gpu_model {
 Access StartCountedCopy(Block& block, uint32_t offset, int bytes, Path path, const Clock& clock,
                         Site site);
 
+// An arrival on the block's own mbarrier, which also passes `clock` to its waiters.
+void ArriveWith(device::SharedAddress barrier, const Clock& clock, Site site);
+
 }  // namespace hone::gpu_model

@@ -66,7 +66,8 @@ struct Barrier {
   Waiters waiters;
 };
 
-// The commit groups of a thread's TMA stores or of a warp's wgmmas, which complete in order.
+// The commit groups of a thread's copies or TMA stores, or of a warp's wgmmas, which complete in
+// order.
 struct AsyncQueue {
   Actor actor = 0;
   Time issued = 0;
@@ -104,6 +105,7 @@ struct Thread {
   ClockByScope fence_releases;  // What a relaxed write releases, thanks to an earlier fence.
   ClockByScope fence_acquires;  // What a fence would acquire, thanks to earlier relaxed reads.
   AsyncQueue tma_stores;
+  AsyncQueue copies;
 
   int lane() const { return index % kWarpLanes; }
   Origin At(Site site) const;

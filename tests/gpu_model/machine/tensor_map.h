@@ -18,6 +18,7 @@ struct TensorMapFields {
   int rank = 0;
   int element_bytes = 0;
   int swizzle_bytes = 0;
+  bool rounds_to_tf32 = false;
 };
 
 }  // namespace hone::gpu_model

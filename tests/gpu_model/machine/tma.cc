@@ -4,6 +4,7 @@
 #include <cstring>
 #include <functional>
 
+#include "kernels/device/ptx/convert.cuh"
 #include "tests/gpu_model/machine/addressing.h"
 #include "tests/gpu_model/machine/endings.h"
 #include "tests/gpu_model/machine/mbarrier.h"
@@ -62,6 +63,13 @@ void ForEachChunk(const TensorMapFields& map, const Corner& corner, uint32_t off
   }
 }
 
+void RoundToTf32(std::byte* chunk) {
+  std::array<uint32_t, 4> words{};
+  std::memcpy(&words, chunk, kChunkBytes);
+  for (uint32_t& word : words) word = device::RoundToTf32(word);
+  std::memcpy(chunk, &words, kChunkBytes);
+}
+
 void Load(Block& block, uint32_t offset, const device::TensorMap& tensor_map, const Corner& corner,
           uint32_t barrier_offset, Site site) {
   Thread& thread = Scheduler::Current();
@@ -76,6 +84,7 @@ void Load(Block& block, uint32_t offset, const device::TensorMap& tensor_map, co
     if (const int bytes = chunk.bytes_in_tensor; bytes > 0) {
       std::memcpy(to, GlobalBytes(*thread.grid, access.origin, chunk.global_address, bytes), bytes);
       thread.grid->history.Read(thread, access, chunk.global_address, bytes);
+      if (map.rounds_to_tf32) RoundToTf32(to);
     }
   });
 }

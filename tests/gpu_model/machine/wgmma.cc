@@ -6,13 +6,12 @@
 #include "kernels/device/ptx/convert.cuh"
 #include "tests/gpu_model/machine/addressing.h"
 #include "tests/gpu_model/machine/collective.h"
+#include "tests/gpu_model/machine/tensor_core.h"
 
 namespace hone::gpu_model {
 namespace {
 
-constexpr int kDepth = 16;     // Of one instruction, along K.
-constexpr int kWarpRows = 16;  // Of the 64.
-constexpr int kChunk = 8;      // Elements in 16 bytes: the ISA's T.
+constexpr int kChunk = 8;  // 16-bit elements in 16 bytes: the ISA's T.
 constexpr int kChunkBytes = 16;
 constexpr int kMostColumns = 256;
 
@@ -31,7 +30,7 @@ class Descriptor {
 
   bool mn_major() const { return mn_major_; }
 
-  // Of the 16 bytes that start at this element and run along the major dimension.
+  // Of the 16 bytes that start at this place and run along the major dimension. `k` counts 16 bits.
   uint32_t ChunkOffset(int mn, int k) const {
     const int span = swizzle_ == 0 ? kChunkBytes : swizzle_;
     int offset = 0;
@@ -56,24 +55,23 @@ class Descriptor {
   bool mn_major_;
 };
 
-// By K, then by M or N. Too large for a fiber's stack.
-using Operand = std::array<std::array<float, kMostColumns>, kDepth>;
+// Too large for a fiber's stack.
+using Operand = std::array<Line, kMostColumns>;
 
-void Fetch(const Thread& thread, const Access& access, const Descriptor& matrix, bool is_bf16,
-           int first, int count, Operand& values) {
-  const int mn_step = matrix.mn_major() ? 1 : 0;
-  const int k_step = 1 - mn_step;
+void Fetch(const Thread& thread, const Access& access, const Descriptor& matrix, DType type,
+           int first, int count, Operand& lines) {
   for (int mn = 0; mn < count; mn += matrix.mn_major() ? kChunk : 1) {
-    for (int k = 0; k < kDepth; k += matrix.mn_major() ? 1 : kChunk) {
+    for (int k = 0; k < 2 * kChunk; k += matrix.mn_major() ? 1 : kChunk) {
       const uint32_t offset = matrix.ChunkOffset(first + mn, k);
-      std::array<device::U16, kChunk> bits{};
-      std::memcpy(&bits, SharedBytes(*thread.block, access.origin, offset, kChunkBytes),
-                  kChunkBytes);
+      const std::byte* chunk = SharedBytes(*thread.block, access.origin, offset, kChunkBytes);
       thread.block->history.Read(thread, access, offset, kChunkBytes);
-      for (int i = 0; i < kChunk; ++i) {
-        values[k + i * k_step][mn + i * mn_step] =
-            is_bf16 ? Widen(device::BF16{bits[i]}) : Widen(device::F16{bits[i]});
+      if (!matrix.mn_major()) {
+        ReadValues(type, chunk, kChunkBytes, &lines[mn][2 * k / SizeBytes(type)]);
+        continue;
       }
+      std::array<double, kChunk> values{};
+      ReadValues(type, chunk, kChunkBytes, values.data());
+      for (int i = 0; i < kChunk; ++i) lines[mn + i][k] = values[i];
     }
   }
 }
@@ -81,17 +79,11 @@ void Fetch(const Thread& thread, const Access& access, const Descriptor& matrix,
 // Of each eight columns, lane l has two of row l/4 and then the same two of the row 8 below.
 void Accumulate(const Warp& warp, const WgmmaOperands& operands, const Operand& left,
                 const Operand& right) {
-  for (int row = 0; row < kWarpRows; ++row) {
-    for (int column = 0; column < operands.columns; column += 8) {
-      std::array<float, 8> sums{};
-      for (int k = 0; k < kDepth; ++k) {
-        for (int i = 0; i < 8; ++i) sums[i] += left[k][row] * right[k][column + i];
-      }
-      for (int i = 0; i < 8; ++i) {
-        float* registers = OperandsOf<WgmmaOperands>(warp, row % 8 * 4 + i / 2).registers;
-        float& sum = registers[column / 2 + row / 8 * 2 + i % 2];
-        sum = operands.accumulate ? sum + sums[i] : sums[i];
-      }
+  for (int lane = 0; lane < kWarpLanes; ++lane) {
+    void* registers = OperandsOf<WgmmaOperands>(warp, lane).registers;
+    for (int i = 0; i < operands.columns / 2; ++i) {
+      AddProduct(operands.left_type, left[lane / 4 + i / 2 % 2 * 8],
+                 right[i / 4 * 8 + lane % 4 * 2 + i % 2], operands.accumulate, registers, i);
     }
   }
 }
@@ -123,10 +115,17 @@ void IssueWgmma(WgmmaOperands operands, Site site) {
     const Access access{first.At(site), warp.wgmmas.actor, ++warp.wgmmas.issued, Path::kWgmma};
     ClaimAccumulators(warp, operands, site);
     IssueWithWarpgroup(warp, site, {operands.left, operands.right});
-    Fetch(first, access, {operands.left, operands.left_mn_major, access.origin}, operands.is_bf16,
-          first.index / kWarpLanes % kWarpgroupWarps * kWarpRows, kWarpRows, left);
-    Fetch(first, access, {operands.right, operands.right_mn_major, access.origin}, operands.is_bf16,
-          0, operands.columns, right);
+    if (operands.left_registers == nullptr) {
+      Fetch(first, access, {operands.left, operands.left_mn_major, access.origin},
+            operands.left_type, first.index / kWarpLanes % kWarpgroupWarps * kWarpRows, kWarpRows,
+            left);
+    }
+    for (int lane = 0; operands.left_registers != nullptr && lane < kWarpLanes; ++lane) {
+      ReadFragment(operands.left_type, OperandsOf<WgmmaOperands>(warp, lane).left_registers, lane,
+                   kWarpRows, left.data());
+    }
+    Fetch(first, access, {operands.right, operands.right_mn_major, access.origin},
+          operands.right_type, 0, operands.columns, right);
     Accumulate(warp, operands, left, right);
   });
 }

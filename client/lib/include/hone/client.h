@@ -56,6 +56,12 @@ struct Problem {
   std::string_view cache;
   std::string_view overlap;
   std::string_view constant;
+  std::string_view scaling;
+  std::string_view zero_points;
+  int32_t groups = 0;
+  std::string_view spread;
+  int32_t gather = 0;
+  std::string_view scatter;
   int32_t device = 0;  // A GPU's ordinal in this process, or kCpu.
 };
 
@@ -69,7 +75,8 @@ class Allocator {
   virtual void Free(void* scratch, void* stream) = 0;
 };
 
-// A tensor that the epilogue reads or writes, by its name there.
+// A tensor that the epilogue reads or writes, by its name there; or one of a_scale, b_scale,
+// b_zero, offsets, a_rows and d_rows.
 struct Operand {
   std::string_view name;
   const void* data = nullptr;
@@ -79,7 +86,7 @@ struct Call {
   const void* a = nullptr;
   const void* b = nullptr;
   void* d = nullptr;
-  Operand operands[16] = {};
+  Operand operands[22] = {};
   double alpha = 1;
   double beta = 0;
   void* stream = nullptr;          // A cudaStream_t of the device's primary context.

@@ -5,6 +5,7 @@
 #include "tests/rig/case_picker.h"
 #include "tests/rig/epilogue_checks.h"
 #include "tests/rig/random_epilogue.h"
+#include "tests/rig/type_checks.h"
 
 namespace hone::test {
 namespace {
@@ -35,7 +36,24 @@ TEST_P(CpuSweep, RandomEpiloguesMatchTheReference) {
   }
 }
 
+TEST_P(CpuSweep, NarrowTypesScalesAndGroupsMatchTheReference) {
+  Rig rig = CpuRig();
+  for (size_t i = GetParam(); i < TypedCases().size(); i += kShards) {
+    const Case each = {TestProblem(TypedCases()[i].shape, TypedCases()[i].fields),
+                       ParseConfig("cpu:tile=32x64x64,register_tile=3x2").value()};
+    EXPECT_EQ(rig.Check(each).fault, "") << ToString(each);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Shards, CpuSweep, testing::Range(0, kShards));
+
+TEST(Cpu, KeepsThePromisesOfTypesAndGroups) {
+  Rig rig = CpuRig();
+  for (const auto expect : {ExpectEveryCodeConverts, ExpectSumsKeepTheirBits,
+                            ExpectGroupsKeepToTheirRows, ExpectScaledEpilogueOfZero}) {
+    expect(rig, "cpu:register_tile=1x1");
+  }
+}
 
 TEST(Cpu, TakesEmptyTinyAndBatchedProblems) {
   Rig rig = CpuRig();

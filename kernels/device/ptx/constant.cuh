@@ -1,0 +1,18 @@
+// Loads of what nothing writes while the kernel runs, on a GPU or a CPU.
+#pragma once
+
+#include "kernels/device/types.cuh"
+
+namespace hone::device {
+
+// T is int, I8 or float. The compiler may reuse the value across stores.
+template <typename T>
+HONE_INLINE T LoadConstant(const T* from) {
+#ifdef __CUDA_ARCH__
+  return __ldg(from);
+#else
+  return *from;
+#endif
+}
+
+}  // namespace hone::device

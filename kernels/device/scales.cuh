@@ -1,0 +1,43 @@
+// Scales and zero points that vary along K, as plain GPU and CPU kernels apply them.
+#pragma once
+
+#include "kernels/device/element.cuh"
+#include "kernels/device/ptx/constant.cuh"
+#include "kernels/layout/scales.h"
+
+namespace hone::device {
+
+// As AddScales() passes them. Those that the problem lacks are null.
+struct ScaleTensors {
+  GlobalTensor<const float> a;
+  GlobalTensor<const float> b;
+  GlobalTensor<const I8> zero;
+};
+
+template <layout::ScaleGrid grid, typename T>
+HONE_INLINE const T* ScaleAt(const GlobalTensor<const T>& tensor, int batch, int line, int k) {
+  constexpr layout::ScaleGrid kGrid = grid;
+  return tensor.data + batch * tensor.batch_stride + kGrid.Offset(line, k, tensor.leading);
+}
+
+// What an operand's stored values stand for.
+template <layout::ScaleGrids grids, bool of_a>
+struct Dequantiser {
+  static constexpr bool kScales = of_a ? grids.a.Exists() : grids.b.Exists();
+  static constexpr bool kShifts = !of_a && grids.zero.Exists();
+
+  const Optional<grids.Exist(), ScaleTensors>& tensors;
+  int batch;
+
+  template <typename Sum>
+  HONE_INLINE Sum Apply(Sum value, int line, int k) const {
+    if constexpr (kShifts) value -= LoadConstant(ScaleAt<grids.zero>(tensors.zero, batch, line, k));
+    if constexpr (kScales) {
+      value *= LoadConstant(
+          ScaleAt<of_a ? grids.a : grids.b>(of_a ? tensors.a : tensors.b, batch, line, k));
+    }
+    return value;
+  }
+};
+
+}  // namespace hone::device

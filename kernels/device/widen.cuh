@@ -1,0 +1,100 @@
+// Turns quantised weights in shared memory into the registers of a 16-bit left operand, exactly.
+#pragma once
+
+#include "kernels/device/ptx/memory.cuh"
+#include "kernels/device/ptx/pairs.cuh"
+#include "kernels/layout/operand_tile.h"
+#include "kernels/layout/scales.h"
+
+namespace hone::device {
+
+// For a strip of 16 lines. The four lanes of a line each load the same 16 bytes, which costs no
+// more than a quarter each, and pick their own from them. An integer becomes a float by being put
+// in the fraction of a power of two, which is then subtracted.
+template <typename Narrow, typename Wide, layout::OperandTile tile, layout::ScaleStage stage>
+class Widener {
+ public:
+  // `first_k` shares no bit with the `k` of any load, and `k` here is any in their block of scales.
+  HONE_DEVICE Widener(SharedAddress weights, SharedAddress scales, int first_line, int first_k,
+                      int k, int lane)
+      : weights_(weights),
+        line_(Tile().Swizzled(first_line + lane / 4, first_k / kValuesIn<Narrow>)),
+        quarter_(lane % 4) {
+    constexpr layout::ScaleStage kStage = stage;
+    HONE_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      float less = kAnchor;
+      if constexpr (kStage.zero.grid.Exists()) {
+        const int line = first_line + lane / 4 + 8 * i;
+        less += LoadShared<I8>(scales + kStage.ZeroOffset() +
+                               kStage.zero.Offset(line, first_k + k) + line % 4);
+        addends_[i] = NarrowPair<Wide>(-less, -less);
+      } else {
+        addends_[i] = kNoZeroAddend;
+      }
+    }
+  }
+
+  // The operands of two instructions, from `k`, a multiple of 32.
+  HONE_DEVICE void Load(int k, U32 (&left)[2][4]) const {
+    HONE_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      HONE_UNROLL
+      for (int step = 0; step < 2; ++step) {
+        const int byte = kSame<Narrow, S4> ? k / 2 : k + 16 * step;
+        const auto chunk = LoadShared<Vector<U32, 4>>(weights_ + Tile().Moved(line_, 8 * i, byte));
+        HONE_UNROLL
+        for (int half = 0; half < 2; ++half) {
+          if constexpr (kSame<Narrow, S4>) {
+            left[step][2 * half + i] = FromS4(chunk.values[2 * step + half], addends_[i]);
+          } else {
+            left[step][2 * half + i] =
+                FromBytes(chunk.values[2 * half], chunk.values[2 * half + 1], addends_[i]);
+          }
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr bool kBF16 = kSame<Wide, BF16>;
+  // bf16 has no room for eight bits, so an s8 goes in two parts and needs no anchor of its own.
+  static constexpr int kAnchor = kSame<Narrow, S4> ? (kBF16 ? 136 : 1032) : (kBF16 ? 0 : 1152);
+  static constexpr U32 kAnchorBits =
+      0x10001U * (kSame<Narrow, S4> ? (kBF16 ? 0x4308 : 0x6408) : (kBF16 ? 0 : 0x6480));
+  static constexpr U32 kNoZeroAddend = kAnchorBits | 0x80008000U;
+  static constexpr U32 kOnes = kBF16 ? 0x3f803f80 : 0x3c003c00;
+
+  HONE_DEVICE static constexpr layout::OperandTile Tile() { return tile; }
+
+  HONE_DEVICE U32 FromS4(U32 word, U32 addend) const {
+    // The product has the byte's low half at bit 0, and its high half at bit 16.
+    const U32 spread = PickBytes(word, 0, 0x4440 + quarter_) * 0x1001;
+    return MultiplyAddPairs<Wide>(MaskAndFlip(spread, 0x000f000f, kAnchorBits), kOnes, addend);
+  }
+
+  HONE_DEVICE U32 FromBytes(U32 low, U32 high, U32 addend) const {
+    if constexpr (kSame<Narrow, E4M3>) {
+      const U32 halves = WidenE4M3Pair(PickBytes(low, high, 0x10 + 0x22 * quarter_));
+      const auto half = [halves](int shift) {
+        return Widen(F16{static_cast<U16>(halves >> shift)});
+      };
+      return kBF16 ? NarrowPair<Wide>(half(0), half(16)) : halves;
+    }
+    const U32 spread = PickBytes(low, high, 0x100 + 0x202 * quarter_);
+    if constexpr (!kBF16)
+      return MultiplyAddPairs<Wide>(MaskAndFlip(spread, 0x00ff00ff, kAnchorBits), kOnes, addend);
+    // 128 plus the low seven bits, less 128 or, with the sign bit, 256.
+    const U32 value = MultiplyAddPairs<Wide>(MaskAndFlip(spread, 0x007f007f, 0x43004300), kOnes,
+                                             MaskAndFlip(spread, 0x00800080, 0xc300c300));
+    if constexpr (stage.zero.grid.Exists()) return MultiplyAddPairs<Wide>(value, kOnes, addend);
+    return value;
+  }
+
+  SharedAddress weights_;
+  U32 line_;
+  U32 quarter_;
+  U32 addends_[2];
+};
+
+}  // namespace hone::device

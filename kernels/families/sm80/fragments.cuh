@@ -1,0 +1,84 @@
+// Loads the operands of mma from shared memory.
+#pragma once
+
+#include "kernels/device/element.cuh"
+#include "kernels/device/ptx/matrix.cuh"
+#include "kernels/device/ptx/memory.cuh"
+#include "kernels/layout/operand_tile.h"
+
+namespace hone::device::sm80 {
+
+template <typename T>
+using Word = Either<kSame<T, double>, double, U32>;
+
+// Loads 16 lines for one instruction's K: a left operand, or two right ones in turn.
+template <typename T, layout::OperandTile tile, bool is_left>
+class FragmentLoader {
+ public:
+  // For the lines and the K of a warp, which start at a multiple of their own size.
+  HONE_DEVICE FragmentLoader(int first_line, int first_k, int lane) {
+    constexpr layout::OperandTile kTile = tile;
+    if constexpr (!kByMatrices) {
+      line_ = first_line + lane / 4;
+      k_ = first_k + lane % 4 * (kDouble ? 4 : kWordValues);
+      return;
+    }
+    const int line = first_line + 8 * LinesOf(lane / 8);
+    const int k = first_k + kHalfDepth * HalfOf(lane / 8);
+    start_ =
+        tile.mn_major ? kTile.Swizzled(line, k + lane % 8) : kTile.Swizzled(line + lane % 8, k);
+  }
+
+  // `line` and `k` count from the warp's first.
+  HONE_DEVICE void Load(SharedAddress stage, int line, int k, Word<T> (&words)[4]) const {
+    constexpr layout::OperandTile kTile = tile;
+    if constexpr (kByMatrices) {
+      LoadMatrices<tile.mn_major>(stage + kTile.Moved(start_, line, k), words[0], words[1],
+                                  words[2], words[3]);
+    } else if constexpr (kDouble && !tile.mn_major) {
+      HONE_UNROLL
+      for (int lines = 0; lines < 2; ++lines) {
+        const auto pair = LoadShared<Vector<double, 2>>(
+            stage + kTile.Moved(kTile.Swizzled(line_, k_), line + 8 * lines, DoubleK(k)));
+        words[is_left ? lines : 2 * lines] = pair.values[0];
+        words[is_left ? lines + 2 : 2 * lines + 1] = pair.values[1];
+      }
+    } else {
+      HONE_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const int first_k = k_ + (kDouble ? DoubleK(k) + HalfOf(i) : k + kHalfDepth * HalfOf(i));
+        Vector<T, kWordValues> values;
+        HONE_UNROLL
+        for (int v = 0; v < kWordValues; ++v)
+          values.values[v] =
+              LoadShared<T>(stage + kTile.Swizzled(line_ + line + 8 * LinesOf(i), first_k + v));
+        words[i] = BitCast<Word<T>>(values);
+      }
+    }
+    if constexpr (kSame<T, TF32>) {
+      HONE_UNROLL
+      for (U32& word : words) word = RoundToTf32(word);
+    }
+  }
+
+ private:
+  static constexpr bool kDouble = kSame<T, double>;
+  // ldmatrix transposes only 16-bit elements.
+  static constexpr bool kByMatrices = !kDouble && (!tile.mn_major || sizeof(T) == 2);
+  static constexpr int kWordValues = sizeof(Word<T>) / sizeof(T);
+  static constexpr int kHalfDepth = 4 * kWordValues;
+
+  // Of word i: which 8 lines, and which half of the instruction's K.
+  HONE_DEVICE static int LinesOf(int i) { return is_left ? i % 2 : i / 2; }
+  HONE_DEVICE static int HalfOf(int i) { return is_left ? i / 2 : i % 2; }
+
+  // Any order of K will do, if both operands have it. Of each 16 doubles a lane takes four
+  // neighbours, two for each instruction, so that its loads are wide and meet no conflict.
+  HONE_DEVICE static int DoubleK(int k) { return k / 16 * 16 + k % 16 / 4; }
+
+  U32 start_ = 0;
+  int line_ = 0;
+  int k_ = 0;
+};
+
+}  // namespace hone::device::sm80

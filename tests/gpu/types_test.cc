@@ -1,0 +1,115 @@
+// Narrow types, scales and groups in each GPU family.
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "kernels/families/registry.h"
+#include "tests/gpu/on_gpu.h"
+#include "tests/problems.h"
+#include "tests/rig/hand_call.h"
+#include "tests/rig/type_checks.h"
+
+namespace hone::test {
+namespace {
+
+constexpr int kShards = 4;
+
+class TypedProblems : public OnGpu {
+ protected:
+  // `knobs_of` gives null where the family must refuse.
+  void ExpectFamilyIsRight(absl::string_view name, const char* (*knobs_of)(const TypedCase&)) {
+    for (size_t i = shard(); i < TypedCases().size(); i += kShards) {
+      const TypedCase& each = TypedCases()[i];
+      const Problem problem = TestProblem(each.shape, each.fields);
+      if (knobs_of(each) == nullptr) {
+        EXPECT_THAT(ErrorOf(Complete(problem, SmallHopper(), {std::string(name)})),
+                    testing::HasSubstr("cannot run this problem: "))
+            << ToString(problem);
+        continue;
+      }
+      const Config config = ParseConfig(absl::StrCat(name, ":", knobs_of(each))).value();
+      ExpectRight({problem, Flags().wide ? Wandered(problem, config) : config});
+    }
+  }
+
+ private:
+  Config Wandered(const Problem& problem, Config config) {
+    config = Complete(problem, SmallHopper(), config).value();
+    for (int step = 0; step < 24; ++step) {
+      const std::vector<Config> around = Neighbours(problem, SmallHopper(), config);
+      config = around[random_() % around.size()];
+    }
+    return config;
+  }
+
+  std::mt19937 random_{Flags().seed};
+};
+
+TEST_P(TypedProblems, Sm90) {
+  ExpectFamilyIsRight("sm90", [](const TypedCase& each) { return each.sm90; });
+}
+TEST_P(TypedProblems, Sm80) {
+  ExpectFamilyIsRight("sm80", [](const TypedCase& each) { return each.sm80; });
+}
+TEST_P(TypedProblems, Simt) {
+  ExpectFamilyIsRight("simt", [](const TypedCase&) { return "tile=32x32x16"; });
+}
+HONE_RUN_ON_GPUS(TypedProblems, kShards);
+
+class Types : public OnGpu {
+ protected:
+  static const char* family() {
+    return std::array{"sm90:tile=64x8x128,swap_ab=1,stages=2", "sm80", "simt:tile=8x32x32"}.at(
+        shard());
+  }
+};
+
+TEST_P(Types, EveryCodeConverts) { ExpectEveryCodeConverts(rig(), family()); }
+TEST_P(Types, SumsKeepTheirBits) { ExpectSumsKeepTheirBits(rig(), family()); }
+TEST_P(Types, GroupsKeepToTheirRows) {
+  ExpectGroupsKeepToTheirRows(rig(), shard() == 0 ? "sm90" : family());
+}
+HONE_RUN_ON_GPUS(Types, 3);
+
+using TypedEdges = OnGpu;
+
+TEST_P(TypedEdges, NothingToSumGivesTheEpilogueOfZero) {
+  ExpectScaledEpilogueOfZero(rig(), "simt");
+}
+
+TEST_P(TypedEdges, UnpromotedFp8SumsLoseBits) {
+  const Problem problem =
+      TestProblem("8x8x8192", "a_dtype: 'e5m2' numerics: 'fast' out_dtype: 'f32'");
+  const HandCall call = {{{"A", [](int64_t, int64_t) { return 1.0 / 32; }},
+                          {"B", [](int64_t, int64_t) { return 3.0; }}}};
+  EXPECT_THAT(
+      RunByHand(rig(), {problem, ParseConfig("sm90:tile=64x8x128,promote=none").value()}, call)
+          .value()["D"],
+      testing::Each(testing::Lt(768)));
+}
+
+TEST_P(TypedEdges, EveryMFrom1To65) {
+  for (int m = 1; m <= 65; ++m) {
+    const std::string shape = absl::StrCat(m, "x16x32");
+    for (const char* fields :
+         {"b_dtype: 's4' scaling: 'group:128'", "a_dtype: 'e4m3' scaling: 'block' groups: 3"}) {
+      for (const char* config :
+           {"sm90:tile=64x24x128,swap_ab=1,stages=2", "sm80:tile=16x16x128,warps=1x1x1,stages=2"}) {
+        ExpectRight({TestProblem(shape, fields), ParseConfig(config).value()});
+      }
+    }
+  }
+}
+
+TEST_P(TypedEdges, SimtSumsInF16WhenFast) {
+  ExpectRight({TestProblem("72x88x300", "a_dtype: 'f16' numerics: 'fast'"),
+               ParseConfig("simt:tile=32x64x16,sums=f16").value()});
+  ExpectRight(
+      {TestProblem("72x88x300", "a_dtype: 'f16' numerics: 'fast' layout: 'crc' epilogue: 'bias'"),
+       ParseConfig("simt:tile=64x64x8,thread_tile=8x8,sums=f16").value()});
+}
+
+HONE_RUN_ON_GPUS(TypedEdges, 1);
+
+}  // namespace
+}  // namespace hone::test

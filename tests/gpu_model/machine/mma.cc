@@ -1,0 +1,27 @@
+// mma.sync.
+#include "kernels/device/ptx/mma.cuh"
+
+#include "tests/gpu_model/machine/collective.h"
+#include "tests/gpu_model/machine/tensor_core.h"
+
+namespace hone::gpu_model {
+
+void IssueMma(MmaOperands operands, Site site) {
+  Collective("mma.sync", Lanes::kAll, site, &operands, [&](Warp& warp) {
+    thread_local std::array<Line, kWarpRows> left;
+    thread_local std::array<Line, 8> right;
+    for (int lane = 0; lane < kWarpLanes; ++lane) {
+      const auto& own = OperandsOf<MmaOperands>(warp, lane);
+      ReadFragment(own.left_type, own.left, lane, left.size(), left.data());
+      ReadFragment(own.right_type, own.right, lane, right.size(), right.data());
+    }
+    for (int lane = 0; lane < kWarpLanes; ++lane) {
+      for (int i = 0; i < 4; ++i) {
+        AddProduct(operands.left_type, left[lane / 4 + i / 2 * 8], right[lane % 4 * 2 + i % 2],
+                   true, OperandsOf<MmaOperands>(warp, lane).sums, i);
+      }
+    }
+  });
+}
+
+}  // namespace hone::gpu_model

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "kernels/device/prelude.cuh"
+
+namespace hone::gpu_model {
+
+void StartCopy(device::SharedAddress to, const void* from, int bytes, int inside, Site site);
+void WaitForCopies(int pending);
+
+}  // namespace hone::gpu_model
+
+namespace hone::device {
+
+template <int bytes>
+void CopyAsync(SharedAddress to, const void* from, int inside, HONE_SITE) {
+  gpu_model::StartCopy(to, from, bytes, inside, site);
+}
+
+void CopyAsyncCommit();
+
+template <int pending>
+void CopyAsyncWait() {
+  gpu_model::WaitForCopies(pending);
+}
+
+void CopyAsyncArrive(SharedAddress barrier, HONE_SITE);
+
+}  // namespace hone::device

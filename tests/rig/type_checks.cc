@@ -1,0 +1,168 @@
+#include "tests/rig/type_checks.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "absl/strings/substitute.h"
+#include "kernels/problem/encoding.cuh"
+#include "tests/problems.h"
+#include "tests/rig/hand_call.h"
+
+namespace hone::test {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+using testing::IsNan;
+using testing::NanSensitiveDoubleEq;
+using testing::Pointwise;
+using Outputs = std::map<std::string, std::vector<double>>;
+
+constexpr TypedCase kCases[] = {
+    {"137x200x400", "a_dtype: 'e4m3' scaling: 'block'",
+     "tile=128x96x128,swap_ab=0,stages=2,consumers=1,cluster=1x2", "tile=64x64x128,stages=2"},
+    {"21x264x656", "a_dtype: 'e5m2' b_dtype: 'e4m3' scaling: 'block' constant: 'b' batch: 2",
+     "tile=64x16x256,swap_ab=1,stages=2,split_k=2,promote=64",
+     "tile=16x32x256,warps=1x1x4,stages=3"},
+    {"70x160x272",
+     "a_dtype: 'e4m3' b_dtype: 'e5m2' scaling: 'row' epilogue: 'D = relu(acc.lo + bias.lo[n]) * "
+     "acc.hi'",
+     "tile=64x64x128,stages=2,schedule=ping_pong", "tile=32x64x64"},
+    {"70x288x264", "a_dtype: 'e4m3' scaling: 'block' epilogue: 'D = acc.lo - acc.hi'",
+     "tile=64x64x128,stages=2", "tile=32x128x128"},
+    {"66x75x133", "a_dtype: 'e5m2' scaling: 'tensor' numerics: 'fast' align: 2",
+     "tile=64x40x64,swap_ab=0,stages=2", "tile=32x32x64"},
+    {"72x88x76", "a_dtype: 'tf32'", "tile=64x48x32,stages=2", "tile=32x64x16"},
+    {"72x88x76", "a_dtype: 'tf32' layout: 'crc'", nullptr, "tile=64x32x32,stages=2"},
+    {"72x88x400", "a_dtype: 's8'", "tile=64x48x128,stages=2,split_k=2",
+     "tile=32x32x128,warps=1x2x2"},
+    {"72x88x144", "a_dtype: 's8' scaling: 'row' layout: 'rcc'", "tile=64x24x64,stages=2",
+     "tile=32x64x64"},
+    {"48x80x144", "a_dtype: 's8' layout: 'rrr' epilogue: 'D = acc + bias[n]; top[n] = max(acc)'",
+     nullptr, "tile=32x32x64"},
+    {"19x136x320", "b_dtype: 's4' scaling: 'group:64' zero_points: 'on'",
+     "tile=128x24x128,stages=2", "tile=16x64x128,warps=1x2x2"},
+    {"9x72x544", "a_dtype: 'f16' b_dtype: 's4' scaling: 'group:256' epilogue: 'bias'",
+     "tile=64x8x64,stages=3,split_k=3", "tile=16x32x256"},
+    {"19x72x304", "b_dtype: 's8' scaling: 'row' zero_points: 'on'", "tile=64x16x256,stages=2",
+     "tile=32x32x64"},
+    {"19x144x176", "a_dtype: 'f16' b_dtype: 's8' scaling: 'group:32' epilogue: 'swiglu'", nullptr,
+     "tile=16x64x64"},
+    {"19x200x272", "b_dtype: 'e4m3' scaling: 'block'", "tile=64x16x128,stages=2,cluster=2x1",
+     "tile=16x64x128"},
+    {"19x40x50", "b_dtype: 's4' scaling: 'group:12' layout: 'ccc' ldb: 54 align: 2", nullptr,
+     nullptr},
+    {"300x72x136", "groups: 5 spread: 'skewed'",
+     "tile=64x64x64,swap_ab=0,stages=2,schedule=ping_pong", "tile=32x64x32"},
+    {"90x136x136",
+     "groups: 40 layout: 'rrr' overlap: 'on' epilogue: 'D = acc + bias[b,n] + C[m,n]'",
+     "tile=128x16x64,swap_ab=1,stages=2,schedule=staggered", "tile=16x64x64"},
+    {"200x72x200",
+     "groups: 4 gather: 50 scatter: 'on' epilogue: 'D = acc * w[m]; r[m] = sum(D); c[n] = max(D); "
+     "all[] = sum(D)'",
+     "tile=64x40x64,swap_ab=0,stages=2,split_k=2", "tile=32x32x64"},
+    {"100x136x272", "groups: 6 gather: 33 a_dtype: 'e4m3' scaling: 'block'",
+     "tile=64x24x128,swap_ab=1,stages=2", "tile=32x64x128"},
+    {"170x72x144", "groups: 3 gather: 64 a_dtype: 'e4m3' scaling: 'row'",
+     "tile=64x80x128,swap_ab=0,stages=2,cluster=2x1", "tile=32x32x128"},
+    {"60x72x256", "groups: 4 b_dtype: 's4' scaling: 'group:128'", "tile=64x16x128,stages=2",
+     "tile=16x64x128"},
+};
+
+auto All(double value) {
+  return [value](int64_t, int64_t) { return value; };
+}
+
+auto Listed(const std::vector<double>& values) {
+  return [values](int64_t row, int64_t column) { return values.at(row + column); };
+}
+
+Outputs Run(Rig& rig, absl::string_view family, absl::string_view shape, const std::string& fields,
+            const HandCall& call) {
+  const Case each = {TestProblem(shape, fields), ParseConfig(family).value()};
+  const absl::StatusOr<Outputs> outputs = RunByHand(rig, each, call);
+  EXPECT_EQ(ErrorOf(outputs), "OK") << ToString(each);
+  return outputs.value_or(Outputs{{"D", {kNotANumber}}});
+}
+
+}  // namespace
+
+std::span<const TypedCase> TypedCases() { return kCases; }
+
+// Column n of B has byte n among zeros, at a place along K that goes round. So a NaN meets no other
+// code.
+void ExpectEveryCodeConverts(Rig& rig, absl::string_view family) {
+  constexpr int kBytes = 32;
+  std::vector<uint8_t> codes(size_t{256} * kBytes);
+  for (int n = 0; n < 256; ++n) codes[n * kBytes + n % 31] = n;
+  for (const auto& [a, b] : {std::pair{"bf16", "e4m3"},
+                             {"f16", "e4m3"},
+                             {"bf16", "s8"},
+                             {"f16", "s8"},
+                             {"bf16", "s4"},
+                             {"f16", "s4"},
+                             {"e4m3", "e4m3"},
+                             {"e4m3", "e5m2"},
+                             {"s8", "s8"}}) {
+    const DType type = ParseDType(b).value();
+    const bool halves = type == DType::kS4;
+    std::vector<double> expected;
+    for (int n = 0; n < 256; ++n) {
+      const auto code = static_cast<uint8_t>(n);
+      expected.push_back(halves ? (n % 16 ^ 8) - 8 + 32 * ((n / 16 ^ 8) - 8)
+                                : LoadElement(type, &code));
+    }
+    const HandCall call = {
+        .inputs = {{"A", [halves](int64_t, int64_t k) { return halves && k % 2 == 1 ? 32 : 1; }}},
+        .raw = {{"B", codes}}};
+    EXPECT_THAT(
+        Run(rig, family, absl::StrCat("1x256x", kBytes * ValuesInElement(type)),
+            absl::Substitute("a_dtype: '$0' b_dtype: '$1' out_dtype: 'f32'", a, b), call)["D"],
+        Pointwise(NanSensitiveDoubleEq(), expected))
+        << a << " by " << b;
+  }
+}
+
+void ExpectSumsKeepTheirBits(Rig& rig, absl::string_view family) {
+  EXPECT_THAT(Run(rig, family, "8x8x8192", "a_dtype: 'e5m2' out_dtype: 'f32'",
+                  {{{"A", All(1.0 / 32)}, {"B", All(3)}}})["D"],
+              Each(768));
+  // An odd sum above 2^24.
+  EXPECT_THAT(
+      Run(rig, family, "8x8x2049", "a_dtype: 's8'", {{{"A", All(127)}, {"B", All(-127)}}})["D"],
+      Each(-127 * 127 * 2049));
+  // Rounded, and not cut.
+  EXPECT_THAT(
+      Run(rig, family, "8x8x4", "a_dtype: 'tf32'", {{{"A", All(1 + 0x7p-13)}, {"B", All(1)}}})["D"],
+      Each(4 + 0x4p-10));
+}
+
+void ExpectGroupsKeepToTheirRows(Rig& rig, absl::string_view family) {
+  const auto row_number = [](int64_t row, int64_t) { return static_cast<double>(row + 1); };
+  const auto run = [&](const std::vector<double>& offsets) {
+    return Run(rig, family, "6x8x8",
+               "groups: 4 epilogue: 'D = acc; top[] = max(-1e9 * acc); all[] = sum(acc)'",
+               {{{"A", row_number}, {"B", All(1)}, {"offsets", Listed(offsets)}}});
+  };
+  Outputs out = run({0, 3, 3, 5});
+  EXPECT_THAT(out["top"], ElementsAre(-kInfinity, -8e9F, -kInfinity, -32e9F));
+  EXPECT_THAT(out["all"], ElementsAre(0, 64 * 6, 0, 64 * 9));
+  ASSERT_EQ(out["D"].size(), 48U);
+  EXPECT_EQ(out["D"][39], 40);
+  EXPECT_THAT(std::span(out["D"]).subspan(40), Each(IsNan()));  // As it was.
+
+  EXPECT_THAT(run({0, 0, 0, 0})["D"], Each(IsNan()));
+  EXPECT_EQ(run({-7, 2, 1000, 1000})["D"].back(), 48);
+}
+
+void ExpectScaledEpilogueOfZero(Rig& rig, absl::string_view family) {
+  EXPECT_THAT(
+      Run(rig, family, "5x8x0", "a_dtype: 'e4m3' scaling: 'block' groups: 2 epilogue: 'bias'",
+          {{{"bias", All(2)}, {"offsets", Listed({0, 5})}}})["D"],
+      Each(2));
+  EXPECT_THAT(Run(rig, family, "0x8x8", "groups: 2 epilogue: 'D = acc; low[] = min(acc)'",
+                  {{{"offsets", All(0)}}})["low"],
+              ElementsAre(kInfinity, kInfinity));
+}
+
+}  // namespace hone::test
