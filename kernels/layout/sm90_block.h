@@ -106,7 +106,7 @@ struct Sm90Block {
            AccumulatorRegisters() + OperandRegisters() > RegistersAtLaunch() / (busy ? 4 : 2);
   }
   constexpr int ProducerRegisters() const {
-    if (CopierWarps() > 0 || most_groups > 0) return consumers == 3 ? 56 : 40;
+    if (CopierWarps() > 0 || most_groups > 0) return AccumulatorRegisters() >= 176 ? 40 : 56;
     return consumers == 3 ? 32 : AccumulatorRegisters() >= 192 ? 24 : 40;
   }
   constexpr int ConsumerRegisters() const {
