@@ -33,13 +33,23 @@ def resident_bytes(root: int) -> int:
     return total
 
 
-def fastest(trials: list[Json], family: str) -> list[str]:
-    timed = [t for t in trials if t["outcome"] == VERIFIED and t["config"]["family"] == family]
+def fastest(trials: list[Json], *families: str) -> list[str]:
+    timed = [t for t in trials if t["outcome"] == VERIFIED and t["config"]["family"] in families]
     return [trial["config"]["text"] for trial in sorted(timed, key=lambda t: float(t["time_us"]))]
 
 
 def knobs_of(trial: Json) -> Row:
     return dict(knob.split("=") for knob in trial["config"]["text"].partition(":")[2].split(","))
+
+
+def recorded(row: Row, trials: list[Json]) -> list[Row]:
+    """sm90's times, as bench/fit reads them."""
+    problem = {column: value for column, value in row.items() if column != "name"}
+    return [
+        problem | knobs_of(trial) | {"time_us": f"{trial['time_us']:.5g}"}
+        for trial in trials
+        if trial["outcome"] == VERIFIED and trial["config"]["family"] == "sm90"
+    ]
 
 
 def own_config(choice: Json) -> Json:
@@ -78,12 +88,7 @@ class Runs:
 
     def trials(self, hone: Hone, row: Row) -> list[Json]:
         trials = hone("trials", *problem_of(row))
-        problem = {column: value for column, value in row.items() if column != "name"}
-        self.recording += [
-            problem | knobs_of(trial) | {"time_us": f"{trial['time_us']:.5g}"}
-            for trial in trials
-            if trial["outcome"] == VERIFIED and trial["config"]["family"] == "sm90"
-        ]
+        self.recording += recorded(row, trials)
         return trials
 
     def tune(self, rows: list[Row], *flags: str) -> Json:

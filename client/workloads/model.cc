@@ -169,6 +169,10 @@ class Model {
       const std::string group = config_.Text({"quantization_config.group_size"});
       layer.SetTypes(type, config_.Text({"quantization_config.bits"}) == "8" ? "s8" : "s4", type);
       layer.fields["scaling"] = group.empty() || group == "-1" ? "row" : "group:" + group;
+      const bool has_zeros = method == "awq"
+                                 ? config_.Flag({"quantization_config.zero_point"}, true)
+                                 : !config_.Flag({"quantization_config.sym"}, true);
+      if (has_zeros) layer.fields["zero_points"] = "on";
     } else if (config_.HasSection("quantization_config") || !method.empty()) {
       builder_.Warn("the quantisation " + Quoted(method) +
                     " is not modelled; listing the products in " + type);

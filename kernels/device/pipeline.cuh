@@ -37,8 +37,7 @@ class Pipeline {
       : barriers_(barriers), first_peer_rank_(first_peer_rank) {}
 
   // For one thread. `readers` is the number of warps in a block that read a stage, and `copiers`
-  // that of
-  // threads which fill it by cp.async.
+  // that of threads which fill it by cp.async.
   HONE_DEVICE void Initialize(int readers, int copiers) const {
     HONE_UNROLL
     for (int stage = 0; stage < stages; ++stage) {

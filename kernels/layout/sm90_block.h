@@ -119,8 +119,7 @@ struct Sm90Block {
   }
 
   // Shared memory, in order: stages, the epilogue's, other blocks' partial sums, the stages'
-  // scales,
-  // the groups' ends, barriers.
+  // scales, the groups' ends, barriers.
   constexpr int StageBytes() const { return Left().Bytes() + Right().Bytes(); }
   constexpr int EpilogueOffset() const { return RoundUp(stages * StageBytes(), 1024); }
   constexpr int PartialsOffset() const { return RoundUp(EpilogueOffset() + strips.Bytes(), 16); }

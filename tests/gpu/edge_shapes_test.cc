@@ -14,12 +14,13 @@ class EdgeShapes : public OnGpu {
 };
 
 constexpr const char* kSimt = "simt:tile=32x32x16";
+constexpr const char* kSm80 = "sm80:tile=32x32x32,stages=2";
 constexpr const char* kSm90 = "sm90:tile=64x64x64,swap_ab=0,stages=2";
 constexpr const char* kSwappedSm90 = "sm90:tile=64x24x64,swap_ab=1,stages=2";
 
 TEST_P(EdgeShapes, AnEmptyDIsLeftAlone) {
   for (const char* shape : {"0x64x64", "64x0x64", "0x0x64"}) {
-    ExpectAllRight(TestProblem(shape), {kSimt, kSm90});
+    ExpectAllRight(TestProblem(shape), {kSimt, kSm80, kSm90});
   }
 }
 
@@ -30,7 +31,7 @@ TEST_P(EdgeShapes, AnEmptyKGivesZerosOnDirtyMemory) {
 TEST_P(EdgeShapes, EveryMFrom1To65) {
   for (int m = 1; m <= 65; ++m) {
     ExpectAllRight(TestProblem(absl::StrCat(m, "x72x40")),
-                   {kSimt, kSm90, kSwappedSm90, "sm90:tile=16x72x64,swap_ab=0,stages=2"});
+                   {kSimt, kSm80, kSm90, kSwappedSm90, "sm90:tile=16x72x64,swap_ab=0,stages=2"});
   }
 }
 
@@ -46,12 +47,15 @@ TEST_P(EdgeShapes, AColumnMajorAAndAWideB) {
 }
 
 TEST_P(EdgeShapes, PointersMovedByOneElement) {
-  ExpectAllRight(TestProblem("72x80x88", "align: 2"), {kSimt, kSm90, kSwappedSm90});
+  ExpectAllRight(TestProblem("24x80x160", "align: 2 b_dtype: 's4' scaling: 'group:64' groups: 2"),
+                 {kSimt, "sm80", kSwappedSm90});
+  ExpectAllRight(TestProblem("72x80x88", "align: 2"), {kSimt, kSm80, kSm90, kSwappedSm90});
 }
 
 TEST_P(EdgeShapes, TheColumnsBesideASliceStayUntouched) {
   for (const char* shape : {"77x137x105", "130x9x40"}) {
-    ExpectAllRight(TestProblem(shape, "lda: 112 ldb: 112 ldd: 152"), {kSimt, kSm90, kSwappedSm90});
+    ExpectAllRight(TestProblem(shape, "lda: 112 ldb: 112 ldd: 152"),
+                   {kSimt, kSm80, kSm90, kSwappedSm90});
   }
 }
 
@@ -71,7 +75,7 @@ TEST_P(EdgeShapes, OffsetsPassTwoToThe31Elements) {
   const std::array memory = {allocate(), allocate(), allocate()};
   const auto at = [&](int operand, int row) { return memory[operand].address() + row * kRowBytes; };
   for (const char* text :
-       {kSimt, "sm90:tile=64x8x32,store=direct", "sm90:tile=64x8x32,store=staged"}) {
+       {kSimt, kSm80, "sm90:tile=64x8x32,store=direct", "sm90:tile=64x8x32,store=staged"}) {
     for (int row = 0; row < 16; ++row) {
       const std::array rows = {row_of(row + 1), row_of(1), row_of(-1)};
       for (const int operand : {kOperandA, kOperandB, kOperandD}) {
@@ -87,6 +91,37 @@ TEST_P(EdgeShapes, OffsetsPassTwoToThe31Elements) {
                 "OK");
       EXPECT_EQ(d, row_of(8 * (row + 1))) << text << ", row " << row;
     }
+  }
+}
+
+// Group g's B is all g + 1, and the last starts past 2^32 elements.
+TEST_P(EdgeShapes, ExpertsPassTwoToThe31Elements) {
+  constexpr int64_t kLeading = int64_t{5} << 26;
+  const Problem problem =
+      TestProblem("3x8x16", absl::StrCat("a_dtype: 's8' groups: 3 ldb: ", kLeading));
+  Driver& driver = rig().driver();
+  const auto allocate = [&](int64_t bytes) {
+    return DeviceMemory::Allocate(driver, bytes).value();
+  };
+  const std::array memory = {allocate(48), allocate(24 * kLeading), allocate(96), allocate(12)};
+  const auto upload = [&](Address to, const auto& values) {
+    ASSERT_EQ(ErrorOf(driver.Upload(to, std::as_bytes(std::span(values)))), "OK");
+  };
+  upload(memory[0].address(), std::vector<int8_t>(48, 1));
+  for (int line = 0; line < 24; ++line)
+    upload(memory[1].address() + line * kLeading,
+           std::vector(16, static_cast<int8_t>(line / 8 + 1)));
+  upload(memory[3].address(), std::array{1, 2, 3});
+  for (const char* text : {kSimt, "sm80", "sm90"}) {
+    std::array<int32_t, 24> d{};
+    upload(memory[2].address(), d);
+    const auto launcher = rig().Load({problem, ParseConfig(text).value()}).value();
+    const Call call = CallOf(problem, {memory[0].address(), memory[1].address(),
+                                       memory[2].address(), memory[3].address()});
+    ASSERT_EQ(ErrorOf(launcher->Launch(call)), "OK");
+    ASSERT_EQ(ErrorOf(driver.Download(std::as_writable_bytes(std::span(d)), memory[2].address())),
+              "OK");
+    for (int i = 0; i < 24; ++i) EXPECT_EQ(d[i], 16 * (i / 8 + 1)) << text;
   }
 }
 

@@ -42,6 +42,14 @@ TEST_P(SplitTail, WithEachKindOfEpilogue) {
                      "tile=64x48x64,swap_ab=1,split_tail=2,reduce=atomic", 12, "in 2 parts");
 }
 
+TEST_P(SplitTail, WithScalesAndIntegerSums) {
+  for (const char* fields : {"a_dtype: 'e4m3' scaling: 'block' epilogue: 'bias'", "a_dtype: 's8'",
+                             "b_dtype: 's4' scaling: 'group:256' zero_points: 'on'"}) {
+    ExpectSplitIsRight(TestProblem("20x128x1120", fields),
+                       "tile=64x24x128,swap_ab=1,stages=2,split_tail=8", 6, "in 3 parts");
+  }
+}
+
 // The plan counts on more blocks at once than the model or any GPU runs.
 TEST_P(SplitTail, FinishesOnFewerSmsThanItHopedFor) {
   ExpectSplitIsRight(TestProblem("8x24x4096"), "tile=64x8x32,swap_ab=0,stages=16,split_tail=128",

@@ -101,6 +101,26 @@ TEST_P(TypedEdges, EveryMFrom1To65) {
   }
 }
 
+TEST_P(TypedEdges, TheLinearPresetIgnoresNanThatZeroMultiplies) {
+  const auto all = [](double value) { return [value](int64_t, int64_t) { return value; }; };
+  const Problem problem =
+      TestProblem("8x16x32", "a_dtype: 'e4m3' scaling: 'row' groups: 1 epilogue: 'linear'");
+  for (const char* family : {"sm90", "sm80", "simt"}) {
+    for (const bool of_a : {false, true}) {
+      const HandCall call = {.inputs = {{"A", all(of_a ? kNotANumber : 1)},
+                                        {"B", all(1)},
+                                        {"C", all(of_a ? 16 : kNotANumber)},
+                                        {"a_scale", all(2)},
+                                        {"b_scale", all(0.25)},
+                                        {"offsets", all(8)}},
+                             .alpha = of_a ? 0.0 : 1,
+                             .beta = of_a ? 1.0 : 0};
+      EXPECT_THAT(RunByHand(rig(), {problem, {family}}, call).value()["D"], testing::Each(16))
+          << family;
+    }
+  }
+}
+
 TEST_P(TypedEdges, SimtSumsInF16WhenFast) {
   ExpectRight({TestProblem("72x88x300", "a_dtype: 'f16' numerics: 'fast'"),
                ParseConfig("simt:tile=32x64x16,sums=f16").value()});

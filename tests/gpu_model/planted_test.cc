@@ -24,11 +24,13 @@ constexpr const char* kMainLoop = "kernels/families/sm90/main_loop.cuh";
 constexpr const char* kStagedStore = "kernels/device/epilogue/staged_store.cuh";
 constexpr const char* kDescriptor = "kernels/layout/wgmma_descriptor.h";
 constexpr const char* kSimtKernel = "kernels/families/simt/kernel.cuh";
+constexpr const char* kSm80Kernel = "kernels/families/sm80/kernel.cuh";
 
 constexpr const char* kPlain =
     "sm90:tile=64x64x64,swap_ab=0,stages=2,store_tile=32,store_buffers=1";
 constexpr const char* kMulticast = "sm90:tile=64x32x64,swap_ab=0,stages=2,cluster=1x2";
 constexpr const char* kSimt = "simt:tile=32x32x16";
+constexpr const char* kSm80 = "sm80:tile=32x32x32,stages=3";
 
 struct Bug {
   const char* name;
@@ -63,6 +65,15 @@ const Bug kBugs[] = {
      "read before the data is ready", kSimt},
     {"NoClusterBarrier", "kernels/families/sm90/kernel.cuh",
      "if constexpr (kMulticast) ClusterWait();", "", "read before the data is ready", kMulticast},
+    {"CopyAwaitedTooLate", kSm80Kernel, "CopyAsyncWait<kStages - 2>", "CopyAsyncWait<kStages - 1>",
+     "read before the data is ready", kSm80},
+    {"SumsSharedWhileCopiesFly", kSm80Kernel, "CopyAsyncWait<0>();", "", "overwritten while in use",
+     kSm80},
+    {"ScalesAnnouncedBeforeTheyLand", kMainLoop, "CopyAsyncArrive(pipeline_",
+     "MbarrierArrive(pipeline_", "read before the data is ready", "sm90:tile=64x64x128,stages=2",
+     "a_dtype: 'e4m3' scaling: 'block'"},
+    {"GatheredRowsWithoutAProxyFence", kMainLoop, "FenceProxyAsync();", ";", "missing proxy fence",
+     kPlain, "groups: 2 gather: 9"},
     {"StageReleasedWhileInUse", kMainLoop, "WgmmaWait<block.mma_depth - 1>();", "",
      "overwritten while in use"},
     {"StagingTileReusedTooSoon", kStagedStore, "TmaStoreWaitRead<kBuffers - 1>()",

@@ -1,6 +1,7 @@
 // Every kind of epilogue, through each GPU family and the real compiler.
 #include "kernels/compile/compile.h"
 #include "kernels/families/registry.h"
+#include "tests/kernels/families/clean_compile.h"
 #include "tests/problems.h"
 
 namespace hone {
@@ -16,18 +17,12 @@ TEST_P(FusedKernels, CompileWithoutSpills) {
         "c[n] = min(dsilu(z)); top[] = max(abs(z))",
         "z = silu(acc.even) * acc.odd; s[m,n/32] = max(abs(z)); D: e4m3 = z * 448 / s[m,n/32]"}) {
     const Problem problem = TestProblem("4096x4096x4096", absl::StrCat("epilogue: '", text, "'"));
-    const Config config = Complete(problem, target, ParseConfig(GetParam()).value()).value();
-    worker::CompileRequest request;
-    request.set_arch(target.arch);
-    request.set_source((*FindFamily(config.family))->Source(problem, target, config));
-    const worker::CompileReply reply = Compile(request).value();
-    EXPECT_NE(reply.binary(), "") << reply.errors();
-    EXPECT_EQ(reply.spill_bytes(), 0) << text;
+    ExpectCleanCompile(problem, target, ParseConfig(GetParam()).value());
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(, FusedKernels,
-                         testing::Values("sm90:tile=128x128x64", "simt:tile=64x64x16",
+                         testing::Values("sm90:tile=128x128x64", "sm80", "simt:tile=64x64x16",
                                          "cublaslt:algo=66"));
 
 }  // namespace

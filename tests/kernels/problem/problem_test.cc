@@ -43,6 +43,24 @@ TEST(Problem, EveryFieldChangesTheKeyAndSurvivesItsMessage) {
       TestProblem("16x64x32", "constant: 'b'"),
       TestProblem("16x64x32", "constant: 'b' overlap: 'off'"),
       TestProblem("16x64x32", "cache: 'warm'"),
+      TestProblem("16x64x32", "a_dtype: 'f32'"),
+      TestProblem("16x64x32", "a_dtype: 'tf32'"),
+      TestProblem("16x64x32", "a_dtype: 'e4m3'"),
+      TestProblem("16x64x32", "a_dtype: 'e4m3' b_dtype: 'e5m2'"),
+      TestProblem("16x64x32", "a_dtype: 'e4m3' scaling: 'tensor'"),
+      TestProblem("16x64x32", "a_dtype: 'e4m3' scaling: 'row'"),
+      TestProblem("16x64x32", "a_dtype: 'e4m3' scaling: 'block'"),
+      TestProblem("16x64x32", "b_dtype: 's4'"),
+      TestProblem("16x64x32", "b_dtype: 's4' ldb: 80"),
+      TestProblem("16x64x32", "b_dtype: 's4' scaling: 'group:32'"),
+      TestProblem("16x64x32", "b_dtype: 's4' scaling: 'group:64'"),
+      TestProblem("16x64x32", "b_dtype: 's4' scaling: 'group:64' zero_points: 'on'"),
+      TestProblem("16x64x32", "groups: 1"),
+      TestProblem("16x64x32", "groups: 4"),
+      TestProblem("16x64x32", "groups: 4 spread: 'skewed'"),
+      TestProblem("16x64x32", "groups: 4 gather: 16"),
+      TestProblem("16x64x32", "groups: 4 gather: 8"),
+      TestProblem("16x64x32", "groups: 4 scatter: 'on'"),
   };
   std::set<std::string> keys;
   for (const Problem& problem : problems) {
@@ -61,6 +79,26 @@ TEST(Problem, ErrorsNameTheField) {
   EXPECT_THAT(ErrorOf(TryProblem("8x8x8", "align: 24")), HasSubstr("align: "));
   EXPECT_THAT(ErrorOf(TryProblem("2000000000x2000000000x8", "batch: 2000000000")),
               HasSubstr("TiB"));
+}
+
+TEST(Problem, TypesScalesAndGroupsThatDoNotGoTogetherNameTheField) {
+  for (const auto& [fields, start] :
+       {std::pair{"a_dtype: 's4'", "a_dtype: "},
+        {"a_dtype: 'f32' b_dtype: 's8'", "b_dtype: "},
+        {"scaling: 'row'", "scaling: only 8- and 4-bit"},
+        {"a_dtype: 's8' scaling: 'block'", "scaling: only 8-bit floats"},
+        {"a_dtype: 'e4m3' scaling: 'group:128'", "scaling: only the weights"},
+        {"b_dtype: 's4' scaling: 'group:0'", "scaling: unknown"},
+        {"b_dtype: 's4' zero_points: 'on'", "zero_points: "},
+        {"b_dtype: 's4' layout: 'rrr'", "layout: "},
+        {"b_dtype: 's4' ldb: 9", "ldb: 9 is odd"},
+        {"b_dtype: 's8' scaling: 'row' epilogue: 'D = acc * b_scale[n]'", "epilogue: b_scale"},
+        {"gather: 4", "gather: it needs groups"},
+        {"groups: 4097", "groups: "},
+        {"groups: 2 batch: 2", "batch: "},
+        {"groups: 2 layout: 'rcc'", "layout: "}}) {
+    EXPECT_THAT(ErrorOf(TryProblem("8x8x8", fields)), testing::StartsWith(start));
+  }
 }
 
 TEST(Problem, RowAlignmentFollowsThePointerAndTheLeadingDimension) {

@@ -1,5 +1,6 @@
 #include "kernels/compile/compile.h"
 #include "kernels/families/registry.h"
+#include "tests/kernels/families/clean_compile.h"
 #include "tests/problems.h"
 
 namespace hone {
@@ -25,12 +26,7 @@ TEST(Simt, TheBestEstimateCompilesWithoutSpillsForEachTypeAndGeneration) {
        {std::pair{"sm_80", "f64"}, {"sm_89", "f16"}, {"sm_90a", "f32"}, {"sm_120", "bf16"}}) {
     const Problem problem = TestProblem("4096x4096x4096", absl::StrCat("a_dtype: '", type, "'"));
     const Target target = TypicalTarget(arch).value();
-    worker::CompileRequest request;
-    request.set_arch(arch);
-    request.set_source(simt.Source(problem, target, RankedSeeds(simt, problem, target)[0].config));
-    const worker::CompileReply reply = Compile(request).value();
-    EXPECT_NE(reply.binary(), "") << reply.errors();
-    EXPECT_EQ(reply.spill_bytes(), 0) << arch;
+    ExpectCleanCompile(problem, target, RankedSeeds(simt, problem, target)[0].config);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "kernels/families/registry.h"
 #include "kernels/families/sm90/sm90_family.h"
 #include "kernels/launch/call.h"
+#include "tests/kernels/families/clean_compile.h"
 #include "tests/problems.h"
 
 namespace hone {
@@ -59,9 +60,25 @@ TEST(Sm90, UnknownKnobsAndValuesListTheKnownOnes) {
   EXPECT_THAT(ErrorOf(Try("stages=99")), EndsWith("it takes 2..16"));
 }
 
-TEST(Sm90, RefusesOtherTypesAndAnEmptyK) {
-  EXPECT_THAT(ErrorOf(Try("", TestProblem("64x64x64", "a_dtype: 'f32'"))), HasSubstr("not f32"));
+TEST(Sm90, RefusesWhatItCannotDoWithTheRule) {
+  for (const auto& [fields, rule] :
+       {std::pair{"a_dtype: 'f32'", "does not multiply f32"},
+        {"a_dtype: 'e4m3' layout: 'rrr'", "only where K is contiguous"},
+        {"b_dtype: 's4' epilogue: 'swiglu'", "needs them as columns"},
+        {"b_dtype: 's8' scaling: 'group:48'", "a group has 48"},
+        {"a_dtype: 's8' epilogue: 'relu'", "would round integer sums"},
+        {"groups: 1025", "room for 1024 groups"}}) {
+    EXPECT_THAT(ErrorOf(Try("", TestProblem("64x64x64", fields))), HasSubstr(rule));
+  }
   EXPECT_THAT(ErrorOf(Try("", TestProblem("64x64x0"))), HasSubstr("K = 0"));
+}
+
+TEST(Sm90, OnlyFastNumericsLeaveFp8SumsUnpromoted) {
+  EXPECT_THAT(ErrorOf(Try("promote=none", TestProblem("64x64x512", "a_dtype: 'e4m3'"))),
+              HasSubstr("needs --numerics fast"));
+  EXPECT_EQ(
+      ErrorOf(Try("promote=none", TestProblem("64x64x512", "a_dtype: 'e4m3' numerics: 'fast'"))),
+      "OK");
 }
 
 TEST(Sm90, RepacksOnlyTheOperandsThatTmaCannotAddress) {
@@ -133,6 +150,18 @@ TEST(Sm90, ExplainsItsLayouts) {
                     HasSubstr("229,448 of 232,448")));
 }
 
+TEST(Sm90, TheBestEstimateForEachTypeCompilesWithoutSpills) {
+  if (CompilerVersion("sm_90a").empty()) GTEST_SKIP() << "no CUDA toolkit";
+  for (const auto& [shape, fields] :
+       {std::pair{"4096x4096x4096", "a_dtype: 'e4m3' scaling: 'block'"},
+        {"4096x4096x4096", "a_dtype: 's8'"},
+        {"16x4096x4096", "b_dtype: 's4' scaling: 'group:128' zero_points: 'on'"},
+        {"4096x1536x2048", "groups: 128 gather: 512 scatter: 'on'"}}) {
+    const Problem problem = TestProblem(shape, fields);
+    ExpectCleanCompile(problem, Hopper(), RankedSeeds(Sm90Family(), problem, Hopper())[0].config);
+  }
+}
+
 TEST(Sm90, TheTightestConfigsCompileWithoutSpills) {
   if (CompilerVersion("sm_90a").empty()) GTEST_SKIP() << "no CUDA toolkit";
   const Problem problem = TestProblem("4096x4096x4096");
@@ -140,13 +169,7 @@ TEST(Sm90, TheTightestConfigsCompileWithoutSpills) {
        {"tile=128x256x64,cluster=2x1", "tile=256x208x64", "tile=128x192x64,schedule=ping_pong",
         "tile=192x192x64,schedule=staggered,swap_ab=1", "tile=16x32x256,swap_ab=0",
         "tile=64x8x128,split_k=8,blocks_per_sm=2", "tile=128x256x64,store=direct,mma_depth=1"}) {
-    worker::CompileRequest request;
-    request.set_arch("sm_90a");
-    request.set_source(Sm90Family().Source(problem, Hopper(), Try(knobs).value()));
-    const worker::CompileReply reply = Compile(request).value();
-    ASSERT_FALSE(reply.binary().empty()) << knobs << "\n" << reply.errors();
-    EXPECT_EQ(reply.spill_bytes(), 0) << knobs;
-    EXPECT_FALSE(reply.serialized()) << knobs;
+    ExpectCleanCompile(problem, Hopper(), Try(knobs).value());
   }
 }
 

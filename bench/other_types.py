@@ -1,0 +1,123 @@
+#!/usr/bin/env python3
+"""Measures hone's own kernels on FP8, quantised weights, experts, s8, tf32, f32 and f64."""
+
+import argparse
+import itertools
+import json
+import statistics
+from collections import defaultdict
+from pathlib import Path
+
+import torch
+
+import torch_timer
+from driver import (
+    PROGRAMS,
+    SUITES,
+    Hone,
+    Json,
+    Row,
+    private_daemon,
+    problem_of,
+    read_suite,
+    write_csv,
+)
+from hopper_runs import fastest, race, recorded
+
+OWN_FAMILIES = "sm90,sm80,simt"
+SM80_ROW = {"name": "sm80", "m": "4096", "n": "4096", "k": "4096", "dtype": "bf16"}
+
+
+def stated_ends(row: Row) -> list[int]:
+    """The groups' ends that hone times; docs/types.md states them."""
+    shares = [1 / (i + 1) if row["spread"] == "skewed" else 1 for i in range(int(row["groups"]))]
+    return [int(end / sum(shares) * int(row["m"]) + 0.5) for end in itertools.accumulate(shares)]
+
+
+def grouped_mm_us(row: Row) -> float:
+    m, n, k, groups = (int(row[size]) for size in ("m", "n", "k", "groups"))
+    ends = torch.tensor(stated_ends(row), dtype=torch.int32, device="cuda")
+    inputs = [
+        torch.randn(shape, device="cuda", dtype=torch.bfloat16)
+        for shape in [(m, k), (groups, n, k)]
+    ]
+    functions = {"peer": lambda a, weights: torch._grouped_mm(a, weights.mT, ends)}
+    return torch_timer.race(functions, inputs, 2 * m * n)["peer"]
+
+
+def int_mm_us(row: Row) -> float:
+    m, n, k = (int(row[size]) for size in "mnk")
+    inputs = [
+        torch.randint(-128, 128, (rows, k), device="cuda", dtype=torch.int8) for rows in (m, n)
+    ]
+    functions = {"peer": lambda a, weight: torch._int_mm(a, weight.T)}
+    return torch_timer.race(functions, inputs, 4 * m * n)["peer"]
+
+
+def figure_and_peer_us(row: Row, baseline: Json) -> tuple[str, float]:
+    if "groups" in row:
+        return "grouped bf16, over torch._grouped_mm", grouped_mm_us(row)
+    if row["dtype"] == "s8":
+        return "s8, over torch._int_mm", int_mm_us(row)
+    if "," in row["dtype"]:
+        return f"{row['dtype']}, over cuBLASLt in bf16", baseline["bare_time_us"]
+    if baseline["config"]["family"] != "cublaslt":
+        raise SystemExit(f"cuBLASLt cannot run {' '.join(problem_of(row))}")
+    scales = {"block": "FP8 per block", "tensor": "FP8 per tensor or row"}
+    kind = scales.get(row.get("scaling", "").replace("row", "tensor"), row["name"])
+    return f"{kind}, over cuBLASLt", baseline["time_us"]
+
+
+def measure(hone: Hone, row: Row, budget: str, recording: list[Row]) -> Json:
+    families = "sm80" if row is SM80_ROW else OWN_FAMILIES
+    [choice] = hone("tune", *problem_of(row), f"--families={families}", f"--budget={budget}")
+    trials = hone("trials", *problem_of(row))
+    recording += recorded(row, trials)
+    config = choice["config"]["text"]
+    if choice["config"]["family"] not in families:
+        config = fastest(trials, *families.split(","))[0]
+    # Timed again, since the time that won a search flatters the winner.
+    ours = race(hone, row, [config])[config]
+    figure, peer_us = figure_and_peer_us(row, ours["baseline"])
+    return {
+        "problem": " ".join(problem_of(row)),
+        "figure": figure,
+        "config": config,
+        "time_us": ours["time_us"],
+        "peer_us": peer_us,
+    }
+
+
+def main() -> None:
+    suites = ["fp8", "weights", "experts", "types"]
+    rows = {name: read_suite(SUITES / f"{name}.csv") for name in suites} | {"sm80": [SM80_ROW]}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("steps", nargs="*", help=f"only these of: {' '.join(rows)}")
+    parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
+    parser.add_argument("--db", type=Path, help="a store to keep; by default an empty one")
+    parser.add_argument("--budget", default="5s", help="hone's tuning time for each row")
+    parser.add_argument("--json", type=Path, help="a file for the results")
+    parser.add_argument("--record", type=Path, help="a CSV file for every trial's time")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.steps) - set(rows):
+        parser.error(f"unknown step {unknown.pop()}; use {', '.join(rows)}")
+
+    results: list[Json] = []
+    recording: list[Row] = []
+    ratios = defaultdict(list)
+    with private_daemon(arguments.programs, arguments.db) as hone:
+        for row in itertools.chain(*(rows[step] for step in arguments.steps or rows)):
+            results.append(result := measure(hone, row, arguments.budget, recording))
+            ratios[result["figure"]].append(ratio := result["peer_us"] / result["time_us"])
+            print(f"{result['problem']:64}{result['time_us']:9.1f} us{ratio:8.3f}", flush=True)
+            if arguments.json:
+                arguments.json.write_text(json.dumps(results, indent=1))
+            if arguments.record and recording:
+                write_csv(arguments.record, recording, last="time_us")
+    print()
+    for figure, each in ratios.items():
+        print(f"{figure:45}{statistics.geometric_mean(each):8.3f}")
+
+
+if __name__ == "__main__":
+    main()
