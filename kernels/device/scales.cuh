@@ -26,7 +26,7 @@ struct Dequantiser {
   static constexpr bool kScales = of_a ? grids.a.Exists() : grids.b.Exists();
   static constexpr bool kShifts = !of_a && grids.zero.Exists();
 
-  const Optional<grids.Exist(), ScaleTensors>& tensors;
+  const ScaleTensors& tensors;
   int batch;
 
   template <typename Sum>

@@ -62,12 +62,6 @@ struct EitherOf<false, First, Second> {
 template <bool first, typename First, typename Second>
 using Either = typename EitherOf<first, First, Second>::Type;
 
-// For a [[no_unique_address]] field that only some kernels have, and only their plans pass.
-template <typename T>
-struct Absent {};
-template <bool present, typename T>
-using Optional = Either<present, T, Absent<T>>;
-
 template <typename To, typename From>
 HONE_INLINE To BitCast(From value) {
   return __builtin_bit_cast(To, value);

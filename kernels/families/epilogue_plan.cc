@@ -165,7 +165,7 @@ void EpiloguePlan::AddArguments(v1::KernelStep& step) const {
   plan::AddI64(step, plan::Beta());
   plan::AddI32(step, RowsOfKernel(problem_, swapped_));
   plan::AddI32(step, ColumnsOfKernel(problem_, swapped_));
-  if (problem_.is_grouped()) AddGroups(step);
+  AddGroups(step);
 }
 
 void EpiloguePlan::AddGroups(v1::KernelStep& step) const {
@@ -199,10 +199,11 @@ void EpiloguePlan::AddStep(const Reduction& reduction) const {
   plan::AddTensor(step, kOperandD + reduction.port.tensor);
   plan::AddI64(step, reduction.parts);
   plan::AddI32(step, reduction.length);
-  if (!problem_.is_grouped() || !reduction.port.per_batch) return;
   AddGroups(step);
   plan::AddI32(step, tile_m_);
-  plan::AddI32(step, plan::DivideUp(reduction.parts, SlotsOfRows(problem_, tile_m_)));
+  plan::AddI32(step, problem_.is_grouped()
+                         ? plan::DivideUp(reduction.parts, SlotsOfRows(problem_, tile_m_))
+                         : 0);
 }
 
 }  // namespace hone

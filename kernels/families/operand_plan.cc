@@ -102,7 +102,6 @@ std::string RepackSource(const Problem& problem) {
 
 void AddScales(v1::KernelStep& step, const Problem& problem) {
   const layout::ScaleGrids grids = GridsOf(problem.a.type, problem.scaling);
-  if (!grids.Exist()) return;
   for (const auto& [name, grid] :
        {std::pair(kScaleOfA, grids.a), {kScaleOfB, grids.b}, {kZeroOfB, grids.zero}}) {
     if (grid.Exists()) {

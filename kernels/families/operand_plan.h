@@ -37,7 +37,7 @@ View AlignedView(v1::Plan& plan, const Problem& problem, const Target& target, i
 // The kernels of those steps, in hone::device. They need kernels/device/repack.cuh.
 std::string RepackSource(const Problem& problem);
 
-// Adds a device::ScaleTensors, if the problem has scales that vary along K.
+// Adds a device::ScaleTensors.
 void AddScales(v1::KernelStep& step, const Problem& problem);
 
 // Members of a struct in hone::device: the types A, B and Sum, and the constants kGrids and

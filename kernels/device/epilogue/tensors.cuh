@@ -17,7 +17,7 @@ struct EpilogueParams {
   double beta;
   int rows;
   int columns;
-  [[no_unique_address]] Optional<E::kGrouped, Groups> groups;
+  Groups groups;
 };
 
 // The tile of rows in a slot. Without groups, that is its number in the batch.
@@ -98,7 +98,7 @@ struct FinishParams {
   GlobalTensor<Stored<port.type>> output;
   I64 part_count;
   int length;
-  [[no_unique_address]] Optional<kByGroup, GroupParts> by_group;
+  GroupParts by_group;
 };
 
 }  // namespace hone::device

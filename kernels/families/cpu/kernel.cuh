@@ -26,7 +26,7 @@ class Kernel {
   struct Params {
     device::GlobalTensor<const Element<!Spec::kSwapped>> outer;
     device::GlobalTensor<const Element<Spec::kSwapped>> inner;
-    [[no_unique_address]] device::Optional<Spec::kGrids.Exist(), device::ScaleTensors> scales;
+    device::ScaleTensors scales;
     device::EpilogueParams<E> epilogue;
     int k;
     BlockSizes block;

@@ -29,7 +29,7 @@ class SimtKernel {
   struct Params {
     GlobalTensor<const typename Spec::A> a;
     GlobalTensor<const typename Spec::B> b;
-    [[no_unique_address]] Optional<Spec::kGrids.Exist(), ScaleTensors> scales;
+    ScaleTensors scales;
     EpilogueParams<E> epilogue;
     int k;
     TileGrid grid;

@@ -25,7 +25,7 @@ class Kernel {
   struct Params {
     GlobalTensor<const U8> a;  // Their strides are in bytes.
     GlobalTensor<const U8> b;
-    [[no_unique_address]] Optional<Spec::kGrids.Exist(), ScaleTensors> scales;
+    ScaleTensors scales;
     EpilogueParams<E> epilogue;
     int m;
     int n;

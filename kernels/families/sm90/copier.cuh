@@ -8,18 +8,16 @@
 
 namespace hone::device::sm90 {
 
-template <layout::Sm90Block block>
 struct CopierParams {
-  [[no_unique_address]] Optional<(block.scales.Bytes() > 0), ScaleTensors> scales;
-  [[no_unique_address]] Optional<block.gathers, GlobalTensor<const U8>>
-      a;  // Its strides are in bytes.
+  ScaleTensors scales;
+  GlobalTensor<const U8> a;  // Its strides are in bytes.
   I64 k;
 };
 
 template <typename E, layout::Sm90Block block>
 class Copier {
  public:
-  HONE_DEVICE Copier(const CopierParams<block>& params, const EpilogueParams<E>& sizes, int thread)
+  HONE_DEVICE Copier(const CopierParams& params, const EpilogueParams<E>& sizes, int thread)
       : params_(params), sizes_(sizes), thread_(thread) {}
 
   HONE_DEVICE void Fill(SharedAddress stage, SharedAddress scales, const Corner& corner,
@@ -75,7 +73,7 @@ class Copier {
     }
   }
 
-  const CopierParams<block>& params_;
+  const CopierParams& params_;
   const EpilogueParams<E>& sizes_;
   U32 thread_;
 };

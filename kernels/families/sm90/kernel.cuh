@@ -30,7 +30,7 @@ class Kernel {
     TensorMap maps[kMaps];  // The left and right operands', and then the epilogue's.
     Sizes<kBlock.splits_tail> sizes;
     EpilogueParams<typename Config::Epilogue> epilogue;
-    [[no_unique_address]] Optional<(kBlock.CopierWarps() > 0), CopierParams<kBlock>> copier;
+    CopierParams copier;
   };
 
   HONE_DEVICE static void Run(const Params& params) {
@@ -54,8 +54,9 @@ class Kernel {
       if constexpr (kCopierWarps > 0) {
         if (warp > kProducerWarp && warp <= kProducerWarp + kCopierWarps) {
           if constexpr (kOverlaps) WaitForPreviousGrid();
-          Loop(work).Copy(Copier(params.copier, params.epilogue,
-                                 ThreadIndex() - (kProducerWarp + 1) * layout::kWarpThreads));
+          Loop(work).Copy(Copier<typename Config::Epilogue, kBlock>(
+              params.copier, params.epilogue,
+              ThreadIndex() - (kProducerWarp + 1) * layout::kWarpThreads));
         }
       }
     } else {

@@ -29,10 +29,8 @@ Box InputBox(const Problem& problem, const layout::OperandTile& tile, int sharer
 // Adds a device::sm90::CopierParams.
 void AddCopierArguments(v1::KernelStep& step, const Problem& problem, const View& a) {
   AddScales(step, problem);
-  if (problem.gathers) {
-    for (const Value& field : {a.address, a.leading * a.element_bytes, Value(0)})
-      plan::AddI64(step, field);
-  }
+  for (const Value& field : {a.address, a.leading * a.element_bytes, Value(0)})
+    plan::AddI64(step, field);
   plan::AddI64(step, plan::K());
 }
 
@@ -135,7 +133,7 @@ v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& 
   plan::AddI32(step, steps);
   tail.AddArguments(step);
   epilogue.AddArguments(step);
-  if (block.CopierWarps() > 0) AddCopierArguments(step, problem, a);
+  AddCopierArguments(step, problem, a);
   tail.AddFinishingSteps();
   epilogue.AddFinishingSteps();
   return plan;

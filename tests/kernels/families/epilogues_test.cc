@@ -1,5 +1,4 @@
 // Every kind of epilogue, through each GPU family and the real compiler.
-#include "kernels/compile/compile.h"
 #include "kernels/families/registry.h"
 #include "tests/kernels/families/clean_compile.h"
 #include "tests/problems.h"

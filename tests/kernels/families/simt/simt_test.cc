@@ -1,4 +1,3 @@
-#include "kernels/compile/compile.h"
 #include "kernels/families/registry.h"
 #include "tests/kernels/families/clean_compile.h"
 #include "tests/problems.h"

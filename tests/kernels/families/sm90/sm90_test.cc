@@ -2,7 +2,6 @@
 #include <set>
 
 #include "hone/v1/plan.pb.h"
-#include "kernels/compile/compile.h"
 #include "kernels/families/registry.h"
 #include "kernels/families/sm90/sm90_family.h"
 #include "kernels/launch/call.h"
