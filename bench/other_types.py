@@ -24,7 +24,7 @@ from driver import (
 )
 from hopper_runs import fastest, race, recorded
 
-OWN_FAMILIES = "sm90,sm80,simt"
+OWN_FAMILIES = ["sm90", "sm80", "simt"]
 SM80_ROW = {"name": "sm80", "m": "4096", "n": "4096", "k": "4096", "dtype": "bf16"}
 
 
@@ -69,13 +69,13 @@ def figure_and_peer_us(row: Row, baseline: Json) -> tuple[str, float]:
 
 
 def measure(hone: Hone, row: Row, budget: str, recording: list[Row]) -> Json:
-    families = "sm80" if row is SM80_ROW else OWN_FAMILIES
-    [choice] = hone("tune", *problem_of(row), f"--families={families}", f"--budget={budget}")
+    families = ["sm80"] if row is SM80_ROW else OWN_FAMILIES
+    [choice] = hone("tune", *problem_of(row), "--families", ",".join(families), "--budget", budget)
     trials = hone("trials", *problem_of(row))
     recording += recorded(row, trials)
     config = choice["config"]["text"]
     if choice["config"]["family"] not in families:
-        config = fastest(trials, *families.split(","))[0]
+        config = fastest(trials, *families)[0]
     # Timed again, since the time that won a search flatters the winner.
     ours = race(hone, row, [config])[config]
     figure, peer_us = figure_and_peer_us(row, ours["baseline"])
@@ -106,6 +106,9 @@ def main() -> None:
     recording: list[Row] = []
     ratios = defaultdict(list)
     with private_daemon(arguments.programs, arguments.db) as hone:
+        hone(
+            "tune", "256x256x256", "--budget=2s"
+        )  # Else the first row pays for the workers' start.
         for row in itertools.chain(*(rows[step] for step in arguments.steps or rows)):
             results.append(result := measure(hone, row, arguments.budget, recording))
             ratios[result["figure"]].append(ratio := result["peer_us"] / result["time_us"])

@@ -3,45 +3,92 @@
 
 #include "kernels/device/ptx/copy_async.cuh"
 #include "kernels/device/ptx/memory.cuh"
+#include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/scales.cuh"
 #include "kernels/layout/accumulator.h"
 
 namespace hone::device {
 
-// `source_of(line)` gives the operand's line for one of the tile's, or -1 if there is none. What
-// lies outside arrives as zero.
-template <layout::ScaleTile tile, int threads, typename T, typename SourceOf>
-HONE_DEVICE void CopyScaleTile(SharedAddress to, const GlobalTensor<const T>& tensor, int batch,
-                               int first_k, int all_k, U32 thread, SourceOf source_of) {
-  constexpr int kRowWords = Max(tile.RowWords(), 1);
-  constexpr int kWords = tile.Rows() * tile.RowWords();
-  constexpr int kRowDepth = tile.depth / tile.Rows();
-  _Pragma("unroll 4") for (int first = 0; first < kWords; first += threads) {
-    const U32 word = first + thread;
-    if (kWords % threads != 0 && word >= kWords) break;
-    const int line = source_of(static_cast<int>(word % kRowWords) * tile.word_lines);
-    const int k = first_k + static_cast<int>(word / kRowWords) * kRowDepth;
-    const bool inside = line >= 0 && k < all_k;
-    CopyAsync<layout::kScaleWordBytes>(
-        to + word * layout::kScaleWordBytes,
-        ScaleAt<tile.grid>(tensor, batch, inside ? line : 0, inside ? k : 0),
-        inside ? layout::kScaleWordBytes : 0);
+// One thread's share of a tile's scales or zero points. It finds its lines once, since a copier
+// that did so for each stage would fall behind the tensor cores. K past the end arrives as zeros.
+template <layout::ScaleTile tile, int threads, typename T>
+class ScaleTileCopier {
+ public:
+  // `source_of(line)` gives the operand's line for one of the tile's, or -1 if there is none. Those
+  // repeat the first, and their products are dropped.
+  template <typename SourceOf>
+  HONE_DEVICE ScaleTileCopier(const GlobalTensor<const T>& tensor, int batch, U32 thread,
+                              SourceOf source_of)
+      : data_(tensor.data + batch * tensor.batch_stride),
+        leading_(static_cast<U32>(tensor.leading)),
+        thread_(thread) {
+    HONE_UNROLL
+    for (int round = 0; round < kRounds; ++round) {
+      lines_[round] = Word(round) < kWords ? Max(source_of(Word(round) * tile.word_lines), 0) : 0;
+    }
   }
-}
 
-// One stage's scales and zero points. `swapped` puts B on the left.
-template <layout::ScaleStage stage, bool swapped, int threads, typename RowOfA, typename ColumnOfB>
-HONE_DEVICE void CopyScales(SharedAddress to, const ScaleTensors& tensors, int batch, int first_k,
-                            int all_k, int thread, RowOfA row_of_a, ColumnOfB column_of_b) {
-  constexpr int kRightOffset = stage.RightOffset();
-  constexpr int kZeroOffset = stage.ZeroOffset();
-  CopyScaleTile<swapped ? stage.right : stage.left, threads>(
-      to + (swapped ? kRightOffset : 0), tensors.a, batch, first_k, all_k, thread, row_of_a);
-  CopyScaleTile<swapped ? stage.left : stage.right, threads>(
-      to + (swapped ? 0 : kRightOffset), tensors.b, batch, first_k, all_k, thread, column_of_b);
-  CopyScaleTile<stage.zero, threads>(to + kZeroOffset, tensors.zero, batch, first_k, all_k, thread,
-                                     column_of_b);
-}
+  HONE_DEVICE void Copy(SharedAddress to, int first_k, int all_k) const {
+    constexpr layout::ScaleGrid kGrid = tile.grid;
+    HONE_UNROLL
+    for (int first = 0; first < kRows; first += kDown) {
+      const int row = first + (kAcross == threads ? 0 : thread_ / kAcross);
+      if (row >= Min(first + kDown, +kRows)) return;
+      const int k = first_k + row * (tile.depth / kRows);
+      const T* const from = Opaque(data_ + kGrid.Offset(0, k < all_k ? k : 0, leading_));
+      HONE_UNROLL
+      for (int round = 0; round < kRounds; ++round) {
+        if (kWords % kAcross != 0 && Word(round) >= kWords) break;
+        CopyAsync<layout::kScaleWordBytes>(
+            to + (row * kWords + Word(round)) * layout::kScaleWordBytes,
+            from + kGrid.Offset(Opaque(lines_[round]), 0, leading_),
+            k < all_k ? layout::kScaleWordBytes : 0);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kWords = tile.RowWords();
+  static constexpr int kRows = tile.Rows();
+  // The threads along a row, and the rows that they copy at once.
+  static constexpr int kAcross = Min(Max(kWords, 1), threads);
+  static constexpr int kDown = threads / kAcross;
+  static constexpr int kRounds = DivideUp(kWords, kAcross);
+
+  HONE_DEVICE int Word(int round) const { return round * kAcross + thread_ % kAcross; }
+
+  const T* data_;
+  U32 leading_;
+  U32 thread_;
+  int lines_[Max(kRounds, 1)] = {};
+};
+
+// All of a stage's. `swapped` puts B on the left.
+template <layout::ScaleStage stage, bool swapped, int threads>
+class ScaleCopier {
+ public:
+  template <typename RowOfA, typename ColumnOfB>
+  HONE_DEVICE ScaleCopier(const ScaleTensors& tensors, int batch, int thread, RowOfA row_of_a,
+                          ColumnOfB column_of_b)
+      : a_(tensors.a, batch, thread, row_of_a),
+        b_(tensors.b, batch, thread, column_of_b),
+        zero_(tensors.zero, batch, thread, column_of_b) {}
+
+  HONE_DEVICE void Copy(SharedAddress to, int first_k, int all_k) const {
+    constexpr int kRightOffset = stage.RightOffset();
+    constexpr int kZeroOffset = stage.ZeroOffset();
+    if constexpr (stage.Bytes() > 0) {
+      a_.Copy(to + (swapped ? kRightOffset : 0), first_k, all_k);
+      b_.Copy(to + (swapped ? 0 : kRightOffset), first_k, all_k);
+      zero_.Copy(to + kZeroOffset, first_k, all_k);
+    }
+  }
+
+ private:
+  ScaleTileCopier<swapped ? stage.right : stage.left, threads, float> a_;
+  ScaleTileCopier<swapped ? stage.left : stage.right, threads, float> b_;
+  ScaleTileCopier<stage.zero, threads, I8> zero_;
+};
 
 // What a lane multiplies the partial sums of a strip by, for one block of K.
 template <layout::ScaleStage stage, int columns>

@@ -52,6 +52,12 @@ struct Sm80Block {
   constexpr int FragmentRegisters() const {
     return (WarpRows() + WarpColumns()) / 4 * SumBytes() / 4;
   }
+  // Whether a warp loads the next stage's first operands before its last instructions of this one.
+  // That takes registers, and scales are read after those instructions.
+  constexpr bool LooksAhead() const {
+    return scales.Bytes() == 0 &&
+           AccumulatorRegisters() + FragmentRegisters() * (Widens() ? 4 : 2) <= 192;
+  }
 
   // Shared memory holds stages, each with its scales. Then the epilogue takes their place: the sums
   // of each part of K, as rows of its pass, and its spare room.

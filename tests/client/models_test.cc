@@ -59,12 +59,11 @@ TEST_F(Models, Qwen3) {
 
 TEST_F(Models, Qwen3InFp8) {
   EXPECT_THAT(Brief(Config("Qwen3-32B-FP8")),
-              UnorderedElementsAre("7x10240x5120 fp8 * 64 !", "7x8192x5120 fp8 * 64 !",
-                                   "7x1024x5120 fp8 * 128 !", "7x5120x8192 fp8 * 64 !",
-                                   "7x5120x8192 residual fp8 * 64 !", "7x51200x5120 fp8 * 64 !",
-                                   "7x25600x5120 fp8 * 128 !", "7x51200x5120 swiglu fp8 * 64 !",
-                                   "7x5120x25600 fp8 * 64 !", "7x5120x25600 residual fp8 * 64 !",
-                                   "7x151936x5120 * 1"));
+              UnorderedElementsAre(
+                  "7x10240x5120 fp8 * 64", "7x8192x5120 fp8 * 64", "7x1024x5120 fp8 * 128",
+                  "7x5120x8192 fp8 * 64", "7x5120x8192 fp8 residual * 64", "7x51200x5120 fp8 * 64",
+                  "7x25600x5120 fp8 * 128", "7x51200x5120 fp8 swiglu * 64", "7x5120x25600 fp8 * 64",
+                  "7x5120x25600 fp8 residual * 64", "7x151936x5120 * 1"));
   EXPECT_TRUE(ParseWorkload(Config("Qwen3-32B-FP8"), {{"dtype", "bf16"}, {"scaling", "none"}})
                   ->untunable.empty());
 }
@@ -73,9 +72,9 @@ TEST_F(Models, Qwen3WithExperts) {
   EXPECT_THAT(Brief(Config("Qwen3-30B-A3B")),
               UnorderedElementsAre("7x5120x2048 * 48", "7x4096x2048 * 48", "7x512x2048 * 96",
                                    "7x2048x4096 * 48", "7x2048x4096 residual * 48",
-                                   "7x128x2048 * 48", "56x1536x2048 /128 * 48 !",
-                                   "56x768x2048 /128 * 96 !", "56x1536x2048 swiglu /128 * 48 !",
-                                   "56x2048x768 /128 * 48 !", "7x151936x2048 * 1"));
+                                   "7x128x2048 * 48", "56x1536x2048 /128 * 48",
+                                   "56x768x2048 /128 * 96", "56x1536x2048 /128 swiglu * 48",
+                                   "56x2048x768 /128 * 48", "7x151936x2048 * 1"));
 }
 
 TEST_F(Models, Qwen35GatesItsAttentionAndHasLayersThatAreNotModelled) {
@@ -83,10 +82,10 @@ TEST_F(Models, Qwen35GatesItsAttentionAndHasLayersThatAreNotModelled) {
   EXPECT_THAT(Brief(Config("Qwen3.5-35B-A3B")),
               UnorderedElementsAre(
                   "7x9216x2048 * 10", "7x8192x2048 * 10", "7x512x2048 * 100", "7x2048x4096 * 10",
-                  "7x2048x4096 residual * 10", "7x256x2048 * 40", "56x1024x2048 /256 * 40 !",
-                  "56x512x2048 /256 * 80 !", "56x1024x2048 swiglu /256 * 40 !",
-                  "56x2048x512 /256 * 40 !", "7x1024x2048 * 40", "7x1024x2048 swiglu * 40",
-                  "7x2048x512 * 40", "7x1x2048 * 40", "7x248320x2048 * 1"));
+                  "7x2048x4096 residual * 10", "7x256x2048 * 40", "56x1024x2048 /256 * 40",
+                  "56x512x2048 /256 * 80", "56x1024x2048 /256 swiglu * 40", "56x2048x512 /256 * 40",
+                  "7x1024x2048 * 40", "7x1024x2048 swiglu * 40", "7x2048x512 * 40", "7x1x2048 * 40",
+                  "7x248320x2048 * 1"));
   EXPECT_THAT(ParseWorkload(Config("Qwen3.5-35B-A3B"))->warnings,
               Contains(HasSubstr("\"linear_attention\" is not modelled; of its 30 layers")));
 }
@@ -96,11 +95,11 @@ TEST_F(Models, Mixtral) {
   EXPECT_THAT(
       Brief(config),
       UnorderedElementsAre("7x6144x4096 * 32", "7x4096x4096 * 64", "7x1024x4096 * 64",
-                           "7x4096x4096 residual * 32", "7x8x4096 * 32", "14x28672x4096 /8 * 32 !",
-                           "14x14336x4096 /8 * 64 !", "14x28672x4096 swiglu /8 * 32 !",
-                           "14x4096x14336 /8 * 32 !", "7x32000x4096 * 1"));
-  EXPECT_THAT(Brief(config, {"64", "4"}), Contains("128x4096x3584 /8 * 32 !"));
-  EXPECT_THAT(Brief(config, {"64", "4", "4"}), Contains("32x4096x14336 /2 * 32 !"));
+                           "7x4096x4096 residual * 32", "7x8x4096 * 32", "14x28672x4096 /8 * 32",
+                           "14x14336x4096 /8 * 64", "14x28672x4096 /8 swiglu * 32",
+                           "14x4096x14336 /8 * 32", "7x32000x4096 * 1"));
+  EXPECT_THAT(Brief(config, {"64", "4"}), Contains("128x4096x3584 /8 * 32"));
+  EXPECT_THAT(Brief(config, {"64", "4", "4"}), Contains("32x4096x14336 /2 * 32"));
   EXPECT_THAT(Brief(config, {"64", "8", "8"}), Contains("16x4096x14336 * 32"));
 }
 
@@ -108,39 +107,39 @@ TEST_F(Models, Llama4) {
   EXPECT_THAT(
       Brief(Config("Llama-4-Scout-17B-16E-Instruct")),
       UnorderedElementsAre("7x7168x5120 * 48", "7x5120x5120 * 96", "7x1024x5120 * 96",
-                           "7x5120x5120 residual * 48", "7x16x5120 * 48", "7x16384x5120 /16 * 48 !",
-                           "7x8192x5120 /16 * 96 !", "7x16384x5120 swiglu /16 * 48 !",
-                           "7x5120x8192 /16 * 48 !", "7x16384x5120 * 48", "7x8192x5120 * 96",
+                           "7x5120x5120 residual * 48", "7x16x5120 * 48", "7x16384x5120 /16 * 48",
+                           "7x8192x5120 /16 * 96", "7x16384x5120 /16 swiglu * 48",
+                           "7x5120x8192 /16 * 48", "7x16384x5120 * 48", "7x8192x5120 * 96",
                            "7x16384x5120 swiglu * 48", "7x5120x8192 * 48", "7x202048x5120 * 1"));
 }
 
 TEST_F(Models, DeepSeek) {
   EXPECT_THAT(Brief(Config("DeepSeek-V3")),
-              testing::UnorderedElementsAreArray({"7x2112x7168 fp8 * 61 !",
-                                                  "7x1536x7168 fp8 * 61 !",
-                                                  "7x576x7168 fp8 * 61 !",
-                                                  "7x24576x1536 fp8 * 61 !",
-                                                  "7x32768x512 fp8 * 61 !",
-                                                  "7x7168x16384 fp8 * 61 !",
-                                                  "7x7168x16384 residual fp8 * 61 !",
-                                                  "7x36864x7168 fp8 * 3 !",
-                                                  "7x18432x7168 fp8 * 6 !",
-                                                  "7x36864x7168 swiglu fp8 * 3 !",
-                                                  "7x7168x18432 fp8 * 3 !",
-                                                  "7x7168x18432 residual fp8 * 3 !",
+              testing::UnorderedElementsAreArray({"7x2112x7168 fp8 * 61",
+                                                  "7x1536x7168 fp8 * 61",
+                                                  "7x576x7168 fp8 * 61",
+                                                  "7x24576x1536 fp8 * 61",
+                                                  "7x32768x512 fp8 * 61",
+                                                  "7x7168x16384 fp8 * 61",
+                                                  "7x7168x16384 fp8 residual * 61",
+                                                  "7x36864x7168 fp8 * 3",
+                                                  "7x18432x7168 fp8 * 6",
+                                                  "7x36864x7168 fp8 swiglu * 3",
+                                                  "7x7168x18432 fp8 * 3",
+                                                  "7x7168x18432 fp8 residual * 3",
                                                   "7x256x7168 * 58",
-                                                  "56x4096x7168 fp8 /256 * 58 !",
-                                                  "56x2048x7168 fp8 /256 * 116 !",
-                                                  "56x4096x7168 swiglu fp8 /256 * 58 !",
-                                                  "56x7168x2048 fp8 /256 * 58 !",
-                                                  "7x4096x7168 fp8 * 58 !",
-                                                  "7x2048x7168 fp8 * 116 !",
-                                                  "7x4096x7168 swiglu fp8 * 58 !",
-                                                  "7x7168x2048 fp8 * 58 !",
+                                                  "56x4096x7168 fp8 /256 * 58",
+                                                  "56x2048x7168 fp8 /256 * 116",
+                                                  "56x4096x7168 fp8 /256 swiglu * 58",
+                                                  "56x7168x2048 fp8 /256 * 58",
+                                                  "7x4096x7168 fp8 * 58",
+                                                  "7x2048x7168 fp8 * 116",
+                                                  "7x4096x7168 fp8 swiglu * 58",
+                                                  "7x7168x2048 fp8 * 58",
                                                   "7x129280x7168 * 1"}));
   EXPECT_THAT(Brief(Config("DeepSeek-V3"), {"7", "8"}),
-              IsSupersetOf({"7x2112x7168 fp8 * 61 !", "7x3072x1536 fp8 * 61 !",
-                            "7x4096x512 fp8 * 61 !", "7x7168x2048 fp8 * 61 !"}));
+              IsSupersetOf({"7x2112x7168 fp8 * 61", "7x3072x1536 fp8 * 61", "7x4096x512 fp8 * 61",
+                            "7x7168x2048 fp8 * 61"}));
 }
 
 TEST_F(Models, Gpt2) {
@@ -176,9 +175,11 @@ TEST(Model, FollowsItsConfigsOtherFields) {
       {R"(, "model_type": "gemma2", "hidden_activation": "gelu_pytorch_tanh")",
        "7x192x64 --epilogue 'D = gelu_tanh(acc.lo) * acc.hi' * 4"},
       {R"(, "dtype": "float16", "quantization_config": {"quant_method": "awq", "group_size": 32})",
-       "7x64x96 --dtype f16,s4 --scaling group:32 * 4 !"},
+       "7x64x96 --dtype f16,s4 --scaling group:32 --zero-points on * 4"},
+      {R"(, "quantization_config": {"quant_method": "gptq", "bits": 8, "group_size": -1, "sym": true})",
+       "7x64x96 --dtype bf16,s8 --scaling row * 4"},
       {R"(, "num_experts": 8, "num_experts_per_tok": 2, "decoder_sparse_step": 2, "mlp_only_layers": [1])",
-       "14x64x96 /8 * 1 !"},
+       "14x64x96 /8 * 1"},
   };
   for (const auto& [more, row] : cases) EXPECT_THAT(Brief(Small(more)), Contains(row));
 }

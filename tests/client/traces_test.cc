@@ -48,7 +48,7 @@ TEST(CublasLt, ReadsWhatTheDescriptorsSay) {
        "5x32x64 --dtype tf32 * 1 !"},
       {Call({{"R_16BF rows=64", "R_8F_E4M3 rows=64"},
              {"OP_T", "OP_T aScalePointer=0X50 aScaleMode=OUTER_VEC_32F"}}),
-       "5x32x64 --dtype e4m3 --scaling row * 1 !"},
+       "5x32x64 --dtype e4m3 --scaling row * 1"},
   };
   for (const auto& [line, row] : cases) EXPECT_THAT(Problems(line), ElementsAre(row)) << line;
 }
@@ -96,7 +96,7 @@ TEST(TunableOp, ReadsEveryOperation) {
       ElementsAre("5x8x64 --dtype f16 --layout crr * 1",
                   "5x8x64 --lda 80 --ldb 72 --ldd 16 --epilogue 'D = acc + bias[n]' * 1",
                   "5x8x64 --dtype f64 --layout rrr --batch 3 * 1",
-                  "5x8x64 --dtype e5m2,e4m3 --out-dtype f16 --scaling row * 1 !",
+                  "5x8x64 --dtype e5m2,e4m3 --out-dtype f16 --scaling row * 1",
                   "5x8x64 --dtype c10::complex<float> --out-dtype c10::complex<float> * 1 !"));
   EXPECT_THAT(ParseWorkload(kResults)->warnings, ElementsAre(HasSubstr("skipping line 5: ")));
 }
@@ -137,10 +137,11 @@ TEST_F(Traces, LlamasConfigHasTheProblemsThatWereTraced) {
 }
 
 TEST_F(Traces, CutlassList) {
-  EXPECT_THAT(Rows(Sample("traces/cutlass-problems.json")),
-              ElementsAre(": 4096x4096x4096 --dtype f16 --layout rcc * 1",
-                          ": 4096x4096x4096 --layout rcc --numerics fast --dtype e5m2 --out-dtype "
-                          "e5m2 * 1 ! 16: no kernel multiplies e5m2"));
+  EXPECT_THAT(
+      Rows(Sample("traces/cutlass-problems.json")),
+      ElementsAre(
+          ": 4096x4096x4096 --dtype f16 --layout rcc * 1",
+          ": 4096x4096x4096 --dtype e5m2 --out-dtype e5m2 --layout rcc --numerics fast * 1"));
 }
 
 TEST_F(Traces, CutlassProfiler) {

@@ -66,13 +66,11 @@ TEST(Workload, SplitsRangesOfM) {
 }
 
 TEST(Workload, KeepsWhatNoKernelTakesApart) {
-  EXPECT_THAT(
-      Rows("m,n,k,dtype,scaling,groups\n1,2,3,FP8,Block,\n1,2,3,,,8\n1,2,3,,,\n"
-           "1,2,3,\"bf16,s4\",group:128,\n1,2,3,e4m3,block,\n"),
-      ElementsAre(": 1x2x3 * 1",
-                  ": 1x2x3 --dtype e4m3 --scaling block * 2 ! 2: no kernel multiplies e4m3",
-                  ": 1x2x3 --groups 8 * 1 ! 3: no kernel takes groups of rows",
-                  ": 1x2x3 --dtype bf16,s4 --scaling group:128 * 1 ! 5: no kernel takes s4"));
+  EXPECT_THAT(Rows("m,n,k,dtype,scaling,groups\n1,2,3,FP8,Block,\n1,2,3,nvfp4,,8\n1,2,3,,,\n"
+                   "1,2,4,\"bf16,s4\",group:128,\n1,2,3,e4m3,block,\n"),
+              ElementsAre(": 1x2x3 --dtype e4m3 --scaling block * 2", ": 1x2x3 * 1",
+                          ": 1x2x4 --dtype bf16,s4 --scaling group:128 * 1",
+                          ": 1x2x3 --groups 8 --dtype nvfp4 * 1 ! 3: no kernel takes nvfp4"));
 }
 
 TEST(Workload, ReadsJsonAsAnArrayOrAsLines) {

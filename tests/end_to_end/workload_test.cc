@@ -19,9 +19,8 @@ class Workloads : public EndToEnd {
 TEST_F(Workloads, WhatIsPrintedAsJsonReadsBack) {
   const Finished printed = Hone("--json workload config.json --tokens 1..20");
   ASSERT_THAT(printed, Exits(0));
-  EXPECT_THAT(printed.out,
-              HasSubstr(R"("min_m":9,"scaling":"","groups":0},"count":2,"name":"qkv")"));
-  EXPECT_THAT(printed.out, HasSubstr(R"("reason":"no kernel takes groups of rows")"));
+  EXPECT_THAT(printed.out, HasSubstr(R"(},"count":2,"name":"qkv")"));
+  EXPECT_THAT(printed.out, HasSubstr(R"("min_m":9,"scaling":"","groups":4,"spread":"even")"));
   Write("saved.json", printed.out);
   const Finished again = Hone("--json workload saved.json");
   EXPECT_EQ(again.err, "");
@@ -31,20 +30,21 @@ TEST_F(Workloads, WhatIsPrintedAsJsonReadsBack) {
 TEST_F(Workloads, AModelEndsWithTheTimeSavedPerStep) {
   StartDaemon();
   const Finished tuned = Hone("tune --workload config.json --tokens 2,5 --trials 1");
-  EXPECT_THAT(tuned, Exits(0, "leaving out expert_down 4x32x16 --dtype f32 --groups 4: no kernel"));
+  EXPECT_THAT(tuned, Exits(0));
+  EXPECT_THAT(tuned.out, HasSubstr("4x32x16 --dtype f32 --groups 4"));
   EXPECT_THAT(tuned.out,
               ContainsRegex("Time saved per step.*\ntokens +time +baseline +saved +speed-up\n"
                             " +2 [^\n]*x\n +5 [^\n]*x\n$"));
-  EXPECT_THAT(All<v1::Choice>("lookup --workload config.json --tokens 2,5"), SizeIs(8));
+  EXPECT_THAT(All<v1::Choice>("lookup --workload config.json --tokens 2,5"), SizeIs(16));
 }
 
 TEST_F(Workloads, ATraceGoesOnPastWhatCannotBeTuned) {
   StartDaemon();
-  const std::string untunable = "GemmTunableOp_tf32_TN,tn_8_4_16\n";
+  const std::string untunable = "GemmTunableOp_uint8_TN,tn_8_4_16\n";
   Write("trace.csv",
         untunable + "GemmTunableOp_float_TN,tn_8_4\nGemmTunableOp_float_TN,tn_8_4_16\n");
   const Finished tuned = Hone("tune --workload trace.csv --trials 1");
-  EXPECT_THAT(tuned, Exits(0, "4x8x16 --dtype tf32: line 1: no kernel takes tf32"));
+  EXPECT_THAT(tuned, Exits(0, "line 1: no kernel takes uint8"));
   EXPECT_THAT(tuned.err, HasSubstr("trace.csv: skipping line 2: "));
   EXPECT_THAT(tuned.out, HasSubstr("Time saved"));
   Write("trace.csv", untunable);

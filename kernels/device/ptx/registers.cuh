@@ -23,5 +23,10 @@ HONE_DEVICE int Opaque(int value) {
   asm volatile("" : "+r"(value));
   return value;
 }
+template <typename T>
+HONE_DEVICE T* Opaque(T* pointer) {
+  asm volatile("" : "+l"(pointer));
+  return pointer;
+}
 
 }  // namespace hone::device

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/device/ptx/copy_async.cuh"
+#include "kernels/device/ptx/registers.cuh"
 #include "kernels/layout/operand_tile.h"
 
 namespace hone::device::sm80 {
@@ -28,7 +29,8 @@ class TileCopier {
     }
   }
 
-  HONE_DEVICE void Copy(SharedAddress to, int first_k, int all_k) const {
+  // One of `parts` of a stage.
+  HONE_DEVICE void Copy(SharedAddress to, int first_k, int all_k, int part, int parts) const {
     constexpr layout::OperandTile kTile = tile;
     if (!TakesPart()) return;
     const auto place = [&](int round) {
@@ -41,6 +43,7 @@ class TileCopier {
     if constexpr (tile.mn_major) {
       HONE_UNROLL
       for (int round = 0; round < kRounds; ++round) {
+        if (round * parts / kRounds != part) continue;
         const int k = first_k + Across(round);
         CopyAsync<layout::kChunkBytes>(
             place(round), matrix_ + U64{static_cast<U32>(k < all_k ? k : 0)} * leading_bytes_,
@@ -50,9 +53,11 @@ class TileCopier {
       const int inside = Min(Max(all_k - first_k - Along(), 0), +kChunk);
       const U8* const from =
           matrix_ + (inside > 0 ? I64{first_k + Along()} * tile.element_bytes : 0);
+      const U32 leading_bytes = Opaque(static_cast<int>(leading_bytes_));
       HONE_UNROLL
       for (int round = 0; round < kRounds; ++round) {
-        CopyAsync<layout::kChunkBytes>(place(round), from + U64{sources_[round]} * leading_bytes_,
+        if (round * parts / kRounds != part) continue;
+        CopyAsync<layout::kChunkBytes>(place(round), from + U64{sources_[round]} * leading_bytes,
                                        inside * tile.element_bytes);
       }
     }

@@ -93,30 +93,40 @@ class Kernel {
                                        params.a.leading, params.m, row_of_a);
     const TileCopier<kOfB, kThreads> b(params.b.data + batch * params.b.batch_stride,
                                        params.b.leading, params.n, column_of_b);
-    const auto fill = [&](int offset, int k) {
+    const ScaleCopier<kBlock.scales, kSwapped, kThreads> scales(params.scales, batch, ThreadIndex(),
+                                                                row_of_a, column_of_b);
+    const auto fill = [&](int offset, int k, int part, int parts) {
       const SharedAddress stage = SharedBase() + offset;
-      a.Copy(stage + (kSwapped ? kLeftBytes : 0), k, params.k);
-      b.Copy(stage + (kSwapped ? 0 : kLeftBytes), k / kValuesOfB, params.k / kValuesOfB);
-      if constexpr (Spec::kGrids.Exist()) {
-        CopyScales<kBlock.scales, kSwapped, kThreads>(stage + kScalesOffset, params.scales, batch,
-                                                      k, params.k, ThreadIndex(), row_of_a,
-                                                      column_of_b);
-      }
-      CopyAsyncCommit();
+      a.Copy(stage + (kSwapped ? kLeftBytes : 0), k, params.k, part, parts);
+      b.Copy(stage + (kSwapped ? 0 : kLeftBytes), k / kValuesOfB, params.k / kValuesOfB, part,
+             parts);
+      if (part == 0) scales.Copy(stage + kScalesOffset, k, params.k);
+      if (part == parts - 1) CopyAsyncCommit();
+    };
+    // The barrier that says a stage has landed also says that all have read the one before it.
+    const auto await = [](int offset) {
+      CopyAsyncWait<kStages - 2>();
+      SyncBlock();
+      return SharedBase() + offset;
+    };
+    const auto after = [](int offset) {
+      return offset == (kStages - 1) * kStageBytes ? 0 : offset + kStageBytes;
     };
 
     HONE_NO_UNROLL
     for (int stage = 0; stage < kStages - 1; ++stage)
-      fill(stage * kStageBytes, stage * kBlock.tile_depth);
-    // The barrier that says a stage has landed also says that all have read the one before it.
+      fill(stage * kStageBytes, stage * kBlock.tile_depth, 0, 1);
+    warp.Start(await(0));
     int free = (kStages - 1) * kStageBytes;
     HONE_NO_UNROLL
     for (int k = 0; k < params.k; k += kBlock.tile_depth) {
-      const int full = free == (kStages - 1) * kStageBytes ? 0 : free + kStageBytes;
-      CopyAsyncWait<kStages - 2>();
-      SyncBlock();
-      warp.AddStage(SharedBase() + full,
-                    [&] { fill(free, k + (kStages - 1) * kBlock.tile_depth); });
+      const int full = after(free);
+      warp.AddStage(
+          SharedBase() + full,
+          [&](int part, int parts) {
+            fill(free, k + (kStages - 1) * kBlock.tile_depth, part, parts);
+          },
+          [&] { return await(after(full)); });
       free = full;
     }
   }

@@ -16,24 +16,35 @@ class WarpProduct {
   HONE_DEVICE WarpProduct()
       : left_(FirstRow(), FirstK(), Lane()), right_(FirstColumn(), FirstK(), Lane()) {}
 
-  // Calls `meanwhile()` once its first loads are on their way.
-  template <typename Meanwhile>
-  HONE_DEVICE void AddStage(SharedAddress stage, Meanwhile meanwhile) {
+  HONE_DEVICE void Start(SharedAddress first_stage) {
+    if constexpr (kLooksAhead) Load(first_stage, 0, next_);
+  }
+
+  // Operands are loaded a step ahead. `fill(part, parts)` is spread between the steps.
+  // `await_next()` gives the next stage, and is called once this one has been read.
+  template <typename Fill, typename AwaitNext>
+  HONE_DEVICE void AddStage(SharedAddress stage, Fill fill, AwaitNext await_next) {
+    constexpr int kSteps = kDepth / kStep;
+    constexpr int kFills = Max(kSteps - 1, 1);
+    if constexpr (!kLooksAhead) Load(stage, 0, next_);
     Sums part;
-    Operands operands[2];
-    Load(stage, 0, operands[0]);
     HONE_UNROLL
-    for (int k = 0; k < kDepth; k += kStep) {
-      if (k + kStep < kDepth) Load(stage, k + kStep, operands[(k / kStep + 1) % 2]);
-      if (k == 0) meanwhile();
+    for (int step = 0; step < kSteps; ++step) {
+      const int k = step * kStep;
+      const bool is_last = step == kSteps - 1;
+      const Operands operands = next_;
+      if (!is_last) Load(stage, k + kStep, next_);
+      if (step < kFills) fill(step, kFills);
+      if (is_last && kLooksAhead) Load(await_next(), 0, next_);
       if constexpr (block.promote_depth == 0) {
-        Multiply(operands[k / kStep % 2], sums_);
+        Multiply(operands, sums_);
       } else {
         if (k % block.promote_depth == 0) part = {};
-        Multiply(operands[k / kStep % 2], part);
+        Multiply(operands, part);
         if ((k + kStep) % block.promote_depth == 0) Promote(stage, k, part);
       }
     }
+    if constexpr (!kLooksAhead) await_next();
   }
 
   // As Sm80Block lays them out, from `to`.
@@ -61,6 +72,7 @@ class WarpProduct {
 
  private:
   static constexpr bool kWidens = block.Widens();
+  static constexpr bool kLooksAhead = block.LooksAhead();
   static constexpr int kRows = block.WarpRows();
   static constexpr int kColumns = block.WarpColumns();
   static constexpr int kDepth = block.WarpDepth();
@@ -144,6 +156,7 @@ class WarpProduct {
   const FragmentLoader<Multiplied, block.Left(), true> left_;
   const FragmentLoader<Right, block.Right(), false> right_;
   Sums sums_ = {};
+  Operands next_ = {};
 };
 
 }  // namespace hone::device::sm80

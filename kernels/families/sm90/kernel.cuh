@@ -54,9 +54,11 @@ class Kernel {
       if constexpr (kCopierWarps > 0) {
         if (warp > kProducerWarp && warp <= kProducerWarp + kCopierWarps) {
           if constexpr (kOverlaps) WaitForPreviousGrid();
-          Loop(work).Copy(Copier<typename Config::Epilogue, kBlock>(
-              params.copier, params.epilogue,
-              ThreadIndex() - (kProducerWarp + 1) * layout::kWarpThreads));
+          Loop(work).Copy([&](const Corner& corner) {
+            return Copier<typename Config::Epilogue, kBlock>(
+                params.copier, params.epilogue, corner,
+                ThreadIndex() - (kProducerWarp + 1) * layout::kWarpThreads);
+          });
         }
       }
     } else {

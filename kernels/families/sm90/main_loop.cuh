@@ -113,18 +113,18 @@ class MainLoop {
     pipeline_.Drain(at);
   }
 
-  // A copier thread's whole life.
-  template <typename Copier>
-  HONE_DEVICE void Copy(const Copier& copier) const {
+  // A copier thread's whole life. `copier_of(corner)` gives a tile's Copier.
+  template <typename CopierOf>
+  HONE_DEVICE void Copy(CopierOf copier_of) const {
     Position at;
     for (U32 index = work_.First(); index < work_.End(); index += work_.Stride()) {
-      const Corner corner = work_.CornerOf(index);
+      const auto copier = copier_of(work_.CornerOf(index));
       const int first_k = work_.FirstK(index);
       const int steps = work_.Steps(index);
       HONE_NO_UNROLL
       for (int step = 0; step < steps; ++step, at.Advance()) {
         pipeline_.WaitEmpty(at);
-        copier.Fill(Stage(at), Scales(at), corner, first_k + step * block.tile_depth);
+        copier.Fill(Stage(at), Scales(at), first_k + step * block.tile_depth);
         CopyAsyncArrive(pipeline_.Full(at.stage));
       }
     }

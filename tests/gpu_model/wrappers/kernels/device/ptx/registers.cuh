@@ -20,6 +20,9 @@ void GrowRegisters(HONE_SITE) {
   gpu_model::SetRegisters(per_thread, site);
 }
 
-inline int Opaque(int value) { return value; }
+template <typename T>
+T Opaque(T value) {
+  return value;
+}
 
 }  // namespace hone::device
