@@ -44,6 +44,7 @@ v1::Problem Key::ToMessage() const {
   *message.mutable_constant() = problem.constant;
   *message.mutable_scaling() = problem.scaling;
   *message.mutable_zero_points() = problem.zero_points;
+  *message.mutable_interleaved() = problem.interleaved;
   *message.mutable_spread() = problem.spread;
   *message.mutable_scatter() = problem.scatter;
   message.set_groups(problem.groups);
@@ -69,6 +70,7 @@ absl::StatusOr<std::unique_ptr<Entry>> Entry::Make(const Key& key) {
   own.constant = spelt.constant();
   own.scaling = spelt.scaling();
   own.zero_points = spelt.zero_points();
+  own.interleaved = spelt.interleaved();
   own.spread = spelt.spread();
   own.scatter = spelt.scatter();
   return entry;

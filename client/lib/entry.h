@@ -23,7 +23,8 @@ struct Key {
     const Problem& p = problem;
     return std::tie(p.m, p.n, p.k, p.batch, p.lda, p.ldb, p.ldd, p.device, align_bytes, p.a_dtype,
                     p.b_dtype, p.out_dtype, p.layout, p.epilogue, p.numerics, p.cache, p.overlap,
-                    p.constant, p.scaling, p.zero_points, p.groups, p.spread, p.gather, p.scatter);
+                    p.constant, p.scaling, p.zero_points, p.interleaved, p.groups, p.spread,
+                    p.gather, p.scatter);
   }
   size_t Hash() const;
   v1::Problem ToMessage() const;

@@ -93,7 +93,7 @@ class Binding {
     const std::span named = std::span(entry.operands).subspan(kOperandD + 1);
     for (const auto [key, value] : nb::borrow<nb::dict>(product_.named)) {
       const auto name = nb::cast<std::string_view>(key);
-      if (name == "dtype" || name == "scaling") continue;
+      if (name == "dtype" || name == "scaling" || name == "interleaved") continue;
       if (name == "alpha" || name == "beta") {
         (name == "alpha" ? call.alpha : call.beta) = nb::cast<double>(nb::float_(value));
         continue;
@@ -230,6 +230,7 @@ class Binding {
                 .constant = product_.constant,
                 .scaling = Word("scaling"),
                 .zero_points = Named(kZeroOfB) ? "on" : "",
+                .interleaved = Word("interleaved"),
                 .device = problem_.device};
     if (grouped) SetRows(left, right);
     View result;

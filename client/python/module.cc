@@ -63,6 +63,7 @@ client::Problem ProblemFrom(nb::handle problem) {
           .constant = text("constant"),
           .scaling = text("scaling"),
           .zero_points = text("zero_points"),
+          .interleaved = text("interleaved"),
           .groups = Size(problem, "groups"),
           .spread = text("spread"),
           .gather = Size(problem, "gather"),
@@ -89,6 +90,7 @@ nb::dict FieldsOf(const client::Problem& p) {
   fields["layout"] = p.layout;
   fields["scaling"] = p.scaling;
   fields["zero_points"] = p.zero_points;
+  fields["interleaved"] = p.interleaved;
   fields["scatter"] = p.scatter;
   fields["device"] = p.device == client::kCpu ? nb::cast("cpu") : nb::cast(p.device);
   return fields;

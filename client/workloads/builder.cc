@@ -69,6 +69,7 @@ absl::StatusOr<UntunableRow> Described(const v1::Problem& message) {
   plain.clear_out_dtype();
   plain.clear_scaling();
   plain.clear_zero_points();
+  plain.clear_interleaved();
   HONE_ASSIGN_OR_RETURN(const Problem stand_in, ProblemFromProto(plain));
   UntunableRow row = {.problem = ToProto(stand_in), .text = ToString(stand_in)};
   v1::Problem& problem = row.problem;

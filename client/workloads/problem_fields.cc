@@ -32,6 +32,7 @@ constexpr ProblemField kOptionalFields[] = {
     {"scaling", "MODE",
      "Scales of 8- and 4-bit operands: none (default), tensor, row, block or group:N"},
     {"zero_points", "on|off", "Integer weights have a zero point with each scale (default: off)"},
+    {"interleaved", "on|off", "Quantised weights lie in hone's faster order (default: off)"},
     {"groups", "N", "Experts that share the M rows, each with a B of its own", true},
     {"spread", "HOW", "Their sizes in tuning: even (default) or skewed"},
     {"gather", "ROWS", "With groups: A has this many rows, which indices pick from", true},

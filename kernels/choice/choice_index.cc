@@ -53,9 +53,9 @@ std::string GroupKey(absl::string_view class_key, const v1::Problem& p) {
                                  " ", p.layout(), " ", p.numerics(), " ", p.cache(), " ",
                                  p.overlap(), " ", p.constant(), " ", by_weights ? p.n() : 0, " ",
                                  by_weights ? p.k() : 0, " ", p.epilogue());
-  if (!p.scaling().empty() || p.groups() > 0) {
-    absl::StrAppend(&key, "\n", p.scaling(), " ", p.zero_points(), " ", p.groups(), " ",
-                    p.gather() > 0 ? "on " : " ", p.scatter());
+  if (!p.scaling().empty() || !p.interleaved().empty() || p.groups() > 0) {
+    absl::StrAppend(&key, "\n", p.scaling(), " ", p.zero_points(), " ", p.interleaved(), " ",
+                    p.groups(), " ", p.gather() > 0 ? "on " : " ", p.scatter());
   }
   return key;
 }

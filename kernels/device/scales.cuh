@@ -3,6 +3,7 @@
 
 #include "kernels/device/element.cuh"
 #include "kernels/device/ptx/constant.cuh"
+#include "kernels/layout/interleave.h"
 #include "kernels/layout/scales.h"
 
 namespace hone::device {
@@ -20,14 +21,20 @@ HONE_INLINE const T* ScaleAt(const GlobalTensor<const T>& tensor, int batch, int
   return tensor.data + batch * tensor.batch_stride + kGrid.Offset(line, k, tensor.leading);
 }
 
-// What an operand's stored values stand for.
-template <layout::ScaleGrids grids, bool of_a>
+// Where an operand's values lie along K, and what they stand for.
+template <layout::ScaleGrids grids, bool interleaved, bool of_a>
 struct Dequantiser {
+  static constexpr bool kInterleaved = !of_a && interleaved;
   static constexpr bool kScales = of_a ? grids.a.Exists() : grids.b.Exists();
   static constexpr bool kShifts = !of_a && grids.zero.Exists();
 
   const ScaleTensors& tensors;
   int batch;
+
+  template <typename Element>
+  HONE_INLINE static unsigned PlaceOf(unsigned k) {
+    return kInterleaved ? layout::InterleavedPlace(k, 8 / kValuesIn<Element>) : k;
+  }
 
   template <typename Sum>
   HONE_INLINE Sum Apply(Sum value, int line, int k) const {

@@ -8,10 +8,11 @@
 
 namespace hone::device {
 
-// For a strip of 16 lines. The four lanes of a line each load the same 16 bytes, which costs no
-// more than a quarter each, and pick their own from them. An integer becomes a float by being put
-// in the fraction of a power of two, which is then subtracted.
-template <typename Narrow, typename Wide, layout::OperandTile tile, layout::ScaleStage stage>
+// For a strip of 16 lines. The four lanes of a line each load the same 16 bytes and pick their own
+// from them, or if `interleaved` each load one word. An integer becomes a float by being put in the
+// fraction of a power of two, which is then subtracted.
+template <typename Narrow, typename Wide, layout::OperandTile tile, layout::ScaleStage stage,
+          bool interleaved>
 class Widener {
  public:
   // `first_k` shares no bit with the `k` of any load, and `k` here is any in their block of scales.
@@ -42,21 +43,19 @@ class Widener {
       HONE_UNROLL
       for (int step = 0; step < 2; ++step) {
         const int byte = kSame<Narrow, S4> ? k / 2 : k + 16 * step;
-        const auto chunk = LoadShared<Vector<U32, 4>>(weights_ + Tile().Moved(line_, 8 * i, byte));
+        const SharedAddress run = weights_ + Tile().Moved(line_, 8 * i, byte);
+        const auto words = LoadShared<Words>(interleaved ? run + 4 * quarter_ : run);
         HONE_UNROLL
         for (int half = 0; half < 2; ++half) {
-          if constexpr (kSame<Narrow, S4>) {
-            left[step][2 * half + i] = FromS4(chunk.values[2 * step + half], addends_[i]);
-          } else {
-            left[step][2 * half + i] =
-                FromBytes(chunk.values[2 * half], chunk.values[2 * half + 1], addends_[i]);
-          }
+          left[step][2 * half + i] =
+              Widened(PairOf(words, kSame<Narrow, S4> ? 2 * step + half : half), addends_[i]);
         }
       }
     }
   }
 
  private:
+  using Words = Vector<U32, interleaved ? 1 : 4>;
   static constexpr bool kBF16 = kSame<Wide, BF16>;
   // bf16 has no room for eight bits, so an s8 goes in two parts and needs no anchor of its own.
   static constexpr int kAnchor = kSame<Narrow, S4> ? (kBF16 ? 136 : 1032) : (kBF16 ? 0 : 1152);
@@ -67,21 +66,30 @@ class Widener {
 
   HONE_DEVICE static constexpr layout::OperandTile Tile() { return tile; }
 
-  HONE_DEVICE U32 FromS4(U32 word, U32 addend) const {
-    // The product has the byte's low half at bit 0, and its high half at bit 16.
-    const U32 spread = PickBytes(word, 0, 0x4440 + quarter_) * 0x1001;
-    return MultiplyAddPairs<Wide>(MaskAndFlip(spread, 0x000f000f, kAnchorBits), kOnes, addend);
+  // The lane's two of the run's `row`th eight values, at bits 0 and 16, or for e4m3 at 0 and 8.
+  HONE_DEVICE U32 PairOf(const Words& words, int row) const {
+    constexpr bool kFloats = kSame<Narrow, E4M3>;
+    if constexpr (interleaved) {
+      if constexpr (kFloats) return PickBytes(words.values[0], 0, 0x20 + 0x11 * row);
+      return words.values[0] >> row * 8 / kValuesIn<Narrow>;
+    } else if constexpr (kSame<Narrow, S4>) {
+      return PickBytes(words.values[row], 0, 0x4440 + quarter_) * 0x1001;
+    } else {
+      return PickBytes(words.values[2 * row], words.values[2 * row + 1],
+                       kFloats ? 0x10 + 0x22 * quarter_ : 0x100 + 0x202 * quarter_);
+    }
   }
 
-  HONE_DEVICE U32 FromBytes(U32 low, U32 high, U32 addend) const {
+  HONE_DEVICE static U32 Widened(U32 spread, U32 addend) {
     if constexpr (kSame<Narrow, E4M3>) {
-      const U32 halves = WidenE4M3Pair(PickBytes(low, high, 0x10 + 0x22 * quarter_));
+      const U32 halves = WidenE4M3Pair(spread);
       const auto half = [halves](int shift) {
         return Widen(F16{static_cast<U16>(halves >> shift)});
       };
       return kBF16 ? NarrowPair<Wide>(half(0), half(16)) : halves;
     }
-    const U32 spread = PickBytes(low, high, 0x100 + 0x202 * quarter_);
+    if constexpr (kSame<Narrow, S4>)
+      return MultiplyAddPairs<Wide>(MaskAndFlip(spread, 0x000f000f, kAnchorBits), kOnes, addend);
     if constexpr (!kBF16)
       return MultiplyAddPairs<Wide>(MaskAndFlip(spread, 0x00ff00ff, kAnchorBits), kOnes, addend);
     // 128 plus the low seven bits, less 128 or, with the sign bit, 256.

@@ -119,10 +119,11 @@ std::string OperandsSource(const Problem& problem, DType sum_type) {
   using Sum = $2;
   static constexpr layout::ScaleGrids kGrids = {.a = $3, .b = $4, .zero = $5};
   static constexpr bool kGathers = $6;
+  static constexpr bool kInterleaved = $7;
 )",
                           SourceName(problem.a.type), SourceName(problem.b.type),
                           SourceName(sum_type), SourceOf(grids.a), SourceOf(grids.b),
-                          SourceOf(grids.zero), problem.gathers);
+                          SourceOf(grids.zero), problem.gathers, problem.interleaved);
 }
 
 std::string SourceOf(const layout::ScaleStage& stage) {

@@ -40,8 +40,8 @@ std::string RepackSource(const Problem& problem);
 // Adds a device::ScaleTensors.
 void AddScales(v1::KernelStep& step, const Problem& problem);
 
-// Members of a struct in hone::device: the types A, B and Sum, and the constants kGrids and
-// kGathers.
+// Members of a struct in hone::device: the types A, B and Sum, and the constants kGrids, kGathers
+// and kInterleaved.
 std::string OperandsSource(const Problem& problem, DType sum_type);
 
 std::string SourceOf(const layout::ScaleStage& stage);

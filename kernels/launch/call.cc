@@ -157,6 +157,8 @@ absl::Status CheckServes(const v1::Plan& plan, const Problem& problem) {
       !std::ranges::equal(plan.operands(), operands, {}, &v1::Operand::name, &OperandSpec::name)) {
     return absl::FailedPreconditionError("the plan is for other scales or indices");
   }
+  if (plan.interleaved() != problem.interleaved)
+    return absl::FailedPreconditionError("the plan is for another order of the weights");
   std::vector<Address> least_aligned;
   for (const OperandSpec& spec : operands) {
     const v1::Operand& operand = plan.operands(static_cast<int>(least_aligned.size()));

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "kernels/layout/interleave.h"
 
 namespace hone::plan {
 namespace {
@@ -77,6 +78,11 @@ v1::Plan Start(const Problem& problem) {
     AddOperand(plan, operand.name, operand.matrix);
   plan.set_epilogue(problem.epilogue->text);
   plan.set_scaling(ToString(problem.scaling));
+  plan.set_interleaved(problem.interleaved);
+  if (problem.interleaved) {
+    const int run = layout::InterleavedRunValues(ValueBits(problem.b.type));
+    Require(plan, IsMultiple(K(), run), absl::StrCat("K is a multiple of ", run));
+  }
   if (problem.b.type == DType::kS4) Require(plan, IsMultiple(K(), 2), "K is even");
   if (problem.epilogue->pairing != epilogue::Pairing::kNone)
     Require(plan, IsMultiple(N(), 2), "N is even");

@@ -18,6 +18,7 @@ struct Sm80Block {
   bool right_mn_major = false;
   int left_bits = 16;  // Of a value.
   int right_bits = 16;
+  bool interleaved = false;  // Of widened weights.
   int stages = 0;
   int warps_down = 1;
   int warps_across = 1;

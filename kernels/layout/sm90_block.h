@@ -48,6 +48,7 @@ struct Sm90Block {
   StripLayout strips;
   int left_bits = 16;  // Of a value. A narrower left operand is widened in registers.
   int right_bits = 16;
+  bool interleaved = false;  // Of those weights.
   int promote_depth = 0;  // The K of partial sums, which are then scaled and added. Zero for none.
   ScaleStage scales;
   int most_groups = 0;
@@ -129,7 +130,8 @@ struct Sm90Block {
     return DivideUp(Strips(), split_k) * (split_k - 1) * StripSumBytes();
   }
   constexpr int ScalesOffset() const { return PartialsOffset() + PartialsBytes(); }
-  constexpr int GroupsOffset() const { return ScalesOffset() + stages * scales.Bytes(); }
+  // A stage has room for two laps' scales, so that they need not queue behind its tiles.
+  constexpr int GroupsOffset() const { return ScalesOffset() + 2 * stages * scales.Bytes(); }
   constexpr int PipelineBarriersOffset() const {
     return GroupsOffset() + (most_groups > 0 ? 8 * (most_groups + 1) : 0);
   }

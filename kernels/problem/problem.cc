@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "hone/v1/problem.pb.h"
+#include "kernels/layout/interleave.h"
 #include "kernels/problem/full_epilogue.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -107,6 +108,19 @@ absl::Status SetGroups(const v1::Problem& message, Problem& problem) {
         "layout: groups are runs of rows, so A and D are row-major; use rcr or rrr");
   }
   return absl::OkStatus();
+}
+
+absl::Status SetInterleaving(const v1::Problem& message, Problem& problem) {
+  HONE_ASSIGN_OR_RETURN(problem.interleaved,
+                        IsOtherWord("interleaved", message.interleaved(), "off", "on"));
+  if (!problem.interleaved) return absl::OkStatus();
+  if (!problem.has_quantised_weights() || !problem.b.column_major)
+    return InvalidArgument(
+        "interleaved: it needs a 16-bit A, and a column-major B of e4m3, s8 or s4");
+  const int run = layout::InterleavedRunValues(ValueBits(problem.b.type));
+  if (problem.k() % run == 0) return absl::OkStatus();
+  return InvalidArgument("k: ", problem.k(), " is not a multiple of the ", run,
+                         " weights that are interleaved together; pad it");
 }
 
 // From values to bytes.
@@ -291,6 +305,7 @@ absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
 
   HONE_RETURN_IF_ERROR(SetLayout(message.layout(), problem));
   HONE_RETURN_IF_ERROR(SetGroups(message, problem));
+  HONE_RETURN_IF_ERROR(SetInterleaving(message, problem));
   HONE_RETURN_IF_ERROR(SetEpilogue(message, problem));
   HONE_RETURN_IF_ERROR(SetLeading("lda", "A", message.lda(), problem.batch, problem.a));
   HONE_RETURN_IF_ERROR(SetLeading("ldb", "B", message.ldb(), problem.matrices(), problem.b));
@@ -325,6 +340,7 @@ v1::Problem ToProto(const Problem& problem) {
   message.set_cache(problem.warm_cache ? "warm" : "cold");
   message.set_scaling(ToString(problem.scaling));
   if (problem.scaling.has_zeros) message.set_zero_points("on");
+  if (problem.interleaved) message.set_interleaved("on");
   message.set_groups(static_cast<int32_t>(problem.groups));
   if (problem.is_grouped()) message.set_spread(problem.skewed ? "skewed" : "even");
   if (problem.gathers) message.set_gather(static_cast<int32_t>(problem.a.rows));
@@ -378,6 +394,7 @@ std::string ToString(const Problem& problem) {
   add("out-dtype", Name(problem.d.type), Name(UsualOutputType(problem)));
   add("scaling", ToString(problem.scaling), "");
   if (problem.scaling.has_zeros) text += " --zero-points on";
+  if (problem.interleaved) text += " --interleaved on";
   add("layout", LayoutLetters(problem), kDefaultLayout);
   add("batch", problem.batch, 1);
   add("groups", problem.groups, 0);

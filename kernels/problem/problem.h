@@ -68,6 +68,7 @@ struct Problem {
   bool skewed = false;
   bool gathers = false;
   bool scatters = false;
+  bool interleaved = false;
   int align_bytes = 256;
   Numerics numerics = Numerics::kReproducible;
   bool warm_cache = false;

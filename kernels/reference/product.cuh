@@ -40,6 +40,7 @@ struct Product {
   Blocks a_scales = {};
   Blocks b_scales = {};
   Blocks b_zeros = {};
+  Index b_run = 0;  // If B is interleaved, the values of K that are so together.
   Group group = {};
 
   Index rows() const { return group.a_rows == 0 ? a.rows : group.rows; }
@@ -61,9 +62,12 @@ HONE_SHARED_BODY double ScaledValue(const Product& product, bool of_a, Place pla
   }
   place.batch += product.group.number;
   const int values = ValuesInElement(product.b.type);
-  double value = product.b.Load({place.batch, place.column / values, place.row});
+  const Index run = product.b_run;
+  const Index in_run = run == 0 ? 0 : place.column % run;
+  const Index stored = place.column - in_run + in_run % 8 * (run / 8) + in_run / 8;
+  double value = product.b.Load({place.batch, stored / values, place.row});
   if (values == 2) {
-    const int half = static_cast<int>(value + 256) / (place.column % 2 == 0 ? 1 : 16) % 16;
+    const int half = static_cast<int>(value + 256) / (stored % 2 == 0 ? 1 : 16) % 16;
     value = half < 8 ? half : half - 16;
   }
   return (value - product.b_zeros.Load(place, 0)) * product.b_scales.Load(place, 1);

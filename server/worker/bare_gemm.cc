@@ -18,6 +18,7 @@ absl::StatusOr<Problem> BareProblem(const Problem& problem) {
     message.clear_ldb();
     message.clear_scaling();
     message.clear_zero_points();
+    message.clear_interleaved();
   }
   return ProblemFromProto(message);
 }

@@ -133,14 +133,16 @@ absl::Status Workbench::ComputeBoundsOn(Data data, Address acc) {
   const bool plain = problem_.epilogue->is_plain();
   const IndexTables& indices = indices_.at(static_cast<size_t>(data));
   const layout::ScaleGrids grids = GridsOf(problem_.a.type, problem_.scaling);
-  reference::Product product = {.a = BoundsOf(kOperandA, data).low,
-                                .b = BoundsOf(kOperandB, data).low,
-                                .tolerance = data == Data::kIntegers ? 0 : Tolerance(problem_),
-                                .d = plain ? BoundsOf(kOperandD, data)
-                                           : BoundsAt(acc, Accumulators(problem_), problem_.batch),
-                                .a_scales = BlocksOf(kScaleOfA, grids.a),
-                                .b_scales = BlocksOf(kScaleOfB, grids.b),
-                                .b_zeros = BlocksOf(kZeroOfB, grids.zero)};
+  reference::Product product = {
+      .a = BoundsOf(kOperandA, data).low,
+      .b = BoundsOf(kOperandB, data).low,
+      .tolerance = data == Data::kIntegers ? 0 : Tolerance(problem_),
+      .d =
+          plain ? BoundsOf(kOperandD, data) : BoundsAt(acc, Accumulators(problem_), problem_.batch),
+      .a_scales = BlocksOf(kScaleOfA, grids.a),
+      .b_scales = BlocksOf(kScaleOfB, grids.b),
+      .b_zeros = BlocksOf(kZeroOfB, grids.zero),
+      .b_run = problem_.interleaved ? 16 * ValuesInElement(problem_.b.type) : 0};
   HONE_RETURN_IF_ERROR(WriteInputs(data));
   for (const reference::Group& group : indices.Groups()) {
     product.group = group;

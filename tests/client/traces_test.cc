@@ -45,7 +45,7 @@ TEST(CublasLt, ReadsWhatTheDescriptorsSay) {
       {Call({{"R_16BF", "R_16F"}, {"COMPUTE_32F", "COMPUTE_16F"}}),
        "5x32x64 --dtype f16 --numerics fast * 1"},
       {Call({{"R_16BF", "R_32F"}, {"COMPUTE_32F", "COMPUTE_32F_FAST_TF32"}}),
-       "5x32x64 --dtype tf32 * 1 !"},
+       "5x32x64 --dtype tf32 * 1"},
       {Call({{"R_16BF rows=64", "R_8F_E4M3 rows=64"},
              {"OP_T", "OP_T aScalePointer=0X50 aScaleMode=OUTER_VEC_32F"}}),
        "5x32x64 --dtype e4m3 --scaling row * 1"},

@@ -89,6 +89,15 @@ def test_4_bit_weights_have_scales_and_zero_points(matmul):
     assert_near(ours, a.double() @ weights.flatten(0, 1).double())
 
 
+@pytest.mark.parametrize("bits", [4, 8])
+def test_interleaved_weights_give_the_same_product(matmul, bits):
+    a = torch.randint(-3, 4, (5, 96)).bfloat16()
+    weights = torch.randint(-128, 128, (24, 12 * bits), dtype=torch.int8)
+    dtype = f"bf16,s{bits}"
+    ours = matmul(a, hone.interleave(weights, bits=bits).T, dtype=dtype, interleaved="on")
+    assert torch.equal(ours, matmul(a, weights.T, dtype=dtype))
+
+
 def by_groups(a, b, ends):
     parts = torch.tensor_split(a.double(), ends[:-1].tolist())
     return torch.cat([rows @ weights.double() for rows, weights in zip(parts, b, strict=True)])

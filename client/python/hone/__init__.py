@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from hone._client import configure, counts, lookup, matmul, refresh, tune
 from hone._types import Choice, Counts, Error, Problem
+from hone._weights import interleave
 
 __all__ = [
     "Choice",
@@ -15,6 +16,7 @@ __all__ = [
     "Problem",
     "configure",
     "counts",
+    "interleave",
     "lookup",
     "matmul",
     "refresh",

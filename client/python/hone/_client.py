@@ -31,6 +31,7 @@ def matmul(
     constant: str = "",
     scaling: str = "",
     dtype: str = "",
+    interleaved: str = "",
     **operands: Any,
 ) -> Array:
     """Returns `epilogue(a @ b)`, enqueued on the current stream. It records no gradient.
@@ -41,10 +42,11 @@ def matmul(
 
     `scaling` takes the operands `a_scale`, `b_scale` and perhaps `b_zero`. With `offsets`, `b` is
     (groups, K, N), and `a_rows` and `d_rows` gather and scatter. `dtype` names what no array's type
-    does: "tf32", or "bf16,s4" for a `b` of (K/2, N) bytes.
+    does: "tf32", or "bf16,s4" for a `b` of (K/2, N) bytes. `interleaved="on"` takes a `b` that
+    has been through `interleave`.
     """
-    if scaling or dtype:
-        operands |= {"scaling": scaling, "dtype": dtype}
+    if scaling or dtype or interleaved:
+        operands |= {"scaling": scaling, "dtype": dtype, "interleaved": interleaved}
     result: Array = _core.matmul(
         framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, False
     )

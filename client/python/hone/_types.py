@@ -46,6 +46,7 @@ class Problem:
     constant: str = ""
     scaling: str = ""
     zero_points: str = ""
+    interleaved: str = ""
     groups: int = 0
     spread: str = ""
     gather: int = 0

@@ -33,10 +33,11 @@ struct DecodedLines {
     const int source = indices == nullptr ? first_line + line : indices[first_line + line];
     for (int i = 0; i < depth; ++i) {
       const unsigned k = first_k + i;
+      const unsigned place = Scales::template PlaceOf<Element>(k);
       const Element element =
-          data[k_contiguous ? source * leading + k / kValues : k * leading + source];
+          data[k_contiguous ? source * leading + place / kValues : k * leading + source];
       to[i * stride] =
-          scales.Apply(static_cast<Sum>(device::WidenValue(element, k % kValues)), source, k);
+          scales.Apply(static_cast<Sum>(device::WidenValue(element, place % kValues)), source, k);
     }
   }
 };

@@ -9,10 +9,10 @@
 
 namespace hone::cpu {
 
-// `Spec` has the types A, B, Sum, Epilogue and Output, and the constants kGrids, kGathers, kLanes,
-// kHeight (outer lines) and kVectors of the register tile, kOuterKContiguous, kInnerKContiguous,
-// kSwapped and kParts. With no parts, the sums are stored as D. Else that many tiles of them go
-// through the epilogue.
+// `Spec` has the types A, B, Sum, Epilogue and Output, and the constants kGrids, kGathers,
+// kInterleaved, kLanes, kHeight (outer lines) and kVectors of the register tile, kOuterKContiguous,
+// kInnerKContiguous, kSwapped and kParts. With no parts, the sums are stored as D. Else that many
+// tiles of them go through the epilogue.
 template <typename Spec>
 class Kernel {
  public:
@@ -84,10 +84,11 @@ class Kernel {
       sizeof(Element<of_a>) == 1 || device::kSame<Element<of_a>, device::TF32> ||
       (of_a && Spec::kGathers);
   template <bool of_a, bool k_contiguous>
-  using LinesOf = device::Either<
-      kDecodes<of_a>,
-      DecodedLines<Element<of_a>, k_contiguous, device::Dequantiser<Spec::kGrids, of_a>>,
-      Lines<Element<of_a>, k_contiguous>>;
+  using LinesOf =
+      device::Either<kDecodes<of_a>,
+                     DecodedLines<Element<of_a>, k_contiguous,
+                                  device::Dequantiser<Spec::kGrids, Spec::kInterleaved, of_a>>,
+                     Lines<Element<of_a>, k_contiguous>>;
   using OuterLines = LinesOf<!Spec::kSwapped, Spec::kOuterKContiguous>;
   using InnerLines = LinesOf<Spec::kSwapped, Spec::kInnerKContiguous>;
   using OuterStrip = Strip<kLanes, kHeight, Spec::kOuterKContiguous>;

@@ -56,7 +56,7 @@ class TileCopier {
 
   // Starts to load the next tile, which has `k_left` of K from its start on.
   HONE_DEVICE void Load(int k_left) {
-    if (lines_left_ >= layout.lines && k_left >= layout.depth) {
+    if (!Scales::kInterleaved && lines_left_ >= layout.lines && k_left >= layout.depth) {
       HONE_UNROLL
       for (int round = 0; round < kRounds; ++round) {
         if (TakesPart()) copies_[round] = LoadWhole(AddressOf(round));
@@ -68,6 +68,7 @@ class TileCopier {
       }
     }
     next_ += Distance(0, layout.depth);
+    if constexpr (Scales::kInterleaved) next_k_ += layout.depth;
   }
 
   // The tile that was loaded last, which starts at `first_k` of `all_k`.
@@ -132,12 +133,29 @@ class TileCopier {
     return LoadGlobal(reinterpret_cast<const Loaded*>(from));
   }
 
+  // Value by value. K is whole runs, so a copy that starts inside lies inside.
+  HONE_DEVICE Loaded LoadInterleaved(int round) const {
+    constexpr int kBits = 8 / kValues;
+    const U32 k = next_k_ + PlaceOf(round).k;
+    const U8* const line = reinterpret_cast<const U8*>(AddressOf(round)) - k / kValues;
+    Vector<U8, kCount / kValues> bytes = {};
+    HONE_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      const U32 place = Scales::template PlaceOf<Element>(k + i);
+      const U32 value =
+          LoadGlobal(line + place / kValues) >> place % kValues * kBits & ((1 << kBits) - 1);
+      bytes.values[i / kValues] |= value << i % kValues * kBits;
+    }
+    return BitCast<Loaded>(bytes);
+  }
+
   HONE_DEVICE Loaded LoadAtEdge(int round, int k_left) const {
     const simt::Place place = PlaceOf(round);
     const int lines = lines_left_ - place.line;
     const int depth = k_left - place.k;
     Loaded copy{};
     if (lines <= 0 || depth <= 0) return copy;
+    if constexpr (Scales::kInterleaved) return LoadInterleaved(round);
     const int inside = layout.k_contiguous ? depth : lines;
     if (inside >= kCount) return LoadWhole(AddressOf(round));
     HONE_UNROLL
@@ -152,6 +170,7 @@ class TileCopier {
   I64 leading_;
   int first_line_;
   int lines_left_;
+  U32 next_k_ = 0;
   int sources_[kRounds];
   Loaded copies_[kRounds];
 };

@@ -12,8 +12,8 @@
 namespace hone::device {
 
 // `Spec` has the types A, B, Sum and Epilogue, and the constants kLayout (a simt::BlockLayout),
-// kPass (a layout::PassTile), kGrids (a layout::ScaleGrids), kGathers, kStoreElements and
-// kBlocksPerSm. With no elements to store at once, the sums go through shared memory and the
+// kPass (a layout::PassTile), kGrids (a layout::ScaleGrids), kGathers, kInterleaved, kStoreElements
+// and kBlocksPerSm. With no elements to store at once, the sums go through shared memory and the
 // epilogue; else they are D.
 template <typename Spec>
 class SimtKernel {
@@ -123,7 +123,7 @@ class SimtKernel {
 
   template <bool of_a, simt::OperandLayout layout>
   HONE_DEVICE static auto CopierOf(const Params& params, int batch, int first_line, int lines) {
-    using Scales = Dequantiser<Spec::kGrids, of_a>;
+    using Scales = Dequantiser<Spec::kGrids, Spec::kInterleaved, of_a>;
     using Copier = TileCopier<Either<of_a, typename Spec::A, typename Spec::B>, Sum, layout,
                               kThreads, Scales, of_a && Spec::kGathers>;
     const Scales scales = {params.scales, batch};

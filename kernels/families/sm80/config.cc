@@ -184,6 +184,7 @@ Settings ReadSettings(const Problem& problem, const Target& target, const Config
       .right_mn_major = mn_major[right],
       .left_bits = bits[left],
       .right_bits = bits[right],
+      .interleaved = problem.interleaved,
       .warps_down = warps[left],
       .warps_across = warps[right],
       .warps_deep = warps[2],

@@ -14,6 +14,7 @@ constexpr double kBarrierCycles = 80;
 constexpr double kDramBytesPerSmCycle = 12;
 constexpr double kL2BytesPerSmCycle = 42;
 constexpr double kSharedBytesPerCycle = 128;
+constexpr double kUnhiddenLoads = 0.5;  // The share of their time in which tensor cores idle.
 constexpr double kSchedulersPerSm = 4;
 constexpr double kInstructionsToWiden = 6;  // For each register.
 
@@ -42,6 +43,7 @@ double StageCycles(const Problem& problem, const Target& target, const layout::S
                                : 4 * instructions * block.InstructionDepth() / block.promote_depth;
   return std::max({instructions * MmaCycles(problem, target), shared_bytes / kSharedBytesPerCycle,
                    block.StageBytes() / kL2BytesPerSmCycle}) +
+         kUnhiddenLoads * shared_bytes / kSharedBytesPerCycle + kBarrierCycles +
          (widening + promoting) / kSchedulersPerSm;
 }
 
@@ -59,10 +61,9 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
 
   const double busy = static_cast<double>(blocks_on_sm) * (stages * stage_cycles + epilogue_cycles);
   const double alone =
-      stage_cycles * std::max(1.0, kSchedulersPerSm * layout::kWarpThreads / block.Threads()) +
-      kBarrierCycles;
+      stage_cycles * std::max(1.0, kSchedulersPerSm * layout::kWarpThreads / block.Threads());
   const double waiting =
-      waves * (stages * std::max(alone, kLoadLatencyCycles / (block.stages - 1)) +
+      waves * (stages * std::max(alone, (alone + kLoadLatencyCycles) / (block.stages - 1)) +
                kLoadLatencyCycles + epilogue_cycles);
   const double memory = TrafficBytes(problem) / kDramBytesPerSmCycle / target.cores;
   // The limits overlap well, but never perfectly.

@@ -38,9 +38,11 @@ std::string FieldsOf(const Sm80Block& block) {
   return absl::StrCat(
       absl::Substitute(R"(
       .tile_rows = $0, .tile_columns = $1, .tile_depth = $2,
-      .left_mn_major = $3, .right_mn_major = $4, .left_bits = $5, .right_bits = $6, .stages = $7,)",
+      .left_mn_major = $3, .right_mn_major = $4, .left_bits = $5, .right_bits = $6,
+      .interleaved = $8, .stages = $7,)",
                        block.tile_rows, block.tile_columns, block.tile_depth, block.left_mn_major,
-                       block.right_mn_major, block.left_bits, block.right_bits, block.stages),
+                       block.right_mn_major, block.left_bits, block.right_bits, block.stages,
+                       block.interleaved),
       absl::Substitute(R"(
       .warps_down = $0, .warps_across = $1, .warps_deep = $2, .promote_depth = $3,
       .scales = $4,

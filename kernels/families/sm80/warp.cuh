@@ -108,9 +108,9 @@ class WarpProduct {
     HONE_UNROLL
     for (int strip = 0; strip < kStrips; ++strip) {
       if constexpr (kWidens) {
-        Widener<Left, Right, block.Left(), block.scales>(stage, stage + kScalesOffset,
-                                                         FirstRow() + strip * layout::kStripRows,
-                                                         FirstK(), k, Lane())
+        Widener<Left, Right, block.Left(), block.scales, block.interleaved>(
+            stage, stage + kScalesOffset, FirstRow() + strip * layout::kStripRows, FirstK(), k,
+            Lane())
             .Load(k, operands.left[strip]);
       } else {
         left_.Load(stage, strip * layout::kStripRows, k, operands.left[strip][0]);

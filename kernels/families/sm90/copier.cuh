@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/device/epilogue/tensors.cuh"
+#include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/staged_scales.cuh"
 #include "kernels/families/sm90/work.cuh"
 
@@ -26,16 +27,49 @@ class Copier {
         thread_(thread),
         scales_(
             params.scales, corner.batch, thread, [this](int line) { return RowOfA(line); },
-            [this](int line) { return ColumnOfB(line); }) {}
+            [this](int line) { return ColumnOfB(line); }) {
+    HONE_UNROLL
+    for (int round = 0; round < kKeptRounds; ++round) kept_rows_[round] = RowOfA(LineOf(round));
+  }
 
-  HONE_DEVICE void Fill(SharedAddress stage, SharedAddress scales, int k) const {
-    scales_.Copy(scales, k, static_cast<int>(params_.k));
-    if constexpr (block.gathers) Gather(stage, k);
+  HONE_DEVICE void CopyScales(SharedAddress to, int k) const {
+    scales_.Copy(to, k, static_cast<int>(params_.k));
+  }
+
+  // Rows past the group's end keep what they held, since their products are dropped.
+  HONE_DEVICE void Gather(SharedAddress stage, int k) const {
+    constexpr layout::OperandTile kTile = kGathered;
+    constexpr int kOffset = block.swapped ? block.Left().Bytes() : 0;
+    const int own_k = thread_ % kChunks * (layout::kChunkBytes / kTile.element_bytes);
+    const int inside = static_cast<int>(
+        Min<I64>(Max<I64>(params_.k - k - own_k, 0) * kTile.element_bytes, layout::kChunkBytes));
+    const U8* const from =
+        Opaque(params_.a.data + (inside > 0 ? (I64{k} + own_k) * kTile.element_bytes : 0));
+    const auto copy = [&](int round, int row) {
+      if (row < 0) return;
+      CopyAsync<layout::kChunkBytes>(stage + kOffset + kTile.Swizzled(LineOf(round), own_k),
+                                     from + row * params_.a.leading, inside);
+    };
+    HONE_UNROLL
+    for (int round = 0; round < kKeptRounds; ++round) copy(round, Opaque(kept_rows_[round]));
+    _Pragma("unroll 2") for (int round = kKeptRounds; round < kRounds; ++round)
+        copy(round, RowOfA(LineOf(round)));
   }
 
  private:
   using Tiles = Work<block>;
   static constexpr int kThreads = block.CopierWarps() * layout::kWarpThreads;
+  static constexpr layout::OperandTile kGathered = block.swapped ? block.Right() : block.Left();
+  static constexpr int kChunks = kGathered.depth * kGathered.element_bytes / layout::kChunkBytes;
+  static constexpr int kLinesOfA = kGathered.extent;
+  static constexpr int kRounds = block.gathers ? DivideUp(kLinesOfA * kChunks, kThreads) : 0;
+  // Those whose indices stay in registers. The others' are loaded for each stage.
+  static constexpr int kKeptRounds =
+      Min(kRounds, block.ProducerRegisters() > 40 && block.blocks_per_sm < 3 ? 16 : 0);
+
+  HONE_DEVICE int LineOf(int round) const {
+    return thread_ / kChunks + round * (kThreads / kChunks);
+  }
 
   // These two give -1 past the end.
   HONE_DEVICE int RowOfA(int line) const {
@@ -43,7 +77,8 @@ class Copier {
                                         : Tiles::FirstRow(corner_));
     if (m >= (E::kGrouped ? corner_.end_m : block.swapped ? sizes_.columns : sizes_.rows))
       return -1;
-    if constexpr (block.gathers) return LoadConstant(sizes_.groups.a_rows + m);
+    if constexpr (block.gathers)
+      return line < kLinesOfA ? LoadConstant(sizes_.groups.a_rows + m) : -1;
     return m;
   }
 
@@ -56,31 +91,12 @@ class Copier {
     return n < (block.swapped ? sizes_.rows : kParts * sizes_.columns) ? n : -1;
   }
 
-  // Rows past the group's end keep what they held, since their products are dropped.
-  HONE_DEVICE void Gather(SharedAddress stage, int k) const {
-    constexpr layout::OperandTile kTile = block.swapped ? block.Right() : block.Left();
-    constexpr int kOffset = block.swapped ? block.Left().Bytes() : 0;
-    constexpr int kChunks = kTile.depth * kTile.element_bytes / layout::kChunkBytes;
-    const int own_k = thread_ % kChunks * (layout::kChunkBytes / kTile.element_bytes);
-    const I64 left_of_k =
-        Min<I64>((params_.k - k - own_k) * kTile.element_bytes, layout::kChunkBytes);
-    const U8* const from =
-        params_.a.data + (left_of_k > 0 ? (I64{k} + own_k) * kTile.element_bytes : 0);
-    const int lines = Min(corner_.end_m - corner_.first_m, +kTile.extent);
-    _Pragma("unroll 4") for (int line = thread_ / kChunks; line < lines;
-                             line += kThreads / kChunks) {
-      const int row = LoadConstant(sizes_.groups.a_rows + corner_.first_m + line);
-      CopyAsync<layout::kChunkBytes>(stage + kOffset + kTile.Swizzled(line, own_k),
-                                     from + row * params_.a.leading,
-                                     static_cast<int>(Max<I64>(left_of_k, 0)));
-    }
-  }
-
   const CopierParams& params_;
   const EpilogueParams<E>& sizes_;
   Corner corner_;
   U32 thread_;
   ScaleCopier<block.scales, block.swapped, kThreads> scales_;
+  int kept_rows_[Max(kKeptRounds, 1)] = {};
 };
 
 }  // namespace hone::device::sm90

@@ -103,6 +103,7 @@ Settings InferAround(const Problem& problem, const Target& target, const Given& 
       .pairing = problem.epilogue->pairing,
       .left_bits = ValueBits(swapped ? problem.b.type : problem.a.type),
       .right_bits = ValueBits(swapped ? problem.a.type : problem.b.type),
+      .interleaved = problem.interleaved,
       .promote_depth = given.promote_depth.value_or(InferPromoteDepth(problem, tile.depth)),
       .scales = ScaleStageOf(problem, swapped, tile.rows, tile.columns, tile.depth),
       .most_groups = static_cast<int>(RoundUp(problem.groups, layout::kWarpThreads)),

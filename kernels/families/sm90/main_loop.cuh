@@ -123,8 +123,10 @@ class MainLoop {
       const int steps = work_.Steps(index);
       HONE_NO_UNROLL
       for (int step = 0; step < steps; ++step, at.Advance()) {
+        const int k = first_k + step * block.tile_depth;
+        copier.CopyScales(Scales(at), k);
         pipeline_.WaitEmpty(at);
-        copier.Fill(Stage(at), Scales(at), first_k + step * block.tile_depth);
+        if constexpr (block.gathers) copier.Gather(Stage(at), k);
         CopyAsyncArrive(pipeline_.Full(at.stage));
       }
     }
@@ -153,12 +155,22 @@ class MainLoop {
       HONE_UNROLL
       for (int i = 0; i < slab.kCount; ++i) slab.Set(i, 0);
     }
+    // Shared memory is slow to answer beside wgmma, so a deep ring is asked ahead of time. A short
+    // one would get its stages back too late.
+    constexpr bool kWaitsAhead = block.stages >= 4;
+    if constexpr (kWaitsAhead) WaitFull(at);
     HONE_NO_UNROLL
     for (int step = 0; step < steps; ++step, at.Advance()) {
-      WaitFull(at);
-      Runs<Left, Right, block>(Stage(at), Scales(at), first_slab, lane).AddTo(sums, [&] {
-        pipeline_.Release(at.stage, lane);
-      });
+      if constexpr (!kWaitsAhead) WaitFull(at);
+      Position next = at;
+      next.Advance();
+      Runs<Left, Right, block>(Stage(at), Scales(at), first_slab, lane)
+          .AddTo(
+              sums,
+              [&] {
+                if (kWaitsAhead && step + 1 < steps) WaitFull(next);
+              },
+              [&] { pipeline_.Release(at.stage, lane); });
       issued(step);
     }
   }
@@ -201,7 +213,7 @@ class MainLoop {
   HONE_DEVICE static SharedAddress Scales(const Position& at) {
     constexpr int kOffset = block.ScalesOffset();
     constexpr int kBytes = block.scales.Bytes();
-    return SharedBase() + kOffset + at.stage * kBytes;
+    return SharedBase() + kOffset + (2 * at.stage + at.phase) * kBytes;
   }
 
   HONE_DEVICE void WaitFull(const Position& at) const {

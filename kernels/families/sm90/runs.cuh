@@ -19,25 +19,31 @@ class Runs {
   HONE_DEVICE Runs(SharedAddress stage, SharedAddress scales, int first_slab, int lane)
       : stage_(stage), scales_(scales), first_slab_(first_slab), lane_(lane) {}
 
-  // Calls `release()` once it has no more use for the stage.
-  template <typename Release>
-  HONE_DEVICE void AddTo(Slab (&sums)[kSlabs], Release release) const {
+  // Calls `meanwhile()` while its last instructions run, and `release()` once it has no more use
+  // for the stage.
+  template <typename Meanwhile, typename Release>
+  HONE_DEVICE void AddTo(Slab (&sums)[kSlabs], Meanwhile meanwhile, Release release) const {
     HONE_UNROLL
     for (int k = 0; k < block.tile_depth; k += kDepth) {
       HONE_UNROLL
       for (int slab = 0; slab < kSlabs; ++slab) {
         const bool is_last = k + kDepth == block.tile_depth && slab + 1 == kSlabs;
+        const auto await = [&](Slab& sum) {
+          WgmmaCommit();
+          if (is_last) meanwhile();
+          WgmmaWait<0>();
+          sum.Pin();
+          if (is_last) release();
+        };
         if constexpr (block.promote_depth == 0) {
           Issue(slab, k, true, sums[slab]);
-          Await(sums[slab]);
-          if (is_last) release();
+          await(sums[slab]);
         } else {
-          Slab part;
-          Issue(slab, k, false, part);
           const StripScales<block.scales, block.tile_columns> scales(scales_, FirstRow(slab), 0, k,
                                                                      lane_);
-          Await(part);
-          if (is_last) release();
+          Slab part;
+          Issue(slab, k, false, part);
+          await(part);
           HONE_UNROLL
           for (int i = 0; i < Slab::kCount; ++i)
             sums[slab].Set(i, MultiplyAdd(part.Get(i), scales.Of(i), sums[slab].Get(i)));
@@ -59,20 +65,14 @@ class Runs {
     return (first_slab_ + slab) * layout::kWgmmaRows + warp * layout::kStripRows;
   }
 
-  HONE_DEVICE static void Await(Slab& sum) {
-    WgmmaCommit();
-    WgmmaWait<0>();
-    sum.Pin();
-  }
-
   HONE_DEVICE void Issue(int slab, int first_k, bool accumulate, Slab& sum) const {
     using layout::DescriptorField;
     constexpr layout::OperandTile kLeft = block.Left();
     constexpr layout::OperandTile kRight = block.Right();
     const U64 right = layout::WgmmaDescriptor(kRight, stage_ + kLeft.Bytes());
     if constexpr (block.Widens()) {
-      const Widener<Left, Right, kLeft, block.scales> widener(stage_, scales_, FirstRow(slab), 0,
-                                                              first_k, lane_);
+      const Widener<Left, Right, kLeft, block.scales, block.interleaved> widener(
+          stage_, scales_, FirstRow(slab), 0, first_k, lane_);
       HONE_UNROLL
       for (int k = first_k; k < first_k + kDepth; k += 2 * kStep) {
         U32 left[2][4];

@@ -45,8 +45,9 @@ std::string BlockFields(const Sm90Block& block) {
       Field("overlap", absl::Substitute("layout::Overlap{$0}", static_cast<int>(block.overlap))),
       Field("pairing", "Epilogue::kPairing"), Field("strips", "kStrips"),
       Field("left_bits", block.left_bits), Field("right_bits", block.right_bits),
-      Field("promote_depth", block.promote_depth), Field("scales", SourceOf(block.scales)),
-      Field("most_groups", block.most_groups), Field("gathers", block.gathers));
+      Field("interleaved", block.interleaved), Field("promote_depth", block.promote_depth),
+      Field("scales", SourceOf(block.scales)), Field("most_groups", block.most_groups),
+      Field("gathers", block.gathers));
 }
 
 // Storing an f32 as an f32 keeps its bits.

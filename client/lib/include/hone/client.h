@@ -58,6 +58,7 @@ struct Problem {
   std::string_view constant;
   std::string_view scaling;
   std::string_view zero_points;
+  std::string_view interleaved;
   int32_t groups = 0;
   std::string_view spread;
   int32_t gather = 0;
@@ -110,6 +111,10 @@ struct Counts {
   int64_t lookups = 0;    // Problems that were asked of the daemon or the bundle.
   int64_t failed_lookups = 0;
 };
+
+// Puts weights of 4 or 8 `bits` in the order that `interleaved = "on"` reads, in place in the
+// host's memory. They are columns of B back to back, each a multiple of 16 bytes.
+__attribute__((visibility("default"))) Status Interleave(void* weights, size_t bytes, int bits);
 
 // Thread-safe, and safe under graph capture. It must outlive the work and the graphs that it has
 // put kernels in.
