@@ -60,7 +60,8 @@ def figure_and_peer_us(row: Row, baseline: Json) -> tuple[str, float]:
     if row["dtype"] == "s8":
         return "s8, over torch._int_mm", int_mm_us(row)
     if "," in row["dtype"]:
-        return f"{row['dtype']}, over cuBLASLt in bf16", baseline["bare_time_us"]
+        order = " interleaved" if "interleaved" in row else ""
+        return f"{row['dtype']}{order}, over cuBLASLt in bf16", baseline["bare_time_us"]
     if baseline["config"]["family"] != "cublaslt":
         raise SystemExit(f"cuBLASLt cannot run {' '.join(problem_of(row))}")
     scales = {"block": "FP8 per block", "tensor": "FP8 per tensor or row"}
@@ -91,6 +92,7 @@ def measure(hone: Hone, row: Row, budget: str, recording: list[Row]) -> Json:
 def main() -> None:
     suites = ["fp8", "weights", "experts", "types"]
     rows = {name: read_suite(SUITES / f"{name}.csv") for name in suites} | {"sm80": [SM80_ROW]}
+    rows["interleaved"] = [row | {"interleaved": "on"} for row in rows["weights"]]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", nargs="*", help=f"only these of: {' '.join(rows)}")
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")

@@ -116,6 +116,38 @@ TEST_F(Library, OperandsGoByName) {
   EXPECT_EQ(product.d[kSide], 3);
 }
 
+// A is the identity, so D is the weights in the order of K.
+TEST_F(Library, InterleavedWeightsAreReadInTheirOrder) {
+  alignas(256) std::array<uint16_t, size_t{kSide} * kSide> a{};
+  for (size_t i = 0; i < a.size(); i += kSide + 1) a[i] = 0x3f80;
+  for (const auto& [type, bits] : {std::pair{"s8", 8}, {"s4", 4}}) {
+    ASSERT_THAT(
+        Hone(absl::StrCat(
+            "tune 32x1x32 --out-dtype f32 --interleaved on --families cpu --trials 1 --dtype bf16,",
+            type)),
+        Exits(0));
+    alignas(256) std::array<uint8_t, kSide> b{};
+    alignas(256) std::array<float, kSide> d{};
+    const auto weight = [](int k) { return k * 5 % 13 - 6; };
+    for (int k = 0; k < kSide; ++k)
+      b[k * bits / 8] |= (weight(k) & ((1 << bits) - 1)) << k * bits % 8;
+    ASSERT_EQ(client::Interleave(b.data(), kSide * bits / 8, bits).message, "");
+    client::Problem problem = {.m = kSide,
+                               .n = 1,
+                               .k = kSide,
+                               .b_dtype = type,
+                               .out_dtype = "f32",
+                               .interleaved = "on",
+                               .device = client::kCpu};
+    const client::Call call = {.a = a.data(), .b = b.data(), .d = d.data()};
+    ASSERT_EQ(client_.Matmul(problem, call).message, "");
+    for (int k = 0; k < kSide; ++k) EXPECT_EQ(d[k], weight(k)) << type;
+    problem.interleaved = "off";
+    EXPECT_EQ(client_.Matmul(problem, call).code, Status::kFailedPrecondition);
+  }
+  EXPECT_EQ(client::Interleave(a.data(), 24, 8).code, Status::kInvalidArgument);
+}
+
 TEST_F(Library, ScratchComesFromTheCallersAllocator) {
   struct Arena : client::Allocator {
     void* Allocate(size_t bytes, void* /*stream*/) override {
