@@ -39,7 +39,8 @@ absl::StatusOr<Entry> EntryOf(const FieldValues& record, char separator) {
   for (const auto& [name, given] : record) {
     const Kind kind = KindOf(name);
     const std::string text = kind == Kind::kSize ? PlainDigits(given, separator) : given;
-    const bool means_none = text == "0" && (name == "min_m" || name == "groups");
+    const bool means_none =
+        text == "0" && (name == "min_m" || name == "groups" || name == "gather");
     if (name == "name") {
       entry.name = text;
     } else if (name == "count") {

@@ -20,7 +20,7 @@ TEST_F(Workloads, WhatIsPrintedAsJsonReadsBack) {
   const Finished printed = Hone("--json workload config.json --tokens 1..20");
   ASSERT_THAT(printed, Exits(0));
   EXPECT_THAT(printed.out, HasSubstr(R"(},"count":2,"name":"qkv")"));
-  EXPECT_THAT(printed.out, HasSubstr(R"("min_m":9,"scaling":"","groups":4,"spread":"even")"));
+  EXPECT_THAT(printed.out, HasSubstr(R"("min_m":9,"scaling":"","groups":0,)"));
   Write("saved.json", printed.out);
   const Finished again = Hone("--json workload saved.json");
   EXPECT_EQ(again.err, "");

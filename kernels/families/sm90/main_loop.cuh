@@ -168,10 +168,10 @@ class MainLoop {
           .AddTo(
               sums,
               [&] {
+                issued(step);
                 if (kWaitsAhead && step + 1 < steps) WaitFull(next);
               },
               [&] { pipeline_.Release(at.stage, lane); });
-      issued(step);
     }
   }
 
