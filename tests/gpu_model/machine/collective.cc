@@ -30,10 +30,10 @@ bool GatherLanes(const char* instruction, Lanes lanes, Site site, void* operands
     Scheduler::Suspend({.instruction = instruction, .site = site, .for_own_warp = true});
     if (warp.collectives != collective) return false;
   }
-  if (lanes == Lanes::kAll && warp.live_lanes != UINT32_MAX) {
+  if ((lanes == Lanes::kAll || lanes == Lanes::kAllInNoOrder) && warp.live_lanes != UINT32_MAX) {
     Fail(kUndefined, thread.At(site), "reaches ", instruction, " without all 32 lanes");
   }
-  Acquire(warp, Publish(warp).WithoutVisibility());
+  if (lanes != Lanes::kAllInNoOrder) Acquire(warp, Publish(warp).WithoutVisibility());
   return true;
 }
 

@@ -7,7 +7,7 @@
 namespace hone::gpu_model {
 
 void IssueMma(MmaOperands operands, Site site) {
-  Collective("mma.sync", Lanes::kAll, site, &operands, [&](Warp& warp) {
+  Collective("mma.sync", Lanes::kAllInNoOrder, site, &operands, [&](Warp& warp) {
     thread_local std::array<Line, kWarpRows> left;
     thread_local std::array<Line, 8> right;
     for (int lane = 0; lane < kWarpLanes; ++lane) {
