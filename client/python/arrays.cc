@@ -73,7 +73,8 @@ absl::StatusOr<DType> TypeOf(const Array& array, absl::string_view name) {
   for (const Known& known : kTypes) {
     if (known.code == code && known.bits == bits && lanes == 1) return known.type;
   }
-  return InvalidArgument(name, " has a type that hone lacks; convert it to bf16, f16, f32 or f64");
+  return InvalidArgument(name, " has a type that hone lacks; convert it to ",
+                         code <= 1 ? "int32 or int8" : "bf16, f16, f32 or f64");
 }
 
 // Zero unless `inner` is contiguous, and `outer` and `batches` step evenly past it.
@@ -83,6 +84,18 @@ int64_t LeadingOf(Axis batches, Axis outer, Axis inner) {
   const bool fits = (inner.extent == 1 || inner.stride == 1) && leading >= inner.extent &&
                     (batches.extent == 1 || batches.stride == leading * outer.extent);
   return fits ? leading : 0;
+}
+
+// With the right number of elements, whether its last axes make up one vector. Those of A's rows
+// may be several, as its own are.
+bool HasVectorsOf(const Array& array, const OperandSpec& spec) {
+  const Matrix& matrix = spec.matrix;
+  int64_t length = 1;
+  for (size_t axis = array.ndim(); axis > 0 && length < matrix.rows * matrix.columns; --axis) {
+    if (matrix.columns > 1 && length > 1) return false;
+    length *= array.shape_ptr()[axis - 1];
+  }
+  return array.size() == 0 || length == matrix.rows * matrix.columns;
 }
 
 }  // namespace
@@ -138,7 +151,8 @@ absl::Status CheckOperand(const Array& array, const OperandSpec& spec) {
   }
   const bool is_matrix = matrix.rows > 1 && matrix.columns > 1;
   if (static_cast<int64_t>(array.size()) != spec.batch * matrix.rows * matrix.columns ||
-      (is_matrix && array.shape_ptr()[array.ndim() - 1] != matrix.inner())) {
+      (is_matrix ? array.shape_ptr()[array.ndim() - 1] != matrix.inner()
+                 : !HasVectorsOf(array, spec))) {
     return InvalidArgument(spec.name, " has the shape ", ShapeText(array), ", and must hold ",
                            spec.batch > 1 ? absl::StrCat(spec.batch, " x ") : "", matrix.outer(),
                            " x ", matrix.inner(), " elements");

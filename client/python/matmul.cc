@@ -93,7 +93,8 @@ class Binding {
     const std::span named = std::span(entry.operands).subspan(kOperandD + 1);
     for (const auto [key, value] : nb::borrow<nb::dict>(product_.named)) {
       const auto name = nb::cast<std::string_view>(key);
-      if (name == "dtype" || name == "scaling" || name == "interleaved") continue;
+      if (name == "dtype" || name == "scaling" || name == "interleaved" || name == "spread")
+        continue;
       if (name == "alpha" || name == "beta") {
         (name == "alpha" ? call.alpha : call.beta) = nb::cast<double>(nb::float_(value));
         continue;
@@ -171,9 +172,10 @@ class Binding {
 
   // No array's type says tf32 or s4.
   absl::Status SetTypes(Matrix& left, Matrix& right) const {
+    if (left.type == DType::kS4) return InvalidArgument("a is unsigned; convert it to int8");
     const std::string_view given = Word("dtype");
     if (given.empty()) {
-      return right.type == DType::kS4
+      return right.type == DType::kS4 && SizeBytes(left.type) == 2
                  ? InvalidArgument("b is unsigned; for packed 4-bit weights give dtype=\"",
                                    Name(left.type), ",s4\"")
                  : absl::OkStatus();
@@ -186,7 +188,8 @@ class Binding {
       const DType held = type == DType::kTF32 ? DType::kF32 : type;
       if (matrix->type != held && (held != DType::kS4 || matrix->type != DType::kS8)) {
         return InvalidArgument("dtype says ", Name(type), ", and ", matrix == &left ? "a" : "b",
-                               " holds ", Name(matrix->type));
+                               " holds ",
+                               matrix->type == DType::kS4 ? "unsigned bytes" : Name(matrix->type));
       }
       matrix->type = type;
     }
@@ -195,6 +198,7 @@ class Binding {
 
   void SetRows(const View& left, const View& right) {
     problem_.groups = static_cast<int32_t>(right.batch);
+    problem_.spread = Word("spread");
     if (Named(kRowsOfD)) problem_.scatter = "on";
     if (const nb::handle rows = Named(kRowsOfA)) {
       problem_.gather = static_cast<int32_t>(left.matrix.rows);

@@ -108,6 +108,20 @@ void DropIdleLeading(v1::Problem& message, bool traced) {
   if (is_idle(message.ldd(), layout[2], message.m(), message.n())) message.clear_ldd();
 }
 
+// Flags for experts or for quantised weights pass over the rows that have none.
+void DropForeignOverrides(const FieldValues& overrides, v1::Problem& message) {
+  if (message.groups() == 0) {
+    if (overrides.contains("spread")) message.clear_spread();
+    if (overrides.contains("gather")) message.clear_gather();
+    if (overrides.contains("scatter")) message.clear_scatter();
+  }
+  const DType a = ParseDType(message.a_dtype()).value_or(DType::kBF16);
+  if (ValueBits(ParseDType(message.b_dtype()).value_or(a)) >= ValueBits(a)) {
+    if (overrides.contains("interleaved")) message.clear_interleaved();
+    if (overrides.contains("zero_points")) message.clear_zero_points();
+  }
+}
+
 absl::StatusOr<v1::Problem> MessageOf(const FieldValues& fields, const FieldValues& overrides,
                                       bool traced) {
   v1::Problem message;
@@ -115,6 +129,7 @@ absl::StatusOr<v1::Problem> MessageOf(const FieldValues& fields, const FieldValu
   if (message.min_m() == 0) DropIdleLeading(message, traced);
   if (overrides.contains("dtype")) message.clear_b_dtype();
   HONE_RETURN_IF_ERROR(SetFields(overrides, message));
+  DropForeignOverrides(overrides, message);
   const bool any_operand = traced && !overrides.contains("dtype");
   HONE_RETURN_IF_ERROR(CheckType("a_dtype", message.a_dtype(), any_operand));
   HONE_RETURN_IF_ERROR(CheckType("b_dtype", message.b_dtype(), any_operand));
@@ -147,7 +162,8 @@ void Entry::SetTypes(const std::string& a, const std::string& b, const std::stri
   const std::string a_type = TypeName(a, "bf16");
   fields["a_dtype"] = a_type;
   if (TypeName(b, a_type) != a_type) fields["b_dtype"] = b;
-  if (!d.empty() && TypeName(d, "") != UsualOutputType(a_type)) fields["out_dtype"] = d;
+  const std::string stored = TypeName(d, "") == "tf32" ? "f32" : d;
+  if (!d.empty() && TypeName(stored, "") != UsualOutputType(a_type)) fields["out_dtype"] = stored;
 }
 
 absl::Status OnLine(int64_t line, const absl::Status& status) {

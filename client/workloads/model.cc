@@ -160,14 +160,16 @@ class Model {
     plain_fields_ = {{"a_dtype", type}};
     Entry layer = {.fields = plain_fields_};
     const std::string method = config_.Text({"quantization_config.quant_method"});
+    const std::string bits = config_.Text({"quantization_config.bits"});
     const std::string block = config_.Text({"quantization_config.weight_block_size"});
     if ((method == "fp8" || method == "fbgemm_fp8") && (block.empty() || block == "128,128")) {
       const std::string format = config_.Text({"quantization_config.fmt"});
       layer.SetTypes(format.empty() ? "e4m3" : format, "", type);
       layer.fields["scaling"] = !block.empty() ? "block" : method == "fp8" ? "tensor" : "row";
-    } else if (method == "awq" || method == "gptq") {
+    } else if ((method == "awq" || method == "gptq") &&
+               (bits.empty() || bits == "4" || bits == "8")) {
       const std::string group = config_.Text({"quantization_config.group_size"});
-      layer.SetTypes(type, config_.Text({"quantization_config.bits"}) == "8" ? "s8" : "s4", type);
+      layer.SetTypes(type, bits == "8" ? "s8" : "s4", type);
       layer.fields["scaling"] = group.empty() || group == "-1" ? "row" : "group:" + group;
       const bool has_zeros = method == "awq"
                                  ? config_.Flag({"quantization_config.zero_point"}, true)
@@ -175,6 +177,7 @@ class Model {
       if (has_zeros) layer.fields["zero_points"] = "on";
     } else if (config_.HasSection("quantization_config") || !method.empty()) {
       builder_.Warn("the quantisation " + Quoted(method) +
+                    (bits.empty() ? "" : " with bits " + Quoted(bits)) +
                     " is not modelled; listing the products in " + type);
     }
     layer_fields_ = layer.fields;

@@ -52,7 +52,7 @@ absl::Status ReadOperation(absl::string_view operation, Entry& entry) {
   }
   if ((kind == "gemm" || kind == "gemmandbias" || kind == "gemmstridedbatched") &&
       types.size() == 1) {
-    entry.SetTypes(types[0], types[0], types[0] == "tf32" ? "f32" : types[0]);
+    entry.SetTypes(types[0], types[0], types[0]);
     if (kind == "gemmandbias") entry.fields["epilogue"] = "bias";
     return absl::OkStatus();
   }

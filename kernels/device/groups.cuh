@@ -28,7 +28,8 @@ struct Groups {
   int count;
   int rows;
 
-  HONE_INLINE int End(int group) const { return Min(Max(LoadConstant(ends + group), 0), rows); }
+  // Not a constant load, which the compiler could move above the wait for the previous grid.
+  HONE_INLINE int End(int group) const { return Min(Max(ends[group], 0), rows); }
   HONE_INLINE int Start(int group) const { return group == 0 ? 0 : End(group - 1); }
 
   HONE_INLINE static int FirstSlot(int group, U32 start, U32 tile_rows) {

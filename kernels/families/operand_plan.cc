@@ -191,11 +191,4 @@ int MostUnpromotedDepth(const Problem& problem) {
   return loses_bits || problem.scaling.mode == Scaling::kBlock ? kScaleBlock : 0;
 }
 
-absl::Status CheckDepthOfScales(const Problem& problem, int depth) {
-  const int block = GridsOf(problem.a.type, problem.scaling).b.depth;
-  if (block % depth == 0 || depth % block == 0) return absl::OkStatus();
-  return InvalidArgument("the tile's ", depth, " of K neither hold whole groups of ", block,
-                         " nor lie within one");
-}
-
 }  // namespace hone

@@ -60,7 +60,4 @@ void RequireScaleStage(v1::Plan& plan, const Problem& problem, const layout::Sca
 // keep all their bits. Zero for no limit.
 int MostUnpromotedDepth(const Problem& problem);
 
-// Whether a stage of this depth holds whole blocks of the scales, or lies within one.
-absl::Status CheckDepthOfScales(const Problem& problem, int depth);
-
 }  // namespace hone

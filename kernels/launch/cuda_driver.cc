@@ -36,7 +36,8 @@ absl::StatusOr<CUtensorMapDataType> TypeOfSize(int bytes) {
 
 class PrimaryContextDriver final : public CudaDriver {
  public:
-  PrimaryContextDriver(CUdevice device, CUcontext context) : device_(device), context_(context) {}
+  PrimaryContextDriver(CUdevice device, CUcontext context, bool overlaps_grids)
+      : device_(device), context_(context), overlaps_grids_(overlaps_grids) {}
   PrimaryContextDriver(const PrimaryContextDriver&) = delete;
   PrimaryContextDriver& operator=(const PrimaryContextDriver&) = delete;
 
@@ -112,7 +113,7 @@ class PrimaryContextDriver final : public CudaDriver {
       attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
       attributes[count++].value.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
     }
-    if (shape.overlaps_previous) {
+    if (shape.overlaps_previous && overlaps_grids_) {
       attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
       attributes[count++].value.programmaticStreamSerializationAllowed = 1;
     }
@@ -232,6 +233,7 @@ class PrimaryContextDriver final : public CudaDriver {
 
   const CUdevice device_;
   CUcontext context_;
+  const bool overlaps_grids_;
   std::mutex opening_mutex_;
   std::unique_ptr<Cublaslt> cublaslt_;
   CUmemoryPool pool_ = nullptr;
@@ -244,8 +246,11 @@ absl::StatusOr<std::unique_ptr<CudaDriver>> OpenGpu(const Gpu& gpu) {
   CUdevice device = 0;
   CUcontext context = nullptr;
   HONE_RETURN_IF_ERROR(HONE_CUDA(cuDeviceGet, &device, gpu.ordinal));
+  int major = 0;
+  HONE_RETURN_IF_ERROR(HONE_CUDA(cuDeviceGetAttribute, &major,
+                                 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
   HONE_RETURN_IF_ERROR(HONE_CUDA(cuDevicePrimaryCtxRetain, &context, device));
-  return std::make_unique<PrimaryContextDriver>(device, context);
+  return std::make_unique<PrimaryContextDriver>(device, context, major >= 9);
 }
 
 }  // namespace hone

@@ -39,7 +39,10 @@ struct ScaleTile {
   int depth = 0;
   int word_lines = 1;
 
-  constexpr int Rows() const { return grid.depth == 0 ? 1 : DivideUp(depth, grid.depth); }
+  // `depth` is a power of two, so this is in steps of the greatest common divisor.
+  constexpr int Rows() const {
+    return grid.depth == 0 ? 1 : DivideUp(depth, grid.depth & -grid.depth);
+  }
   constexpr int RowWords() const { return grid.Exists() ? extent / word_lines : 0; }
   constexpr int Bytes() const { return RoundUp(Rows() * RowWords() * kScaleWordBytes, 16); }
   constexpr unsigned Offset(unsigned line, int k) const {

@@ -184,6 +184,28 @@ TEST(Model, FollowsItsConfigsOtherFields) {
   for (const auto& [more, row] : cases) EXPECT_THAT(Brief(Small(more)), Contains(row));
 }
 
+TEST(Model, FlagsForExpertsAndWeightsPassOverOtherRows) {
+  const Workload workload =
+      ParseWorkload(
+          Small(
+              R"(, "num_experts": 8, "num_experts_per_tok": 2, "quantization_config": {"quant_method": "gptq"})"),
+          {{"spread", "skewed"}, {"gather", "7"}, {"scatter", "on"}, {"interleaved", "on"}}, {"7"})
+          .value();
+  ASSERT_THAT(workload.rows, testing::SizeIs(9));
+  for (const auto& row : workload.rows) {
+    const Problem& problem = row.problem;
+    EXPECT_EQ(problem.skewed && problem.gathers && problem.scatters, problem.is_grouped());
+    EXPECT_EQ(problem.interleaved, problem.has_quantised_weights());
+  }
+}
+
+TEST(Model, WeightsOfOtherWidthsAreNotTakenForFourBits) {
+  EXPECT_THAT(
+      ParseWorkload(Small(R"(, "quantization_config": {"quant_method": "gptq", "bits": 3})"))
+          ->warnings,
+      Contains(HasSubstr(R"(with bits "3" is not modelled)")));
+}
+
 TEST(Model, ErrorsNameTheCause) {
   const auto expect = [](const std::string& config, const ModelOptions& options,
                          const char* error) {

@@ -98,6 +98,14 @@ def test_interleaved_weights_give_the_same_product(matmul, bits):
     assert torch.equal(ours, matmul(a, weights.T, dtype=dtype))
 
 
+def test_scales_of_another_shape_are_refused(daemon):
+    a, b = torch.ones(8, 32).to(E4M3), torch.ones(2, 16, 32).to(E4M3).mT
+    named = {"scaling": "row", "a_scale": scales(8), "offsets": torch.tensor([3, 8]).int()}
+    for shape in [(16, 2), (2, 8, 2), (32,)]:
+        with pytest.raises(ValueError, match="b_scale has the shape"):
+            hone.matmul(a, b, b_scale=scales(*shape), **named)
+
+
 def by_groups(a, b, ends):
     parts = torch.tensor_split(a.double(), ends[:-1].tolist())
     return torch.cat([rows @ weights.double() for rows, weights in zip(parts, b, strict=True)])

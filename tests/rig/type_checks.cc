@@ -56,6 +56,8 @@ constexpr TypedCase kCases[] = {
      "tile=64x8x64,stages=2", "tile=16x32x64"},
     {"9x72x176", "b_dtype: 'e4m3' interleaved: 'on' ldb: 179", "tile=64x8x256,stages=2",
      "tile=16x32x64"},
+    {"19x72x400", "b_dtype: 's8' scaling: 'group:96' zero_points: 'on'", "tile=64x24x128,stages=2",
+     "tile=16x32x256"},
     {"19x40x50", "b_dtype: 's4' scaling: 'group:12' layout: 'ccc' ldb: 54 align: 2", nullptr,
      nullptr},
     {"300x72x136", "groups: 5 spread: 'skewed'",
@@ -147,7 +149,8 @@ void ExpectGroupsKeepToTheirRows(Rig& rig, absl::string_view family) {
   const auto row_number = [](int64_t row, int64_t) { return static_cast<double>(row + 1); };
   const auto run = [&](const std::vector<double>& offsets) {
     return Run(rig, family, "6x8x8",
-               "groups: 4 epilogue: 'D = acc; top[] = max(-1e9 * acc); all[] = sum(acc)'",
+               "groups: 4 epilogue: 'D = acc; top[] = max(-1e9 * acc); all[] = sum(acc); each[m] = "
+               "sum(acc)'",
                {{{"A", row_number}, {"B", All(1)}, {"offsets", Listed(offsets)}}});
   };
   Outputs out = run({0, 3, 3, 5});
@@ -157,6 +160,7 @@ void ExpectGroupsKeepToTheirRows(Rig& rig, absl::string_view family) {
   EXPECT_EQ(out["D"][39], 40);
   EXPECT_THAT(std::span(out["D"]).subspan(40), Each(IsNan()));  // As it was.
 
+  EXPECT_THAT(out["each"], ElementsAre(64, 128, 192, 256, 320, IsNan()));
   EXPECT_THAT(run({0, 0, 0, 0})["D"], Each(IsNan()));
   EXPECT_EQ(run({-7, 2, 1000, 1000})["D"].back(), 48);
 }

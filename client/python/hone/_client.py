@@ -32,6 +32,7 @@ def matmul(
     scaling: str = "",
     dtype: str = "",
     interleaved: str = "",
+    spread: str = "",
     **operands: Any,
 ) -> Array:
     """Returns `epilogue(a @ b)`, enqueued on the current stream. It records no gradient.
@@ -41,12 +42,14 @@ def matmul(
     uses cuBLASLt; where that cannot do the problem, it raises Error("FAILED_PRECONDITION").
 
     `scaling` takes the operands `a_scale`, `b_scale` and perhaps `b_zero`. With `offsets`, `b` is
-    (groups, K, N), and `a_rows` and `d_rows` gather and scatter. `dtype` names what no array's type
-    does: "tf32", or "bf16,s4" for a `b` of (K/2, N) bytes. `interleaved="on"` takes a `b` that
-    has been through `interleave`.
+    (groups, K, N), and `a_rows` and `d_rows` gather and scatter; `spread` picks among the choices.
+    `dtype` names what no array's type does: "tf32", or "bf16,s4" for a `b` of (K/2, N) bytes.
+    `interleaved="on"` takes a `b` that has been through `interleave`.
     """
     if scaling or dtype or interleaved:
         operands |= {"scaling": scaling, "dtype": dtype, "interleaved": interleaved}
+    if spread:
+        operands["spread"] = spread
     result: Array = _core.matmul(
         framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, False
     )

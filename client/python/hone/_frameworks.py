@@ -42,6 +42,8 @@ class NumPy(Framework):
         self._numpy = numpy
 
     def empty(self, like: Any, shape: Sequence[int], dtype: str) -> object:
+        if _TYPE_NAMES[dtype] not in self._numpy.sctypeDict:
+            raise TypeError(f"NumPy has no {dtype}; pass an out of another type")
         return self._numpy.empty(shape, _TYPE_NAMES[dtype])
 
 

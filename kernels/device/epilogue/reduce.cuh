@@ -68,11 +68,12 @@ struct FinishReduction {
     const U32 blocks_in_batch = DivideUp(static_cast<U32>(params.length), kWidth);
     const U32 batch = BlockIndex() / blocks_in_batch;
     const int thread = ThreadIndex();
-    const I64 element = I64{BlockIndex() % blocks_in_batch} * kWidth + thread % kWidth;
-    const bool inside = element < params.length;
 
     if (params.part_count == 0) AllowNextGrid();
     WaitForPreviousGrid();
+    const I64 element =
+        params.ElementOf(I64{BlockIndex() % blocks_in_batch} * kWidth + thread % kWidth);
+    const bool inside = element >= 0;
     I64 part_count = 0;
     const Real* const parts = params.PartsOf(batch, part_count) + element;
 

@@ -79,6 +79,17 @@ template <typename E, Port port>
 struct FinishParams {
   static constexpr bool kByGroup = E::kGrouped && port.per_batch;
 
+  // Where the `index`th result goes. Negative for a row past the last group's, which has no parts.
+  HONE_INLINE I64 ElementOf(I64 index) const {
+    if (index >= length) return -1;
+    if constexpr (E::kGrouped && port.shape == Shape::kPerRow) {
+      const Groups& groups = by_group.groups;
+      if (index >= groups.End(groups.count - 1)) return -1;
+      if constexpr (port.row_map == RowMap::kOfD) return LoadConstant(groups.d_rows + index);
+    }
+    return index;
+  }
+
   // Returns the first of a batch's parts, and sets how many there are.
   HONE_INLINE const typename E::Real* PartsOf(int batch, I64& count) const {
     count = part_count;

@@ -176,7 +176,9 @@ void FinishReduction(const void* parameter, device::I64 block) {
   const device::I64 blocks_in_batch = DivideUp(device::I64{params.length}, kWidth);
   const device::I64 batch = block / blocks_in_batch;
   const device::I64 first = block % blocks_in_batch * kWidth;
-  for (device::I64 i = first; i < Min<device::I64>(first + kWidth, params.length); ++i) {
+  for (device::I64 result = first; result < first + kWidth; ++result) {
+    const device::I64 i = params.ElementOf(result);
+    if (i < 0) continue;
     device::I64 count = 0;
     const Real* const parts = params.PartsOf(static_cast<int>(batch), count) + i;
     Real all = Identity<kPort.reducer, Real>();

@@ -31,8 +31,7 @@ std::vector<int> TileDepths(const Problem& problem) {
 }
 
 int UsualDepth(const Problem& problem) {
-  const int depth = TileDepths(problem)[problem.a.type == DType::kF64 ? 0 : 1];
-  return CheckDepthOfScales(problem, depth).ok() ? depth : TileDepths(problem)[0];
+  return TileDepths(problem)[problem.a.type == DType::kF64 ? 0 : 1];
 }
 
 std::vector<int> UsualTile(const Problem& problem) {
@@ -217,7 +216,6 @@ absl::Status CheckRules(const Problem& problem, const Target& target, const Sett
     return InvalidArgument("each half of the tile's columns must take ", layout::kChunkBytes,
                            " bytes or more");
   }
-  HONE_RETURN_IF_ERROR(CheckDepthOfScales(problem, block.tile_depth));
   HONE_RETURN_IF_ERROR(CheckWarps(problem, settings));
   if (block.EpilogueBytes() > target.shared_bytes_per_block) {
     return InvalidArgument("the tile's sums need ", WithCommas(block.EpilogueBytes()),

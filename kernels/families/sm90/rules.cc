@@ -134,7 +134,7 @@ absl::Status CheckTypes(const Problem& problem, const Sm90Block& block) {
   if (block.scales.Bytes() > 0 && block.tile_rows < layout::kWgmmaRows) {
     return InvalidArgument("a tile with scales along K has 64 rows or more, not ", block.tile_rows);
   }
-  return CheckDepthOfScales(problem, block.tile_depth);
+  return absl::OkStatus();
 }
 
 absl::Status CheckPromotion(const Problem& problem, const Sm90Block& block) {

@@ -47,8 +47,7 @@ std::vector<TileShape> Tiles(const Problem& problem, bool swapped, int64_t rows,
     for (int width = step; width <= kMostTileColumns; width += step) {
       if (!IsSnug(columns, width, width - step)) continue;
       for (const int depth : depths) {
-        const bool useful = depth == depths[0] ? problem.k() <= depth ||
-                                                     problem.scaling.group_depth % depths[1] != 0
+        const bool useful = depth == depths[0] ? problem.k() <= depth
                                                : depth == depths[1] || problem.k() > depth / 2;
         if (useful && (height * left_bits + width * right_bits) / 8 * depth <= kMostStageBytes)
           tiles.push_back({height, width, depth});

@@ -29,11 +29,11 @@ TEST(Sm80, RefusesWhatItCannotDoWithTheRule) {
 TEST(Sm80, TheBestEstimateCompilesWithoutSpillsForEachTypeAndGeneration) {
   if (CompilerVersion("sm_80").empty()) GTEST_SKIP() << "This build has no CUDA toolkit.";
   for (const auto& [arch, fields] : {std::pair{"sm_80", "a_dtype: 'f64'"},
-                                     {"sm_80", "a_dtype: 'bf16' groups: 8"},
+                                     {"sm_80", "groups: 8 epilogue: 'D = acc; r[m] = sum(acc)'"},
                                      {"sm_86", "a_dtype: 'f16' b_dtype: 'e4m3' scaling: 'row'"},
                                      {"sm_86", "a_dtype: 'tf32'"},
                                      {"sm_89", "a_dtype: 'e4m3' b_dtype: 'e5m2' scaling: 'tensor'"},
-                                     {"sm_89", "a_dtype: 's8'"},
+                                     {"sm_89", "a_dtype: 's8' scaling: 'row' epilogue: 'amax'"},
                                      {"sm_120", "b_dtype: 's4' scaling: 'group:128'"}}) {
     const Problem problem = TestProblem("64x4096x4096", fields);
     const Target target = TypicalTarget(arch).value();
