@@ -211,7 +211,9 @@ absl::Status WorkloadBuilder::Finish(absl::string_view if_empty) {
 absl::Status WorkloadBuilder::AddPieces(int64_t line, const Entry& entry, bool traced) {
   HONE_ASSIGN_OR_RETURN(v1::Problem message, MessageOf(entry.fields, overrides_, traced));
   const MRange range = {message.min_m(), message.m()};
-  if (entry.use || range.least == 0 || range.least > range.most) {
+  // A model's experts have a multiple of a piece of its tokens, which must read back whole.
+  const bool is_piece_of_groups = message.groups() > 0 && range.most <= 8 * range.least;
+  if (entry.use || is_piece_of_groups || range.least == 0 || range.least > range.most) {
     return AddPiece(line, entry, message);
   }
   for (const MRange piece : SplitRange(range)) {

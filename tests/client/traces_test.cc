@@ -150,7 +150,7 @@ TEST_F(Traces, CutlassProfiler) {
     const std::string shape = "16384x16384x16384 ";
     rows.push_back(shape + "--dtype f32 --layout " + layout + " * 1");
     rows.push_back(shape + "--dtype f16 --layout " + layout + " --numerics fast * 1");
-    rows.push_back(shape + "--layout " + layout + " --dtype tf32 --out-dtype tf32 * 1 !");
+    rows.push_back(shape + "--dtype tf32 --layout " + layout + " * 1");
   }
   EXPECT_THAT(Problems(Sample("traces/cutlass-profiler.csv")), UnorderedElementsAreArray(rows));
 }
