@@ -14,9 +14,12 @@ struct OperandTile {
   bool mn_major = false;
   int swizzle_bytes = 0;
   int element_bytes = 2;
+  bool wide_chunks = false;  // The only way in which tcgen05 takes MN-major tf32.
 
   constexpr int RowBytes() const { return Max(swizzle_bytes, kChunkBytes); }
-  constexpr int AtomBytes() const { return kAtomRows * RowBytes(); }
+  constexpr int AtomBytes() const {
+    return (wide_chunks ? kWideChunkAtomRows : kAtomRows) * RowBytes();
+  }
 
   constexpr int BoxInner() const { return RowBytes() / element_bytes; }
   constexpr int BoxOuter() const { return mn_major ? depth : extent; }
@@ -26,7 +29,7 @@ struct OperandTile {
 
   // One of `count` equal parts along M or N.
   constexpr OperandTile Piece(int count) const {
-    return {extent / count, depth, mn_major, swizzle_bytes, element_bytes};
+    return {extent / count, depth, mn_major, swizzle_bytes, element_bytes, wide_chunks};
   }
 
   // Of an element, before the swizzle. Descriptors take their start addresses in this form.
@@ -38,7 +41,9 @@ struct OperandTile {
   }
 
   // The same after the swizzle.
-  constexpr unsigned Swizzled(int mn, int k) const { return Swizzle(Offset(mn, k), swizzle_bytes); }
+  constexpr unsigned Swizzled(int mn, int k) const {
+    return wide_chunks ? SwizzleWideChunks(Offset(mn, k)) : Swizzle(Offset(mn, k), swizzle_bytes);
+  }
 
   // From one Swizzled() place to another, cheaply. The move is by whole atoms across the contiguous
   // dimension, and along it shares no bit with the start.

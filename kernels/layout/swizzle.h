@@ -17,4 +17,11 @@ constexpr unsigned Swizzle(unsigned address, int swizzle_bytes) {
   return address ^ ((address >> 7 & mask) << 4);
 }
 
+// Blackwell has one more, of 128 bytes, whose chunks are twice as wide and whose atoms half as
+// high.
+inline constexpr int kWideChunkAtomRows = 4;
+constexpr unsigned SwizzleWideChunks(unsigned address) {
+  return address ^ ((address >> 7 & 3) << 5);
+}
+
 }  // namespace hone::layout
