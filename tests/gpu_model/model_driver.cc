@@ -117,7 +117,7 @@ absl::StatusOr<std::string> Compile(absl::string_view source,
                                     const std::filesystem::path& overlay) {
   // The wrappers' functions come from the loading program.
   std::vector<std::string> arguments = {"-std=c++20",
-                                        "-O1",
+                                        "-Og",
                                         "-ffp-contract=off",
                                         "-fno-strict-aliasing",
                                         "-fPIC",

@@ -20,6 +20,14 @@ void ReadAll(const void* from, int bytes, double* values, Decode decode) {
   }
 }
 
+template <int depth>
+double Dot(const Line& left, const Line& right) {
+  std::array<double, 4> parts{};
+#pragma GCC unroll 32
+  for (int k = 0; k < depth; ++k) parts[k % 4] += left[k] * right[k];
+  return (parts[0] + parts[1]) + (parts[2] + parts[3]);
+}
+
 // Hopper lines the terms up with the largest, and keeps 13 bits after its first.
 float SumOfFp8(const Line& left, const Line& right, double start) {
   double largest = std::abs(start);
@@ -76,11 +84,10 @@ void AddProduct(DType type, const Line& left, const Line& right, bool accumulate
     sum = SumOfFp8(left, right, accumulate ? sum : 0);
     return;
   }
-  std::array<double, 4> parts{};
-  for (int k = 0; k < DepthOf(type); k += 4) {
-    for (int i = 0; i < 4; ++i) parts[i] += left[k + i] * right[k + i];
-  }
-  const double product = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+  const int depth = DepthOf(type);
+  const double product = depth == 16  ? Dot<16>(left, right)
+                         : depth == 8 ? Dot<8>(left, right)
+                                      : Dot<32>(left, right);
   const auto add = [accumulate](auto& sum, auto term) { sum = accumulate ? sum + term : term; };
   if (type == DType::kF64) return add(static_cast<double*>(sums)[index], product);
   if (type != DType::kS8) return add(static_cast<float*>(sums)[index], static_cast<float>(product));
