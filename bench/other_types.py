@@ -108,9 +108,8 @@ def main() -> None:
     recording: list[Row] = []
     ratios = defaultdict(list)
     with private_daemon(arguments.programs, arguments.db) as hone:
-        hone(
-            "tune", "256x256x256", "--budget=2s"
-        )  # Else the first row pays for the workers' start.
+        # Else the first row pays for the workers' start.
+        hone("tune", "256x256x256", "--budget=2s")
         for row in itertools.chain(*(rows[step] for step in arguments.steps or rows)):
             results.append(result := measure(hone, row, arguments.budget, recording))
             ratios[result["figure"]].append(ratio := result["peer_us"] / result["time_us"])

@@ -23,14 +23,13 @@
 namespace hone::cli {
 namespace {
 
-constexpr absl::string_view kUsualGpu = "sm_90a";
-
-// The one that --arch names, else the usual GPU and this host's CPU.
+// The one that --arch names, else the usual GPUs and this host's CPU.
 absl::StatusOr<std::vector<Target>> TargetsOf(const std::string& arch) {
   const Target host{.arch = HostArch(), .cores = HostCores(), .l2_bytes = HostL2Bytes()};
+  if (arch.empty()) return std::vector{*TypicalTarget("sm_90a"), host, *TypicalTarget("sm_100a")};
   if (arch == "cpu" || arch == host.arch) return std::vector{host};
-  HONE_ASSIGN_OR_RETURN(const Target named, TypicalTarget(arch.empty() ? kUsualGpu : arch));
-  return arch.empty() ? std::vector{named, host} : std::vector{named};
+  HONE_ASSIGN_OR_RETURN(const Target named, TypicalTarget(arch));
+  return std::vector{named};
 }
 
 // The first that the family runs on, else the first.
@@ -88,11 +87,13 @@ std::string ExplainEpilogue(const Problem& problem) {
   if (OperandsOf(problem).size() == kOperandD + 1 && problem.epilogue->is_plain()) return "";
   std::string text =
       (problem.epilogue->is_plain() ? "" : Describe(*problem.epilogue)) + "Tensors\n";
-  for (const auto& [name, matrix, batch, align_bytes, is_output] : OperandsOf(problem)) {
+  for (const auto& [name, matrix, batch, align_bytes, is_output, is_tiled] : OperandsOf(problem)) {
     absl::StrAppendFormat(&text, "  %-15s %s: %d x %d x %d of %s", name,
                           is_output ? "output" : "input", batch, matrix.rows, matrix.columns,
                           Name(matrix.type));
-    if (matrix.outer() > 1) {
+    if (is_tiled) {
+      text += ", tiled: a row for each 128 lines";
+    } else if (matrix.outer() > 1) {
       absl::StrAppend(&text, matrix.column_major ? ", columns " : ", rows ", matrix.leading,
                       " apart");
     }

@@ -43,8 +43,8 @@ absl::StatusOr<Address> Operands::Random(const OperandSpec& operand) {
   const int element_bytes = SizeBytes(operand.matrix.type);
   std::mt19937 generator(allocations_.size());
   const float size =
-      operand.matrix.type == DType::kS8 || operand.matrix.type == DType::kS4 ? 128 : 1;
-  std::uniform_real_distribution<float> uniform(-size, size);
+      operand.matrix.type == DType::kS8 || ValuesInElement(operand.matrix.type) == 2 ? 128 : 1;
+  std::uniform_real_distribution<float> uniform(operand.is_tiled ? 0 : -size, size);
   std::vector<std::byte> period(std::min(bytes, kRandomElements * element_bytes));
   for (size_t at = 0; at < period.size(); at += element_bytes) {
     StoreElement(operand.matrix.type, uniform(generator), &period[at]);

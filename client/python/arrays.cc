@@ -59,17 +59,18 @@ absl::StatusOr<DType> TypeOf(const Array& array, absl::string_view name) {
     uint8_t bits;
     DType type;
   };
-  static constexpr std::array<Known, 9> kTypes = {{{4, 16, DType::kBF16},
-                                                   {2, 16, DType::kF16},
-                                                   {2, 32, DType::kF32},
-                                                   {2, 64, DType::kF64},
-                                                   {10, 8, DType::kE4M3},
-                                                   {12, 8, DType::kE5M2},
-                                                   {0, 8, DType::kS8},
-                                                   {1, 8, DType::kS4},
-                                                   {0, 32, DType::kS32}}};
-  // An unsigned byte stands for two values of s4.
+  static constexpr std::array<Known, 10> kTypes = {{{4, 16, DType::kBF16},
+                                                    {2, 16, DType::kF16},
+                                                    {2, 32, DType::kF32},
+                                                    {2, 64, DType::kF64},
+                                                    {10, 8, DType::kE4M3},
+                                                    {12, 8, DType::kE5M2},
+                                                    {0, 8, DType::kS8},
+                                                    {1, 8, kBytePairs},
+                                                    {14, 8, DType::kE8M0},
+                                                    {0, 32, DType::kS32}}};
   const auto [code, bits, lanes] = array.dtype();
+  if (code == 17 && bits == 4 && lanes == 2) return kBytePairs;  // Of e2m1.
   for (const Known& known : kTypes) {
     if (known.code == code && known.bits == bits && lanes == 1) return known.type;
   }
@@ -86,6 +87,19 @@ int64_t LeadingOf(Axis batches, Axis outer, Axis inner) {
   return fits ? leading : 0;
 }
 
+// A matrix is refused even where it has the size, since it has most likely not been tiled.
+absl::Status CheckTiledScales(const Array& array, const OperandSpec& spec) {
+  HONE_ASSIGN_OR_RETURN(const DType type, TypeOf(array, spec.name));
+  const int64_t bytes =
+      spec.batch * spec.matrix.batch_stride() * std::min<int64_t>(spec.matrix.columns, 1);
+  if ((type == spec.matrix.type || type == kBytePairs) && array.ndim() == 1 &&
+      static_cast<int64_t>(array.size()) == bytes && (bytes == 0 || array.stride(0) == 1)) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument(spec.name, " must be ", bytes, " contiguous ", Name(spec.matrix.type),
+                         " or uint8 in one dimension, as hone.tile_scales gives them");
+}
+
 // With the right number of elements, whether its last axes make up one vector. Those of A's rows
 // may be several, as its own are.
 bool HasVectorsOf(const Array& array, const OperandSpec& spec) {
@@ -99,6 +113,17 @@ bool HasVectorsOf(const Array& array, const OperandSpec& spec) {
 }
 
 }  // namespace
+
+bool CanHold(DType held, DType type) {
+  if (type == DType::kTF32) return held == DType::kF32;
+  if (type == DType::kMXFP8) return held == DType::kE4M3;
+  if (ValuesInElement(type) == 2) return held == kBytePairs || held == DType::kS8;
+  return held == type;
+}
+
+absl::string_view HeldName(DType held) {
+  return held == kBytePairs ? "unsigned bytes" : Name(held);
+}
 
 absl::StatusOr<int> DeviceOf(const Array& array, absl::string_view name) {
   namespace device = nanobind::device;
@@ -146,7 +171,7 @@ absl::Status CheckOperand(const Array& array, const OperandSpec& spec) {
   const Matrix& matrix = spec.matrix;
   HONE_ASSIGN_OR_RETURN(const DType type, TypeOf(array, spec.name));
   if (type != matrix.type) {
-    return InvalidArgument(spec.name, " is ", Name(type), ", and the problem takes ",
+    return InvalidArgument(spec.name, " is ", HeldName(type), ", and the problem takes ",
                            Name(matrix.type), "; convert it, or declare an epilogue's type there");
   }
   const bool is_matrix = matrix.rows > 1 && matrix.columns > 1;
@@ -165,6 +190,7 @@ absl::Status CheckOperand(const Array& array, const OperandSpec& spec) {
 }
 
 absl::Status CheckScales(const Array& array, const OperandSpec& spec) {
+  if (spec.is_tiled) return CheckTiledScales(array, spec);
   const Matrix& matrix = spec.matrix;
   if (matrix.rows <= 1 || matrix.columns <= 1) return CheckOperand(array, spec);
   const absl::StatusOr<View> view = ViewOf(array, spec.name, true, matrix.column_major);

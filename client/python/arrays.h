@@ -10,6 +10,13 @@ namespace hone::python {
 
 using Array = nanobind::ndarray<nanobind::ro>;
 
+// The type of an array of unsigned bytes or of pairs of e2m1, until a call says what they hold.
+inline constexpr DType kBytePairs = DType::kS4;
+
+// Whether an array whose own type is `held` can be an A or B of `type`.
+bool CanHold(DType held, DType type);
+absl::string_view HeldName(DType held);
+
 struct View {
   Matrix matrix;
   int64_t batch = 1;

@@ -93,8 +93,6 @@ class Binding {
     const std::span named = std::span(entry.operands).subspan(kOperandD + 1);
     for (const auto [key, value] : nb::borrow<nb::dict>(product_.named)) {
       const auto name = nb::cast<std::string_view>(key);
-      if (name == "dtype" || name == "scaling" || name == "interleaved" || name == "spread")
-        continue;
       if (name == "alpha" || name == "beta") {
         (name == "alpha" ? call.alpha : call.beta) = nb::cast<double>(nb::float_(value));
         continue;
@@ -163,33 +161,27 @@ class Binding {
                                         : PyDict_GetItemString(product_.named.ptr(), name);
   }
 
-  std::string_view Word(const char* name) const {
-    std::string_view word;
-    if (const nb::handle value = Named(name); value && !nb::try_cast(value, word))
-      Check(InvalidArgument(name, " must be a string"));
-    return word;
-  }
-
-  // No array's type says tf32 or s4.
+  // No array's type says tf32, s4 or a block-scaled type.
   absl::Status SetTypes(Matrix& left, Matrix& right) const {
-    if (left.type == DType::kS4) return InvalidArgument("a is unsigned; convert it to int8");
-    const std::string_view given = Word("dtype");
+    const absl::string_view given(product_.dtype.data(), product_.dtype.size());
     if (given.empty()) {
-      return right.type == DType::kS4 && SizeBytes(left.type) == 2
-                 ? InvalidArgument("b is unsigned; for packed 4-bit weights give dtype=\"",
-                                   Name(left.type), ",s4\"")
-                 : absl::OkStatus();
+      if (left.type == kBytePairs)
+        return InvalidArgument(
+            "a holds unsigned or packed bytes; convert it to int8, or give dtype=\"mxfp4\" or "
+            "\"nvfp4\"");
+      if (right.type != kBytePairs) return absl::OkStatus();
+      if (!IsWeightOf(left.type, DType::kS4))
+        return InvalidArgument("b is unsigned; convert it to a's type");
+      return InvalidArgument("b is unsigned; for packed 4-bit weights give dtype=\"",
+                             Name(left.type), ",s4\"");
     }
-    const std::vector<absl::string_view> names =
-        absl::StrSplit(absl::string_view(given.data(), given.size()), absl::MaxSplits(',', 1));
+    const std::vector<absl::string_view> names = absl::StrSplit(given, absl::MaxSplits(',', 1));
     for (Matrix* matrix : {&left, &right}) {
       HONE_ASSIGN_OR_RETURN(const DType type,
                             ParseDType(matrix == &left ? names.front() : names.back()));
-      const DType held = type == DType::kTF32 ? DType::kF32 : type;
-      if (matrix->type != held && (held != DType::kS4 || matrix->type != DType::kS8)) {
+      if (!CanHold(matrix->type, type)) {
         return InvalidArgument("dtype says ", Name(type), ", and ", matrix == &left ? "a" : "b",
-                               " holds ",
-                               matrix->type == DType::kS4 ? "unsigned bytes" : Name(matrix->type));
+                               " holds ", HeldName(matrix->type));
       }
       matrix->type = type;
     }
@@ -198,7 +190,7 @@ class Binding {
 
   void SetRows(const View& left, const View& right) {
     problem_.groups = static_cast<int32_t>(right.batch);
-    problem_.spread = Word("spread");
+    problem_.spread = product_.spread;
     if (Named(kRowsOfD)) problem_.scatter = "on";
     if (const nb::handle rows = Named(kRowsOfA)) {
       problem_.gather = static_cast<int32_t>(left.matrix.rows);
@@ -212,29 +204,30 @@ class Binding {
     HONE_ASSIGN_OR_RETURN(View left, ViewOf(a(), "a", batched, false));
     HONE_ASSIGN_OR_RETURN(View right, ViewOf(b(), "b", true, true));
     HONE_RETURN_IF_ERROR(SetTypes(left.matrix, right.matrix));
+    const int a_values = ValuesInElement(left.matrix.type);
     const int values = ValuesInElement(right.matrix.type);
-    if (left.matrix.columns != right.matrix.rows * values ||
+    if (left.matrix.columns * a_values != right.matrix.rows * values ||
         (batched && !std::ranges::equal(std::span(a().shape_ptr(), a().ndim() - 2),
                                         std::span(b().shape_ptr(), b().ndim() - 2)))) {
       return InvalidArgument(
-          "a and b have the shapes ", ShapeText(a()), " and ", ShapeText(b()),
-          "; give (..., M, K) and (K", values == 2 ? "/2" : "",
+          "a and b have the shapes ", ShapeText(a()), " and ", ShapeText(b()), "; give (..., M, K",
+          a_values == 2 ? "/2" : "", ") and (K", values == 2 ? "/2" : "",
           ", N), or the same batches to both, or offsets with a b for each group");
     }
     problem_ = {.m = static_cast<int32_t>(left.matrix.rows),
                 .n = static_cast<int32_t>(right.matrix.columns),
-                .k = static_cast<int32_t>(left.matrix.columns),
+                .k = static_cast<int32_t>(left.matrix.columns * a_values),
                 .batch = static_cast<int32_t>(left.batch),
                 .a_dtype = TypeName(left.matrix.type),
                 .b_dtype = TypeName(right.matrix.type),
-                .lda = static_cast<int32_t>(left.matrix.leading),
+                .lda = static_cast<int32_t>(left.matrix.leading * a_values),
                 .ldb = static_cast<int32_t>(right.matrix.leading * values),
                 .epilogue = product_.epilogue,
                 .numerics = product_.numerics,
                 .constant = product_.constant,
-                .scaling = Word("scaling"),
+                .scaling = product_.scaling,
                 .zero_points = Named(kZeroOfB) ? "on" : "",
-                .interleaved = Word("interleaved"),
+                .interleaved = product_.interleaved,
                 .device = problem_.device};
     if (grouped) SetRows(left, right);
     View result;

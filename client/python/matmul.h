@@ -16,8 +16,11 @@ struct Product {
   std::string_view epilogue;
   std::string_view numerics;
   std::string_view constant;
-  nb::handle
-      named;  // A dict: the other tensors, alpha and beta, and the words `dtype` and `scaling`.
+  nb::handle named;  // A dict: the other tensors, alpha and beta.
+  std::string_view dtype;
+  std::string_view scaling;
+  std::string_view interleaved;
+  std::string_view spread;
 };
 
 // Its text is the product's, or static.

@@ -143,18 +143,23 @@ void Define(nb::module_& module) {
       "matmul",
       [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out,
          std::string_view epilogue, std::string_view numerics, std::string_view constant,
-         const nb::dict& operands, bool only_if_faster) {
-        return Matmul(*dispatcher, {framework, a, b, out, epilogue, numerics, constant, operands},
+         const nb::dict& operands, bool only_if_faster, std::string_view dtype,
+         std::string_view scaling, std::string_view interleaved, std::string_view spread) {
+        return Matmul(*dispatcher,
+                      {framework, a, b, out, epilogue, numerics, constant, operands, dtype, scaling,
+                       interleaved, spread},
                       only_if_faster);
       },
-      any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+      any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg() = "",
+      nb::arg() = "", nb::arg() = "", nb::arg() = "");
   module.def(
       "describe",
-      [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out, const nb::dict& named) {
-        return FieldsOf(
-            ProblemOf({.framework = framework, .a = a, .b = b, .out = out, .named = named}));
+      [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out, const nb::dict& named,
+         std::string_view dtype) {
+        return FieldsOf(ProblemOf(
+            {.framework = framework, .a = a, .b = b, .out = out, .named = named, .dtype = dtype}));
       },
-      any, any, any, any, nb::arg());
+      any, any, any, any, nb::arg(), nb::arg());
   module.def("lookup", &Lookup);
   module.def("tune", &TuneAll, nb::arg(), any, nb::arg(), nb::arg(), nb::arg(), nb::arg());
   module.def("refresh",

@@ -19,8 +19,7 @@ constexpr size_t kMostWarnings = 20;
 constexpr size_t kMostMergedNameBytes = 40;
 
 // People may name these, although hone computes in none of them.
-constexpr absl::string_view kForeignTypes[] = {"mxfp8", "mxfp4", "nvfp4", "e2m1",
-                                               "fp4",   "u4",    "u8",    "uint8"};
+constexpr absl::string_view kForeignTypes[] = {"e2m1", "fp4", "u4", "u8", "uint8"};
 
 std::string Lower(absl::string_view text) {
   return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
@@ -116,7 +115,7 @@ void DropForeignOverrides(const FieldValues& overrides, v1::Problem& message) {
     if (overrides.contains("scatter")) message.clear_scatter();
   }
   const DType a = ParseDType(message.a_dtype()).value_or(DType::kBF16);
-  if (ValueBits(ParseDType(message.b_dtype()).value_or(a)) >= ValueBits(a)) {
+  if (!IsWeightOf(a, ParseDType(message.b_dtype()).value_or(a))) {
     if (overrides.contains("interleaved")) message.clear_interleaved();
     if (overrides.contains("zero_points")) message.clear_zero_points();
   }
@@ -211,12 +210,10 @@ absl::Status WorkloadBuilder::Finish(absl::string_view if_empty) {
 absl::Status WorkloadBuilder::AddPieces(int64_t line, const Entry& entry, bool traced) {
   HONE_ASSIGN_OR_RETURN(v1::Problem message, MessageOf(entry.fields, overrides_, traced));
   const MRange range = {message.min_m(), message.m()};
-  // A model's experts have a multiple of a piece of its tokens, which must read back whole.
-  const bool is_piece_of_groups = message.groups() > 0 && range.most <= 8 * range.least;
-  if (entry.use || is_piece_of_groups || range.least == 0 || range.least > range.most) {
+  if (entry.use || range.least == 0 || range.least > range.most) {
     return AddPiece(line, entry, message);
   }
-  for (const MRange piece : SplitRange(range)) {
+  for (const MRange piece : SplitRange(range, message.groups() > 0)) {
     message.set_min_m(static_cast<int32_t>(piece.least));
     message.set_m(static_cast<int32_t>(piece.most));
     HONE_RETURN_IF_ERROR(AddPiece(line, entry, message));

@@ -32,8 +32,8 @@ absl::StatusOr<Tokens> ParseTokens(absl::string_view list) {
     if (sizes.m() == 0)
       return InvalidArgument("--tokens: ", Quoted(text),
                              " is too few; write a list such as 1,16,4096");
-    for (const MRange piece :
-         SplitRange({sizes.min_m() > 0 ? sizes.min_m() : sizes.m(), sizes.m()})) {
+    for (const MRange piece : SplitRange({sizes.min_m() > 0 ? sizes.min_m() : sizes.m(), sizes.m()},
+                                         sizes.groups() > 0)) {
       tokens.emplace(piece.most, piece.least);
     }
   }

@@ -25,7 +25,9 @@ MRange RangeAround(int64_t m) {
   return range;
 }
 
-std::vector<MRange> SplitRange(MRange range) {
+std::vector<MRange> SplitRange(MRange range, bool of_groups) {
+  // No piece spans a greater ratio than the first.
+  if (of_groups && range.most <= kEdges[0] * range.least) return {range};
   std::vector<MRange> pieces;
   for (int64_t m = range.least; m <= range.most; m = pieces.back().most + 1) {
     pieces.push_back({m, std::min(RangeAround(m).most, range.most)});

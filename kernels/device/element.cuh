@@ -16,6 +16,10 @@ template <typename T>
 HONE_INLINE auto WidenValue(T element, int index) {
   if constexpr (kSame<T, S4>) {
     return ((element.bits >> 4 * index & 15) ^ 8) - 8;
+  } else if constexpr (kSame<T, E2M1>) {
+    // In the top bits of an f16's sign, and astride its point, it is worth 2^-14 as much.
+    const U32 code = element.bits >> 4 * index;
+    return Widen(F16{static_cast<U16>((code & 8) << 12 | (code & 7) << 9)}) * 0x1p14F;
   } else {
     return Widen(element);
   }

@@ -8,7 +8,7 @@
 
 namespace hone::device {
 
-// As AddScales() passes them. Those that the problem lacks are null.
+// As AddScales() passes them. Those that the problem lacks are null, and tiled ones are bytes.
 struct ScaleTensors {
   GlobalTensor<const float> a;
   GlobalTensor<const float> b;
@@ -19,6 +19,19 @@ template <layout::ScaleGrid grid, typename T>
 HONE_INLINE const T* ScaleAt(const GlobalTensor<const T>& tensor, int batch, int line, int k) {
   constexpr layout::ScaleGrid kGrid = grid;
   return tensor.data + batch * tensor.batch_stride + kGrid.Offset(line, k, tensor.leading);
+}
+
+template <layout::ScaleGrid grid>
+HONE_INLINE float LoadScale(const GlobalTensor<const float>& tensor, int batch, int line, int k) {
+  if constexpr (grid.tiled == layout::BlockScales::kNone) {
+    return LoadConstant(ScaleAt<grid>(tensor, batch, line, k));
+  } else {
+    const U8 bits =
+        LoadConstant(ScaleAt<grid>(BitCast<GlobalTensor<const U8>>(tensor), batch, line, k));
+    if constexpr (grid.tiled == layout::BlockScales::kNv) return Widen(E4M3{bits});
+    // An f32 has the least power of two as a subnormal, and would take the NaN for infinity.
+    return BitCast<float>(U32{bits} << 23 | (bits == 0 || bits == 0xff ? 1U << 22 : 0));
+  }
 }
 
 // Where an operand's values lie along K, and what they stand for.
@@ -40,8 +53,7 @@ struct Dequantiser {
   HONE_INLINE Sum Apply(Sum value, int line, int k) const {
     if constexpr (kShifts) value -= LoadConstant(ScaleAt<grids.zero>(tensors.zero, batch, line, k));
     if constexpr (kScales) {
-      value *= LoadConstant(
-          ScaleAt<of_a ? grids.a : grids.b>(of_a ? tensors.a : tensors.b, batch, line, k));
+      value *= LoadScale<of_a ? grids.a : grids.b>(of_a ? tensors.a : tensors.b, batch, line, k);
     }
     return value;
   }

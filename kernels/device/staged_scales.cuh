@@ -90,6 +90,21 @@ class ScaleCopier {
   ScaleTileCopier<stage.zero, threads, I8> zero_;
 };
 
+// A Widener's `zero_of` for the strip from `first_line`.
+template <layout::ScaleStage stage>
+struct StagedZeros {
+  SharedAddress scales;
+  int first_line;
+  int k;
+  int lane;
+
+  HONE_DEVICE I8 operator()(int index) const {
+    constexpr layout::ScaleStage kStage = stage;
+    const int line = first_line + lane / 4 + 8 * index;
+    return LoadShared<I8>(scales + kStage.ZeroOffset() + kStage.zero.Offset(line, k) + line % 4);
+  }
+};
+
 // What a lane multiplies the partial sums of a strip by, for one block of K.
 template <layout::ScaleStage stage, int columns>
 class StripScales {

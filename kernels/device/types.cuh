@@ -38,8 +38,11 @@ struct TF32 {
   U32 bits;
 };
 
-// Two values, the first in the low half.
+// These hold two values, the first in the low half.
 struct S4 {
+  U8 bits;
+};
+struct E2M1 {
   U8 bits;
 };
 
@@ -49,7 +52,7 @@ template <typename A>
 inline constexpr bool kSame<A, A> = true;
 
 template <typename T>
-inline constexpr int kValuesIn = kSame<T, S4> ? 2 : 1;
+inline constexpr int kValuesIn = kSame<T, S4> || kSame<T, E2M1> ? 2 : 1;
 
 template <bool first, typename First, typename Second>
 struct EitherOf {

@@ -4,31 +4,27 @@
 #include "kernels/device/ptx/memory.cuh"
 #include "kernels/device/ptx/pairs.cuh"
 #include "kernels/layout/operand_tile.h"
-#include "kernels/layout/scales.h"
 
 namespace hone::device {
 
 // For a strip of 16 lines. The four lanes of a line each load the same 16 bytes and pick their own
 // from them, or if `interleaved` each load one word. An integer becomes a float by being put in the
 // fraction of a power of two, which is then subtracted.
-template <typename Narrow, typename Wide, layout::OperandTile tile, layout::ScaleStage stage,
+template <typename Narrow, typename Wide, layout::OperandTile tile, bool has_zeros,
           bool interleaved>
 class Widener {
  public:
-  // `first_k` shares no bit with the `k` of any load, and `k` here is any in their block of scales.
-  HONE_DEVICE Widener(SharedAddress weights, SharedAddress scales, int first_line, int first_k,
-                      int k, int lane)
+  // `first_k` shares no bit with the `k` of any load. `zero_of(i)` gives the zero point of the
+  // lane's line, or for 1 of the eighth after it.
+  template <typename ZeroOf>
+  HONE_DEVICE Widener(SharedAddress weights, int first_line, int first_k, int lane, ZeroOf zero_of)
       : weights_(weights),
         line_(Tile().Swizzled(first_line + lane / 4, first_k / kValuesIn<Narrow>)),
         quarter_(lane % 4) {
-    constexpr layout::ScaleStage kStage = stage;
     HONE_UNROLL
     for (int i = 0; i < 2; ++i) {
-      float less = kAnchor;
-      if constexpr (kStage.zero.grid.Exists()) {
-        const int line = first_line + lane / 4 + 8 * i;
-        less += LoadShared<I8>(scales + kStage.ZeroOffset() +
-                               kStage.zero.Offset(line, first_k + k) + line % 4);
+      if constexpr (has_zeros) {
+        const float less = static_cast<float>(kAnchor) + zero_of(i);
         addends_[i] = NarrowPair<Wide>(-less, -less);
       } else {
         addends_[i] = kNoZeroAddend;
@@ -95,7 +91,7 @@ class Widener {
     // 128 plus the low seven bits, less 128 or, with the sign bit, 256.
     const U32 value = MultiplyAddPairs<Wide>(MaskAndFlip(spread, 0x007f007f, 0x43004300), kOnes,
                                              MaskAndFlip(spread, 0x00800080, 0xc300c300));
-    if constexpr (stage.zero.grid.Exists()) return MultiplyAddPairs<Wide>(value, kOnes, addend);
+    if constexpr (has_zeros) return MultiplyAddPairs<Wide>(value, kOnes, addend);
     return value;
   }
 

@@ -1,7 +1,9 @@
 hone_library(config SOURCES config.cc LINKS hone_proto hone_support)
 
 # What families are written with.
-hone_library(family SOURCES epilogue_plan.cc knob_values.cc operand_plan.cc target.cc tile_order.cc
+hone_library(family SOURCES epilogue_plan.cc explanation.cc knob_values.cc operand_plan.cc
+                            strip_config.cc strip_plan.cc strip_rules.cc target.cc tensor_maps.cc
+                            tile_order.cc
              LINKS hone_config hone_launch hone_embedded_files)
 
 set(families
@@ -10,6 +12,7 @@ set(families
   simt
   sm80
   sm90
+  sm100
 )
 foreach(family IN LISTS families)
   add_subdirectory(${family})

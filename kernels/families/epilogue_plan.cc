@@ -165,12 +165,12 @@ void EpiloguePlan::AddArguments(v1::KernelStep& step) const {
   plan::AddI64(step, plan::Beta());
   plan::AddI32(step, RowsOfKernel(problem_, swapped_));
   plan::AddI32(step, ColumnsOfKernel(problem_, swapped_));
-  AddGroups(step);
+  AddGroups(step, problem_);
 }
 
-void EpiloguePlan::AddGroups(v1::KernelStep& step) const {
+void AddGroups(v1::KernelStep& step, const Problem& problem) {
   for (const char* name : {kGroupEnds, kRowsOfA, kRowsOfD}) {
-    const int operand = OperandIndex(problem_, name);
+    const int operand = OperandIndex(problem, name);
     plan::AddI64(step, operand == 0 ? 0 : plan::AddressOf(operand));
   }
   plan::AddI32(step, plan::Batch());
@@ -199,7 +199,7 @@ void EpiloguePlan::AddStep(const Reduction& reduction) const {
   plan::AddTensor(step, kOperandD + reduction.port.tensor);
   plan::AddI64(step, reduction.parts);
   plan::AddI32(step, reduction.length);
-  AddGroups(step);
+  AddGroups(step, problem_);
   plan::AddI32(step, tile_m_);
   plan::AddI32(step, problem_.is_grouped()
                          ? plan::DivideUp(reduction.parts, SlotsOfRows(problem_, tile_m_))

@@ -51,6 +51,9 @@ PartCounts PartsOfTiles(const Problem& problem, bool swapped, int tile_rows, int
 plan::Value RowsOfKernel(const Problem& problem, bool swapped);
 plan::Value ColumnsOfKernel(const Problem& problem, bool swapped);
 
+// Adds a device::Groups.
+void AddGroups(v1::KernelStep& step, const Problem& problem);
+
 class EpiloguePlan {
  public:
   // Takes scratch for the reductions' parts. If they are `atomic` instead, it adds steps that start
@@ -73,7 +76,6 @@ class EpiloguePlan {
     plan::Value address;
   };
 
-  void AddGroups(v1::KernelStep& step) const;
   void AddStep(const Reduction& reduction) const;
 
   v1::Plan& plan_;

@@ -56,6 +56,14 @@ std::string WordKnob(const Config& config, absl::string_view knob, absl::string_
   return value == nullptr ? std::string(inferred) : *value;
 }
 
+std::optional<int> NumberKnob(const Config& config, absl::string_view knob) {
+  const std::string* value = config.Find(knob);
+  if (value == nullptr) return std::nullopt;
+  return *value == "none" ? 0 : Numbers(*value).front();
+}
+
+std::string NumberOrNone(int number) { return number == 0 ? "none" : absl::StrCat(number); }
+
 std::vector<int> Steps(int first, int last, int step) {
   std::vector<int> numbers;
   for (int number = first; number <= last; number += step) numbers.push_back(number);

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
+#include <optional>
 #include "absl/strings/string_view.h"
 #include "kernels/families/config.h"
 
@@ -14,6 +16,19 @@ namespace hone {
 int IntKnob(const Config& config, absl::string_view knob, int inferred);
 std::vector<int> TupleKnob(const Config& config, absl::string_view knob, std::vector<int> inferred);
 std::string WordKnob(const Config& config, absl::string_view knob, absl::string_view inferred);
+
+// Nothing if the config leaves it out. "none" is zero, both ways.
+std::optional<int> NumberKnob(const Config& config, absl::string_view knob);
+std::string NumberOrNone(int number);
+
+// The position of a knob's value among `words`, as an enumerator.
+template <typename Enum>
+std::optional<Enum> EnumKnob(const Config& config, absl::string_view knob,
+                             const std::vector<std::string>& words) {
+  const std::string* value = config.Find(knob);
+  if (value == nullptr) return std::nullopt;
+  return static_cast<Enum>(std::ranges::find(words, *value) - words.begin());
+}
 
 // first, first + step, ... up to last.
 std::vector<int> Steps(int first, int last, int step = 1);

@@ -28,7 +28,8 @@ const char* RepackKernelName(int operand) {
 }
 
 std::string SourceOf(const layout::ScaleGrid& grid) {
-  return absl::Substitute("{$0, $1, $2}", grid.lines, grid.depth, grid.k_contiguous);
+  return absl::Substitute("{$0, $1, $2, layout::BlockScales{$3}}", grid.lines, grid.depth,
+                          grid.k_contiguous, static_cast<int>(grid.tiled));
 }
 
 std::string SourceOf(const layout::ScaleTile& tile) {
@@ -44,8 +45,7 @@ bool HasHalves(const Problem& problem) {
 
 View ViewOf(const Problem& problem, int operand) {
   const Matrix matrix = OperandsOf(problem)[operand].matrix;
-  const Value k =
-      operand == kOperandB && matrix.type == DType::kS4 ? plan::DivideUp(plan::K(), 2) : plan::K();
+  const Value k = ValuesInElement(matrix.type) == 2 ? plan::DivideUp(plan::K(), 2) : plan::K();
   const Value rows = operand == kOperandB ? k : plan::M();
   const Value columns = operand == kOperandA   ? k
                         : operand == kOperandB ? plan::N()
@@ -113,17 +113,21 @@ void AddScales(v1::KernelStep& step, const Problem& problem) {
 }
 
 std::string OperandsSource(const Problem& problem, DType sum_type) {
-  const layout::ScaleGrids grids = GridsOf(problem.a.type, problem.scaling);
   return absl::Substitute(R"(  using A = $0;
   using B = $1;
   using Sum = $2;
-  static constexpr layout::ScaleGrids kGrids = {.a = $3, .b = $4, .zero = $5};
-  static constexpr bool kGathers = $6;
-  static constexpr bool kInterleaved = $7;
+  static constexpr layout::ScaleGrids kGrids = $3;
+  static constexpr bool kGathers = $4;
+  static constexpr bool kInterleaved = $5;
 )",
                           SourceName(problem.a.type), SourceName(problem.b.type),
-                          SourceName(sum_type), SourceOf(grids.a), SourceOf(grids.b),
-                          SourceOf(grids.zero), problem.gathers, problem.interleaved);
+                          SourceName(sum_type), SourceOf(GridsOf(problem.a.type, problem.scaling)),
+                          problem.gathers, problem.interleaved);
+}
+
+std::string SourceOf(const layout::ScaleGrids& grids) {
+  return absl::Substitute("{.a = $0, .b = $1, .zero = $2}", SourceOf(grids.a), SourceOf(grids.b),
+                          SourceOf(grids.zero));
 }
 
 std::string SourceOf(const layout::ScaleStage& stage) {
@@ -140,12 +144,6 @@ absl::Status CheckStagedOperands(const Problem& problem) {
     return InvalidArgument("it scales ", kLeastScaleDepth, " of K at a time, and a group has ",
                            problem.scaling.group_depth);
   }
-  if (problem.scaling.has_zeros && (problem.d.columns % layout::kScaleWordBytes != 0 ||
-                                    problem.align_bytes < layout::kScaleWordBytes)) {
-    return InvalidArgument(
-        "it copies zero points four at a time, so they must be aligned, and D's columns a multiple "
-        "of 4");
-  }
   if (problem.gathers && NeedsRepacking(problem, problem.a)) {
     return InvalidArgument("it gathers rows that start at multiples of ", kCopyAlignmentBytes,
                            " bytes; A's alignment and leading dimension give ",
@@ -155,6 +153,19 @@ absl::Status CheckStagedOperands(const Problem& problem) {
       problem.d.columns * SizeBytes(problem.b.type) % kCopyAlignmentBytes != 0) {
     return InvalidArgument("it needs the second half of a row of B to start at a multiple of ",
                            kCopyAlignmentBytes, " bytes");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckScaleStage(const Problem& problem) {
+  if (IsBlockScaled(problem.a.type))
+    return InvalidArgument("its tensor cores have no block scales, which ", Name(problem.a.type),
+                           " needs");
+  if (problem.scaling.has_zeros && (problem.d.columns % layout::kScaleWordBytes != 0 ||
+                                    problem.align_bytes < layout::kScaleWordBytes)) {
+    return InvalidArgument(
+        "it copies zero points four at a time, so they must be aligned, and D's columns a multiple "
+        "of 4");
   }
   return absl::OkStatus();
 }

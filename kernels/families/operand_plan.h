@@ -44,10 +44,14 @@ void AddScales(v1::KernelStep& step, const Problem& problem);
 // and kInterleaved.
 std::string OperandsSource(const Problem& problem, DType sum_type);
 
+std::string SourceOf(const layout::ScaleGrids& grids);
 std::string SourceOf(const layout::ScaleStage& stage);
 
 // Why a tensor-core kernel that stages its operands cannot take the problem, if it cannot.
 absl::Status CheckStagedOperands(const Problem& problem);
+
+// The same, for one whose stages hold f32 scales and zero points.
+absl::Status CheckScaleStage(const Problem& problem);
 
 // For a tile of the product. `swapped` puts B on the left.
 layout::ScaleStage ScaleStageOf(const Problem& problem, bool swapped, int rows, int columns,

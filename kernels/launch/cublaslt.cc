@@ -24,7 +24,11 @@ cudaDataType CudaType(DType type) {
     case DType::kF64:
       return CUDA_R_64F;
     case DType::kE4M3:
+    case DType::kMXFP8:
       return CUDA_R_8F_E4M3;
+    case DType::kMXFP4:
+    case DType::kNVFP4:
+      return CUDA_R_4F_E2M1;
     case DType::kE5M2:
       return CUDA_R_8F_E5M2;
     case DType::kS8:
@@ -51,14 +55,15 @@ struct Description {
 absl::Status DescribeLayout(const CublasltCall& call, int operand, const Tensor& tensor,
                             cublasLtMatrixLayout_t layout) {
   const Matrix& matrix = call.matrices[operand];
+  const int values = ValuesInElement(matrix.type);  // The library counts values, not bytes.
   HONE_RETURN_IF_ERROR(HONE_CUBLASLT(cublasLtMatrixLayoutInit_internal, layout, sizeof *layout,
                                      CudaType(matrix.type), matrix.inner(), matrix.outer(),
-                                     tensor.leading));
+                                     tensor.leading * values));
   if (call.batch == 1) return absl::OkStatus();
   const auto batch = static_cast<int32_t>(call.batch);
   HONE_RETURN_IF_ERROR(HONE_CUBLASLT(cublasLtMatrixLayoutSetAttribute, layout,
                                      CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batch, sizeof batch));
-  const int64_t stride = tensor.batch_stride;
+  const int64_t stride = tensor.batch_stride * values;
   return HONE_CUBLASLT(cublasLtMatrixLayoutSetAttribute, layout,
                        CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, sizeof stride);
 }

@@ -22,6 +22,8 @@ constexpr int kDGelu = 64;
 constexpr int kAuxiliary = 128;
 
 // Values of cublasLtMatmulMatrixScale_t.
+constexpr int kVector16 = 1;
+constexpr int kVector32 = 2;
 constexpr int kOuterVector = 3;
 constexpr int kVector128 = 4;
 constexpr int kBlock128 = 5;
@@ -76,6 +78,8 @@ bool IsPreset(const Problem& problem, absl::string_view name) {
 absl::Status CheckProduct(const Problem& problem) {
   if (problem.is_grouped()) return InvalidArgument("it has no groups");
   if (problem.has_quantised_weights()) return InvalidArgument("it has no quantised weights");
+  if (IsBlockScaled(problem.a.type) && problem.batch > 1)
+    return InvalidArgument("it takes ", Name(problem.a.type), " with no batch");
   if (problem.scaling.mode == Scaling::kBlock &&
       (problem.batch > 1 || problem.m() % 4 != 0 || DivideUp(problem.k(), kScaleBlock) % 4 != 0)) {
     return InvalidArgument(
@@ -88,6 +92,9 @@ v1::CublasltStep ProductForm(const Problem& problem) {
   v1::CublasltStep step;
   if (problem.scaling.mode == Scaling::kBlock) {
     SetScales(problem, kVector128, kBlock128, step);
+  } else if (IsBlockScaled(problem.a.type)) {
+    const int mode = problem.a.type == DType::kNVFP4 ? kVector16 : kVector32;
+    SetScales(problem, mode, mode, step);
   } else {
     step.set_fast_accumulation(IsFp8(problem.a.type) && problem.numerics == Numerics::kFast);
   }

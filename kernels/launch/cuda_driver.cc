@@ -98,7 +98,8 @@ class PrimaryContextDriver final : public CudaDriver {
                      spec.rounds_to_tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : type, spec.rank,
                      reinterpret_cast<void*>(spec.address), spec.extents.data(),
                      spec.stride_bytes.data(), spec.box.data(), kEveryElement.data(),
-                     CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
+                     CU_TENSOR_MAP_INTERLEAVE_NONE,
+                     spec.wide_chunks ? CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B : swizzle, promotion,
                      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   }
 

@@ -39,6 +39,7 @@ struct TensorMapSpec {
   int swizzle_bytes = 0;
   int l2_promotion_bytes = 0;
   bool rounds_to_tf32 = false;
+  bool wide_chunks = false;
 };
 
 inline constexpr size_t kTensorMapBytes = 128;

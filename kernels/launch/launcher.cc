@@ -38,7 +38,8 @@ TensorMapSpec SpecOf(const v1::TensorMap& map, const Call& call) {
                      .address = static_cast<Address>(Evaluate(map.address(), call)),
                      .swizzle_bytes = map.swizzle_bytes(),
                      .l2_promotion_bytes = map.l2_promotion_bytes(),
-                     .rounds_to_tf32 = map.rounds_to_tf32()};
+                     .rounds_to_tf32 = map.rounds_to_tf32(),
+                     .wide_chunks = map.wide_chunks()};
   for (int i = 0; i < spec.rank; ++i) {
     spec.extents[i] = Evaluate(map.extents(i), call);
     spec.box[i] = map.box(i);

@@ -83,7 +83,7 @@ v1::Plan Start(const Problem& problem) {
     const int run = layout::InterleavedRunValues(ValueBits(problem.b.type));
     Require(plan, IsMultiple(K(), run), absl::StrCat("K is a multiple of ", run));
   }
-  if (problem.b.type == DType::kS4) Require(plan, IsMultiple(K(), 2), "K is even");
+  if (ValuesInElement(problem.b.type) == 2) Require(plan, IsMultiple(K(), 2), "K is even");
   if (problem.epilogue->pairing != epilogue::Pairing::kNone)
     Require(plan, IsMultiple(N(), 2), "N is even");
   return plan;

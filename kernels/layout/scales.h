@@ -2,6 +2,7 @@
 // A line is a row of A or a column of B.
 #pragma once
 
+#include "kernels/layout/tiled_scales.h"
 #include "support/arithmetic.h"
 
 namespace hone::layout {
@@ -11,12 +12,17 @@ struct ScaleGrid {
   int lines = 0;  // Of a block. Zero if there is no grid.
   int depth = 0;  // Zero for all of K.
   bool k_contiguous = false;
+  BlockScales tiled = BlockScales::kNone;  // Bytes, not f32. `leading` is then that of 128 lines.
 
   constexpr bool Exists() const { return lines > 0; }
 
   constexpr long long Offset(unsigned line, unsigned k, long long leading) const {
     const long long across = line / Max(lines, 1);
     const long long along = depth == 0 ? 0 : k / Max(depth, 1);
+    if (tiled != BlockScales::kNone) {
+      constexpr unsigned kLines = TiledScales::kTileLines;
+      return line / kLines * leading + TiledScales().Offset(line % kLines, along);
+    }
     return k_contiguous ? across * leading + along : along * leading + across;
   }
 };

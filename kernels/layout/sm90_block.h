@@ -8,8 +8,6 @@
 
 namespace hone::layout {
 
-inline constexpr int kMbarrierBytes = 8;
-
 // How the consumer warpgroups share the tensor cores.
 enum class Schedule : unsigned char {
   kCooperative,  // Each takes some rows of every tile.

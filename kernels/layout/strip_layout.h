@@ -7,6 +7,8 @@
 
 namespace hone::layout {
 
+inline constexpr int kMbarrierBytes = 8;
+
 // A warp's ring of buffers, each with a staging tile for every tensor that uses the ring.
 struct StagingRing {
   int buffers = 0;
@@ -41,6 +43,7 @@ struct StripLayout {
   int column_reductions = 0;
   int scalar_reductions = 0;
   bool atomic = false;
+  bool scatters = false;  // Staged rows go where their indices say, which only Blackwell can do.
 
   constexpr StagingTile TileOf(epilogue::Port port) const {
     return {chunk_columns, SizeBytes(port.type), port.column_major != swapped};

@@ -1,6 +1,7 @@
 // The descriptors of Blackwell's matrix instruction: where its operands lie, and what it does.
 #pragma once
 
+#include "kernels/layout/tiled_scales.h"
 #include "kernels/layout/wgmma_descriptor.h"
 
 namespace hone::layout {
@@ -22,13 +23,16 @@ constexpr unsigned long long Tcgen05MatrixDescriptor(const OperandTile& tile, un
          | mode << 61;
 }
 
+// That of a tile of scales, which tcgen05.cp takes as 32 rows of 16 bytes.
+constexpr unsigned long long Tcgen05ScalesDescriptor(unsigned address) {
+  return DescriptorField(address) | 1ULL * DescriptorField(kAtomRows * kChunkBytes) << 32 |
+         1ULL << 46;
+}
+
 enum class MmaType : unsigned char { kF16, kBF16, kTF32, kS8, kE4M3, kE5M2, kE2M1 };
 
-enum class BlockScales : unsigned char {
-  kNone,
-  kMx,  // A power of two for each 32 of K.
-  kNv,  // An unsigned e4m3 for each 16.
-};
+// As the instruction names them: f16, tf32, i8, f8f6f4, mxf8f6f4, mxf4 and mxf4nvf4.
+enum class MmaKind : unsigned char { kF16, kTF32, kI8, kF8, kMxF8, kMxF4, kNvF4 };
 
 // One dense instruction, whose sums are f32, or s32 after s8. An e2m1 goes only with another, and
 // with scales.
@@ -40,6 +44,15 @@ struct Tcgen05Mma {
   bool left_mn_major = false;
   bool right_mn_major = false;
   BlockScales scales = BlockScales::kNone;
+
+  constexpr MmaKind Kind() const {
+    if (scales == BlockScales::kNv) return MmaKind::kNvF4;
+    if (scales == BlockScales::kMx) return left == MmaType::kE2M1 ? MmaKind::kMxF4 : MmaKind::kMxF8;
+    if (left == MmaType::kE4M3 || left == MmaType::kE5M2) return MmaKind::kF8;
+    return left == MmaType::kS8     ? MmaKind::kI8
+           : left == MmaType::kTF32 ? MmaKind::kTF32
+                                    : MmaKind::kF16;
+  }
 
   // Each kind of instruction numbers its own types.
   static constexpr unsigned CodeOf(MmaType type) {

@@ -5,6 +5,12 @@
 
 namespace hone::layout {
 
+inline constexpr int kTensorLanes = 128;
+inline constexpr int kTensorColumns = 512;
+
+// A tile of scales takes this many, with the same 32 lanes in each quarter.
+inline constexpr int kScaleTileColumns = 4;
+
 // A cell has 32 bits.
 struct TensorCell {
   int lane = 0;

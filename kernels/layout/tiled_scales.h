@@ -5,6 +5,15 @@
 
 namespace hone::layout {
 
+enum class BlockScales : unsigned char {
+  kNone,
+  kMx,  // A power of two for each 32 of K.
+  kNv,  // An unsigned e4m3 for each 16.
+};
+
+// The values of K that share a scale.
+constexpr int DepthOf(BlockScales scales) { return scales == BlockScales::kNv ? 16 : 32; }
+
 // Tiles of 128 lines by 4 scales follow each other along K, and then down the lines. A line is a
 // row of A or a column of B.
 struct TiledScales {

@@ -16,12 +16,15 @@ absl::string_view Name(DType type);
 // The type's name in kernel source; see kernels/device/types.cuh.
 absl::string_view SourceName(DType type);
 
-// For D and an epilogue's tensors, which cannot be tf32 or s4.
+// For D and an epilogue's tensors, which cannot be tf32, s4 or block-scaled.
 absl::StatusOr<DType> ParseOutputType(absl::string_view text);
 
 // bf16, f16, f32 or f64.
 bool IsWideFloat(DType type);
 bool IsFp8(DType type);
+
+// Whether A and B of these types are 16-bit floats and quantised weights.
+bool IsWeightOf(DType a, DType b);
 
 // The type that products are summed in, when A has `type`.
 DType AccumulatorType(DType type);

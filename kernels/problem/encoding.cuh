@@ -35,7 +35,8 @@ struct SmallFloat {
 constexpr SmallFloat FormatOf(DType type) {
   if (type == DType::kBF16) return {7, 127, 0x8000, 0x7f7f, true};
   if (type == DType::kF16) return {10, 15, 0x8000, 0x7bff, true};
-  if (type == DType::kE4M3) return {3, 7, 0x80, 0x7e, false};
+  if (type == DType::kE4M3 || type == DType::kMXFP8) return {3, 7, 0x80, 0x7e, false};
+  if (IsFp4(type)) return {1, 1, 0x8, 0x7, false};
   return {2, 15, 0x80, 0x7b, true};
 }
 
@@ -82,7 +83,7 @@ void Write(From from, void* address) {
 
 }  // namespace encoding
 
-// To this and StoreElement(), an element of s4 is the s8 that has its bits.
+// To this and StoreElement(), an element of two values is the s8 that has its bits.
 HONE_SHARED_BODY double LoadElement(DType type, const void* address) {
   using encoding::Read;
   switch (type) {
@@ -95,7 +96,12 @@ HONE_SHARED_BODY double LoadElement(DType type, const void* address) {
       return Read<int>(address);
     case DType::kS8:
     case DType::kS4:
+    case DType::kMXFP4:
+    case DType::kNVFP4:
       return Read<signed char>(address);
+    case DType::kE8M0:
+      return Read<unsigned char>(address) == 0xff ? kNotANumber
+                                                  : ldexp(1.0, Read<unsigned char>(address) - 127);
     default:
       return Decode(encoding::FormatOf(type), SizeBytes(type) == 2 ? Read<unsigned short>(address)
                                                                    : Read<unsigned char>(address));
@@ -116,7 +122,13 @@ HONE_SHARED_BODY void StoreElement(DType type, double value, void* address) {
       return Write<int>(encoding::Saturate(value, 2147483647), address);
     case DType::kS8:
     case DType::kS4:
+    case DType::kMXFP4:
+    case DType::kNVFP4:
       return Write<signed char>(encoding::Saturate(value, 127), address);
+    case DType::kE8M0:  // It takes the exponent alone.
+      return Write<unsigned char>(
+          isnan(value) ? 0xff : 127 + ilogb(fmin(fmax(fabs(value), 0x1p-127), 0x1p127)), address);
+    case DType::kMXFP8:
     case DType::kE4M3:
     case DType::kE5M2:
       return Write<unsigned char>(Encode(encoding::FormatOf(type), value, true), address);

@@ -15,7 +15,23 @@ Matrix Packed(Matrix matrix) {
   return matrix;
 }
 
+OperandSpec TiledScalesOf(const Problem& problem, const char* name, int64_t lines, int64_t batch) {
+  using layout::TiledScales;
+  const TiledScales band = {TiledScales::kTileLines,
+                            DivideUp(problem.k(), GridsOf(problem.a.type, {}).a.depth)};
+  const DType type = problem.a.type == DType::kNVFP4 ? DType::kE4M3 : DType::kE8M0;
+  return {.name = name,
+          .matrix = Packed({type, DivideUp(lines, TiledScales::kTileLines), band.Bytes()}),
+          .batch = batch,
+          .is_tiled = true};
+}
+
 void AddScales(const Problem& problem, std::vector<OperandSpec>& operands) {
+  if (IsBlockScaled(problem.a.type)) {
+    operands.push_back(TiledScalesOf(problem, kScaleOfA, problem.a.rows, problem.batch));
+    operands.push_back(TiledScalesOf(problem, kScaleOfB, problem.n(), problem.matrices()));
+    return;
+  }
   const layout::ScaleGrids grids = GridsOf(problem.a.type, problem.scaling);
   const auto blocks_of_k = [&problem](const layout::ScaleGrid& grid) {
     return grid.depth == 0 ? 1 : DivideUp(problem.k(), grid.depth);
@@ -116,7 +132,7 @@ double RooflineUs(const Problem& problem) {
   constexpr double kPlainFlopsPerUs = 5e7;
   const bool is_plain_fma = problem.a.type == DType::kF32 || problem.a.type == DType::kF64;
   const double flops_per_us =
-      is_plain_fma ? kPlainFlopsPerUs : kTensorFlopsPerUs * 2 / SizeBytes(problem.a.type);
+      is_plain_fma ? kPlainFlopsPerUs : kTensorFlopsPerUs * 16 / ValueBits(problem.a.type);
   return kLaunchUs + std::max(Flops(problem) / flops_per_us, TrafficBytes(problem) / kBytesPerUs);
 }
 

@@ -124,16 +124,21 @@ absl::Status SetInterleaving(const v1::Problem& message, Problem& problem) {
 }
 
 // From values to bytes.
-absl::Status PackPairs(Matrix& b) {
-  if (b.type != DType::kS4) return absl::OkStatus();
-  if (!b.column_major)
-    return InvalidArgument("layout: s4 is packed along K, so B is column-major; use rcr");
-  for (const auto& [field, size] : {std::pair("k", b.rows), {"ldb", b.rows == 0 ? 0 : b.leading}}) {
-    if (size % 2 != 0)
-      return InvalidArgument(field, ": ", size, " is odd, and two values of s4 share a byte");
+absl::Status PackPairs(bool is_a, Matrix& matrix) {
+  if (ValuesInElement(matrix.type) == 1) return absl::OkStatus();
+  if (matrix.column_major == is_a) {
+    return InvalidArgument("layout: ", Name(matrix.type), " is packed along K, so ",
+                           is_a ? "A is row-major" : "B is column-major", "; use rcr");
   }
-  b.rows /= 2;
-  b.leading = DivideUp(b.leading, 2);
+  int64_t& depth = is_a ? matrix.columns : matrix.rows;
+  for (const auto& [field, size] :
+       {std::pair("k", depth), {is_a ? "lda" : "ldb", depth == 0 ? 0 : matrix.leading}}) {
+    if (size % 2 == 0) continue;
+    return InvalidArgument(field, ": ", size, " is odd, and two values of ", Name(matrix.type),
+                           " share a byte");
+  }
+  depth /= 2;
+  matrix.leading = DivideUp(matrix.leading, 2);
   return absl::OkStatus();
 }
 
@@ -152,7 +157,9 @@ absl::StatusOr<SharedGraph> GraphOf(const std::string& text, const epilogue::Con
 }
 
 absl::Status CheckNames(const Problem& problem) {
-  if (problem.scaling.mode == Scaling::kNone && !problem.is_grouped()) return absl::OkStatus();
+  if (problem.scaling.mode == Scaling::kNone && !IsBlockScaled(problem.a.type) &&
+      !problem.is_grouped())
+    return absl::OkStatus();
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     for (const char* name : {kScaleOfA, kScaleOfB, kZeroOfB, kGroupEnds, kRowsOfA, kRowsOfD}) {
       if (tensor.name != name) continue;
@@ -309,7 +316,8 @@ absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
   HONE_RETURN_IF_ERROR(SetEpilogue(message, problem));
   HONE_RETURN_IF_ERROR(SetLeading("lda", "A", message.lda(), problem.batch, problem.a));
   HONE_RETURN_IF_ERROR(SetLeading("ldb", "B", message.ldb(), problem.matrices(), problem.b));
-  HONE_RETURN_IF_ERROR(PackPairs(problem.b));
+  HONE_RETURN_IF_ERROR(PackPairs(true, problem.a));
+  HONE_RETURN_IF_ERROR(PackPairs(false, problem.b));
   HONE_RETURN_IF_ERROR(SetLeading("ldd", "D", message.ldd(), problem.batch, problem.d));
   HONE_RETURN_IF_ERROR(SetAlignment(message.align(), problem));
   HONE_RETURN_IF_ERROR(CheckEpilogueSizes(problem));
@@ -329,7 +337,7 @@ v1::Problem ToProto(const Problem& problem) {
   message.set_b_dtype(std::string(Name(problem.b.type)));
   message.set_out_dtype(std::string(Name(problem.d.type)));
   message.set_layout(LayoutLetters(problem));
-  message.set_lda(static_cast<int32_t>(problem.a.leading));
+  message.set_lda(static_cast<int32_t>(problem.a.leading * ValuesInElement(problem.a.type)));
   message.set_ldb(static_cast<int32_t>(problem.b.leading * ValuesInElement(problem.b.type)));
   message.set_ldd(static_cast<int32_t>(problem.d.leading));
   message.set_align(problem.align_bytes);
@@ -401,10 +409,11 @@ std::string ToString(const Problem& problem) {
   if (problem.skewed) text += " --spread skewed";
   add("gather", problem.gathers ? problem.a.rows : 0, 0);
   if (problem.scatters) text += " --scatter on";
-  add("lda", problem.a.leading, PackedLeading(problem.a));
-  const int values = ValuesInElement(problem.b.type);
-  add("ldb", problem.b.leading * values, PackedLeading(problem.b) * values);
-  add("ldd", problem.d.leading, PackedLeading(problem.d));
+  for (const auto& [flag, matrix] :
+       {std::pair("lda", problem.a), {"ldb", problem.b}, {"ldd", problem.d}}) {
+    const int values = ValuesInElement(matrix.type);
+    add(flag, matrix.leading * values, PackedLeading(matrix) * values);
+  }
   add("align", problem.align_bytes, kMostAlignBytes);
   if (!problem.epilogue->text.empty())
     absl::StrAppend(&text, " --epilogue '", problem.epilogue->text, "'");

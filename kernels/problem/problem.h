@@ -57,8 +57,8 @@ class SharedGraph {
 
 // A valid problem with every default filled in. Made by ProblemFromProto.
 struct Problem {
-  Matrix a;              // M x K, unless its rows are gathered.
-  Matrix b;              // K x N, in elements: K/2 x N for s4.
+  Matrix a;              // M x K, unless its rows are gathered. Both count elements, so a 4-bit
+  Matrix b;              // type halves their K.
   Matrix d;              // M x N, or M x N/2 if the epilogue pairs columns.
   SharedGraph epilogue;  // With the scales of tensors and rows, and the rows' indices.
   Scaling scaling;
@@ -77,12 +77,12 @@ struct Problem {
 
   int64_t m() const { return d.rows; }
   int64_t n() const { return b.columns; }
-  int64_t k() const { return a.columns; }
+  int64_t k() const { return a.columns * ValuesInElement(a.type); }
   bool is_range() const { return min_m > 0; }
   bool is_grouped() const { return groups > 0; }
   // The matrices of B.
   int64_t matrices() const { return is_grouped() ? groups : batch; }
-  bool has_quantised_weights() const { return ValueBits(b.type) < ValueBits(a.type); }
+  bool has_quantised_weights() const { return IsWeightOf(a.type, b.type); }
   bool sums_integers() const { return a.type == DType::kS8; }
   // Whether D is a product of floats itself, in 16 bits or more, with its rows in order.
   bool is_plain() const {
@@ -98,6 +98,7 @@ struct OperandSpec {
   int64_t batch = 1;  // 1 if the batches share it.
   int align_bytes = 0;
   bool is_output = false;
+  bool is_tiled = false;  // Block scales: each row of the matrix holds those of 128 lines.
 };
 
 // The operands that scales and groups bring; docs/types.md has their shapes.

@@ -15,14 +15,11 @@ namespace {
 // In the order of the enumeration.
 constexpr std::array<absl::string_view, 4> kWords = {"none", "tensor", "row", "block"};
 
-bool IsWeightOf(DType a, DType b) {
-  return SizeBytes(a) == 2 && (b == DType::kE4M3 || b == DType::kS8 || b == DType::kS4);
-}
-
 absl::Status CheckPair(DType a, DType b) {
-  if (a == DType::kS32 || a == DType::kS4) {
-    return InvalidArgument("a_dtype: no kernel has an A of ", Name(a),
-                           "; use bf16, f16, f32, f64, tf32, e4m3, e5m2 or s8");
+  if (a == DType::kS32 || a == DType::kS4 || a == DType::kE8M0) {
+    return InvalidArgument(
+        "a_dtype: no kernel has an A of ", Name(a),
+        "; use bf16, f16, f32, f64, tf32, e4m3, e5m2, s8, mxfp8, mxfp4 or nvfp4");
   }
   if (a == b || (IsFp8(a) && IsFp8(b)) || IsWeightOf(a, b)) return absl::OkStatus();
   return InvalidArgument(
@@ -53,6 +50,11 @@ std::string ToString(const Scaling& scaling) {
 
 absl::Status CheckOperandTypes(DType a, DType b, const Scaling& scaling) {
   HONE_RETURN_IF_ERROR(CheckPair(a, b));
+  if (scaling.mode != Scaling::kNone && IsBlockScaled(a)) {
+    return InvalidArgument(
+        "scaling: ", Name(a),
+        " has scales of its own; put any further one in an epilogue, such as 'D = alpha * acc'");
+  }
   if (scaling.mode != Scaling::kNone && SizeBytes(b) > 1) {
     return InvalidArgument("scaling: only 8- and 4-bit operands have scales, and B is ", Name(b),
                            "; scale the product in an epilogue");
@@ -75,6 +77,10 @@ absl::Status CheckOperandTypes(DType a, DType b, const Scaling& scaling) {
 
 layout::ScaleGrids GridsOf(DType a, const Scaling& scaling) {
   layout::ScaleGrids grids;
+  if (IsBlockScaled(a)) {
+    const auto format = a == DType::kNVFP4 ? layout::BlockScales::kNv : layout::BlockScales::kMx;
+    grids.a = grids.b = {.lines = 1, .depth = layout::DepthOf(format), .tiled = format};
+  }
   if (scaling.mode == Scaling::kBlock) {
     if (IsFp8(a)) grids.a = {.lines = 1, .depth = kScaleBlock};
     grids.b = {.lines = kScaleBlock, .depth = kScaleBlock, .k_contiguous = true};

@@ -41,7 +41,7 @@ inline void MultiplyTile(const Product& product, Place corner) {
   const int row = threadIdx.x / (kTile / kPatch) * kPatch;
   const int column = threadIdx.x % (kTile / kPatch) * kPatch;
   Sums<Real> sums = {};
-  for (Index k = 0; k < product.a.columns; k += kChunk) {
+  for (Index k = 0; k < product.depth(); k += kChunk) {
     for (int i = threadIdx.x; i < kTile * kChunk; i += kThreads) {
       LoadPanelElement<true>(product, {corner.batch, corner.row, k}, i, a);
       LoadPanelElement<false>(product, {corner.batch, corner.column, k}, i, b);

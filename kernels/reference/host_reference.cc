@@ -40,7 +40,7 @@ void MultiplyTile(const Product& product, Place corner) {
   Panel<Real> a;
   Panel<Real> b;
   std::array<RowSums<Real>, kTile> sums{};
-  for (Index k = 0; k < product.a.columns; k += kChunk) {
+  for (Index k = 0; k < product.depth(); k += kChunk) {
     for (int i = 0; i < kTile * kChunk; ++i) {
       LoadPanelElement<true>(product, {corner.batch, corner.row, k}, i, a);
     }

@@ -17,10 +17,15 @@ struct Blocks {
   View view;  // With no address if there are none.
   Index lines;
   Index depth;
+  bool tiled;  // A row of `view` is then 128 lines, in tiles of four blocks.
 
   double Load(Place place, double otherwise) const {
-    return view.address == 0 ? otherwise
-                             : view.Load({place.batch, place.row / lines, place.column / depth});
+    if (view.address == 0) return otherwise;
+    const Index line = place.row / lines;
+    const Index block = place.column / depth;
+    if (!tiled) return view.Load({place.batch, line, block});
+    return view.Load({place.batch, line / 128,
+                      block / 4 * 512 + line % 32 * 16 + line / 32 % 4 * 4 + block % 4});
   }
 };
 
@@ -44,6 +49,7 @@ struct Product {
   Group group = {};
 
   Index rows() const { return group.a_rows == 0 ? a.rows : group.rows; }
+  Index depth() const { return a.columns * ValuesInElement(a.type); }
   Index tile_rows() const { return (rows() + kTile - 1) / kTile; }
   Index tile_columns() const { return (b.columns + kTile - 1) / kTile; }
   Index tiles() const { return a.batches * tile_rows() * tile_columns(); }
@@ -54,22 +60,26 @@ struct Product {
   }
 };
 
+// `place.column` counts values, where `lines` counts elements.
+inline double ValueAt(const View& lines, Place place) {
+  if (ValuesInElement(lines.type) == 1) return lines.Load(place);
+  const double pair = lines.Load({place.batch, place.row, place.column / 2});
+  const int half = static_cast<int>(pair + 256) / (place.column % 2 == 0 ? 1 : 16) % 16;
+  if (IsFp4(lines.type)) return encoding::Decode(encoding::FormatOf(lines.type), half);
+  return half < 8 ? half : half - 16;
+}
+
 // Of A, or of B's transpose, with its scale and zero point.
 HONE_SHARED_BODY double ScaledValue(const Product& product, bool of_a, Place place) {
   if (of_a) {
     place.row = RowThrough(product.group.a_rows, place.row);
-    return product.a.Load(place) * product.a_scales.Load(place, 1);
+    return ValueAt(product.a, place) * product.a_scales.Load(place, 1);
   }
   place.batch += product.group.number;
-  const int values = ValuesInElement(product.b.type);
   const Index run = product.b_run;
   const Index in_run = run == 0 ? 0 : place.column % run;
   const Index stored = place.column - in_run + in_run % 8 * (run / 8) + in_run / 8;
-  double value = product.b.Load({place.batch, stored / values, place.row});
-  if (values == 2) {
-    const int half = static_cast<int>(value + 256) / (stored % 2 == 0 ? 1 : 16) % 16;
-    value = half < 8 ? half : half - 16;
-  }
+  const double value = ValueAt(product.b.Transposed(), {place.batch, place.row, stored});
   return (value - product.b_zeros.Load(place, 0)) * product.b_scales.Load(place, 1);
 }
 
@@ -86,7 +96,7 @@ inline void LoadPanelElement(const Product& product, Place corner, int i, Panel<
   const int row = view.column_major ? i % kTile : i / kChunk;
   const int k = view.column_major ? i / kTile : i % kChunk;
   const Place place{corner.batch, corner.row + row, corner.column + k};
-  if (place.row >= (of_a ? product.rows() : view.rows) || place.column >= product.a.columns) {
+  if (place.row >= (of_a ? product.rows() : view.rows) || place.column >= product.depth()) {
     panel.at[k][row] = 0;
   } else if (SizeBytes(view.type) == 1 || product.group.a_rows != 0) {
     panel.at[k][row] = static_cast<Real>(ScaledValue(product, of_a, place));

@@ -11,8 +11,9 @@ enum class Data : int { kIntegers, kRandom };
 enum class Role : int {
   kLeft,
   kRight,
-  kOfEpilogue,  // Scales and zero points too.
-  kIndices,     // Made by the host.
+  kOfEpilogue,   // Scales and zero points too.
+  kIndices,      // Made by the host.
+  kBlockScales,  // They have no sign.
 };
 
 // SplitMix64's output function.
@@ -46,7 +47,7 @@ inline constexpr Index kUnpaired = 64;
 inline constexpr Index kRun = 127;
 
 inline double IntegerValue(int seed, Role role, const View& view, Place place) {
-  if (role == Role::kOfEpilogue) {
+  if (role != Role::kLeft && role != Role::kRight) {
     const Bits bits = RandomBits(seed, view.Offset(place));
     return static_cast<double>(1 + bits / 2 % 4) * (bits % 2 == 0 ? 1 : -1);
   }
@@ -59,18 +60,21 @@ inline double IntegerValue(int seed, Role role, const View& view, Place place) {
 
 // An element of an input. Random integers of A and B fill their type.
 inline Bits TestBits(Data data, int seed, Role role, const View& view, Index offset) {
-  if (view.type != Type::kS4) {
+  if (ValuesInElement(view.type) == 1) {
     const double size = view.type == Type::kS8 && role != Role::kOfEpilogue ? 48 : 1;
-    return Encode(view.type, data == Data::kRandom
-                                 ? size * RandomValue(seed, offset)
-                                 : IntegerValue(seed, role, view, view.PlaceOf(offset)));
+    const double value = data == Data::kRandom
+                             ? size * RandomValue(seed, offset)
+                             : IntegerValue(seed, role, view, view.PlaceOf(offset));
+    return Encode(view.type, role == Role::kBlockScales ? fabs(value) : value);
   }
   if (data == Data::kRandom) return RandomBits(seed, offset) & 0xff;
   View values = view;
-  values.rows *= 2;
+  (view.column_major ? values.rows : values.columns) *= 2;
   values.leading *= 2;
   const auto half = [&](Index at) {
-    return IntegerValue(seed, role, values, values.PlaceOf(at)) < 0 ? 0xfU : 1U;
+    const bool negative = IntegerValue(seed, role, values, values.PlaceOf(at)) < 0;
+    if (IsFp4(view.type)) return negative ? 0xaU : 2U;
+    return negative ? 0xfU : 1U;
   };
   return half(2 * offset) | half(2 * offset + 1) << 4;
 }

@@ -31,7 +31,8 @@ uint8_t OutputPoison(Data data) { return data == Data::kRandom ? 0xff : 0x3d; }
 double Beta(Data data) { return data == Data::kIntegers ? 0 : -1.25; }
 double Alpha(Data data) { return data == Data::kIntegers ? 2 : 0.75; }
 
-Role RoleOf(size_t slot) {
+Role RoleOf(size_t slot, const OperandSpec& spec) {
+  if (spec.is_tiled) return Role::kBlockScales;
   return slot == kOperandA ? Role::kLeft : slot == kOperandB ? Role::kRight : Role::kOfEpilogue;
 }
 
@@ -76,7 +77,7 @@ absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Create(Station& station,
 Workbench::Workbench(Station& station, const Problem& problem)
     : station_(station), problem_(problem), call_(CallOf(problem)), scratch_(station.driver()) {
   for (const OperandSpec& spec : OperandsOf(problem))
-    slots_.push_back({Operand(spec), spec.is_output});
+    slots_.push_back({Operand(spec), spec.is_output, RoleOf(slots_.size(), spec)});
 }
 
 absl::Status Workbench::Allocate(int64_t most_bytes) {
@@ -112,7 +113,7 @@ absl::Status Workbench::Allocate(int64_t most_bytes) {
     // The outputs' too, so that no sample pays for a page's first use.
     Sweep spares = slot.operand.Spares();
     spares.data = Data::kRandom;
-    spares.role = RoleOf(&slot - slots_.data());
+    spares.role = slot.role;
     spares.seed = seed++;
     HONE_RETURN_IF_ERROR(station_.reference().Run(spares).status());
   }
@@ -160,8 +161,9 @@ absl::Status Workbench::ComputeBoundsOn(Data data, Address acc) {
 reference::Blocks Workbench::BlocksOf(absl::string_view name, const layout::ScaleGrid& grid) const {
   if (!grid.Exists()) return {};
   const reference::View view = BoundsOf(OperandIndex(problem_, name), Data::kRandom).low;
-  return {name == kScaleOfA ? view : view.Transposed(), grid.lines,
-          grid.depth == 0 ? problem_.k() : grid.depth};
+  const bool tiled = grid.tiled != layout::BlockScales::kNone;
+  return {name == kScaleOfA || tiled ? view : view.Transposed(), grid.lines,
+          grid.depth == 0 ? problem_.k() : grid.depth, tiled};
 }
 
 Address Workbench::IndicesOf(size_t slot, Data data) const {
@@ -182,7 +184,7 @@ Sweep Workbench::SweepOf(size_t slot, Sweep::Action action, Data data) const {
   Sweep sweep = slots_[slot].operand.Guarded(action);
   sweep.poison = slots_[slot].is_output ? OutputPoison(data) * 0x101U : kInputPoison;
   sweep.data = data;
-  sweep.role = RoleOf(slot);
+  sweep.role = slots_[slot].role;
   sweep.seed = static_cast<int>(slot);
   sweep.bounds = BoundsOf(slot, data);
   if (const Address indices = IndicesOf(slot, data)) {

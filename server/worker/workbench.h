@@ -55,6 +55,7 @@ class Workbench {
   struct Slot {
     Operand operand;
     bool is_output;
+    reference::Role role;
     DeviceMemory bounds;  // Of an output: a low and a high end for each kind of data.
   };
 

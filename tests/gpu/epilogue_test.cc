@@ -11,11 +11,13 @@ constexpr int kShards = 4;
 
 class RandomEpilogues : public OnGpu {
  protected:
+  using OnGpu::OnGpu;
+
   void ExpectFamilyIsRight(absl::string_view name, unsigned count) {
     if (Flags().wide) count *= 10;
     for (unsigned i = shard(); i < count; i += kShards) {
       const unsigned seed = 1000 * Flags().seed + i;
-      ExpectRight(PickCase(**FindFamily(name), SmallHopper(), RandomEpilogue(seed), seed));
+      ExpectRight(PickCase(**FindFamily(name), target(), RandomEpilogue(seed), seed));
     }
   }
 };
@@ -25,6 +27,10 @@ TEST_P(RandomEpilogues, Sm80) { ExpectFamilyIsRight("sm80", 8); }
 TEST_P(RandomEpilogues, Simt) { ExpectFamilyIsRight("simt", 12); }
 
 HONE_RUN_ON_GPUS(RandomEpilogues, kShards);
+
+using BlackwellRandomEpilogues = OnBlackwell<RandomEpilogues>;
+TEST_P(BlackwellRandomEpilogues, Sm100) { ExpectFamilyIsRight("sm100", 8); }
+HONE_RUN_ON_GPUS(BlackwellRandomEpilogues, kShards);
 
 using Epilogues = OnGpu;
 
@@ -95,6 +101,26 @@ TEST_P(Epilogues, EveryPointerMovedByOneElement) {
 }
 
 HONE_RUN_ON_GPUS(Epilogues, 1);
+
+using BlackwellEpilogues = OnBlackwell<>;
+
+TEST_P(BlackwellEpilogues, Sm100KeepsThePromises) {
+  ExpectEpiloguePromises(rig(), "sm100:tile=64x64x64,swap_ab=0");
+}
+
+TEST_P(BlackwellEpilogues, EachKindInAPair) {
+  for (const char* kind : kKinds) {
+    ExpectRight({TestProblem("300x96x136", absl::StrCat("overlap: 'on' epilogue: '", kind, "'")),
+                 ParseConfig("sm100:tile=128x64x64,cluster=2x1,stages=2").value()});
+  }
+  ExpectRight(
+      {TestProblem(
+           "72x300x64",
+           "numerics: 'fast' batch: 2 epilogue: 'D = acc; r[m] = min(acc); all[] = sum(acc > 0)'"),
+       ParseConfig("sm100:tile=128x32x64,swap_ab=1,cluster=2x1,reduce=atomic").value()});
+}
+
+HONE_RUN_ON_GPUS(BlackwellEpilogues, 1);
 
 }  // namespace
 }  // namespace hone::test

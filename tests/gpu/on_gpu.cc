@@ -5,29 +5,37 @@
 
 namespace hone::test {
 
+namespace {
+
+Target WithOneSm(absl::string_view arch) {
+  Target target = TypicalTarget(arch).value();
+  target.cores = 1;
+  return target;
+}
+
+}  // namespace
+
 SweepFlags& Flags() {
   static SweepFlags flags;
   return flags;
 }
 
-Target SmallHopper() {
-  Target target = TypicalTarget("sm_90a").value();
-  target.cores = 1;
-  return target;
-}
+Target SmallHopper() { return WithOneSm("sm_90a"); }
+Target SmallBlackwell() { return WithOneSm("sm_100a"); }
 
-Rig ModelRig(uint64_t seed, const std::string& overlay) {
-  return Rig::OnHost(
-      gpu_model::MakeDriver(seed), SmallHopper(),
-      [overlay](const std::string& source) { return gpu_model::Compile(source, overlay); });
+Rig ModelRig(uint64_t seed, const std::string& overlay, const Target& target) {
+  return Rig::OnHost(gpu_model::MakeDriver(seed), target, [overlay](const std::string& source) {
+    return gpu_model::Compile(source, overlay);
+  });
 }
 
 void OnGpu::SetUp() {
   if (!std::get<0>(GetParam())) return;
   const absl::StatusOr<Gpu> gpu = FindGpu("0");
   if (!gpu.ok()) GTEST_SKIP() << "There is no GPU: " << gpu.status().message();
-  if (gpu->arch != SmallHopper().arch) GTEST_SKIP() << "The GPU is no Hopper: " << gpu->arch;
-  real_ = Rig::On(OpenGpuStation("0").value(), SmallHopper());
+  if (gpu->arch != target().arch)
+    GTEST_SKIP() << "The GPU is " << gpu->arch << ", not " << target().arch;
+  real_ = Rig::On(OpenGpuStation("0").value(), target());
 }
 
 void OnGpu::ExpectRight(const Case& each) {

@@ -1,4 +1,4 @@
-// Tests of GPU kernels. Each runs as GpuModel/..., and where there is a Hopper also as Gpu/....
+// Tests of GPU kernels. Each runs as GpuModel/..., and on the GPU that it is for also as Gpu/....
 #pragma once
 
 #include <gmock/gmock.h>
@@ -17,16 +17,22 @@ struct SweepFlags {
 
 SweepFlags& Flags();
 
-// An H100 with so few SMs that a small problem gives a block several tiles.
+// An H100 and a B200 with so few SMs that a small problem gives a block several tiles.
 Target SmallHopper();
+Target SmallBlackwell();
 
 // `overlay` is as for gpu_model::Compile().
-Rig ModelRig(uint64_t seed, const std::string& overlay = "");
+Rig ModelRig(uint64_t seed, const std::string& overlay = "", const Target& target = SmallHopper());
 
 // The parameters are whether the GPU is real, and a shard's number.
 class OnGpu : public testing::TestWithParam<std::tuple<bool, int>> {
  protected:
+  explicit OnGpu(const Target& target = SmallHopper())
+      : model_(ModelRig(Flags().seed + shard(), "", target)) {}
+
   void SetUp() override;
+
+  const Target& target() const { return model_.target(); }
 
   static int shard() { return std::get<1>(GetParam()); }
 
@@ -38,8 +44,14 @@ class OnGpu : public testing::TestWithParam<std::tuple<bool, int>> {
   void ExpectRight(const Case& each);
 
  private:
-  Rig model_ = ModelRig(Flags().seed + shard());
+  Rig model_;
   std::optional<Rig> real_;
+};
+
+template <typename Suite = OnGpu>
+class OnBlackwell : public Suite {
+ protected:
+  OnBlackwell() : Suite(SmallBlackwell()) {}
 };
 
 std::string ShardName(const testing::TestParamInfo<OnGpu::ParamType>& info);

@@ -9,9 +9,10 @@ constexpr int kShards = 4;
 
 class Sweep : public OnGpu {
  protected:
+  using OnGpu::OnGpu;
+
   void ExpectFamilyIsRight(absl::string_view name) {
-    const PickedCases picked =
-        PickCases(**FindFamily(name), SmallHopper(), Flags().wide, Flags().seed);
+    const PickedCases picked = PickCases(**FindFamily(name), target(), Flags().wide, Flags().seed);
     EXPECT_THAT(picked.unused_values, testing::IsEmpty());
     int cases = 0;
     for (size_t i = shard(); i < picked.cases.size(); i += kShards, ++cases) {
@@ -26,6 +27,10 @@ TEST_P(Sweep, Sm80) { ExpectFamilyIsRight("sm80"); }
 TEST_P(Sweep, Simt) { ExpectFamilyIsRight("simt"); }
 
 HONE_RUN_ON_GPUS(Sweep, kShards);
+
+using BlackwellSweep = OnBlackwell<Sweep>;
+TEST_P(BlackwellSweep, Sm100) { ExpectFamilyIsRight("sm100"); }
+HONE_RUN_ON_GPUS(BlackwellSweep, kShards);
 
 }  // namespace
 }  // namespace hone::test

@@ -16,13 +16,15 @@ constexpr int kShards = 4;
 
 class TypedProblems : public OnGpu {
  protected:
+  using OnGpu::OnGpu;
+
   // `knobs_of` gives null where the family must refuse.
   void ExpectFamilyIsRight(absl::string_view name, const char* (*knobs_of)(const TypedCase&)) {
     for (size_t i = shard(); i < TypedCases().size(); i += kShards) {
       const TypedCase& each = TypedCases()[i];
       const Problem problem = TestProblem(each.shape, each.fields);
       if (knobs_of(each) == nullptr) {
-        EXPECT_THAT(ErrorOf(Complete(problem, SmallHopper(), {std::string(name)})),
+        EXPECT_THAT(ErrorOf(Complete(problem, target(), {std::string(name)})),
                     testing::HasSubstr("cannot run this problem: "))
             << ToString(problem);
         continue;
@@ -34,9 +36,9 @@ class TypedProblems : public OnGpu {
 
  private:
   Config Wandered(const Problem& problem, Config config) {
-    config = Complete(problem, SmallHopper(), config).value();
+    config = Complete(problem, target(), config).value();
     for (int step = 0; step < 24; ++step) {
-      const std::vector<Config> around = Neighbours(problem, SmallHopper(), config);
+      const std::vector<Config> around = Neighbours(problem, target(), config);
       config = around[random_() % around.size()];
     }
     return config;
@@ -56,6 +58,12 @@ TEST_P(TypedProblems, Simt) {
 }
 HONE_RUN_ON_GPUS(TypedProblems, kShards);
 
+using BlackwellTypedProblems = OnBlackwell<TypedProblems>;
+TEST_P(BlackwellTypedProblems, Sm100) {
+  ExpectFamilyIsRight("sm100", [](const TypedCase& each) { return each.sm100; });
+}
+HONE_RUN_ON_GPUS(BlackwellTypedProblems, kShards);
+
 class Types : public OnGpu {
  protected:
   static const char* family() {
@@ -71,10 +79,30 @@ TEST_P(Types, GroupsKeepToTheirRows) {
 }
 HONE_RUN_ON_GPUS(Types, 3);
 
+using BlackwellTypes = OnBlackwell<>;
+TEST_P(BlackwellTypes, EveryCodeConverts) {
+  ExpectEveryCodeConverts(rig(), "sm100:tile=128x16x64,swap_ab=1,stages=2");
+}
+TEST_P(BlackwellTypes, EveryBlockScaleCounts) { ExpectEveryBlockScaleCounts(rig(), "sm100"); }
+TEST_P(BlackwellTypes, SumsKeepTheirBits) { ExpectSumsKeepTheirBits(rig(), "sm100"); }
+TEST_P(BlackwellTypes, GroupsKeepToTheirRows) { ExpectGroupsKeepToTheirRows(rig(), "sm100"); }
+TEST_P(BlackwellTypes, EveryMFrom0To33) {
+  for (int m = 0; m <= 33; ++m) {
+    for (const char* config :
+         {"sm100:tile=64x24x32,swap_ab=0,stages=2", "sm100:tile=64x24x32,swap_ab=1,stages=2"})
+      ExpectRight({TestProblem(absl::StrCat(m, "x24x40")), ParseConfig(config).value()});
+  }
+}
+HONE_RUN_ON_GPUS(BlackwellTypes, 1);
+
 using TypedEdges = OnGpu;
 
 TEST_P(TypedEdges, NothingToSumGivesTheEpilogueOfZero) {
   ExpectScaledEpilogueOfZero(rig(), "simt");
+}
+
+TEST_P(TypedEdges, EveryBlockScaleCounts) {
+  ExpectEveryBlockScaleCounts(rig(), "simt:tile=8x32x32");
 }
 
 TEST_P(TypedEdges, UnpromotedFp8SumsLoseBits) {
@@ -102,17 +130,16 @@ TEST_P(TypedEdges, EveryMFrom1To65) {
 }
 
 TEST_P(TypedEdges, TheLinearPresetIgnoresNanThatZeroMultiplies) {
-  const auto all = [](double value) { return [value](int64_t, int64_t) { return value; }; };
   const Problem problem =
       TestProblem("8x16x32", "a_dtype: 'e4m3' scaling: 'row' groups: 1 epilogue: 'linear'");
   for (const char* family : {"sm90", "sm80", "simt"}) {
     for (const bool of_a : {false, true}) {
-      const HandCall call = {.inputs = {{"A", all(of_a ? kNotANumber : 1)},
-                                        {"B", all(1)},
-                                        {"C", all(of_a ? 16 : kNotANumber)},
-                                        {"a_scale", all(2)},
-                                        {"b_scale", all(0.25)},
-                                        {"offsets", all(8)}},
+      const HandCall call = {.inputs = {{"A", All(of_a ? kNotANumber : 1)},
+                                        {"B", All(1)},
+                                        {"C", All(of_a ? 16 : kNotANumber)},
+                                        {"a_scale", All(2)},
+                                        {"b_scale", All(0.25)},
+                                        {"offsets", All(8)}},
                              .alpha = of_a ? 0.0 : 1,
                              .beta = of_a ? 1.0 : 0};
       EXPECT_THAT(RunByHand(rig(), {problem, {family}}, call).value()["D"], testing::Each(16))

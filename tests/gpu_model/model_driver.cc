@@ -35,7 +35,8 @@ class ModelDriver final : public Driver {
                               .rank = spec.rank,
                               .element_bytes = spec.element_bytes,
                               .swizzle_bytes = spec.swizzle_bytes,
-                              .rounds_to_tf32 = spec.rounds_to_tf32};
+                              .rounds_to_tf32 = spec.rounds_to_tf32,
+                              .wide_chunks = spec.wide_chunks};
     std::ranges::copy(spec.extents, fields.extents.begin());
     std::ranges::copy(spec.box, fields.box.begin());
     static_assert(sizeof fields <= kTensorMapBytes);

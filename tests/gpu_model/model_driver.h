@@ -18,8 +18,9 @@ std::filesystem::path SourceFolder();
 absl::StatusOr<std::string> Compile(absl::string_view source,
                                     const std::filesystem::path& overlay = {});
 
-// An H100, whose addresses the host can read. A launch runs at once, and a fault is its error. Each
-// launch takes the next seed, from `first_seed`.
+// A GPU with the instructions of Hopper and of Blackwell, whose addresses the host can read. A
+// launch runs at once, and a fault is its error. Each launch takes the next seed, from
+// `first_seed`.
 std::unique_ptr<Driver> MakeDriver(uint64_t first_seed);
 
 }  // namespace hone::gpu_model

@@ -25,12 +25,20 @@ constexpr const char* kStagedStore = "kernels/device/epilogue/staged_store.cuh";
 constexpr const char* kDescriptor = "kernels/layout/wgmma_descriptor.h";
 constexpr const char* kSimtKernel = "kernels/families/simt/kernel.cuh";
 constexpr const char* kSm80Kernel = "kernels/families/sm80/kernel.cuh";
+constexpr const char* kSm100Kernel = "kernels/families/sm100/kernel.cuh";
+constexpr const char* kBuffers = "kernels/families/sm100/buffers.cuh";
+constexpr const char* kMultiplier = "kernels/families/sm100/multiplier.cuh";
+constexpr const char* kSumReader = "kernels/families/sm100/sum_reader.cuh";
+constexpr const char* kTcgen05Descriptors = "kernels/layout/tcgen05_descriptors.h";
 
 constexpr const char* kPlain =
     "sm90:tile=64x64x64,swap_ab=0,stages=2,store_tile=32,store_buffers=1";
 constexpr const char* kMulticast = "sm90:tile=64x32x64,swap_ab=0,stages=2,cluster=1x2";
 constexpr const char* kSimt = "simt:tile=32x32x16";
 constexpr const char* kSm80 = "sm80:tile=32x32x32,stages=3";
+constexpr const char* kSm100 = "sm100:tile=64x32x64,swap_ab=0,stages=2";
+constexpr const char* kPair = "sm100:tile=128x32x64,swap_ab=0,stages=2,cluster=2x1";
+constexpr const char* kScaled = "sm100:tile=128x128x128,swap_ab=0,stages=2,cluster=1x1";
 
 struct Bug {
   const char* name;
@@ -47,8 +55,7 @@ void PrintTo(const Bug& bug, std::ostream* out) { *out << bug.name; }
 constexpr const char* kWrongNumbers = "on integers: ";
 
 const Bug kBugs[] = {
-    {"Deadlock", kPipeline, "MbarrierInit(Empty(stage), readers * peers)",
-     "MbarrierInit(Empty(stage), readers * peers + 1)", "deadlock"},
+    {"Deadlock", kPipeline, "readers * peers)", "readers * peers + 1)", "deadlock"},
     {"WrongFirstPhase", kPipeline, "at.phase ^ 1", "at.phase", "deadlock"},
     {"SharedOutOfBounds", kStagedStore, "next_ * kBufferBytes", "(next_ + 8) * kBufferBytes",
      "out of bounds"},
@@ -97,6 +104,32 @@ const Bug kBugs[] = {
     {"SwappedLboAndSbo", kDescriptor, "tile.mn_major && tile.swizzle_bytes == 0",
      "false && tile.swizzle_bytes == 0", kWrongNumbers,
      "sm90:tile=64x16x32,swap_ab=0,stages=12,smem_swizzle=none", "layout: 'rrr'"},
+    {"NoCommit", kMultiplier, "TensorCommit<kBlocks>(buffers_.Sums().Full(sum_.stage));", "",
+     "deadlock", kSm100},
+    {"ArrivalInPlaceOfACommit", kMultiplier, "TensorCommit<kBlocks>(buffers_.Sums()",
+     "MbarrierArrive(buffers_.Sums()", "read before the data is ready", kSm100},
+    {"StageFreedWithNoCommit", kMultiplier, "TensorCommit<kBlocks>(buffers_.Stages()",
+     "MbarrierArrive(buffers_.Stages()", "overwritten while in use", kSm100},
+    {"NoWaitForLoads", "kernels/families/sm100/tile_sums.cuh", "TensorWaitLoads();", "",
+     "overwritten while in use", kSm100},
+    {"NoWaitForStores", "kernels/families/sm100/widening.cuh", "TensorWaitStores();", "",
+     "read before the data is ready", "sm100:tile=128x16x64,stages=2", "b_dtype: 's8'"},
+    {"NoFenceBefore", kBuffers, "TensorFenceBeforeSync();", "", "missing tensor fence", kSm100},
+    {"NoFenceAfter", kSumReader, "TensorFenceAfterSync();", "", "missing tensor fence", kSm100},
+    {"NoDeallocation", kSm100Kernel, "if (warp == kMultiplierWarp) TensorFree",
+     "if (false) TensorFree", "tensor memory not freed", "sm100:tile=64x128x64,swap_ab=0,stages=2"},
+    {"PairFreesTooSoon", kSm100Kernel, "SyncWarp();\n    SyncPairOrBlock();", "SyncBlock();",
+     "overwritten while in use", kPair},
+    {"LanesOfAnotherWarp", kBuffers, "warp % layout::kWarpgroupWarps", "(warp + 1) % 4",
+     "another warp's lanes", kSm100},
+    {"AddsToWhatWasNeverWritten", kMultiplier, "!starts || k > run", "true", "never written",
+     kSm100},
+    {"HoppersDescriptor", kTcgen05Descriptors, "Bits{1} << 46", "Bits{0}", "undefined behaviour",
+     kSm100},
+    {"WrongInstructionType", kTcgen05Descriptors, "type == MmaType::kF16 ||",
+     "type == MmaType::kBF16 ||", kWrongNumbers, kSm100},
+    {"WrongScaleByte", kMultiplier, "Descriptor(scale % kTileScales)", "Descriptor(0)",
+     kWrongNumbers, kScaled, "a_dtype: 'mxfp8'"},
 };
 
 class GpuModelPlanted : public testing::TestWithParam<Bug> {
@@ -119,7 +152,7 @@ TEST_P(GpuModelPlanted, IsCaught) {
   const Bug& bug = GetParam();
   const Case each = {TestProblem("72x128x256", bug.fields), ParseConfig(bug.config).value()};
   ASSERT_NO_FATAL_FAILURE(Plant(bug));
-  Rig rig = ModelRig(0, overlay_);
+  Rig rig = ModelRig(0, overlay_, each.config.family == "sm100" ? SmallBlackwell() : SmallHopper());
   for (int i = 0; i < kKindsOfSchedule; ++i) {
     const std::string fault = rig.Check(each).fault;
     ASSERT_THAT(fault, StartsWith(bug.report));

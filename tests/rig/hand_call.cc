@@ -20,7 +20,7 @@ absl::StatusOr<std::map<std::string, std::vector<double>>> RunByHand(Rig& rig, c
   call.alpha = hand.alpha;
   call.beta = hand.beta;
   for (size_t i = 0; i < operands.size(); ++i) {
-    const auto& [name, matrix, batch, align_bytes, is_output] = operands[i];
+    const auto& [name, matrix, batch, align_bytes, is_output, is_tiled] = operands[i];
     if (const auto raw = hand.raw.find(name); raw != hand.raw.end()) {
       const auto bytes = std::as_bytes(std::span(raw->second));
       HONE_ASSIGN_OR_RETURN(call.tensors[i].address, upload({bytes.begin(), bytes.end()}));

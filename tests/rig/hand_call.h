@@ -20,6 +20,10 @@ struct HandCall {
   std::map<std::string, std::vector<uint8_t>> raw;
 };
 
+inline auto All(double value) {
+  return [value](int64_t, int64_t) { return value; };
+}
+
 // Each output's elements in the order of memory. Outputs and scratch start as NaN. The problem must
 // be packed. Every batch of an input has the same values.
 absl::StatusOr<std::map<std::string, std::vector<double>>> RunByHand(Rig& rig, const Case& each,

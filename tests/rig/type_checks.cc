@@ -20,66 +20,86 @@ using Outputs = std::map<std::string, std::vector<double>>;
 
 constexpr TypedCase kCases[] = {
     {"137x200x400", "a_dtype: 'e4m3' scaling: 'block'",
-     "tile=128x96x128,swap_ab=0,stages=2,consumers=1,cluster=1x2", "tile=64x64x128,stages=2"},
+     "tile=128x96x128,swap_ab=0,stages=2,consumers=1,cluster=1x2", "tile=64x64x128,stages=2",
+     "tile=128x96x128,cluster=2x1,stages=2"},
     {"21x264x656", "a_dtype: 'e5m2' b_dtype: 'e4m3' scaling: 'block' constant: 'b' batch: 2",
      "tile=64x16x256,swap_ab=1,stages=2,split_k=2,promote=64",
-     "tile=16x32x256,warps=1x1x4,stages=3"},
+     "tile=16x32x256,warps=1x1x4,stages=3", "tile=64x64x256,stages=2,accumulators=1"},
     {"70x160x272",
      "a_dtype: 'e4m3' b_dtype: 'e5m2' scaling: 'row' epilogue: 'D = relu(acc.lo + bias.lo[n]) * "
      "acc.hi'",
-     "tile=64x64x128,stages=2,schedule=ping_pong", "tile=32x64x64"},
+     "tile=64x64x128,stages=2,schedule=ping_pong", "tile=32x64x64",
+     "tile=128x64x128,stages=2,cluster=2x1"},
     {"70x288x264", "a_dtype: 'e4m3' scaling: 'block' epilogue: 'D = acc.lo - acc.hi'",
-     "tile=64x64x128,stages=2", "tile=32x128x128"},
+     "tile=64x64x128,stages=2", "tile=32x128x128", "tile=64x32x64,stages=2,sum_load=16x64b"},
     {"66x75x133", "a_dtype: 'e5m2' scaling: 'tensor' numerics: 'fast' align: 2",
-     "tile=64x40x64,swap_ab=0,stages=2", "tile=32x32x64"},
-    {"72x88x76", "a_dtype: 'tf32'", "tile=64x48x32,stages=2", "tile=32x64x16"},
-    {"72x88x76", "a_dtype: 'tf32' layout: 'crc'", nullptr, "tile=64x32x32,stages=2"},
+     "tile=64x40x64,swap_ab=0,stages=2", "tile=32x32x64", "tile=64x24x64,swap_ab=0,stages=2"},
+    {"72x88x76", "a_dtype: 'tf32'", "tile=64x48x32,stages=2", "tile=32x64x16",
+     "tile=64x48x32,stages=2"},
+    {"72x88x76", "a_dtype: 'tf32' layout: 'crc'", nullptr, "tile=64x32x32,stages=2",
+     "tile=128x32x16,stages=2,cluster=2x1"},
     {"72x88x400", "a_dtype: 's8'", "tile=64x48x128,stages=2,split_k=2",
-     "tile=32x32x128,warps=1x2x2"},
+     "tile=32x32x128,warps=1x2x2", "tile=64x48x128,stages=2"},
     {"72x88x144", "a_dtype: 's8' scaling: 'row' layout: 'rcc'", "tile=64x24x64,stages=2",
-     "tile=32x64x64"},
+     "tile=32x64x64", "tile=128x32x64,stages=2,swap_ab=1"},
     {"48x80x144", "a_dtype: 's8' layout: 'rrr' epilogue: 'D = acc + bias[n]; top[n] = max(acc)'",
-     nullptr, "tile=32x32x64"},
+     nullptr, "tile=32x32x64", nullptr},
     {"19x136x320", "b_dtype: 's4' scaling: 'group:64' zero_points: 'on'",
-     "tile=128x24x128,stages=2", "tile=16x64x128,warps=1x2x2"},
+     "tile=128x24x128,stages=2", "tile=16x64x128,warps=1x2x2",
+     "tile=128x32x128,stages=2,cluster=2x1"},
     {"9x72x544", "a_dtype: 'f16' b_dtype: 's4' scaling: 'group:256' epilogue: 'bias'",
-     "tile=64x8x64,stages=3,split_k=3", "tile=16x32x256"},
+     "tile=64x8x64,stages=3,split_k=3", "tile=16x32x256", "tile=128x16x64,stages=3"},
     {"19x72x304", "b_dtype: 's8' scaling: 'row' zero_points: 'on'", "tile=64x16x256,stages=2",
-     "tile=32x32x64"},
+     "tile=32x32x64", "tile=128x16x256,stages=2"},
     {"19x144x176", "a_dtype: 'f16' b_dtype: 's8' scaling: 'group:32' epilogue: 'swiglu'", nullptr,
-     "tile=16x64x64"},
+     "tile=16x64x64", nullptr},
     {"19x200x272", "b_dtype: 'e4m3' scaling: 'block'", "tile=64x16x128,stages=2,cluster=2x1",
-     "tile=16x64x128"},
+     "tile=16x64x128", "tile=128x32x128,stages=2,cluster=1x1,sum_load=32x32b"},
     {"19x72x352", "b_dtype: 's4' scaling: 'group:64' zero_points: 'on' interleaved: 'on'",
-     "tile=64x24x128,stages=4", "tile=16x64x128,warps=1x2x2"},
+     "tile=64x24x128,stages=4", "tile=16x64x128,warps=1x2x2",
+     "tile=128x32x128,stages=4,cluster=1x1"},
     {"9x72x176", "a_dtype: 'f16' b_dtype: 's8' scaling: 'row' interleaved: 'on' groups: 2",
-     "tile=64x8x64,stages=2", "tile=16x32x64"},
+     "tile=64x8x64,stages=2", "tile=16x32x64", "tile=128x16x64,stages=2"},
     {"9x72x176", "b_dtype: 'e4m3' interleaved: 'on' ldb: 179", "tile=64x8x256,stages=2",
-     "tile=16x32x64"},
+     "tile=16x32x64", "tile=128x16x256,stages=2"},
     {"19x72x400", "b_dtype: 's8' scaling: 'group:96' zero_points: 'on'", "tile=64x24x128,stages=2",
-     "tile=16x32x256"},
+     "tile=16x32x256", "tile=128x16x128,stages=2"},
     {"19x40x50", "b_dtype: 's4' scaling: 'group:12' layout: 'ccc' ldb: 54 align: 2", nullptr,
-     nullptr},
+     nullptr, nullptr},
     {"300x72x136", "groups: 5 spread: 'skewed'",
-     "tile=64x64x64,swap_ab=0,stages=2,schedule=ping_pong", "tile=32x64x32"},
+     "tile=64x64x64,swap_ab=0,stages=2,schedule=ping_pong", "tile=32x64x32",
+     "tile=128x64x64,swap_ab=0,stages=2,cluster=2x1"},
     {"90x136x136",
      "groups: 40 layout: 'rrr' overlap: 'on' epilogue: 'D = acc + bias[b,n] + C[m,n]'",
-     "tile=128x16x64,swap_ab=1,stages=2,schedule=staggered", "tile=16x64x64"},
+     "tile=128x16x64,swap_ab=1,stages=2,schedule=staggered", "tile=16x64x64",
+     "tile=128x16x64,swap_ab=1,stages=2"},
     {"200x72x200",
      "groups: 4 gather: 50 scatter: 'on' epilogue: 'D = acc * w[m]; r[m] = sum(D); c[n] = max(D); "
      "all[] = sum(D)'",
-     "tile=64x40x64,swap_ab=0,stages=2,split_k=2", "tile=32x32x64"},
+     "tile=64x40x64,swap_ab=0,stages=2,split_k=2", "tile=32x32x64",
+     "tile=64x48x64,swap_ab=0,stages=2,store=staged"},
     {"100x136x272", "groups: 6 gather: 33 a_dtype: 'e4m3' scaling: 'block'",
-     "tile=64x24x128,swap_ab=1,stages=2", "tile=32x64x128"},
+     "tile=64x24x128,swap_ab=1,stages=2", "tile=32x64x128", "tile=128x32x128,stages=2"},
     {"170x72x144", "groups: 3 gather: 64 a_dtype: 'e4m3' scaling: 'row'",
-     "tile=64x80x128,swap_ab=0,stages=2,cluster=2x1", "tile=32x32x128"},
+     "tile=64x80x128,swap_ab=0,stages=2,cluster=2x1", "tile=32x32x128",
+     "tile=128x64x128,swap_ab=1,stages=2,cluster=2x1"},
     {"60x72x256", "groups: 4 b_dtype: 's4' scaling: 'group:128'", "tile=64x16x128,stages=2",
-     "tile=16x64x128"},
+     "tile=16x64x128", "tile=128x16x128,stages=2"},
+    {"80x96x272", "a_dtype: 'e5m2' b_dtype: 'e4m3' layout: 'crr'", nullptr, "tile=32x32x64",
+     "tile=64x48x64,stages=2,swap_ab=1,smem_swizzle=32"},
+    {"137x200x400", "a_dtype: 'mxfp8' layout: 'crr' batch: 2", nullptr, nullptr,
+     "tile=128x128x128,swap_ab=0,stages=2,cluster=1x1"},
+    {"140x270x544", "a_dtype: 'mxfp4' epilogue: 'D = acc + bias[n]; r[m] = max(acc)'", nullptr,
+     nullptr, "tile=128x256x256,swap_ab=0,stages=2,cluster=2x1"},
+    {"21x136x208", "a_dtype: 'nvfp4' epilogue: 'D = alpha * acc'", nullptr, nullptr,
+     "tile=128x128x128,swap_ab=1,stages=2,cluster=1x1"},
+    {"20x512x96", "a_dtype: 'nvfp4' epilogue: 'D = acc.lo - acc.hi'", nullptr, nullptr,
+     "tile=128x256x128,stages=2,cluster=2x1"},
+    {"150x72x288", "a_dtype: 'mxfp8' groups: 3 spread: 'skewed'", nullptr, nullptr,
+     "tile=128x128x128,swap_ab=0,stages=2,cluster=2x1"},
+    {"100x72x160", "a_dtype: 'nvfp4' groups: 3 gather: 140 scatter: 'on'", nullptr, nullptr,
+     "tile=128x256x128,swap_ab=1,stages=2,cluster=1x1"},
 };
-
-auto All(double value) {
-  return [value](int64_t, int64_t) { return value; };
-}
 
 auto Listed(const std::vector<double>& values) {
   return [values](int64_t row, int64_t column) { return values.at(row + column); };
@@ -128,6 +148,47 @@ void ExpectEveryCodeConverts(Rig& rig, absl::string_view family) {
             absl::Substitute("a_dtype: '$0' b_dtype: '$1' out_dtype: 'f32'", a, b), call)["D"],
         Pointwise(NanSensitiveDoubleEq(), expected))
         << a << " by " << b;
+  }
+}
+
+// Column n of B has code n of its type at one place, and the n-th scale for that block. The bytes
+// of the scales are placed by the published formula, and A and its scales are all ones.
+void ExpectEveryBlockScaleCounts(Rig& rig, absl::string_view family) {
+  constexpr int kLines = 256;
+  constexpr int kDepth = 256;
+  constexpr std::array kFp4 = {0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0};
+  for (const DType type : {DType::kMXFP8, DType::kMXFP4, DType::kNVFP4}) {
+    const bool is_nv = type == DType::kNVFP4;
+    const int depth = is_nv ? 16 : 32;
+    const int row_bytes = kDepth / ValuesInElement(type);
+    const uint8_t one = is_nv ? 0x38 : 127;
+    std::vector<uint8_t> codes(kLines * row_bytes);
+    std::vector<uint8_t> scales(kLines * kDepth / depth, one);
+    std::vector<double> expected;
+    for (int n = 0; n < kLines; ++n) {
+      const int k = 37 * n % kDepth;
+      const int block = k / depth;
+      // The far ends of e8m0 would pass those of f32, but for its NaN.
+      const auto scale = static_cast<uint8_t>(is_nv ? n / 2 : n == 200 ? 255 : 27 + n % 200);
+      const auto code = static_cast<uint8_t>(IsFp4(type) ? n % 16 : n);
+      codes[n * row_bytes + k / ValuesInElement(type)] = IsFp4(type) ? code << k % 2 * 4 : code;
+      scales[(n / 128 * (kDepth / depth / 4) + block / 4) * 512 + 16 * (n % 32) +
+             4 * (n % 128 / 32) + block % 4] = scale;
+      const double value =
+          IsFp4(type) ? kFp4[code % 8] * (code < 8 ? 1 : -1) : LoadElement(DType::kE4M3, &code);
+      expected.push_back(value * (is_nv          ? LoadElement(DType::kE4M3, &scale)
+                                  : scale == 255 ? kNotANumber
+                                                 : std::ldexp(1.0, scale - 127)));
+    }
+    const HandCall call = {
+        .raw = {{"A", std::vector<uint8_t>(row_bytes, IsFp4(type) ? 0x22 : 0x38)},
+                {"a_scale", std::vector(128 * kDepth / depth, one)},
+                {"B", codes},
+                {"b_scale", scales}}};
+    EXPECT_THAT(Run(rig, family, "1x256x256",
+                    absl::StrCat("a_dtype: '", Name(type), "' out_dtype: 'f32'"), call)["D"],
+                Pointwise(NanSensitiveDoubleEq(), expected))
+        << Name(type);
   }
 }
 

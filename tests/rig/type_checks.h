@@ -13,6 +13,7 @@ struct TypedCase {
   const char* fields;
   const char* sm90;
   const char* sm80;
+  const char* sm100;
 };
 
 // Between them, they have every pairing of types, scaling and kind of index.
@@ -20,6 +21,7 @@ std::span<const TypedCase> TypedCases();
 
 // The following have answers that are known without the reference. `family` may include knobs.
 void ExpectEveryCodeConverts(Rig& rig, absl::string_view family);
+void ExpectEveryBlockScaleCounts(Rig& rig, absl::string_view family);
 void ExpectSumsKeepTheirBits(Rig& rig, absl::string_view family);
 void ExpectGroupsKeepToTheirRows(Rig& rig, absl::string_view family);
 void ExpectScaledEpilogueOfZero(Rig& rig, absl::string_view family);

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from hone._client import configure, counts, lookup, matmul, refresh, tune
 from hone._types import Choice, Counts, Error, Problem
-from hone._weights import interleave
+from hone._weights import interleave, tile_scales
 
 __all__ = [
     "Choice",
@@ -20,6 +20,7 @@ __all__ = [
     "lookup",
     "matmul",
     "refresh",
+    "tile_scales",
     "tune",
 ]
 

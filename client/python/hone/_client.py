@@ -43,15 +43,13 @@ def matmul(
 
     `scaling` takes the operands `a_scale`, `b_scale` and perhaps `b_zero`. With `offsets`, `b` is
     (groups, K, N), and `a_rows` and `d_rows` gather and scatter; `spread` picks among the choices.
-    `dtype` names what no array's type does: "tf32", or "bf16,s4" for a `b` of (K/2, N) bytes.
+    `dtype` names what no array's type does: "tf32", or "bf16,s4" for a `b` of (K/2, N) bytes, or
+    "mxfp8", "mxfp4" or "nvfp4", whose `a_scale` and `b_scale` have been through `tile_scales`.
     `interleaved="on"` takes a `b` that has been through `interleave`.
     """
-    if scaling or dtype or interleaved:
-        operands |= {"scaling": scaling, "dtype": dtype, "interleaved": interleaved}
-    if spread:
-        operands["spread"] = spread
+    words = (dtype, scaling, interleaved, spread)
     result: Array = _core.matmul(
-        framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, False
+        framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, False, *words
     )
     return result
 

@@ -17,10 +17,14 @@ def matmul(
     constant: str,
     operands: dict[str, Any],
     only_if_faster: bool,
+    dtype: str = "",
+    scaling: str = "",
+    interleaved: str = "",
+    spread: str = "",
     /,
 ) -> Any: ...
 def describe(
-    framework: Framework, a: object, b: object, out: object, named: dict[str, Any], /
+    framework: Framework, a: object, b: object, out: object, named: dict[str, Any], dtype: str, /
 ) -> dict[str, Any]: ...
 def lookup(problem: Problem, /) -> _Choice: ...
 def tune(

@@ -1,5 +1,7 @@
 from typing import Any
 
+from hone._frameworks import framework_of
+
 _RUN_BYTES = 16
 
 
@@ -21,3 +23,21 @@ def interleave(weights: Any, *, bits: int) -> Any:
     result[:, :, 0] = even & 15 | odd << 4
     result[:, :, 1] = even >> 4 & 15 | odd >> 4 << 4
     return result.reshape(weights.shape)
+
+
+def tile_scales(scales: Any) -> Any:
+    """Returns the `a_scale` or `b_scale` of mxfp8, mxfp4 and nvfp4, in one dimension.
+
+    `scales` are bytes in a NumPy, CuPy or PyTorch array on any device: (..., M, blocks of K) for
+    `a`, and (..., N, blocks of K) for `b`.
+    """
+    if scales.itemsize != 1 or scales.ndim < 2:
+        raise ValueError("scales must be bytes, with a row for each row of a or column of b")
+    *batches, lines, count = scales.shape
+    bands, tiles = -(-lines // 128), -(-count // 4)
+    shape = (*batches, 128 * bands, 4 * tiles)
+    padded: Any = framework_of(type(scales)).empty(scales, shape, "s8")
+    padded[...] = 0
+    padded[..., :lines, :count] = scales.view(padded.dtype)
+    tiled = padded.reshape(*batches, bands, 4, 32, tiles, 4).swapaxes(-4, -2)
+    return tiled.reshape(-1).view(scales.dtype)

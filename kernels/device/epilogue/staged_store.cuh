@@ -15,9 +15,10 @@ class StagedStore {
   HONE_DEVICE StagedStore(const TensorMap* maps, SharedAddress first_buffer, int lane)
       : maps_(maps), first_buffer_(first_buffer), lane_(lane) {}
 
-  // Stores a chunk of the strip, from `first_column`. For all lanes.
+  // Stores a chunk of the strip, from `first_column`. For all lanes. With indices, all of its rows
+  // of D must have one.
   template <int count>
-  HONE_DEVICE void Store(int batch, const Strip& strip, int first_column,
+  HONE_DEVICE void Store(int batch, const int* d_rows, const Strip& strip, int first_column,
                          const typename E::Results (&results)[count]) {
     if constexpr (kBuffers > 0) {
       const SharedAddress buffer = first_buffer_ + next_ * kBufferBytes;
@@ -35,8 +36,13 @@ class StagedStore {
       if (ElectOne()) {
         const int column = strip.column + first_column;
         ForEachStaged([&]<int i, typename Copy>(int slot) {
-          TmaStore(maps_[slot], Copy::X(strip.row, column), Copy::Y(strip.row, column), batch,
-                   buffer + slot * kTileBytes);
+          const int x = Copy::X(strip.row, column);
+          const int y = Copy::Y(strip.row, column);
+          if constexpr (strip_layout.scatters) {
+            Scatter<Copy>(maps_[slot], x, d_rows + y, buffer + slot * kTileBytes);
+          } else {
+            TmaStore(maps_[slot], x, y, batch, buffer + slot * kTileBytes);
+          }
         });
         TmaStoreCommit();
       }
@@ -56,6 +62,19 @@ class StagedStore {
   static constexpr int kBuffers = strip_layout.stores.buffers;
   static constexpr int kTileBytes = strip_layout.stores.tile_bytes;
   static constexpr int kBufferBytes = strip_layout.stores.BufferBytes();
+
+  template <typename Copy>
+  HONE_DEVICE static void Scatter(const TensorMap& map, int x, const int* d_rows,
+                                  SharedAddress tile) {
+    constexpr int kRows = Copy::kTransposed ? Copy::kColumns : layout::kStripRows;
+    HONE_UNROLL
+    for (int first = 0; first < kRows; first += 4) {
+      int rows[4];
+      HONE_UNROLL
+      for (int i = 0; i < 4; ++i) rows[i] = LoadConstant(d_rows + first + i);
+      TmaScatter(map, x, rows, tile + first * (Copy::kBytes / kRows));
+    }
+  }
 
   template <typename Visit>
   HONE_DEVICE static void ForEachStaged(Visit visit) {

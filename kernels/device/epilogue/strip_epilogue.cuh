@@ -137,7 +137,8 @@ class StripEpilogue {
       if (overruns) {
         StoreEach<true>(pass.tensors, place, column, results);
       } else {
-        stores_.Store(E::kGrouped ? 0 : pass.tile.batch, place, column, results);
+        stores_.Store(E::kGrouped ? 0 : pass.tile.batch, params_.groups.d_rows, place, column,
+                      results);
       }
       StoreEach<false>(pass.tensors, place, column, results);
     }

@@ -5,7 +5,7 @@
 
 namespace hone::device {
 
-// T is int, I8 or float. The compiler may reuse the value across stores.
+// T is an integer or a float. The compiler may reuse the value across stores.
 template <typename T>
 HONE_INLINE T LoadConstant(const T* from) {
 #ifdef __CUDA_ARCH__

@@ -30,6 +30,30 @@ HONE_DEVICE void TmaLoadMulticast(SharedAddress to, const TensorMap& map, int x,
       : "memory");
 }
 
+// Blackwell's: as TmaLoad(), but `barrier` comes from MapToBlock(), and is either block's of a
+// pair.
+HONE_DEVICE void TmaLoadInPair(SharedAddress to, const TensorMap& map, int x, int y, int z,
+                               SharedAddress barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.cta_group::2"
+      " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier)
+      : "memory");
+}
+
+// Blackwell's: four rows, through a 2-D map whose box has one. With two `blocks`, `barrier` is as
+// for TmaLoadInPair().
+template <int blocks>
+HONE_DEVICE void TmaGather(SharedAddress to, const TensorMap& map, int x, const int (&rows)[4],
+                           SharedAddress barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.tile::gather4.mbarrier::complete_tx::bytes"
+      ".cta_group::%8 [%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(to),
+      "l"(&map), "r"(x), "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]), "r"(barrier),
+      "n"(blocks)
+      : "memory");
+}
+
 // Draws a box into the L2.
 HONE_DEVICE void TmaPrefetch(const TensorMap& map, int x, int y, int z) {
   asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map), "r"(x),
@@ -42,6 +66,15 @@ HONE_DEVICE void TmaStore(const TensorMap& map, int x, int y, int z, SharedAddre
   asm volatile(
       "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(&map),
       "r"(x), "r"(y), "r"(z), "r"(from)
+      : "memory");
+}
+
+// Blackwell's: TmaGather() in reverse, as a store. No row may be negative.
+HONE_DEVICE void TmaScatter(const TensorMap& map, int x, const int (&rows)[4], SharedAddress from) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.global.shared::cta.tile::scatter4.bulk_group"
+      " [%0, {%1, %2, %3, %4, %5}], [%6];" ::"l"(&map),
+      "r"(x), "r"(rows[0]), "r"(rows[1]), "r"(rows[2]), "r"(rows[3]), "r"(from)
       : "memory");
 }
 

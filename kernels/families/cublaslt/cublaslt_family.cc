@@ -39,7 +39,7 @@ void RequireSameCall(v1::Plan& plan, const Problem& problem) {
                              " and the batch is ", problem.batch));
   const std::vector<OperandSpec> operands = OperandsOf(problem);
   for (int i = 0; i < std::ssize(operands); ++i) {
-    const auto& [name, matrix, batch, align_bytes, is_output] = operands[i];
+    const auto& [name, matrix, batch, align_bytes, is_output, is_tiled] = operands[i];
     plan::Require(plan, Equal(plan::Leading(i), matrix.leading),
                   absl::StrCat("the leading dimension of ", name, " is ", matrix.leading));
     if (problem.batch > 1) {

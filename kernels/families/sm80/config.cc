@@ -124,6 +124,7 @@ absl::Status CheckProblem(const Problem& problem, const Target& target) {
     return InvalidArgument("mma does not multiply f32; tf32 keeps 11 of its bits");
   if (IsFp8(problem.a.type) && Generation(target) < 89)
     return InvalidArgument("mma multiplies 8-bit floats from sm_89 on");
+  HONE_RETURN_IF_ERROR(CheckScaleStage(problem));
   HONE_RETURN_IF_ERROR(CheckStagedOperands(problem));
   if (std::max({problem.m(), problem.n(), problem.k()}) > kMostExtent)
     return InvalidArgument("M, N and K can be at most ", WithCommas(kMostExtent));

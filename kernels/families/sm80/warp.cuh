@@ -108,9 +108,10 @@ class WarpProduct {
     HONE_UNROLL
     for (int strip = 0; strip < kStrips; ++strip) {
       if constexpr (kWidens) {
-        Widener<Left, Right, block.Left(), block.scales, block.interleaved>(
-            stage, stage + kScalesOffset, FirstRow() + strip * layout::kStripRows, FirstK(), k,
-            Lane())
+        const int line = FirstRow() + strip * layout::kStripRows;
+        Widener<Left, Right, block.Left(), block.scales.zero.grid.Exists(), block.interleaved>(
+            stage, line, FirstK(), Lane(),
+            StagedZeros<block.scales>{stage + kScalesOffset, line, FirstK() + k, Lane()})
             .Load(k, operands.left[strip]);
       } else {
         left_.Load(stage, strip * layout::kStripRows, k, operands.left[strip][0]);

@@ -5,7 +5,8 @@
 #include "kernels/device/epilogue/tensors.cuh"
 #include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/staged_scales.cuh"
-#include "kernels/families/sm90/work.cuh"
+#include "kernels/device/work.cuh"
+#include "kernels/layout/sm90_block.h"
 
 namespace hone::device::sm90 {
 

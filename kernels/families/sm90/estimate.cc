@@ -6,7 +6,7 @@
 
 #include "kernels/families/epilogue_plan.h"
 #include "kernels/families/sm90/rules.h"
-#include "kernels/families/sm90/strips.h"
+#include "kernels/families/strip_config.h"
 
 namespace hone::sm90 {
 namespace {

@@ -5,7 +5,8 @@
 
 #include "kernels/families/sm90/estimate.h"
 #include "kernels/families/sm90/rules.h"
-#include "kernels/families/sm90/strips.h"
+#include "kernels/families/strip_config.h"
+#include "kernels/families/tensor_maps.h"
 
 namespace hone::sm90 {
 namespace {
@@ -29,15 +30,6 @@ int InferSwizzleBytes(const Sm90Block& block) {
   return std::min(kWidestSwizzleBytes, block.tile_depth * block.right_bits / 8);
 }
 
-bool InferStaged(const Problem& problem, const Given& given, const Sm90Block& block) {
-  if (given.store_columns || given.store_buffers || given.load_buffers.value_or(0) > 0) return true;
-  const layout::StripLayout usual = {.chunk_columns = UsualChunkColumns(problem, block),
-                                     .swapped = block.swapped};
-  return (block.AccumulatorRegisters() > kMostDirectAccumulators || HasMatrixInputs(problem)) &&
-         block.tile_rows >= layout::kStripRows && CanStoreByTma(problem) &&
-         FitsASwizzle(usual.TileOf(problem.epilogue->tensors[0].port));
-}
-
 int InferPromoteDepth(const Problem& problem, int tile_depth) {
   const int most = MostUnpromotedDepth(problem);
   return most == 0 ? 0 : std::gcd(std::gcd(most, kScaleBlock), tile_depth);
@@ -50,35 +42,18 @@ layout::Overlap InferOverlap(const Problem& problem) {
              : layout::Overlap::kStart;
 }
 
-// Shared memory goes to stages first, and what is left over to staging tiles.
 void InferBuffers(const Problem& problem, const Target& target, const Given& given,
                   Sm90Block& block) {
-  StripKnobs knobs = {.load_buffers = given.load_buffers.value_or(0),
-                      .atomic = given.atomic.value_or(false)};
-  const bool staged = given.staged.value_or(InferStaged(problem, given, block));
-  if (staged) {
-    knobs.chunk_columns = given.store_columns.value_or(UsualChunkColumns(problem, block));
-    knobs.store_buffers = given.store_buffers.value_or(1);
-    knobs.load_buffers = given.load_buffers.value_or(2);
-  }
-  block.strips = LayOutStrips(problem, block, knobs);
-  const int limit = SharedBytesLimit(target, block.blocks_per_sm);
-  block.stages = given.stages.value_or(
-      std::clamp(limit / block.StageBytes(), kLeastStages, kMostInferredStages));
-  while (!given.stages && block.stages > kLeastStages && block.SharedBytes() > limit) {
-    --block.stages;
-  }
-  const auto grow = [&](int& buffers, int most) {
-    while (buffers > 0 && buffers < most) {
-      buffers *= 2;
-      if (block.SharedBytes() <= limit) continue;
-      buffers /= 2;
-      return;
-    }
-  };
-  if (!given.store_buffers) grow(block.strips.stores.buffers, 2);
-  if (!given.load_buffers) grow(block.strips.loads.buffers, 4);
-  if (!given.store_buffers) grow(block.strips.stores.buffers, 4);
+  block.strips = {.warps = block.ConsumerWarps(),
+                  .strips = block.SlabsPerConsumer(),
+                  .columns = block.OutputColumns(),
+                  .swapped = block.swapped};
+  const bool staging_pays =
+      (block.AccumulatorRegisters() > kMostDirectAccumulators || HasMatrixInputs(problem)) &&
+      block.tile_rows >= layout::kStripRows;
+  LayOutStrips(problem, given.strips, staging_pays, block.strips);
+  FillSharedMemory(given.stages, kMostInferredStages, given.strips,
+                   SharedBytesLimit(target, block.blocks_per_sm), block);
 }
 
 Settings InferAround(const Problem& problem, const Target& target, const Given& given,

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/families/knob_values.h"
 #include "kernels/families/operand_plan.h"
-#include "kernels/families/sm90/strips.h"
+#include "kernels/families/strip_config.h"
 
 namespace hone::sm90 {
 namespace {
@@ -15,29 +15,10 @@ namespace {
 const std::vector<std::string> kSchedules = {"cooperative", "staggered", "ping_pong"};
 const std::vector<std::string> kPersistences = {"none", "full", "even"};
 const std::vector<std::string> kOverlaps = {"none", "setup", "b"};
-const std::vector<std::string> kStores = {"direct", "staged"};
-const std::vector<std::string> kReduces = {"parts", "atomic"};
-
-// "none" counts as zero.
-std::optional<int> Number(const Config& config, absl::string_view knob) {
-  const std::string* value = config.Find(knob);
-  if (value == nullptr) return std::nullopt;
-  return *value == "none" ? 0 : Numbers(*value).front();
-}
-
-template <typename Enum>
-std::optional<Enum> Word(const Config& config, absl::string_view knob,
-                         const std::vector<std::string>& words) {
-  const std::string* value = config.Find(knob);
-  if (value == nullptr) return std::nullopt;
-  return static_cast<Enum>(std::ranges::find(words, *value) - words.begin());
-}
 
 bool MayPromote(const Problem& problem) {
   return IsFp8(problem.a.type) || MostUnpromotedDepth(problem) > 0;
 }
-
-std::string NumberOrNone(int bytes) { return bytes == 0 ? "none" : absl::StrCat(bytes); }
 
 }  // namespace
 
@@ -81,11 +62,8 @@ std::vector<Knob> AllKnobs(const Problem& problem) {
        kFollows,
        0.004},
       {"l2_promotion", "bytes that L2 fills are widened to", {"none", "128", "256"}, kFree, 0.003},
-      {"store", "store D from registers, or through shared memory and TMA", kStores, kFollows,
-       0.006},
-      {"store_tile", "columns of a warp's staging tile", Values({8, 16, 32, 64}), kFollows, 0.002},
-      {"store_buffers", "staging tiles for each warp", Values({1, 2, 4}), kFollows, 0.002},
   };
+  std::ranges::move(AllStripKnobs(problem), std::back_inserter(knobs));
   if (MayPromote(problem)) {
     knobs.push_back({"promote",
                      "the K that tensor cores sum before it is scaled and added to f32 sums",
@@ -100,14 +78,6 @@ std::vector<Knob> AllKnobs(const Problem& problem) {
                      kFree,
                      0.005});
   }
-  if (HasMatrixInputs(problem)) {
-    knobs.push_back({"load_buffers", "chunks of matrix inputs that TMA loads ahead for each warp",
-                     Values({0, 1, 2, 4, 8}), kFollows, 0.03});
-  }
-  if (ReducesAcrossTiles(problem)) {
-    knobs.push_back(
-        {"reduce", "combine the tiles' results in a later step, or by atomics", kReduces});
-  }
   std::ranges::move(TileOrderKnobs(), std::back_inserter(knobs));
   return knobs;
 }
@@ -117,27 +87,24 @@ Given ReadKnobs(const Problem& problem, const Config& config) {
   if (const std::vector<int> tile = TupleKnob(config, "tile", {}); !tile.empty()) {
     given.tile = {tile[0], tile[1], tile[2]};
   }
-  given.swapped = Word<bool>(config, "swap_ab", {"0", "1"});
-  given.stages = Number(config, "stages");
-  given.consumers = Number(config, "consumers");
-  given.schedule = Word<layout::Schedule>(config, "schedule", kSchedules).value_or(given.schedule);
+  given.swapped = EnumKnob<bool>(config, "swap_ab", {"0", "1"});
+  given.stages = NumberKnob(config, "stages");
+  given.consumers = NumberKnob(config, "consumers");
+  given.schedule =
+      EnumKnob<layout::Schedule>(config, "schedule", kSchedules).value_or(given.schedule);
   given.mma_depth = IntKnob(config, "mma_depth", given.mma_depth);
-  given.promote_depth = Number(config, "promote");
+  given.promote_depth = NumberKnob(config, "promote");
   const std::vector<int> cluster = TupleKnob(config, "cluster", {1, 1});
   given.cluster_rows = cluster[0];
   given.cluster_columns = cluster[1];
   given.split_k = IntKnob(config, "split_k", given.split_k);
   given.most_tail_parts = IntKnob(config, "split_tail", given.most_tail_parts);
-  given.overlap = Word<layout::Overlap>(config, "head_start", kOverlaps);
+  given.overlap = EnumKnob<layout::Overlap>(config, "head_start", kOverlaps);
   given.blocks_per_sm = IntKnob(config, "blocks_per_sm", given.blocks_per_sm);
-  given.persistence = Word<Persistence>(config, "persistence", kPersistences);
-  given.swizzle_bytes = Number(config, "smem_swizzle");
-  given.l2_promotion_bytes = Number(config, "l2_promotion");
-  given.staged = Word<bool>(config, "store", kStores);
-  given.store_columns = Number(config, "store_tile");
-  given.store_buffers = Number(config, "store_buffers");
-  given.load_buffers = Number(config, "load_buffers");
-  given.atomic = Word<bool>(config, "reduce", kReduces);
+  given.persistence = EnumKnob<Persistence>(config, "persistence", kPersistences);
+  given.swizzle_bytes = NumberKnob(config, "smem_swizzle");
+  given.l2_promotion_bytes = NumberKnob(config, "l2_promotion");
+  given.strips = ReadStripKnobs(config);
   given.order = ReadTileOrder(problem, config);
   return given;
 }
@@ -145,7 +112,7 @@ Given ReadKnobs(const Problem& problem, const Config& config) {
 Config WriteKnobs(const Problem& problem, const Settings& settings) {
   using absl::StrCat;
   const layout::Sm90Block& block = settings.block;
-  const bool staged = block.strips.stores.buffers > 0;
+
   Config config{"sm90",
                 {{"tile", TupleValue({block.tile_rows, block.tile_columns, block.tile_depth})},
                  {"swap_ab", block.swapped ? "1" : "0"},
@@ -159,16 +126,10 @@ Config WriteKnobs(const Problem& problem, const Settings& settings) {
                  {"blocks_per_sm", StrCat(block.blocks_per_sm)},
                  {"persistence", kPersistences[static_cast<size_t>(settings.persistence)]},
                  {"smem_swizzle", NumberOrNone(block.swizzle_bytes)},
-                 {"l2_promotion", NumberOrNone(settings.l2_promotion_bytes)},
-                 {"store", kStores[staged ? 1 : 0]}}};
-  if (staged) {
-    config.Set("store_tile", StrCat(block.strips.chunk_columns));
-    config.Set("store_buffers", StrCat(block.strips.stores.buffers));
-  }
+                 {"l2_promotion", NumberOrNone(settings.l2_promotion_bytes)}}};
+  WriteStripKnobs(problem, block.strips, config);
   if (MayPromote(problem)) config.Set("promote", NumberOrNone(block.promote_depth));
   if (problem.may_overlap) config.Set("head_start", kOverlaps[static_cast<size_t>(block.overlap)]);
-  if (HasMatrixInputs(problem)) config.Set("load_buffers", StrCat(block.strips.loads.buffers));
-  if (ReducesAcrossTiles(problem)) config.Set("reduce", kReduces[block.strips.atomic ? 1 : 0]);
   WriteTileOrder(settings.order, config);
   return config;
 }

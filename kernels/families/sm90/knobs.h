@@ -7,6 +7,7 @@
 
 #include "kernels/families/family.h"
 #include "kernels/families/sm90/settings.h"
+#include "kernels/families/strip_config.h"
 
 namespace hone::sm90 {
 
@@ -40,11 +41,7 @@ struct Given {
   std::optional<Persistence> persistence;
   std::optional<int> swizzle_bytes;
   std::optional<int> l2_promotion_bytes;
-  std::optional<bool> staged;
-  std::optional<int> store_columns;
-  std::optional<int> store_buffers;
-  std::optional<int> load_buffers;
-  std::optional<bool> atomic;
+  StripKnobs strips;
   TileOrder order;
 };
 

@@ -5,9 +5,9 @@
 #include "kernels/device/ptx/grid.cuh"
 #include "kernels/device/ptx/tma.cuh"
 #include "kernels/device/ptx/wgmma.cuh"
+#include "kernels/device/work.cuh"
 #include "kernels/families/sm90/copier.cuh"
 #include "kernels/families/sm90/runs.cuh"
-#include "kernels/families/sm90/work.cuh"
 
 namespace hone::device::sm90 {
 

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/families/epilogue_plan.h"
-#include "kernels/families/sm90/strips.h"
+#include "kernels/families/strip_config.h"
+#include "kernels/families/strip_rules.h"
+#include "kernels/families/tensor_maps.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -16,8 +17,6 @@ using layout::Schedule;
 using layout::Sm90Block;
 
 constexpr int kMostClusterBlocks = 8;
-constexpr int kMostGroupsInTable = 1024;
-
 // Registers that a consumer needs besides its accumulators.
 constexpr int kWorkingRegisters = 24;
 
@@ -68,6 +67,10 @@ absl::Status CheckOperand(const OperandTile& tile, int sharers) {
 }
 
 absl::Status CheckShortTile(const Sm90Block& block) {
+  if (block.strips.stores.buffers > 0 && block.tile_rows < layout::kStripRows) {
+    return InvalidArgument("store=staged writes ", layout::kStripRows,
+                           " rows at a time; the tile has ", block.tile_rows);
+  }
   if (block.tile_rows >= layout::kWgmmaRows) return absl::OkStatus();
   if (block.left_mn_major) {
     return InvalidArgument("a tile of under 64 rows needs K to be contiguous in ",
@@ -115,12 +118,6 @@ absl::Status CheckOrderOfK(const Problem& problem, const Sm90Block& block) {
   return absl::OkStatus();
 }
 
-bool ReducesAcrossRows(const Problem& problem) {
-  return std::ranges::any_of(problem.epilogue->tensors, [](const epilogue::Tensor& tensor) {
-    return tensor.is_reduction() && !tensor.port.HasRows();
-  });
-}
-
 absl::Status CheckTypes(const Problem& problem, const Sm90Block& block) {
   if (problem.has_quantised_weights() && (!block.swapped || block.tile_rows < layout::kWgmmaRows)) {
     return InvalidArgument(
@@ -166,8 +163,6 @@ absl::Status CheckGroups(const Problem& problem, const Settings& settings) {
   }
   if (block.overlap == layout::Overlap::kEarlyB)
     return InvalidArgument("head_start=b cannot tell which groups have rows");
-  if (block.swapped && ReducesAcrossRows(problem))
-    return InvalidArgument("swap_ab must be 0 for a reduction over a group's rows");
   if (block.gathers && (block.swapped ? block.cluster_rows : block.cluster_columns) > 1) {
     return InvalidArgument("a cluster cannot share gathered rows, which TMA does not load");
   }
@@ -183,147 +178,20 @@ absl::Status CheckOverlap(const Problem& problem, const Sm90Block& block) {
   return InvalidArgument("head_start=b would read B's aligned copy before it is made");
 }
 
-absl::Status CheckTmaStores(const Problem& problem) {
-  const Matrix& d = problem.d;
-  const absl::string_view line = d.column_major ? "column" : "row";
-  if (problem.scatters) return InvalidArgument("TMA cannot scatter rows");
-  if (const int bytes = RowAlignmentBytes(problem, d); bytes < kTmaAlignmentBytes) {
-    return InvalidArgument("TMA needs each ", line, " of D at a multiple of ", kTmaAlignmentBytes,
-                           " bytes; its alignment and leading dimension give ", bytes);
-  }
-  if (const int64_t bytes = d.inner() * SizeBytes(d.type); bytes % kTmaAlignmentBytes != 0) {
-    return InvalidArgument("TMA writes ", kTmaAlignmentBytes,
-                           " bytes at a time, so it would overrun a ", line, " of D, which has ",
-                           WithCommas(bytes));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckPairsAndBlocks(const Problem& problem, const Sm90Block& block) {
-  if (block.swapped && NeedsRowsAlongM(problem)) {
-    return InvalidArgument("an epilogue with pairs or blocks of columns needs swap_ab=0");
-  }
-  const int multiple =
-      ColumnsPerOutput(problem) * std::max(WidestBlock(problem), layout::kGroupColumns);
-  if (block.tile_columns % multiple != 0) {
-    return InvalidArgument("the epilogue takes columns ", multiple, " at a time; the tile has ",
-                           block.tile_columns);
-  }
-  const OperandTile half = block.Right().Piece(block.RightPieces());
-  if (block.RightPieces() > 1 && half.mn_major && half.extent % half.BoxInner() != 0) {
-    return InvalidArgument("smem_swizzle=", half.swizzle_bytes, " spans ", half.BoxInner(),
-                           " elements of N; each half of the tile has ", half.extent);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckAtomics(const Problem& problem, const Sm90Block& block) {
-  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
-    const epilogue::Port& port = tensor.port;
-    if (!block.strips.atomic || !tensor.is_reduction() || port.shape == epilogue::Shape::kBlocks)
-      continue;
-    if (port.type != DType::kF32 || port.reducer == epilogue::Reducer::kProd) {
-      return InvalidArgument("reduce=atomic takes sums, maxima and minima into f32, which ",
-                             tensor.name, " is not");
-    }
-    if (port.reducer == epilogue::Reducer::kSum && problem.numerics != Numerics::kFast) {
-      return InvalidArgument("reduce=atomic sums ", tensor.name,
-                             " in no fixed order, which needs --numerics fast");
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckStaging(const Problem& problem, const Sm90Block& block) {
-  const layout::StripLayout& strips = block.strips;
-  if (strips.stores.buffers == 0) {
-    if (strips.loads.buffers == 0) return absl::OkStatus();
-    return InvalidArgument("load_buffers=", strips.loads.buffers,
-                           " needs store=staged, whose chunks it shares");
-  }
-  HONE_RETURN_IF_ERROR(WithContext(CheckTmaStores(problem), "store=staged"));
-  if (block.tile_rows < layout::kStripRows) {
-    return InvalidArgument("store=staged writes ", layout::kStripRows,
-                           " rows at a time; the tile has ", block.tile_rows);
-  }
-  if (strips.columns % strips.chunk_columns != 0) {
-    return InvalidArgument("store_tile=", strips.chunk_columns, " does not divide the ",
-                           strips.columns, " columns of the tile");
-  }
-  if (const layout::StagingTile tile = strips.TileOf(problem.epilogue->tensors[0].port);
-      !FitsASwizzle(tile)) {
-    return InvalidArgument("store_tile=", strips.chunk_columns, " makes rows of ", tile.RowBytes(),
-                           " bytes; a swizzled box takes ", layout::kChunkBytes, " to ",
-                           kWidestSwizzleBytes);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckSharedMemory(const Target& target, const Sm90Block& block) {
-  const int limit = SharedBytesLimit(target, block.blocks_per_sm);
-  if (block.SharedBytes() <= limit) return absl::OkStatus();
-  const int stages_bytes = block.stages * block.StageBytes();
-  const std::string besides =
-      stages_bytes > limit ? ""
-                           : absl::StrCat(", and the epilogue and barriers ",
-                                          WithCommas(block.SharedBytes() - stages_bytes), " more");
-  return InvalidArgument(
-      block.stages, " stages need ", WithCommas(stages_bytes), " bytes of shared memory", besides,
-      "; the device has ", WithCommas(limit),
-      block.blocks_per_sm == 1
-          ? ""
-          : absl::StrCat(" for each block with blocks_per_sm=", block.blocks_per_sm));
-}
-
 }  // namespace
 
 absl::Status CheckProblem(const Problem& problem) {
   if (problem.a.type == DType::kF32 || problem.a.type == DType::kF64) {
     return InvalidArgument("wgmma does not multiply ", Name(problem.a.type));
   }
+  HONE_RETURN_IF_ERROR(CheckScaleStage(problem));
   HONE_RETURN_IF_ERROR(CheckStagedOperands(problem));
   if (SizeBytes(problem.a.type) != 2 && (problem.a.column_major || !problem.b.column_major)) {
     return InvalidArgument("wgmma takes ", Name(problem.a.type),
                            " only where K is contiguous in A and B");
   }
-  if (problem.has_quantised_weights() && NeedsRowsAlongM(problem)) {
-    return InvalidArgument(
-        "widened weights are wgmma's rows, and an epilogue with pairs or blocks needs them as "
-        "columns");
-  }
-  if (problem.has_quantised_weights() && problem.is_grouped() && ReducesAcrossRows(problem)) {
-    return InvalidArgument(
-        "widened weights are wgmma's rows, and a reduction over a group's rows needs them as "
-        "columns");
-  }
-  if (problem.epilogue->real() == DType::kF64 && !StoresWholeSums(problem)) {
-    return InvalidArgument(
-        "its epilogue computes in f32, which would round integer sums on their way to s32");
-  }
-  if (problem.groups > kMostGroupsInTable)
-    return InvalidArgument("it has room for ", kMostGroupsInTable, " groups");
-  if (std::max({problem.m(), problem.n(), problem.k()}) > kMostExtent) {
-    return InvalidArgument("M, N and K can be at most ", WithCommas(kMostExtent));
-  }
-  if (ColumnsPerOutput(problem) * WidestBlock(problem) > 256) {
-    return InvalidArgument("a block of paired columns is wider than the 256 of a tile");
-  }
-  for (const OperandSpec& operand : OperandsOf(problem)) {
-    if (operand.matrix.batch_stride() * SizeBytes(operand.matrix.type) > kMostTmaStrideBytes) {
-      return InvalidArgument("TMA needs each batch of an operand to take under 1 TiB");
-    }
-  }
-  return absl::OkStatus();
-}
-
-bool StoresWholeSums(const Problem& problem) {
-  return problem.sums_integers() && problem.epilogue->is_plain() && problem.d.type == DType::kS32;
-}
-
-bool CanStoreByTma(const Problem& problem) { return CheckTmaStores(problem).ok(); }
-
-bool FitsASwizzle(const layout::StagingTile& tile) {
-  return tile.RowBytes() >= layout::kChunkBytes && tile.RowBytes() <= kWidestSwizzleBytes;
+  HONE_RETURN_IF_ERROR(CheckStripEpilogue(problem));
+  return CheckTmaLimits(problem);
 }
 
 absl::Status CheckSettings(const Problem& problem, const Target& target, const Settings& settings) {
@@ -332,17 +200,23 @@ absl::Status CheckSettings(const Problem& problem, const Target& target, const S
   HONE_RETURN_IF_ERROR(CheckPromotion(problem, block));
   HONE_RETURN_IF_ERROR(CheckGroups(problem, settings));
   HONE_RETURN_IF_ERROR(CheckConsumers(block));
-  HONE_RETURN_IF_ERROR(CheckPairsAndBlocks(problem, block));
+  const OperandTile piece = block.Right().Piece(block.RightPieces());
+  HONE_RETURN_IF_ERROR(CheckPairsAndBlocks(problem, block.swapped, block.tile_columns,
+                                           block.RightPieces() > 1 ? &piece : nullptr));
   HONE_RETURN_IF_ERROR(CheckRegisters(problem, block));
   HONE_RETURN_IF_ERROR(CheckCluster(settings));
   HONE_RETURN_IF_ERROR(CheckOrderOfK(problem, block));
   HONE_RETURN_IF_ERROR(CheckOverlap(problem, block));
   HONE_RETURN_IF_ERROR(CheckOperand(block.Left(), block.cluster_columns));
-  HONE_RETURN_IF_ERROR(CheckOperand(block.Right().Piece(block.RightPieces()), block.cluster_rows));
+  HONE_RETURN_IF_ERROR(CheckOperand(piece, block.cluster_rows));
   HONE_RETURN_IF_ERROR(CheckShortTile(block));
-  HONE_RETURN_IF_ERROR(CheckStaging(problem, block));
-  HONE_RETURN_IF_ERROR(CheckAtomics(problem, block));
-  HONE_RETURN_IF_ERROR(CheckSharedMemory(target, block));
+  HONE_RETURN_IF_ERROR(CheckStrips(problem, block.strips));
+  HONE_RETURN_IF_ERROR(CheckSharedMemory(
+      block.stages, block.StageBytes(), block.SharedBytes(),
+      SharedBytesLimit(target, block.blocks_per_sm),
+      block.blocks_per_sm == 1
+          ? ""
+          : absl::StrCat(" for each block with blocks_per_sm=", block.blocks_per_sm)));
   if (ClusterTiles(problem, block) > kMostBlocks / block.ClusterBlocks()) {
     return InvalidArgument("so small a tile makes more than ", WithCommas(kMostBlocks), " blocks");
   }

@@ -71,8 +71,9 @@ class Runs {
     constexpr layout::OperandTile kRight = block.Right();
     const U64 right = layout::WgmmaDescriptor(kRight, stage_ + kLeft.Bytes());
     if constexpr (block.Widens()) {
-      const Widener<Left, Right, kLeft, block.scales, block.interleaved> widener(
-          stage_, scales_, FirstRow(slab), 0, first_k, lane_);
+      const Widener<Left, Right, kLeft, block.scales.zero.grid.Exists(), block.interleaved> widener(
+          stage_, FirstRow(slab), 0, lane_,
+          StagedZeros<block.scales>{scales_, FirstRow(slab), first_k, lane_});
       HONE_UNROLL
       for (int k = first_k; k < first_k + kDepth; k += 2 * kStep) {
         U32 left[2][4];

@@ -6,7 +6,8 @@
 #include "kernels/device/ptx/mbarrier.cuh"
 #include "kernels/device/ptx/memory.cuh"
 #include "kernels/device/ptx/wgmma.cuh"
-#include "kernels/families/sm90/work.cuh"
+#include "kernels/device/work.cuh"
+#include "kernels/layout/sm90_block.h"
 
 namespace hone::device::sm90 {
 

@@ -16,7 +16,7 @@ class TailPlan {
   // Whole tiles, and parts of the others.
   plan::Value Items() const;
 
-  // Adds a device::sm90::Tail.
+  // Adds a device::Tail.
   void AddArguments(v1::KernelStep& step) const;
 
   // The main kernel's step must be the plan's last.

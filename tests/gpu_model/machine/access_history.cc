@@ -10,12 +10,6 @@ namespace {
 bool IsAsynchronous(Path path) { return path >= Path::kStoreAsync; }
 bool UsesAsyncProxy(Path path) { return path >= Path::kTma; }
 
-absl::string_view Name(Path path) {
-  constexpr std::array<absl::string_view, 7> kNames = {
-      "an ordinary access", "an atomic", "mbarrier.init", "cp.async", "st.async", "TMA", "wgmma"};
-  return kNames[static_cast<size_t>(path)];
-}
-
 // PTX's "morally strong": such accesses never race.
 bool AreAtomicTogether(const Thread& thread, const Access& access, const Access& earlier) {
   if (access.path != Path::kAtomic || earlier.path != Path::kAtomic) return false;
@@ -24,6 +18,14 @@ bool AreAtomicTogether(const Thread& thread, const Access& access, const Access&
 }
 
 }  // namespace
+
+absl::string_view Name(Path path) {
+  constexpr std::array kNames = {
+      "an ordinary access", "an atomic",  "mbarrier.init", "cp.async",
+      "st.async",           "TMA",        "wgmma",         "tcgen05.mma",
+      "tcgen05.cp",         "tcgen05.ld", "tcgen05.st",    "tcgen05.dealloc"};
+  return kNames.at(static_cast<size_t>(path));
+}
 
 template <typename Function>
 void AccessHistory::ForEachCell(const Thread& thread, const Access& access, uint64_t address,

@@ -16,7 +16,22 @@ namespace hone::gpu_model {
 struct Thread;
 
 // The way that an access reaches memory.
-enum class Path : uint8_t { kOrdinary, kAtomic, kMbarrier, kCopyAsync, kStoreAsync, kTma, kWgmma };
+enum class Path : uint8_t {
+  kOrdinary,
+  kAtomic,
+  kMbarrier,
+  kCopyAsync,
+  kStoreAsync,
+  kTma,
+  kWgmma,
+  kTensorMma,
+  kTensorCopy,
+  kTensorLoad,
+  kTensorStore,
+  kTensorFree
+};
+
+absl::string_view Name(Path path);
 
 struct Access {
   Origin origin;

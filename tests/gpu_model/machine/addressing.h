@@ -54,9 +54,17 @@ inline uint32_t OwnOffset(const Thread& thread, Site site, device::SharedAddress
   return SharedOffset(address);
 }
 
-// XORs the number of a 16-byte chunk with the bits from 7 up, over a span of `swizzle_bytes`.
-inline uint32_t Swizzled(uint32_t offset, int swizzle_bytes) {
+// XORs the number of a 16-byte chunk with the bits from 7 up, over a span of `swizzle_bytes`. Wide
+// chunks have 32 bytes.
+inline uint32_t Swizzled(uint32_t offset, int swizzle_bytes, bool wide_chunks) {
+  if (wide_chunks) return offset ^ (offset >> 2 & 0x60);
   return swizzle_bytes == 0 ? offset : offset ^ (offset >> 3 & (swizzle_bytes - 16));
+}
+
+// The block of rank `rank` in the pair that the thread's block belongs to, or with one block its
+// own.
+inline Block& BlockOfGroup(const Thread& thread, Site site, int blocks, int rank) {
+  return BlockOfRank(thread, site, thread.block->rank / blocks * blocks + rank);
 }
 
 // An ordinary access by any lane of the running warp.

@@ -21,7 +21,7 @@ inline constexpr Time kNever = UINT32_MAX;
 struct Progress {
   Time executed = 0;  // Enough to reuse a buffer that it read, and for asynchronous operations.
   Time visible = 0;   // Its ordinary writes were released and acquired.
-  Time fenced = 0;    // They also passed a proxy fence.
+  Time fenced = 0;    // They also passed a proxy fence, or in tensor memory a tcgen05 fence.
   bool operator==(const Progress&) const = default;
 };
 

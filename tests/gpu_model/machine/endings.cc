@@ -64,6 +64,7 @@ void Visit(Block& block, const Access& access) {
 }
 
 void CheckExit(const Block& block) {
+  block.tensor_memory.CheckFreed();
   for (const auto& [actor, access] : block.visitors) {
     if (block.exit_clock.Of(actor).executed < access.time) ReportEarlyExit(block, access);
   }

@@ -45,15 +45,18 @@ void CompleteIfDue(Mbarrier& barrier, Scheduler& scheduler) {
   scheduler.WakeAll(barrier.waiters);
 }
 
+void CheckRoomToArrive(const Mbarrier& barrier, const Origin& origin) {
+  if (barrier.pending_arrivals > 0) return;
+  Fail(kUndefined, origin, "arrives in phase ", barrier.phase, ", which has had all ",
+       barrier.expected_arrivals, " arrivals and lacks ", barrier.pending_bytes, " bytes");
+}
+
 // An arrival releases at the scope of its own block.
 void Arrive(Block& block, uint32_t offset, int bytes, Site site, const Clock& more = {}) {
   Thread& thread = Scheduler::Current();
   thread.grid->scheduler->MaybeYield();
   Mbarrier& barrier = Find(thread, block, offset, site);
-  if (barrier.pending_arrivals == 0) {
-    Fail(kUndefined, thread.At(site), "arrives in phase ", barrier.phase, ", which has had all ",
-         barrier.expected_arrivals, " arrivals and lacks ", barrier.pending_bytes, " bytes");
-  }
+  CheckRoomToArrive(barrier, thread.At(site));
   barrier.pending_bytes += bytes;
   if (bytes < 0 || barrier.pending_bytes > kMostCount) {
     Fail(kWrongByteCount, thread.At(site), "expects ", bytes,
@@ -76,6 +79,23 @@ void Arrive(Block& block, uint32_t offset, int bytes, Site site, const Clock& mo
 void ArriveWith(device::SharedAddress barrier, const Clock& clock, Site site) {
   const Thread& thread = Scheduler::Current();
   Arrive(*thread.block, OwnOffset(thread, site, barrier), 0, site, clock);
+}
+
+void ArriveLater(Block& block, uint32_t offset, const Clock& clock, Site site) {
+  const Thread& thread = Scheduler::Current();
+  Mbarrier& barrier = Find(thread, block, offset, site);
+  const Origin origin = thread.At(site);
+  Visit(block,
+        {origin, barrier.actor, barrier.phase + ++barrier.commits_in_flight, Path::kTensorMma});
+  Scheduler& scheduler = *thread.grid->scheduler;
+  scheduler.Defer([&barrier, &scheduler, clock, origin] {
+    CheckRoomToArrive(barrier, origin);
+    --barrier.commits_in_flight;
+    --barrier.pending_arrivals;
+    barrier.gathered.Join(clock);
+    barrier.last_arrival = origin;
+    CompleteIfDue(barrier, scheduler);
+  });
 }
 
 Access StartCountedCopy(Block& block, uint32_t offset, int bytes, Path path, const Clock& clock,

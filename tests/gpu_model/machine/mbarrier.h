@@ -13,6 +13,9 @@ namespace hone::gpu_model {
 Access StartCountedCopy(Block& block, uint32_t offset, int bytes, Path path, const Clock& clock,
                         Site site);
 
+// An arrival that comes at some later point, and passes on only `clock`.
+void ArriveLater(Block& block, uint32_t offset, const Clock& clock, Site site);
+
 // An arrival on the block's own mbarrier, which also passes `clock` to its waiters.
 void ArriveWith(device::SharedAddress barrier, const Clock& clock, Site site);
 

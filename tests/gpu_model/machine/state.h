@@ -17,6 +17,7 @@
 #include "tests/gpu_model/machine/fault.h"
 #include "tests/gpu_model/machine/fiber.h"
 #include "tests/gpu_model/machine/global_memory.h"
+#include "tests/gpu_model/machine/tensor_memory.h"
 
 namespace hone::gpu_model {
 
@@ -47,6 +48,7 @@ struct Mbarrier {
   int pending_arrivals = 0;
   int pending_bytes = 0;
   int copies_in_flight = 0;
+  int commits_in_flight = 0;
   Origin last_arrival;
   Clock gathered;  // By arrivals and copies so far.
   Clock released;  // By the last phase to complete.
@@ -73,6 +75,7 @@ struct AsyncQueue {
   Time issued = 0;
   Time completed = 0;
   std::vector<Time> groups;  // The last operation of each.
+  Clock fenced;  // By the last tcgen05 fence. It is kept so that the lanes of a warp share one.
 
   // Completes all but the newest `pending` groups, and returns the knowledge of that.
   Clock Wait(size_t pending);
@@ -106,6 +109,8 @@ struct Thread {
   ClockByScope fence_acquires;  // What a fence would acquire, thanks to earlier relaxed reads.
   AsyncQueue tma_stores;
   AsyncQueue copies;
+  AsyncQueue tcgen05s;  // Its instructions and copies, which a commit completes.
+  Clock tensor_clock;   // What it knew at its last tcgen05.fence::after_thread_sync.
 
   int lane() const { return index % kWarpLanes; }
   Origin At(Site site) const;
@@ -136,6 +141,8 @@ struct Warp {
 
   std::shared_ptr<BarrierRound> cluster_round;  // Arrived at, and not yet waited for.
   AsyncQueue wgmmas;
+  AsyncQueue tensor_loads;
+  AsyncQueue tensor_stores;
   int wgmma_fences = 0;
   size_t warpgroup_steps = 0;
   int registers = 0;  // Of each thread.
@@ -153,6 +160,7 @@ struct Block {
   int rank = 0;
   std::vector<std::byte> shared;  // From offset 0, so that the host's alignment is the device's.
   AccessHistory history{false};
+  TensorMemory tensor_memory;
   std::map<uint32_t, Mbarrier> mbarriers;  // By offset.
   std::array<Barrier, 16> barriers;
   std::vector<std::vector<WarpgroupStep>> warpgroup_steps;

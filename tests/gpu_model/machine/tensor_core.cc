@@ -56,6 +56,13 @@ void ReadValues(DType type, const void* from, int bytes, double* values) {
       return ReadAll<device::E4M3>(from, bytes, values, widen);
     case DType::kE5M2:
       return ReadAll<device::E5M2>(from, bytes, values, widen);
+    case DType::kMXFP4:
+      for (int i = 0; i < 2 * bytes; ++i) {
+        const int code = static_cast<const uint8_t*>(from)[i / 2] >> i % 2 * 4;
+        values[i] = std::array{0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0}[code & 7] *
+                    ((code & 8) == 0 ? 1 : -1);
+      }
+      return;
     case DType::kS8:
       return ReadAll<device::I8>(from, bytes, values, widen);
     case DType::kTF32:

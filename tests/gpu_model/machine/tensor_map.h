@@ -19,6 +19,7 @@ struct TensorMapFields {
   int element_bytes = 0;
   int swizzle_bytes = 0;
   bool rounds_to_tf32 = false;
+  bool wide_chunks = false;
 };
 
 }  // namespace hone::gpu_model

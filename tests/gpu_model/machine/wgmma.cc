@@ -4,76 +4,28 @@
 #include <cstring>
 
 #include "kernels/device/ptx/convert.cuh"
-#include "tests/gpu_model/machine/addressing.h"
 #include "tests/gpu_model/machine/collective.h"
+#include "tests/gpu_model/machine/shared_matrix.h"
 #include "tests/gpu_model/machine/tensor_core.h"
 
 namespace hone::gpu_model {
 namespace {
 
-constexpr int kChunk = 8;  // 16-bit elements in 16 bytes: the ISA's T.
-constexpr int kChunkBytes = 16;
 constexpr int kMostColumns = 256;
-
-// A matrix in shared memory, as the ISA's matrix descriptor and canonical layouts define it.
-class Descriptor {
- public:
-  Descriptor(uint64_t bits, bool mn_major, const Origin& origin)
-      : start_(Bytes(bits)),
-        leading_(Bytes(bits >> 16)),
-        stride_(Bytes(bits >> 32)),
-        swizzle_(std::array{0, 128, 64, 32}[bits >> 62]),
-        mn_major_(mn_major) {
-    if ((bits >> 49 & 7) != 0)
-      Fail(kUndefined, origin, "sets a base offset, which is not modelled");
-  }
-
-  bool mn_major() const { return mn_major_; }
-
-  // Of the 16 bytes that start at this place and run along the major dimension. `k` counts 16 bits.
-  uint32_t ChunkOffset(int mn, int k) const {
-    const int span = swizzle_ == 0 ? kChunkBytes : swizzle_;
-    int offset = 0;
-    if (!mn_major_) {
-      offset =
-          mn % 8 * span + mn / 8 * stride_ + k / kChunk * (swizzle_ == 0 ? leading_ : kChunkBytes);
-    } else if (swizzle_ == 0) {
-      offset = mn / kChunk * stride_ + k % 8 * span + k / 8 * leading_;
-    } else {
-      offset = 2 * mn % span + 2 * mn / span * leading_ + k % 8 * span + k / 8 * stride_;
-    }
-    return Swizzled(start_ + offset, swizzle_);
-  }
-
- private:
-  static int Bytes(uint64_t field) { return static_cast<int>(field & 0x3FFF) << 4; }
-
-  int start_;
-  int leading_;
-  int stride_;
-  int swizzle_;
-  bool mn_major_;
-};
 
 // Too large for a fiber's stack.
 using Operand = std::array<Line, kMostColumns>;
 
-void Fetch(const Thread& thread, const Access& access, const Descriptor& matrix, DType type,
+void Fetch(const Thread& thread, const Access& access, const SharedMatrix& matrix, DType type,
            int first, int count, Operand& lines) {
-  for (int mn = 0; mn < count; mn += matrix.mn_major() ? kChunk : 1) {
-    for (int k = 0; k < 2 * kChunk; k += matrix.mn_major() ? 1 : kChunk) {
-      const uint32_t offset = matrix.ChunkOffset(first + mn, k);
-      const std::byte* chunk = SharedBytes(*thread.block, access.origin, offset, kChunkBytes);
-      thread.block->history.Read(thread, access, offset, kChunkBytes);
-      if (!matrix.mn_major()) {
-        ReadValues(type, chunk, kChunkBytes, &lines[mn][2 * k / SizeBytes(type)]);
-        continue;
-      }
-      std::array<double, kChunk> values{};
-      ReadValues(type, chunk, kChunkBytes, values.data());
-      for (int i = 0; i < kChunk; ++i) lines[mn + i][k] = values[i];
-    }
-  }
+  matrix.Read(thread, *thread.block, access, SizeBytes(type), first, count,
+              [&](int line, int k, const std::byte* chunk) {
+                if (!matrix.mn_major())
+                  return ReadValues(type, chunk, SharedMatrix::kChunkBytes, &lines[line][k]);
+                std::array<double, 8> values{};
+                ReadValues(type, chunk, SharedMatrix::kChunkBytes, values.data());
+                for (size_t i = 0; i < values.size(); ++i) lines[line + i][k] = values[i];
+              });
 }
 
 // Of each eight columns, lane l has two of row l/4 and then the same two of the row 8 below.
@@ -116,7 +68,8 @@ void IssueWgmma(WgmmaOperands operands, Site site) {
     ClaimAccumulators(warp, operands, site);
     IssueWithWarpgroup(warp, site, {operands.left, operands.right});
     if (operands.left_registers == nullptr) {
-      Fetch(first, access, {operands.left, operands.left_mn_major, access.origin},
+      Fetch(first, access,
+            SharedMatrix::OfWgmma(operands.left, operands.left_mn_major, access.origin),
             operands.left_type, first.index / kWarpLanes % kWarpgroupWarps * kWarpRows, kWarpRows,
             left);
     }
@@ -124,7 +77,8 @@ void IssueWgmma(WgmmaOperands operands, Site site) {
       ReadFragment(operands.left_type, OperandsOf<WgmmaOperands>(warp, lane).left_registers, lane,
                    kWarpRows, left.data());
     }
-    Fetch(first, access, {operands.right, operands.right_mn_major, access.origin},
+    Fetch(first, access,
+          SharedMatrix::OfWgmma(operands.right, operands.right_mn_major, access.origin),
           operands.right_type, 0, operands.columns, right);
     Accumulate(warp, operands, left, right);
   });

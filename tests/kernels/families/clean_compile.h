@@ -23,7 +23,8 @@ inline size_t ParameterBytes(const v1::KernelStep& step) {
 
 // With the real compiler: no error, no spill and no serialised wgmma. It must also lay out each
 // kernel's parameter as the plan does, which the GPU model shows only of the host's compiler.
-inline void ExpectCleanCompile(const Problem& problem, const Target& target, const Config& given) {
+inline void ExpectCleanCompile(const Problem& problem, const Target& target, const Config& given,
+                               std::string* kept_ptx = nullptr) {
   SCOPED_TRACE(absl::StrCat(target.arch, ", ", ToString(problem), ", ", ToString(given)));
   const absl::StatusOr<Config> config = Complete(problem, target, given);
   ASSERT_EQ(ErrorOf(config), "OK");
@@ -38,6 +39,7 @@ inline void ExpectCleanCompile(const Problem& problem, const Target& target, con
 
   request.set_emit_ptx(true);
   const std::string ptx = Compile(request).value().binary();
+  if (kept_ptx != nullptr) *kept_ptx = ptx;
   const v1::Plan plan = family.Plan(problem, target, *config);
   for (const v1::Step& step : plan.steps()) {
     if (!step.has_kernel()) continue;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hone::client {
 
@@ -115,6 +116,12 @@ struct Counts {
 // Puts weights of 4 or 8 `bits` in the order that `interleaved = "on"` reads, in place in the
 // host's memory. They are columns of B back to back, each a multiple of 16 bytes.
 __attribute__((visibility("default"))) Status Interleave(void* weights, size_t bytes, int bits);
+
+// The a_scale or b_scale of mxfp8, mxfp4 and nvfp4, from `count` scales for each row of A or column
+// of B, back to back in the host's memory.
+__attribute__((visibility("default"))) std::vector<uint8_t> TileScales(const uint8_t* scales,
+                                                                       uint32_t lines,
+                                                                       uint32_t count);
 
 // Thread-safe, and safe under graph capture. It must outlive the work and the graphs that it has
 // put kernels in.

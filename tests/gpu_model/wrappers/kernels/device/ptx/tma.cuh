@@ -5,6 +5,8 @@
 namespace hone::gpu_model {
 
 void WaitForStoreReads(int pending);
+void GatherRows(int blocks, device::SharedAddress to, const device::TensorMap& map, int x,
+                const int (&rows)[4], device::SharedAddress barrier, Site site);
 
 }  // namespace hone::gpu_model
 
@@ -15,6 +17,14 @@ void TmaLoad(SharedAddress to, const TensorMap& map, int x, int y, int z, Shared
              HONE_SITE);
 void TmaLoadMulticast(SharedAddress to, const TensorMap& map, int x, int y, int z,
                       SharedAddress barrier, U16 blocks, HONE_SITE);
+void TmaLoadInPair(SharedAddress to, const TensorMap& map, int x, int y, int z,
+                   SharedAddress barrier, HONE_SITE);
+template <int blocks>
+void TmaGather(SharedAddress to, const TensorMap& map, int x, const int (&rows)[4],
+               SharedAddress barrier, HONE_SITE) {
+  gpu_model::GatherRows(blocks, to, map, x, rows, barrier, site);
+}
+void TmaScatter(const TensorMap& map, int x, const int (&rows)[4], SharedAddress from, HONE_SITE);
 inline void TmaPrefetch(const TensorMap& map, int /*x*/, int /*y*/, int /*z*/, HONE_SITE) {
   PrefetchTensorMap(map, site);
 }

@@ -1,12 +1,11 @@
-// Which tiles an sm90 block computes, and which part of K.
+// Which tiles a persistent block computes, and which part of K.
 #pragma once
 
 #include "kernels/device/group_table.cuh"
 #include "kernels/device/ptx/sync.cuh"
 #include "kernels/device/tile_scheduler.cuh"
-#include "kernels/layout/sm90_block.h"
 
-namespace hone::device::sm90 {
+namespace hone::device {
 
 // The tiles that would leave most of the last wave idle, each split into parts of K.
 struct Tail {
@@ -40,10 +39,11 @@ struct Corner {
 };
 
 // Ranks in a cluster run down its rows, then along its columns, then through the parts of K.
-template <layout::Sm90Block block>
+// `block` is a layout::Sm90Block or a layout::Sm100Block.
+template <auto block>
 class Work {
  public:
-  using Sizes = sm90::Sizes<block.splits_tail>;
+  using Sizes = device::Sizes<block.splits_tail>;
 
   HONE_DEVICE explicit Work(const Sizes& sizes)
       : Work(sizes, block.ClusterBlocks() == 1 ? 0 : ClusterRank()) {}
@@ -144,4 +144,4 @@ class Work {
   U32 rank_;
 };
 
-}  // namespace hone::device::sm90
+}  // namespace hone::device

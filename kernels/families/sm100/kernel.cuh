@@ -1,0 +1,149 @@
+// Blackwell's GEMM. A loader streams tiles of A and B into shared memory by TMA, one thread
+// multiplies them into tensor memory, and four warps take each finished accumulator through the
+// epilogue while the next one fills. Blocks are persistent.
+#pragma once
+
+#include "kernels/device/epilogue/strip_epilogue.cuh"
+#include "kernels/device/ptx/grid.cuh"
+#include "kernels/device/repack.cuh"
+#include "kernels/families/sm100/loader.cuh"
+#include "kernels/families/sm100/multiplier.cuh"
+#include "kernels/families/sm100/retile.cuh"
+#include "kernels/families/sm100/tile_sums.cuh"
+#include "kernels/families/sm100/widening.cuh"
+
+namespace hone::device::sm100 {
+
+// `Config` is as for sm90::Kernel, with a layout::Sm100Block.
+template <typename Config>
+class Kernel {
+  static constexpr layout::Sm100Block kBlock = Config::kBlock;
+  using E = typename Config::Epilogue;
+  static constexpr int kInputMaps = kBlock.ScaleTiles() > 0 ? 4 : 2;
+  static constexpr int kMaps =
+      kInputMaps + kBlock.strips.stores.Tensors() + kBlock.strips.loads.Tensors();
+
+ public:
+  static constexpr int kThreads = kBlock.Threads();
+  static constexpr int kBlocksPerSm = 1;
+
+  struct Params {
+    TensorMap maps[kMaps];  // The loader's, and then the epilogue's.
+    Sizes<false> sizes;
+    EpilogueParams<E> epilogue;
+    ScaleTensors scales;
+    int k;
+  };
+
+  HONE_DEVICE static void Run(const Params& params) {
+    const int lane = ThreadIndex() % layout::kWarpThreads;
+    // The shuffle tells the compiler that this is uniform.
+    const int warp = Shuffle(ThreadIndex() / layout::kWarpThreads, 0);
+    const Work<kBlock> work(params.sizes);
+    const U32 first_column = SetUp(params, work, warp, lane);
+    const Buffers<kBlock> buffers(first_column);
+
+    if (warp < layout::kWarpgroupWarps) {
+      Drain(params, work, buffers, warp, lane);
+    } else if (warp == kLoaderWarp) {
+      if (kBlock.gathers || ElectOne())
+        Loader<E, kBlock>(params.maps, params.epilogue, work, lane).Run();
+    } else if (warp == kMultiplierWarp) {
+      if (work.Rank() == 0 && ElectOne()) Multiplier<kBlock>(buffers).Run(work);
+    } else if constexpr (kBlock.Widens()) {
+      WidenWeights<typename Config::Left, typename Config::Right>(
+          work, buffers, params.scales.zero, params.epilogue.rows, params.k, warp, lane);
+    }
+
+    SyncWarp();
+    SyncPairOrBlock();
+    if (warp == kMultiplierWarp) TensorFree<kBlocks>(first_column, kColumns);
+  }
+
+ private:
+  using Epilogue = StripEpilogue<E, kBlock.strips>;
+  static constexpr int kBlocks = kBlock.cluster_rows;
+  static constexpr int kColumns = kBlock.AllocatedColumns();
+  static constexpr int kLoaderWarp = kBlock.LoaderWarp();
+  static constexpr int kMultiplierWarp = kLoaderWarp + 1;
+  static constexpr int kRunDepth = kBlock.RunDepth();
+  static constexpr bool kStartsEarly = kBlock.overlaps || kBlock.strips.atomic;
+
+  HONE_DEVICE static void SyncPairOrBlock() {
+    if constexpr (kBlocks == 1) {
+      SyncBlock();
+    } else {
+      ClusterArriveRelaxed();
+      ClusterWait();
+    }
+  }
+
+  // Returns the address of the block's tensor memory.
+  HONE_DEVICE static U32 SetUp(const Params& params, const Work<kBlock>& work, int warp, int lane) {
+    constexpr int kAddressOffset = kBlock.AddressOffset();
+    if (warp == kLoaderWarp && ElectOne()) {
+      HONE_UNROLL
+      for (const TensorMap& map : params.maps) PrefetchTensorMap(map);
+      Buffers<kBlock>::Initialize();
+    }
+    SyncWarp();
+    if constexpr (kBlocks > 1) SyncPairOrBlock();
+    if (warp == kMultiplierWarp) {
+      TensorAllocate<kBlocks>(SharedBase() + kAddressOffset, kColumns);
+      // No sooner, or the next grid could hold the columns while it waits for this one.
+      if constexpr (kBlock.overlaps || E::kReductions.kSize > 0) AllowNextGrid();
+    }
+    if constexpr (kStartsEarly) WaitForPreviousGrid();
+    if constexpr (E::kGrouped) {
+      if (warp == 0) work.FindGroups(params.epilogue.groups, lane);
+    }
+    SyncBlock();
+    return LoadShared<U32>(SharedBase() + kAddressOffset);
+  }
+
+  HONE_DEVICE static void Drain(const Params& params, const Work<kBlock>& work,
+                                Buffers<kBlock> buffers, int warp, int lane) {
+    constexpr int kEpilogueOffset = kBlock.EpilogueOffset();
+    constexpr int kBarrier = 1;
+    using Sum = Either<kSame<typename Config::Right, I8> && !Config::kStoresBits, int, float>;
+    Epilogue epilogue(params.epilogue, params.maps + kInputMaps, SharedBase() + kEpilogueOffset,
+                      warp, lane);
+    SumReader<kBlock> reader(buffers, warp, lane);
+    for (U32 index = work.First(); index < work.End(); index += work.Stride()) {
+      const auto tile = TileOf(params.epilogue, work, work.CornerOf(index), warp);
+      if constexpr (E::kScalars.kSize + E::kInputs.kSize > 0) epilogue.Prefetch(tile);
+      if constexpr (kRunDepth == 0) {
+        epilogue.Run(tile, WholeSums<kBlock, Sum>(reader, tile), kBarrier);
+      } else {
+        ScaledSums<E, kBlock> sums(params.scales, params.epilogue, tile, lane);
+        HONE_NO_UNROLL
+        for (int k = 0; k < work.Steps(index) * kBlock.tile_depth; k += kRunDepth)
+          sums.AddRun(reader, k, k < params.k);
+        epilogue.Run(tile, sums, kBarrier);
+      }
+    }
+    epilogue.Finish();
+  }
+
+  HONE_DEVICE static typename Epilogue::Tile TileOf(const EpilogueParams<E>& sizes,
+                                                    const Work<kBlock>& work, const Corner& corner,
+                                                    int warp) {
+    const int column = work.FirstColumn(corner, kBlock.strips.columns);
+    const int end_row = E::kGrouped && !kBlock.swapped ? corner.end_m : sizes.rows;
+    const int end_column = E::kGrouped && kBlock.swapped ? corner.end_m : sizes.columns;
+    typename Epilogue::Tile tile = {
+        .batch = corner.batch,
+        .part_of_rows = corner.column,
+        .part_of_columns = corner.row,
+        .part_of_scalar = I64{corner.row} * work.TilesInRow() + corner.column};
+    HONE_UNROLL
+    for (int strip = 0; strip < kBlock.strips.strips; ++strip) {
+      const int row =
+          work.FirstRow(corner) + (warp * kBlock.strips.strips + strip) * layout::kStripRows;
+      tile.strips[strip] = {row, column, end_row - row, end_column - column};
+    }
+    return tile;
+  }
+};
+
+}  // namespace hone::device::sm100

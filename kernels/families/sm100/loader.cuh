@@ -1,0 +1,162 @@
+// Fills stages by TMA: tiles of A and B, gathered rows, and one-byte scales.
+#pragma once
+
+#include "kernels/device/epilogue/tensors.cuh"
+#include "kernels/device/ptx/tma.cuh"
+#include "kernels/device/work.cuh"
+#include "kernels/families/sm100/buffers.cuh"
+
+namespace hone::device::sm100 {
+
+// One thread, or a whole warp if it gathers. It runs ahead into the next tile during an epilogue.
+template <typename E, layout::Sm100Block block>
+class Loader {
+ public:
+  // `maps` are the left and right operands', and then their scales'.
+  HONE_DEVICE Loader(const TensorMap* maps, const EpilogueParams<E>& sizes, const Work<block>& work,
+                     int lane)
+      : maps_(maps), sizes_(sizes), work_(work), lane_(lane) {}
+
+  HONE_DEVICE void Run() const {
+    constexpr int kBytes = block.LoadedBytes() * kCountedBlocks;
+    const auto stages = Buffers<block>::Stages();
+    RingPosition<block.stages> at;
+    for (U32 index = work_.First(); index < work_.End(); index += work_.Stride()) {
+      const Corner corner = work_.CornerOf(index);
+      const GatheredRows rows = RowsOf(corner);
+      HONE_NO_UNROLL
+      for (int step = 0; step < work_.Steps(index); ++step, at.Advance()) {
+        stages.WaitEmpty(at);
+        const SharedAddress own = stages.Full(at.stage);
+        const SharedAddress full = kCountedBlocks == 1 ? own : MapToBlock(own, 0);
+        if (!block.gathers || lane_ == 0) {
+          if (kCountedBlocks == 1 || work_.Rank() == 0) MbarrierArriveExpectBytes(own, kBytes);
+          LoadTiles(corner, step, at.stage, full);
+          LoadScales(corner, step, at.stage, full);
+        }
+        if constexpr (block.gathers) Gather(rows, step, at.stage, full);
+      }
+    }
+    stages.WaitAllEmpty(at);
+  }
+
+ private:
+  // The blocks whose bytes one barrier counts. Warps that widen need one in their own block.
+  static constexpr int kCountedBlocks = block.Widens() ? 1 : block.cluster_rows;
+  static constexpr int kLeftBytes = block.Left().Bytes();
+  static constexpr layout::OperandTile kOfA = block.swapped ? block.Right() : block.Left();
+  static constexpr int kRounds = DivideUp(kOfA.extent, 4 * layout::kWarpThreads);
+
+  struct GatheredRows {
+    int of_round[kRounds][4];
+  };
+
+  HONE_DEVICE static void Load(SharedAddress to, const TensorMap& map, int x, int y, int z,
+                               SharedAddress full) {
+    if constexpr (kCountedBlocks == 1) {
+      TmaLoad(to, map, x, y, z, full);
+    } else {
+      TmaLoadInPair(to, map, x, y, z, full);
+    }
+  }
+
+  HONE_DEVICE static int BatchOf(bool is_left, const Corner& corner) {
+    return E::kGrouped && is_left != block.swapped ? 0 : corner.batch;
+  }
+
+  // The first line of the right operand's first half, or of its second.
+  HONE_DEVICE int FirstColumn(const Corner& corner, int half) const {
+    if constexpr (block.HasHalves())
+      return work_.FirstColumn(corner, block.tile_columns / 2) + half * sizes_.columns;
+    return work_.FirstColumn(corner, block.tile_columns) + half * (block.tile_columns / 2);
+  }
+
+  template <layout::OperandTile tile>
+  HONE_DEVICE static void LoadTile(SharedAddress to, int box_bytes, const TensorMap& map, int line,
+                                   int step, int batch, SharedAddress full) {
+    constexpr layout::OperandTile kTile = tile;
+    const int k = step * kTile.depth;
+    HONE_UNROLL
+    for (int box = 0; box < kTile.Boxes(); ++box) {
+      Load(to + box * box_bytes, map, (kTile.mn_major ? line : k) + box * kTile.BoxInner(),
+           kTile.mn_major ? k : line, batch, full);
+    }
+  }
+
+  HONE_DEVICE void LoadTiles(const Corner& corner, int step, U32 stage, SharedAddress full) const {
+    constexpr layout::OperandTile kLeft = block.Left();
+    constexpr layout::OperandTile kRight = block.Right();
+    constexpr int kPieces = block.RightPieces();
+    const SharedAddress to = Buffers<block>::Stage(stage);
+    if constexpr (!block.gathers || block.swapped)
+      LoadTile<kLeft>(to, kLeft.BoxBytes(), maps_[0], work_.FirstRow(corner), step,
+                      BatchOf(true, corner), full);
+    if constexpr (!block.gathers || !block.swapped) {
+      HONE_UNROLL
+      for (int piece = 0; piece < kPieces; ++piece) {
+        LoadTile<kRight.Piece(kPieces)>(
+            to + kLeftBytes + kRight.Offset(piece * kRight.extent / kPieces, 0), kRight.BoxBytes(),
+            maps_[1], FirstColumn(corner, piece + work_.ClusterRow()), step, BatchOf(false, corner),
+            full);
+      }
+    }
+  }
+
+  // Their maps have a row for each band, and elements of 8 bytes. With groups, A's bands are those
+  // of the slots.
+  HONE_DEVICE void LoadScales(const Corner& corner, int step, U32 stage, SharedAddress full) const {
+    if constexpr (block.ScaleTiles() > 0) {
+      constexpr int kBands = block.RightBands();
+      constexpr int kElements = block.ScaleTiles() * layout::TiledScales::kTileBytes / 8;
+      Load(Buffers<block>::ScaleTile(stage, 0, 0), maps_[2], step * kElements, corner.row,
+           BatchOf(true, corner), full);
+      HONE_UNROLL
+      for (int band = 0; band < kBands; ++band) {
+        const int y = E::kPairing == Pairing::kHalves
+                          ? FirstColumn(corner, band) / layout::TiledScales::kTileLines
+                          : corner.column * kBands + band;
+        Load(Buffers<block>::ScaleTile(stage, 1 + band, 0), maps_[3], step * kElements, y,
+             BatchOf(false, corner), full);
+      }
+    }
+  }
+
+  HONE_DEVICE int LineOf(int round) const { return 4 * (round * layout::kWarpThreads + lane_); }
+
+  // Rows past the group's end repeat its last, and their products are dropped.
+  HONE_DEVICE GatheredRows RowsOf(const Corner& corner) const {
+    GatheredRows rows = {};
+    if constexpr (block.gathers) {
+      const int first = block.swapped ? FirstColumn(corner, work_.ClusterRow()) : corner.first_m;
+      HONE_UNROLL
+      for (int i = 0; i < 4 * kRounds; ++i) {
+        rows.of_round[i / 4][i % 4] = LoadConstant(
+            sizes_.groups.a_rows + Min(first + LineOf(i / 4) + i % 4, corner.end_m - 1));
+      }
+    }
+    return rows;
+  }
+
+  HONE_DEVICE void Gather(const GatheredRows& rows, int step, U32 stage, SharedAddress full) const {
+    constexpr layout::OperandTile kTile = kOfA;
+    const SharedAddress to = Buffers<block>::Stage(stage) + (block.swapped ? kLeftBytes : 0);
+    HONE_UNROLL
+    for (int round = 0; round < kRounds; ++round) {
+      if (LineOf(round) >= kTile.extent) break;
+      HONE_UNROLL
+      for (int k = 0; k < kTile.depth; k += kTile.BoxInner()) {
+        TmaGather<kCountedBlocks>(to + kTile.Offset(LineOf(round), k), maps_[block.swapped ? 1 : 0],
+                                  step * kTile.depth + k, rows.of_round[round], full);
+      }
+    }
+    // Else a lane with nothing to gather could fall a lap behind, and mistake a phase.
+    SyncWarp();
+  }
+
+  const TensorMap* maps_;
+  const EpilogueParams<E>& sizes_;
+  const Work<block>& work_;
+  int lane_;
+};
+
+}  // namespace hone::device::sm100

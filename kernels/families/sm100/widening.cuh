@@ -1,0 +1,51 @@
+// The warps that take quantised weights from a stage, and put them in tensor memory in 16 bits.
+#pragma once
+
+#include "kernels/device/scales.cuh"
+#include "kernels/device/widen.cuh"
+#include "kernels/device/work.cuh"
+#include "kernels/families/sm100/buffers.cuh"
+
+namespace hone::device::sm100 {
+
+// A warp's whole life. `lines` and `all_k` are the weights' extents.
+template <typename Narrow, typename Wide, layout::Sm100Block block>
+HONE_DEVICE void WidenWeights(const Work<block>& work, Buffers<block> buffers,
+                              const GlobalTensor<const I8>& zeros, int lines, int all_k, int warp,
+                              int lane) {
+  using Strip = Widener<Narrow, Wide, block.Left(), block.grids.zero.Exists(), block.interleaved>;
+  constexpr int kStep = 2 * block.InstructionDepth();
+  typename Buffers<block>::StageRing::Position stage;
+  typename Buffers<block>::SlotRing::Position slot;
+  for (U32 index = work.First(); index < work.End(); index += work.Stride()) {
+    const Corner corner = work.CornerOf(index);
+    HONE_NO_UNROLL
+    for (int step = 0; step < work.Steps(index); ++step, stage.Advance(), slot.Advance()) {
+      buffers.Stages().WaitFull(stage);
+      buffers.Slots().WaitEmpty(slot);
+      TensorFenceAfterSync();
+      HONE_UNROLL
+      for (int strip = 0; strip < 2; ++strip) {
+        const int row = (warp % layout::kWarpgroupWarps * 2 + strip) * layout::kStripRows;
+        HONE_UNROLL
+        for (int k = 0; k < block.tile_depth; k += kStep) {
+          // Past either end, any zero point will do: the products are dropped, or A is zero.
+          const auto zero_of = [&](int i) {
+            const int line = work.FirstRow(corner) + row + layout::AccumulatorRow(lane, 2 * i);
+            return LoadGlobal(
+                ScaleAt<block.grids.zero>(zeros, corner.batch, Min(line, lines - 1),
+                                          Min(step * block.tile_depth + k, all_k - 1)));
+          };
+          U32 left[2][4];
+          Strip(buffers.Stage(stage.stage), row, 0, lane, zero_of).Load(k, left);
+          TensorStoreOperands(buffers.Slot(slot.stage) + LanesOf(warp, strip) + k / 2, left);
+        }
+      }
+      TensorWaitStores();
+      buffers.TellMultiplier(buffers.Slots().Full(slot.stage), lane);
+    }
+  }
+  buffers.Slots().WaitAllEmpty(slot);
+}
+
+}  // namespace hone::device::sm100
