@@ -17,9 +17,9 @@ PROGRAM_PACKAGES := g++ cmake ninja-build pkg-config \
   libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev protobuf-compiler libabsl-dev \
   prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev zlib1g-dev \
   libcli11-dev libtomlplusplus-dev nlohmann-json3-dev libspdlog-dev \
-  libssl-dev libsqlite3-dev libopenblas-dev
+  libssl-dev libsqlite3-dev libopenblas-dev libnats-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev libboost-context-dev libbenchmark-dev \
-  openssl
+  openssl nats-server
 CHECK_PACKAGES := git clang-format-19 clang-tidy-19
 PACKAGE_PACKAGES := dpkg-dev file
 
@@ -27,7 +27,7 @@ TOOLS := $(abspath $(BUILD))/tools
 
 DEMO_HONE := $(BUILD)/bin/hone --local --db $(BUILD)/demo/hone.db
 
-.PHONY: programs demo deb tests test tools check test-deploy test-report test-python sanitize endure fuzz clean
+.PHONY: programs demo fleet-demo blackwell deb tests test tools check test-deploy test-report test-python sanitize endure fuzz clean
 .NOTPARALLEL:
 
 programs:
@@ -41,6 +41,15 @@ demo:
 	$(DEMO_HONE) tune --workload examples/demo.csv
 	$(DEMO_HONE) lookup 512x2048x1024
 	$(DEMO_HONE) lookup 500x2048x1024
+
+fleet-demo:
+	@.ci/install-packages nats-server
+	$(MAKE) programs TARGETS='hone honed hone-worker'
+	examples/fleet-demo $(BUILD)/bin
+
+blackwell: tests
+	@.ci/install-packages python3
+	bench/blackwell.py --programs $(BUILD)/bin
 
 deb: programs
 	@.ci/install-packages $(PACKAGE_PACKAGES)

@@ -4,7 +4,7 @@ import csv
 import json
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,6 +49,7 @@ class Hone:
     program: Path
     folder: Path  # The daemon's, and free for other files.
     daemon_pid: int
+    metrics: str = ""  # HOST:PORT, if it serves any.
 
     @property
     def address(self) -> str:
@@ -69,16 +70,26 @@ class Hone:
 
 
 @contextmanager
-def private_daemon(programs: Path, database: Path | None = None) -> Iterator[Hone]:
+def private_daemon(
+    programs: Path,
+    database: Path | None = None,
+    more_flags: Sequence[str] = ("--metrics=none",),
+    name: str = "honed",
+) -> Iterator[Hone]:
     with tempfile.TemporaryDirectory() as folder:
-        database = database or Path(folder, "hone.db")
-        flags = [f"--listen=unix:{folder}/socket", f"--db={database}", "--metrics=none"]
+        database = (database or Path(folder, "hone.db")).absolute()
+        flags = [f"--listen=unix:{folder}/socket", f"--db={database}", *more_flags]
         flags.append("--no-yield")  # The GPU's other user is the script, which is idle meanwhile.
-        command = [str(programs / "honed"), *flags, "--log-level=warning", "--exit-with-parent"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as daemon:
+        command = [programs.absolute() / name, *flags, "--log-level=warning", "--exit-with-parent"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=folder) as daemon:
             try:
-                if "ready\n" not in (daemon.stdout or ()):
+                metrics = ""
+                for line in daemon.stdout or ():
+                    if line == "ready\n":
+                        break
+                    metrics = line.partition("metrics on ")[2].strip() or metrics
+                else:
                     raise SystemExit("honed did not start")
-                yield Hone(programs / "hone", Path(folder), daemon.pid)
+                yield Hone(programs / "hone", Path(folder), daemon.pid, metrics)
             finally:
                 daemon.terminate()

@@ -22,7 +22,7 @@ from driver import (
     read_suite,
     write_csv,
 )
-from hopper_runs import fastest, race, recorded
+from hopper_runs import own_config, race, recorded
 
 OWN_FAMILIES = ["sm90", "sm80", "simt"]
 SM80_ROW = {"name": "sm80", "m": "4096", "n": "4096", "k": "4096", "dtype": "bf16"}
@@ -74,9 +74,7 @@ def measure(hone: Hone, row: Row, budget: str, recording: list[Row]) -> Json:
     [choice] = hone("tune", *problem_of(row), "--families", ",".join(families), "--budget", budget)
     trials = hone("trials", *problem_of(row))
     recording += recorded(row, trials)
-    config = choice["config"]["text"]
-    if choice["config"]["family"] not in families:
-        config = fastest(trials, *families)[0]
+    config = own_config(choice)["config"]
     # Timed again, since the time that won a search flatters the winner.
     ours = race(hone, row, [config])[config]
     figure, peer_us = figure_and_peer_us(row, ours["baseline"])

@@ -12,6 +12,7 @@ if(NOT SKBUILD)
   find_package(nlohmann_json REQUIRED)
   find_package(prometheus-cpp REQUIRED)
   pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
+  pkg_check_modules(NATS REQUIRED IMPORTED_TARGET libnats)
   find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 endif()
 

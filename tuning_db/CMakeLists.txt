@@ -1,2 +1,2 @@
-hone_library(tuning_db SOURCES connection.cc database.cc schema.cc upkeep.cc
+hone_library(tuning_db SOURCES connection.cc database.cc ledger.cc schema.cc upkeep.cc
              LINKS hone_proto hone_support hone_file_lock SQLite::SQLite3)

@@ -101,12 +101,13 @@ absl::StatusOr<std::vector<int64_t>> Database::AddChoices(std::span<const NewCho
           connection.Run("INSERT OR REPLACE INTO plans (hash, bytes) VALUES (?, ?)",
                          {Sha256Hex(plan), Blob{plan}}));
     }
-    for (const auto& [problem, message] : choices) {
+    for (const auto& [problem, message, adopted] : choices) {
       HONE_ASSIGN_OR_RETURN(const int64_t problem_id, ProblemId(connection, problem));
       HONE_ASSIGN_OR_RETURN(
           ids.emplace_back(),
-          connection.Integer("INSERT INTO choices (problem_id, message) VALUES (?, ?) RETURNING id",
-                             {problem_id, Blob{message}}));
+          connection.Integer(
+              "INSERT INTO choices (problem_id, message, adopted) VALUES (?, ?, ?) RETURNING id",
+              {problem_id, Blob{message}, static_cast<int64_t>(adopted)}));
     }
     return absl::OkStatus();
   });

@@ -53,6 +53,26 @@ struct ChoiceFiles {
 struct NewChoice {
   ProblemKey problem;
   std::string message;
+  bool adopted = false;  // It follows from the ledger, and so is no news to the fleet.
+};
+
+// A choice that this node made, imported, restored, pinned or revoked.
+struct OwnChoice {
+  int64_t id = 0;
+  std::string message;
+  std::string previous;  // The problem's choice before it, if any.
+};
+
+// A fleet::Page that the broker lacks.
+struct UnsentPage {
+  ProblemKey problem;
+  std::string message;
+  int64_t changes = 0;
+};
+
+struct LedgerCounts {
+  int64_t unsent = 0;
+  int64_t unsettled = 0;
 };
 
 // Thread-safe. A write is on disk when it returns, and a read never waits for a write.
@@ -101,6 +121,28 @@ class Database {
   absl::Status RemoveJobs(std::span<const int64_t> ids);
   // The jobs that were kept and not removed, oldest first.
   absl::StatusOr<std::vector<v1::Job>> Jobs();
+
+  // These are in ledger.cc. All that they write can be learnt again, so they do not await the disk.
+
+  // Empty if there is none.
+  absl::StatusOr<std::string> Page(const ProblemKey& problem);
+  // The page is then unsettled. With the id of the own choice that changed it, it is also unsent,
+  // and that choice and those before it are noted.
+  absl::Status SavePage(const ProblemKey& problem, absl::string_view message,
+                        int64_t own_choice = 0);
+  absl::Status MarkSettled(const ProblemKey& problem);
+  // Unless it has changed again.
+  absl::Status MarkSent(const UnsentPage& page);
+  // Every page that an own choice has changed.
+  absl::Status MarkAllUnsent();
+  absl::StatusOr<std::vector<UnsentPage>> UnsentPages(int64_t limit);
+  absl::StatusOr<std::vector<std::string>> UnsettledPages();
+  absl::StatusOr<LedgerCounts> CountLedger();
+  // Oldest first, from after the last that is noted and from after `after_id`.
+  absl::StatusOr<std::vector<OwnChoice>> UnnotedChoices(int64_t after_id, int64_t limit);
+  // Small facts by name. Empty if it was never set.
+  absl::StatusOr<std::string> Mark(absl::string_view name);
+  absl::Status SetMark(absl::string_view name, absl::string_view value);
 
   // The rest is in upkeep.cc.
 

@@ -62,6 +62,24 @@ CREATE TABLE jobs (
   id      INTEGER PRIMARY KEY AUTOINCREMENT,
   message BLOB NOT NULL
 );
+)sql",
+                                    R"sql(
+ALTER TABLE choices ADD COLUMN adopted INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE ledger (
+  device_class TEXT NOT NULL,
+  problem      TEXT NOT NULL,
+  message      BLOB NOT NULL,
+  changes      INTEGER NOT NULL,
+  unsent       INTEGER NOT NULL,
+  unsettled    INTEGER NOT NULL,
+  PRIMARY KEY (device_class, problem)
+);
+CREATE INDEX ledger_unsent ON ledger (unsent) WHERE unsent;
+CREATE INDEX ledger_unsettled ON ledger (unsettled) WHERE unsettled;
+CREATE TABLE marks (
+  name  TEXT PRIMARY KEY,
+  value TEXT NOT NULL
+);
 )sql"};
 
 constexpr auto kSchemaVersion = static_cast<int64_t>(kMigrations.size());

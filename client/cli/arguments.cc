@@ -123,7 +123,9 @@ void AddGlobalOptions(CLI::App& app, Arguments& arguments) {
 }
 
 void AddTuningVerbs(CLI::App& app, Arguments& arguments) {
-  Verb(app, arguments, Devices, "devices", "List the devices that the daemon tunes on", "");
+  Verb(app, arguments, Devices, "devices", "List the devices that the daemon and its fleet tune on",
+       "")
+      .Flag("--own", arguments.own, "Leave out the fleet's, and do not ask its broker");
 
   Verb tune(app, arguments, Tune, "tune", "Find, verify and store the fastest kernel",
             " 4096x4096x4096 --dtype f16 --budget 10s");

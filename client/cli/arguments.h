@@ -44,6 +44,7 @@ struct Arguments {
 
   bool csv = false;
   bool release = false;
+  bool own = false;
   std::optional<std::string> bundle;
   std::optional<std::string> config;
   std::string arch;

@@ -48,7 +48,8 @@ void PrintMessages(const Arguments& arguments, const std::vector<Message>& messa
 
 Cells DeviceCells(const v1::Device& device) {
   const v1::Environment& environment = device.environment();
-  return {device.id(),
+  return {device.node(),
+          device.id(),
           device.name(),
           ClassText(device.device_class()),
           UnlessZero(environment.power_limit_w(), " W"),
@@ -82,6 +83,7 @@ void PrintTrialsAsCsv(const std::vector<v1::Trial>& trials) {
 Cells JobCells(const v1::Job& job) {
   return {absl::StrCat(job.id()),
           job.device(),
+          job.node(),
           job.caller().name(),
           ProblemText(job.problem()),
           Word(job.state()) + (job.background() ? " (background)" : ""),
@@ -94,6 +96,7 @@ Cells JobCells(const v1::Job& job) {
 void PrintJobs(const Arguments& arguments, const std::vector<v1::Job>& jobs) {
   const Table table({{"job", Align::kRight},
                      {"device"},
+                     {"node"},
                      {"caller"},
                      {"problem"},
                      {"state"},
@@ -143,8 +146,9 @@ absl::StatusOr<std::vector<v1::Choice>> LookInBundle(const Arguments& arguments,
 
 absl::Status Devices(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
-  HONE_ASSIGN_OR_RETURN(const auto devices, session.connection().ListDevices());
-  const Table table({{"id"},
+  HONE_ASSIGN_OR_RETURN(const auto listed, session.connection().ListDevices(!arguments.own));
+  const Table table({{"node"},
+                     {"id"},
                      {"name"},
                      {"class"},
                      {"power", Align::kRight},
@@ -153,7 +157,10 @@ absl::Status Devices(const Arguments& arguments) {
                      {"baseline"},
                      {"uuid"},
                      {"set aside"}});
-  PrintMessages(arguments, devices, table, DeviceCells, "No devices.");
+  PrintMessages(arguments, {listed.devices().begin(), listed.devices().end()}, table, DeviceCells,
+                "No devices.");
+  if (!listed.fleet_fault().empty())
+    std::cerr << "The other nodes are missing: " << OneLine(listed.fleet_fault()) << ".\n";
   return absl::OkStatus();
 }
 

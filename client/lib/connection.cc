@@ -277,9 +277,14 @@ absl::StatusOr<v1::Plan> Connection::FetchPlan(const std::string& hash) {
 }
 
 absl::StatusOr<std::vector<v1::Device>> Connection::ListDevices() {
-  HONE_ASSIGN_OR_RETURN(const auto response,
-                        channel_->Call(&Stub::ListDevices, v1::ListDevicesRequest()));
+  HONE_ASSIGN_OR_RETURN(const auto response, ListDevices(/*with_fleet=*/false));
   return std::vector<v1::Device>(response.devices().begin(), response.devices().end());
+}
+
+absl::StatusOr<v1::ListDevicesResponse> Connection::ListDevices(bool with_fleet) {
+  v1::ListDevicesRequest request;
+  request.set_fleet(with_fleet);
+  return channel_->Call(&Stub::ListDevices, request);
 }
 
 absl::StatusOr<std::vector<v1::Choice>> Connection::ListChoices(const std::string& device) {

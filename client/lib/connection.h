@@ -53,6 +53,7 @@ class Connection {
 
   // Each gathers every page.
   absl::StatusOr<std::vector<v1::Device>> ListDevices();
+  absl::StatusOr<v1::ListDevicesResponse> ListDevices(bool with_fleet);
   absl::StatusOr<std::vector<v1::Choice>> ListChoices(const std::string& device);
   absl::StatusOr<std::vector<v1::Trial>> ListTrials(const v1::Problem& problem,
                                                     const std::string& device);

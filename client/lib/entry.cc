@@ -47,6 +47,7 @@ v1::Problem Key::ToMessage() const {
   *message.mutable_interleaved() = problem.interleaved;
   *message.mutable_spread() = problem.spread;
   *message.mutable_scatter() = problem.scatter;
+  *message.mutable_objective() = problem.objective;
   message.set_groups(problem.groups);
   message.set_gather(problem.gather);
   return message;
@@ -73,6 +74,7 @@ absl::StatusOr<std::unique_ptr<Entry>> Entry::Make(const Key& key) {
   own.interleaved = spelt.interleaved();
   own.spread = spelt.spread();
   own.scatter = spelt.scatter();
+  own.objective = spelt.objective();
   return entry;
 }
 

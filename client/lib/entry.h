@@ -24,7 +24,7 @@ struct Key {
     return std::tie(p.m, p.n, p.k, p.batch, p.lda, p.ldb, p.ldd, p.device, align_bytes, p.a_dtype,
                     p.b_dtype, p.out_dtype, p.layout, p.epilogue, p.numerics, p.cache, p.overlap,
                     p.constant, p.scaling, p.zero_points, p.interleaved, p.groups, p.spread,
-                    p.gather, p.scatter);
+                    p.gather, p.scatter, p.objective);
   }
   size_t Hash() const;
   v1::Problem ToMessage() const;

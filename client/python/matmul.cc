@@ -228,6 +228,7 @@ class Binding {
                 .scaling = product_.scaling,
                 .zero_points = Named(kZeroOfB) ? "on" : "",
                 .interleaved = product_.interleaved,
+                .objective = product_.objective,
                 .device = problem_.device};
     if (grouped) SetRows(left, right);
     View result;

@@ -21,6 +21,7 @@ struct Product {
   std::string_view scaling;
   std::string_view interleaved;
   std::string_view spread;
+  std::string_view objective;
 };
 
 // Its text is the product's, or static.

@@ -68,6 +68,7 @@ client::Problem ProblemFrom(nb::handle problem) {
           .spread = text("spread"),
           .gather = Size(problem, "gather"),
           .scatter = text("scatter"),
+          .objective = text("objective"),
           .device = DeviceFrom(problem.attr("device"))};
 }
 
@@ -144,14 +145,15 @@ void Define(nb::module_& module) {
       [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out,
          std::string_view epilogue, std::string_view numerics, std::string_view constant,
          const nb::dict& operands, bool only_if_faster, std::string_view dtype,
-         std::string_view scaling, std::string_view interleaved, std::string_view spread) {
+         std::string_view scaling, std::string_view interleaved, std::string_view spread,
+         std::string_view objective) {
         return Matmul(*dispatcher,
                       {framework, a, b, out, epilogue, numerics, constant, operands, dtype, scaling,
-                       interleaved, spread},
+                       interleaved, spread, objective},
                       only_if_faster);
       },
       any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg() = "",
-      nb::arg() = "", nb::arg() = "", nb::arg() = "");
+      nb::arg() = "", nb::arg() = "", nb::arg() = "", nb::arg() = "");
   module.def(
       "describe",
       [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out, const nb::dict& named,

@@ -14,8 +14,8 @@ namespace {
 // Apart from dtype, each is named after its field in v1::Problem.
 constexpr ProblemField kOptionalFields[] = {
     {"dtype", "A[,B]",
-     "Type of A and B: bf16 (default), f16, f32, f64, tf32, e4m3, e5m2 or s8; or bf16,s4 and its "
-     "kin"},
+     "Type of A and B: bf16 (default), f16, f32, f64, tf32, e4m3, e5m2, s8, mxfp8, mxfp4 or nvfp4; "
+     "or bf16,s4 and its kin"},
     {"out_dtype", "TYPE",
      "Type of D, which may also be s32 (default: that of A, or a wider one after 8 bits)"},
     {"layout", "ABD", "r (row-major) or c for each of A, B and D (default: rcr)"},
@@ -37,6 +37,8 @@ constexpr ProblemField kOptionalFields[] = {
     {"spread", "HOW", "Their sizes in tuning: even (default) or skewed"},
     {"gather", "ROWS", "With groups: A has this many rows, which indices pick from", true},
     {"scatter", "on|off", "With groups: indices say where each row of D goes (default: off)"},
+    {"objective", "GOAL",
+     "time (default), or energy[:P]: the fewest joules within P% of the fastest (default: 10)"},
 };
 
 absl::Status SetField(const std::string& name, const std::string& text, v1::Problem& message) {

@@ -16,5 +16,5 @@ RUN --mount=from=build,source=/hone/build,target=/build \
 USER 7453:7453
 VOLUME /var/lib/hone
 EXPOSE 7453 9453
-HEALTHCHECK CMD ["hone", "devices"]
+HEALTHCHECK CMD ["hone", "devices", "--own"]
 ENTRYPOINT ["honed", "--settings=/etc/hone/honed.toml", "--socket-group=7453"]

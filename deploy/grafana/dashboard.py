@@ -142,6 +142,26 @@ def rows() -> dict[str, list[stat.Panel | timeseries.Panel]]:
             graph("Lowest clock in it", "hertz", {DEVICE: series("hone_gpu_clock_hertz")}),
             graph("Highest power in it", "watt", {DEVICE: series("hone_gpu_power_watts")}),
         ],
+        "Is the fleet in step?": [
+            figure("Nodes connected", "percentunit", f"avg({series('hone_fleet_connected')})", 1),
+            figure("Messages", "ops", f"sum({rate('hone_fleet_messages_total')})"),
+            graph(
+                "Jobs and results",
+                "ops",
+                {
+                    "jobs {{event}}": f"sum by (event) ({rate('hone_fleet_tickets_total')})",
+                    "results {{event}}": f"sum by (event) ({rate('hone_fleet_records_total')})",
+                },
+            ),
+            graph(
+                "Results on the node that is furthest behind",
+                "short",
+                {
+                    "to send": f"max({series('hone_fleet_unsent_records')})",
+                    "to verify": f"max({series('hone_fleet_unsettled_records')})",
+                },
+            ),
+        ],
     }
 
 

@@ -1,6 +1,8 @@
-# One honed on each GPU node, which that node's pods reach through the Service. It needs two Secrets:
+# One honed on each GPU node, which that node's pods reach through the Service. Its Secrets:
 #   kubectl create secret tls hone-tls --cert tls.crt --key tls.key
 #   kubectl create secret generic hone-tokens --from-file tokens
+#   kubectl create secret generic hone-nats --from-file ca.crt --from-file tls.crt --from-file tls.key
+# The last is a client's certificate for nats.yaml. For no fleet, drop it and the --fleet flags.
 # After changing one: kubectl rollout restart daemonset/honed
 apiVersion: apps/v1
 kind: DaemonSet
@@ -46,7 +48,13 @@ spec:
             - --tls-key=/secrets/tls/tls.key
             - --tokens=/secrets/tokens/tokens
             - --compile-workers=8
+            - --fleet=tls://nats-0.nats,tls://nats-1.nats,tls://nats-2.nats
+            - --fleet-name=$(NODE_NAME)
+            - --fleet-ca=/secrets/nats/ca.crt
+            - --fleet-cert=/secrets/nats/tls.crt
+            - --fleet-key=/secrets/nats/tls.key
           env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             # A request for nvidia.com/gpu would take a GPU away from the node's workloads.
             - {name: NVIDIA_VISIBLE_DEVICES, value: all}
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
@@ -59,7 +67,7 @@ spec:
           # The socket needs no token or certificate.
           startupProbe:
             exec: &ask
-              command: [hone, "--server=unix:/run/hone/honed.sock", devices]
+              command: [hone, "--server=unix:/run/hone/honed.sock", devices, --own]
             timeoutSeconds: 5
             failureThreshold: 30
           readinessProbe: {exec: *ask, timeoutSeconds: 5}
@@ -75,12 +83,14 @@ spec:
             - {name: tmp, mountPath: /tmp}
             - {name: tls, mountPath: /secrets/tls, readOnly: true}
             - {name: tokens, mountPath: /secrets/tokens, readOnly: true}
+            - {name: nats, mountPath: /secrets/nats, readOnly: true}
       volumes:
         - {name: store, hostPath: {path: /var/lib/hone, type: DirectoryOrCreate}}
         - {name: socket, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
         - {name: tls, secret: {secretName: hone-tls, defaultMode: 0440}}
         - {name: tokens, secret: {secretName: hone-tokens, defaultMode: 0440}}
+        - {name: nats, secret: {secretName: hone-nats, defaultMode: 0440}}
 ---
 apiVersion: v1
 kind: Service

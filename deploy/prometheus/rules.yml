@@ -69,3 +69,28 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The TLS certificate expires within two weeks.
+
+      - alert: HoneFleetAway
+        expr: hone_fleet_connected == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The node cannot reach its broker, and so tunes alone. See the log.
+
+      - alert: HoneFleetUnsent
+        expr: min_over_time(hone_fleet_unsent_records[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The node's choices, pins or revocations do not reach the others. See the log.
+
+      - alert: HoneFleetConfigRejected
+        expr: increase(hone_fleet_records_total{event=~"rejected|unreadable"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The node cannot read or verify another's choice. Its version may differ. See the log.
+
+      - alert: HoneFleetJobAbandoned
+        expr: increase(hone_fleet_tickets_total{event="abandoned"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Several nodes died or fell silent while they had one job. See their logs.

@@ -57,6 +57,7 @@ std::string GroupKey(absl::string_view class_key, const v1::Problem& p) {
     absl::StrAppend(&key, "\n", p.scaling(), " ", p.zero_points(), " ", p.interleaved(), " ",
                     p.groups(), " ", p.gather() > 0 ? "on " : " ", p.scatter());
   }
+  if (!p.objective().empty()) absl::StrAppend(&key, "\n\n", p.objective());
   return key;
 }
 

@@ -74,6 +74,7 @@ void PromoteAlternative(v1::Choice& choice) {
   choice.set_speedup(alternative.time_us() > 0 ? choice.baseline().time_us() / alternative.time_us()
                                                : 1);
   choice.clear_time_interval_us();
+  choice.clear_energy();
   choice.clear_speedup_interval();
 }
 

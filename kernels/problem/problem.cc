@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "hone/v1/problem.pb.h"
 #include "kernels/layout/interleave.h"
 #include "kernels/problem/full_epilogue.h"
@@ -260,7 +261,29 @@ absl::Status SetNumerics(absl::string_view text, Problem& problem) {
   return absl::OkStatus();
 }
 
+absl::Status SetObjective(absl::string_view text, Problem& problem) {
+  constexpr int kUsualPercent = 10;
+  constexpr int kMostPercent = 1000;
+  const std::string word = Normalized(text);
+  if (word.empty() || word == "time") return absl::OkStatus();
+  absl::string_view number = absl::StripSuffix(word, "%");
+  int percent = kUsualPercent;
+  if (word != "energy" &&
+      !(absl::ConsumePrefix(&number, "energy:") && absl::SimpleAtoi(number, &percent) &&
+        percent >= 0 && percent <= kMostPercent)) {
+    return InvalidArgument("objective: ", Quoted(text),
+                           " is none; use time, energy, or energy:P for a slowdown of 0 to ",
+                           kMostPercent, " percent");
+  }
+  if (problem.is_range())
+    return InvalidArgument(
+        "objective: energy is measured at one M; name one in place of the range");
+  problem.energy_slowdown = percent;
+  return absl::OkStatus();
+}
+
 absl::Status SetModes(const v1::Problem& message, Problem& problem) {
+  HONE_RETURN_IF_ERROR(SetObjective(message.objective(), problem));
   HONE_RETURN_IF_ERROR(SetNumerics(message.numerics(), problem));
   HONE_ASSIGN_OR_RETURN(problem.warm_cache, IsOtherWord("cache", message.cache(), "cold", "warm"));
   HONE_ASSIGN_OR_RETURN(problem.constant_b,
@@ -353,6 +376,8 @@ v1::Problem ToProto(const Problem& problem) {
   if (problem.is_grouped()) message.set_spread(problem.skewed ? "skewed" : "even");
   if (problem.gathers) message.set_gather(static_cast<int32_t>(problem.a.rows));
   if (problem.scatters) message.set_scatter("on");
+  if (problem.energy_slowdown)
+    message.set_objective(absl::StrCat("energy:", *problem.energy_slowdown));
   return message;
 }
 
@@ -422,6 +447,8 @@ std::string ToString(const Problem& problem) {
   if (problem.may_overlap != problem.constant_b)
     text += problem.may_overlap ? " --overlap on" : " --overlap off";
   if (problem.constant_b) text += " --constant b";
+  if (problem.energy_slowdown)
+    absl::StrAppend(&text, " --objective energy:", *problem.energy_slowdown);
   return text;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "kernels/epilogue/graph.h"
@@ -74,6 +75,8 @@ struct Problem {
   bool warm_cache = false;
   bool may_overlap = false;
   bool constant_b = false;
+  // Set if the objective is energy: the percent by which a choice may be slower than the fastest.
+  std::optional<int> energy_slowdown;
 
   int64_t m() const { return d.rows; }
   int64_t n() const { return b.columns; }

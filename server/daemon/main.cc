@@ -8,6 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "server/daemon/settings.h"
+#include "server/fleet/fleet.h"
 #include "server/jobs/device_runner.h"
 #include "server/jobs/devices.h"
 #include "server/rpc/api.h"
@@ -63,10 +64,17 @@ absl::Status Serve(const DaemonSettings& settings) {
   for (const absl::Status& status : {database->writable(), keeper.MakeRoom()}) {
     if (!status.ok()) Log(LogLevel::kError, "serving look-ups only: ", status.message());
   }
-  JobQueue queue(*database, metrics, limits);
+  JobQueue queue(*database, metrics, limits, !settings.fleet.urls.empty());
   HONE_RETURN_IF_ERROR(queue.Resume(devices->all()));
 
-  const Daemon daemon = {*devices, *database, keeper, *catalog, queue, metrics, limits};
+  std::unique_ptr<Fleet> fleet;
+  if (!settings.fleet.urls.empty()) {
+    HONE_ASSIGN_OR_RETURN(
+        fleet, Fleet::Join(settings.fleet, *devices, *database, *catalog, queue, metrics, limits));
+  }
+
+  const Daemon daemon = {*devices, *database, keeper, *catalog,
+                         queue,    metrics,   limits, fleet.get()};
   HONE_ASSIGN_OR_RETURN(const auto server,
                         RpcServer::Start(settings.listen, settings.socket_group, daemon, access));
   const absl::Cleanup end_streams = [&queue] { queue.Close(); };

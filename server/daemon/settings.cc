@@ -5,7 +5,10 @@
 #include <CLI/CLI.hpp>
 #include <map>
 
+#include <unistd.h>
+#include <array>
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "kernels/launch/host_cpu.h"
 #include "server/daemon/settings_file.h"
 #include "support/address.h"
@@ -33,6 +36,13 @@ void AddDuration(CLI::App& app, const std::string& flag, absl::Duration& duratio
       ->default_str(absl::FormatDuration(duration));
 }
 
+// An empty value, as from a variable that is not set, must not turn a safeguard off.
+CLI::Option* AddFile(CLI::App& app, const char* flag, std::string& path, const char* help) {
+  return app.add_option(flag, path, help)->type_name("FILE")->check([](const std::string& text) {
+    return text.empty() ? "the path is empty" : "";
+  });
+}
+
 gid_t GroupOf(const std::string& name) {
   if (const group* found = getgrnam(name.c_str())) return found->gr_gid;
   if (gid_t id = 0; absl::SimpleAtoi(name, &id)) return id;
@@ -42,25 +52,19 @@ gid_t GroupOf(const std::string& name) {
 void AddAccessFlags(CLI::App& app, DaemonSettings& settings) {
   AccessSettings& access = settings.access;
   app.option_defaults()->group("Access");
-  // An empty value, as from a variable that is not set, must not turn a safeguard off.
-  const auto add_file = [&app](const char* flag, std::string& path, const char* help) {
-    return app.add_option(flag, path, help)->type_name("FILE")->check([](const std::string& text) {
-      return text.empty() ? "the path is empty" : "";
-    });
-  };
   app.add_option_function<std::string>(
          "--socket-group",
          [&settings](const std::string& name) { settings.socket_group = GroupOf(name); },
          "Its members may use the Unix sockets, with the tune role")
       ->type_name("GROUP");
-  auto* certificate =
-      add_file("--tls-cert", access.tls.certificate, "Serve TLS on every port with this PEM chain");
-  add_file("--tls-key", access.tls.key, "Its private key")->needs(certificate);
+  auto* certificate = AddFile(app, "--tls-cert", access.tls.certificate,
+                              "Serve TLS on every port with this PEM chain");
+  AddFile(app, "--tls-key", access.tls.key, "Its private key")->needs(certificate);
   certificate->needs("--tls-key");
-  add_file("--tls-client-ca", access.tls.client_authorities,
-           "Clients need a certificate from one of these")
+  AddFile(app, "--tls-client-ca", access.tls.client_authorities,
+          "Clients need a certificate from one of these")
       ->needs(certificate);
-  add_file("--tokens", access.tokens, "Calls on a port need a token: lines of NAME ROLE TOKEN");
+  AddFile(app, "--tokens", access.tokens, "Calls on a port need a token: lines of NAME ROLE TOKEN");
   const auto set_role = [&access](const std::string& text) {
     if (!ParseRole(text))
       throw CLI::ValidationError("--certificate-role", "use read, tune or admin");
@@ -71,7 +75,31 @@ void AddAccessFlags(CLI::App& app, DaemonSettings& settings) {
       ->type_name("ROLE")
       ->default_str(RoleName(access.certificate_role));
   app.add_flag("--insecure", settings.insecure,
-               "Listen beyond this host without TLS or authentication");
+               "Listen, or join a fleet, beyond this host without TLS or authentication");
+}
+
+void AddFleetFlags(CLI::App& app, FleetSettings& fleet) {
+  app.option_defaults()->group("Fleet");
+  auto* urls =
+      app.add_option("--fleet", fleet.urls,
+                     "Share jobs and choices through these NATS servers: nats://HOST:PORT,...")
+          ->type_name("URLS")
+          ->delimiter(',')
+          ->default_str("");
+  app.add_option("--fleet-name", fleet.name, "This node's name there. Default: the host's")
+      ->type_name("NAME")
+      ->needs(urls);
+  auto* authorities =
+      AddFile(app, "--fleet-ca", fleet.authorities, "Use TLS, and trust these PEM authorities")
+          ->needs(urls);
+  auto* certificate =
+      AddFile(app, "--fleet-cert", fleet.certificate, "This node's PEM chain")->needs(authorities);
+  certificate->needs(AddFile(app, "--fleet-key", fleet.key, "Its private key")->needs(certificate));
+  AddFile(app, "--fleet-credentials", fleet.credentials, "A NATS .creds file")->needs(urls);
+  AddFile(app, "--fleet-password", fleet.password, "One line: TOKEN, or USER:PASSWORD")
+      ->needs(urls);
+  AddDuration(app, "--fleet-patience", fleet.patience, "Then a silent node's job goes to another",
+              absl::Hours(1));
 }
 
 void AddLimitFlags(CLI::App& app, Limits& limits) {
@@ -124,6 +152,7 @@ void AddFlags(CLI::App& app, DaemonSettings& settings, std::string& log_level) {
   app.add_flag("--exit-with-parent", settings.exit_with_parent,
                "Stop when the parent process does");
   AddAccessFlags(app, settings);
+  AddFleetFlags(app, settings.fleet);
   AddLimitFlags(app, settings.limits);
   app.footer("Example:\n  honed --listen unix:/run/hone/honed.sock --db /var/lib/hone/hone.db");
 }
@@ -137,6 +166,42 @@ absl::StatusOr<LogLevel> ParseLogLevel(const std::string& text) {
   if (levels.contains(text)) return levels.at(text);
   return InvalidArgument("--log-level: unknown level ", Quoted(text),
                          "; use debug, info, warning, error or off");
+}
+
+absl::Status SettleFleet(bool insecure, FleetSettings& fleet) {
+  const bool is_known =
+      !fleet.certificate.empty() || !fleet.credentials.empty() || !fleet.password.empty();
+  for (std::string& url : fleet.urls) {
+    if (absl::StrContains(url, '@'))
+      return InvalidArgument(
+          "--fleet: others can see a secret in a URL; put it in a file for --fleet-password");
+    url = std::string(absl::StripSuffix(absl::StripAsciiWhitespace(url), "/"));
+    absl::string_view host = url;
+    const bool wants_tls = absl::ConsumePrefix(&host, "tls://");
+    if ((!wants_tls && !absl::ConsumePrefix(&host, "nats://")) || SocketPath(host))
+      return InvalidArgument("--fleet: ", Quoted(url),
+                             " is no NATS server; write nats://HOST:PORT");
+    const std::string address = absl::StrCat(
+        host, absl::StrContains(host, ':') && !absl::EndsWith(host, "]") ? "" : ":4222");
+    HONE_RETURN_IF_ERROR(CheckAddress("--fleet", address, /*to_listen=*/false));
+    if (wants_tls && fleet.authorities.empty())
+      return InvalidArgument(
+          "--fleet: TLS needs the authorities to trust; name them with --fleet-ca");
+    if (IsLocal(address) || (!fleet.authorities.empty() && is_known) || insecure) continue;
+    return InvalidArgument(
+        "--fleet: ", address,
+        " is on another host; give --fleet-ca with --fleet-cert, --fleet-credentials or "
+        "--fleet-password, or accept the risk with --insecure");
+  }
+  if (fleet.patience < absl::Seconds(2))
+    return InvalidArgument("--fleet-patience: nodes cannot keep up with that; use 2s or more");
+  if (std::array<char, 256> host{};
+      fleet.name.empty() && gethostname(host.data(), host.size() - 1) == 0)
+    fleet.name = host.data();
+  if (fleet.name.size() > 255 || !std::ranges::all_of(fleet.name, absl::ascii_isgraph))
+    return InvalidArgument("--fleet-name: ", Quoted(fleet.name),
+                           " will not do; use up to 255 ASCII letters, digits and marks");
+  return absl::OkStatus();
 }
 
 absl::Status SettleAddresses(DaemonSettings& settings) {
@@ -181,6 +246,7 @@ absl::StatusOr<std::optional<DaemonSettings>> ParseDaemonSettings(int argc,
   if (settings.database.empty()) return InvalidArgument("--db: the path is empty; name a file");
   HONE_ASSIGN_OR_RETURN(settings.log_level, ParseLogLevel(log_level));
   HONE_RETURN_IF_ERROR(SettleAddresses(settings));
+  HONE_RETURN_IF_ERROR(SettleFleet(settings.insecure, settings.fleet));
   return settings;
 }
 

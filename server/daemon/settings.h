@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/access/access.h"
+#include "server/fleet/settings.h"
 #include "server/jobs/device_runner.h"
 #include "server/jobs/limits.h"
 #include "server/metrics/log.h"
@@ -20,6 +21,7 @@ struct DaemonSettings {
   AccessSettings access;
   bool insecure = false;
   Limits limits;
+  FleetSettings fleet;
   std::string metrics;  // Empty for none.
   std::string database;
   std::string devices = "all";

@@ -1,3 +1,4 @@
-hone_library(jobs SOURCES device_runner.cc devices.cc inbox.cc job_queue.cc lane.cc
+hone_library(jobs SOURCES device_runner.cc devices.cc inbox.cc job_queue.cc job_turns.cc lane.cc
+                          limits.cc
                           store_keeper.cc
              LINKS hone_search)

@@ -84,7 +84,7 @@ absl::Status DeviceRunner::Search(const Turn& turn, std::optional<v1::Choice>& c
   };
   JobRun run(tools_, turn.problem, turn.job, turn.stop,
              {[this](const v1::Job& job) { Report(job); }, offer_turn});
-  if (turn.errand) return turn.errand(run);
+  if (turn.errand) return turn.errand(run, choice);
   if (turn.bench_configs) {
     return Bench(run, *turn.bench_configs, turn.published,
                  [&](const v1::BenchResult& result) { queue_.Publish(id, result); });

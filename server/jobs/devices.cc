@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "hone/worker/worker.pb.h"
+#include "kernels/choice/choice_index.h"
 #include "server/metrics/log.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -41,7 +42,7 @@ absl::StatusOr<const v1::Device*> Devices::Find(absl::string_view name) const {
   std::string known;
   for (const v1::Device& device : devices_) {
     if (name.empty() || absl::EqualsIgnoreCase(name, device.id()) ||
-        SameUuid(name, device.uuid())) {
+        SameUuid(name, device.uuid()) || name == KeyOf(device.device_class())) {
       return &device;
     }
     absl::StrAppend(&known, known.empty() ? "" : ", ", device.id());

@@ -8,9 +8,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/match.h"
 #include "hone/v1/device.pb.h"
 
 namespace hone {
+
+// Whether a device's name is such as "sm_90a/132/80".
+inline bool IsClassKey(absl::string_view name) { return absl::StrContains(name, '/'); }
 
 // The devices that a daemon tunes on. GPUs come first. Thread-safe.
 class Devices {
@@ -20,7 +24,7 @@ class Devices {
 
   std::span<const v1::Device> all() const { return devices_; }
 
-  // By id or UUID. An empty name means the first.
+  // By id, UUID or the key of its class. An empty name means the first.
   absl::StatusOr<const v1::Device*> Find(absl::string_view name) const;
 
   // As in v1::Device, whose copies in all() never have one.

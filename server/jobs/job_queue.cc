@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/access/access.h"
+#include "server/jobs/devices.h"
 #include "server/metrics/log.h"
 #include "server/metrics/metrics.h"
 #include "server/search/policy.h"
@@ -15,10 +16,8 @@
 namespace hone {
 namespace {
 
-constexpr double kLeastBudgetS = 1e-3;  // Zero would mean no limit.
 constexpr size_t kRecentJobs = 1000;
 constexpr size_t kMostQueuedForAMiss = 10'000;
-constexpr std::chrono::seconds kWaitingTime(2);
 
 }  // namespace
 
@@ -42,10 +41,10 @@ void JobQueue::Entry::Tell(const Inbox::Event& event) const {
 JobQueue::Entry JobQueue::MakeEntry(const v1::Caller& caller, const std::string& device,
                                     const Problem& problem, const v1::SearchOptions& options,
                                     double budget_s) const {
-  Entry entry = {.problem = problem};
+  Entry entry = {.problem = problem, .shared = in_fleet_};
   *entry.job.mutable_problem() = ToProto(problem);
   entry.job.set_device(device);
-  entry.job.set_device_uuid(uuids_.at(device));
+  if (uuids_.contains(device)) entry.job.set_device_uuid(uuids_.at(device));
   *entry.job.mutable_options() = options;
   entry.job.set_budget_s(budget_s);
   entry.key = entry.job.SerializeAsString();  // It has no map, so equal values give equal bytes.
@@ -59,7 +58,7 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
   const std::lock_guard lock(mutex_);
   HONE_ASSIGN_OR_RETURN(last_id_, database_.LastJobId());
   for (const v1::Device& device : devices) {
-    lanes_.try_emplace(device.id());
+    ShowSize(device.id());
     uuids_[device.id()] = device.uuid();
     metrics_.AddDevice(device.id());
   }
@@ -69,10 +68,12 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
       return job.device_uuid().empty() ? each.id() == job.device()
                                        : each.uuid() == job.device_uuid();
     });
-    if (!problem.ok() || device == devices.end()) continue;
-    Entry entry = MakeEntry(job.caller(), device->id(), *problem, job.options(), job.budget_s());
+    const bool for_other_nodes = in_fleet_ && IsClassKey(job.device());
+    if (!problem.ok() || (device == devices.end() && !for_other_nodes)) continue;
+    const std::string& id = for_other_nodes ? job.device() : device->id();
+    Entry entry = MakeEntry(job.caller(), id, *problem, job.options(), job.budget_s());
     entry.job = job;
-    entry.job.set_device(device->id());
+    entry.job.set_device(id);
     entry.job.set_state(v1::JOB_STATE_QUEUED);
     entry.resumed = true;
     Insert(std::move(entry));
@@ -98,7 +99,10 @@ std::vector<JobQueue::Entry> JobQueue::NewEntries(const Order& order, std::vecto
   for (const auto& [index, problem, weight, errand] : order.problems) {
     Entry entry = MakeEntry(order.caller, order.device, problem, order.options, budget_s);
     int64_t& id = new_ids[entry.key];
-    if (order.bench_configs || errand) entry.key.clear();
+    if (order.bench_configs || errand) {
+      entry.key.clear();
+      entry.shared = false;
+    }
     const std::lock_guard lock(mutex_);
     if (const Entry* twin = FindTwin(entry.key)) id = twin->job.id();
     if (id == 0) {
@@ -142,14 +146,15 @@ absl::Status JobQueue::Submit(const Order& order, Inbox& inbox) {
   }
   inbox.Post(order.problems.front().index, Find(ids.front())->Shown());
   Entry* const running = Find(running_[order.device]);
-  if (running != nullptr && running->waiters.empty()) running->stop.request_stop();
+  const bool needs_device = !Find(ids.front())->shared || fleet_away_;
+  if (running != nullptr && running->waiters.empty() && needs_device) running->stop.request_stop();
   return absl::OkStatus();
 }
 
 absl::Status JobQueue::CheckRoom(const std::string& caller, size_t jobs) const {
   size_t all = jobs;
   size_t own = jobs;
-  for (const auto& [device, lane] : lanes_) {
+  for (const auto& [key, lane] : lanes_) {
     all += lane.size();
     own += lane.SizeOf(caller);
   }
@@ -163,7 +168,7 @@ absl::Status JobQueue::CheckRoom(const std::string& caller, size_t jobs) const {
 
 // A job that several calls wait for takes the earliest of their places.
 void JobQueue::Join(Entry& entry, const Waiter& waiter, int64_t position) {
-  const Lane& lane = lanes_.at(entry.job.device());
+  const Lane& lane = lanes_.at(entry.lane());
   const bool sooner =
       entry.waiters.empty() || position < entry.round - lane.NextRound(entry.place().caller);
   Rerank(entry, [&] {
@@ -184,7 +189,7 @@ void JobQueue::Withdraw(const Inbox& inbox) {
       Rerank(entry, [&] {
         const bool led = is_mine(entry.waiters.front());
         std::erase_if(entry.waiters, is_mine);
-        if (led) entry.round = lanes_.at(entry.job.device()).NextRound(entry.place().caller);
+        if (led) entry.round = lanes_.at(entry.lane()).NextRound(entry.place().caller);
       });
       if (entry.waiters.empty() && !entry.job.background() && !closed_) ids.push_back(id);
     }
@@ -205,7 +210,8 @@ void JobQueue::NoteMiss(const v1::Caller& caller, const std::string& device,
                           std::min(kDefaultBudgetS, absl::ToDoubleSeconds(limits_.budget)));
   const std::lock_guard lock(mutex_);
   if (Entry* twin = FindTwin(entry.key)) return Rerank(*twin, [twin] { ++twin->misses; });
-  if (lanes_.at(device).size() >= kMostQueuedForAMiss || !CheckRoom(caller.name(), 1).ok()) return;
+  if (lanes_.at(entry.lane()).size() >= kMostQueuedForAMiss || !CheckRoom(caller.name(), 1).ok())
+    return;
   entry.job.set_id(++last_id_);
   entry.job.set_background(true);
   entry.misses = 1;
@@ -264,105 +270,6 @@ bool JobQueue::closed() const {
   return closed_;
 }
 
-std::optional<Turn> JobQueue::Take(const std::string& device, absl::Duration timeout) {
-  std::unique_lock lock(mutex_);
-  // Nothing signals the end of a job's waiting time, so no wait here is longer than that.
-  changed_.wait_for(lock,
-                    absl::ToChronoMilliseconds(std::min(timeout, absl::FromChrono(kWaitingTime))),
-                    [&] { return closed_ || Next(device) != nullptr; });
-  const Entry* const next = closed_ ? nullptr : Next(device);
-  if (next == nullptr) return std::nullopt;
-  Entry& entry = *Find(next->job.id());
-  lanes_.at(device).Serve(entry.place());
-  metrics_.SetQueuedJobs(device, lanes_.at(device).size());
-  running_[device] = entry.job.id();
-  if (!std::exchange(entry.started, true) && entry.allowance) {
-    const double share = entry.weight / std::max(entry.weight, entry.allowance->unstarted_weight);
-    entry.allowance->unstarted_weight -= entry.weight;
-    entry.job.set_budget_s(std::max(kLeastBudgetS, entry.allowance->left_s * share));
-    entry.allowance->left_s -= entry.job.budget_s();
-  }
-  entry.job.clear_detail();
-  entry.stop = {};
-  Turn turn = {entry.Shown(),   entry.problem,          entry.bench_configs,
-               entry.published, entry.stop.get_token(), entry.errand};
-  lock.unlock();
-
-  if (turn.job.background()) {
-    const std::lock_guard store_lock(store_mutex_);
-    // If the disk is at fault, the job's first trial says so.
-    if (!turn.stop.stop_requested()) database_.SaveJobs({&turn.job, 1}, true).IgnoreError();
-  }
-  return turn;
-}
-
-std::optional<Turn> JobQueue::Peek(const std::string& device) const {
-  const std::lock_guard lock(mutex_);
-  const Entry* const next = Next(device);
-  if (next == nullptr) return std::nullopt;
-  return Turn{.job = next->job,
-              .problem = next->problem,
-              .bench_configs = next->bench_configs,
-              .errand = next->errand};
-}
-
-void JobQueue::Report(const v1::Job& job) {
-  const std::lock_guard lock(mutex_);
-  Entry* const entry = Find(job.id());
-  if (entry == nullptr) return;
-  const bool background = entry->job.background();
-  entry->job = job;
-  entry->job.set_background(background);
-  entry->Tell(entry->Shown());
-}
-
-void JobQueue::OfferTurn(int64_t id) {
-  const std::lock_guard lock(mutex_);
-  Entry* const entry = Find(id);
-  if (entry == nullptr || entry->waiters.empty()) return;
-  const Lane& lane = lanes_.at(entry->job.device());
-  const Inbox* const own = entry->waiters.front().inbox;
-  const auto is_anothers = [&](int64_t job) {
-    const Entry& other = unfinished_.at(job);
-    return !other.waiters.empty() && other.waiters.front().inbox != own &&
-           other.not_before <= Clock::now();
-  };
-  if (!lane.Next(is_anothers)) return;
-  entry->round = lane.NextRound(entry->place().caller) + 1;
-  entry->stop.request_stop();
-}
-
-void JobQueue::Publish(int64_t id, const v1::BenchResult& result) {
-  const std::lock_guard lock(mutex_);
-  Entry* const entry = Find(id);
-  if (entry == nullptr) return;
-  entry->published.insert(result.config().text());
-  entry->Tell(result);
-}
-
-void JobQueue::Finish(int64_t id, const absl::Status& status,
-                      const std::optional<v1::Choice>& choice) {
-  const std::lock_guard store_lock(store_mutex_);
-  Forget({&id, 1});
-  const std::lock_guard lock(mutex_);
-  Entry* const entry = Find(id);
-  if (entry == nullptr) return;
-  if (choice) entry->Tell(*choice);
-  End(*entry, status.ok() ? v1::JOB_STATE_DONE : v1::JOB_STATE_FAILED, status);
-}
-
-void JobQueue::PutBack(int64_t id, absl::string_view reason) {
-  const std::lock_guard lock(mutex_);
-  Entry* const entry = Find(id);
-  if (entry == nullptr) return;
-  running_.erase(entry->job.device());
-  entry->job.set_state(reason.empty() ? v1::JOB_STATE_QUEUED : v1::JOB_STATE_WAITING);
-  entry->job.set_detail(std::string(reason));
-  if (!reason.empty()) entry->not_before = Clock::now() + kWaitingTime;
-  entry->Tell(entry->Shown());
-  Enqueue(*entry);
-}
-
 JobQueue::Entry* JobQueue::Find(int64_t id) {
   const auto found = unfinished_.find(id);
   return found == unfinished_.end() ? nullptr : &found->second;
@@ -380,17 +287,15 @@ void JobQueue::Insert(Entry entry) {
 }
 
 void JobQueue::Enqueue(const Entry& entry) {
-  Lane& lane = lanes_.at(entry.job.device());
-  lane.Add(entry.place());
-  metrics_.SetQueuedJobs(entry.job.device(), lane.size());
+  lanes_[entry.lane()].Add(entry.place());
+  ShowSize(entry.job.device());
   changed_.notify_all();
 }
 
 // False if the job is running.
 bool JobQueue::Dequeue(const Entry& entry) {
-  Lane& lane = lanes_.at(entry.job.device());
-  const bool was_queued = lane.Remove(entry.place());
-  metrics_.SetQueuedJobs(entry.job.device(), lane.size());
+  const bool was_queued = lanes_.at(entry.lane()).Remove(entry.place());
+  ShowSize(entry.job.device());
   return was_queued;
 }
 
@@ -400,11 +305,8 @@ void JobQueue::Rerank(Entry& entry, absl::FunctionRef<void()> change) {
   if (was_queued) Enqueue(entry);
 }
 
-const JobQueue::Entry* JobQueue::Next(const std::string& device) const {
-  const Clock::time_point now = Clock::now();
-  const std::optional<Lane::Place> next =
-      lanes_.at(device).Next([&](int64_t job) { return unfinished_.at(job).not_before <= now; });
-  return next ? &unfinished_.at(next->job) : nullptr;
+void JobQueue::ShowSize(const std::string& device) {
+  metrics_.SetQueuedJobs(device, lanes_[{device, false}].size() + lanes_[{device, true}].size());
 }
 
 v1::Job JobQueue::End(Entry& entry, v1::JobState state, const absl::Status& status) {

@@ -27,8 +27,8 @@ class Database;
 class JobRun;
 class Metrics;
 
-// What a job does if it neither tunes nor benches.
-using Errand = std::function<absl::Status(JobRun&)>;
+// What a job does in place of a plain search or bench. It may set a choice as its result.
+using Errand = std::function<absl::Status(JobRun&, std::optional<v1::Choice>&)>;
 
 struct OrderedProblem {
   int index = 0;  // Its position in the request.
@@ -40,7 +40,7 @@ struct OrderedProblem {
 // What one call asks of one device. All of it has been checked.
 struct Order {
   v1::Caller caller;
-  std::string device;
+  std::string device;  // Its id, or the key of a class that only other nodes have.
   std::vector<OrderedProblem> problems;
   v1::SearchOptions options;
   double budget_s = 0;  // For all the problems together. Zero for the default.
@@ -57,12 +57,13 @@ struct Turn {
   Errand errand;
 };
 
-// Jobs run in the order of their Lane, and one that is awaited interrupts one that is not.
-// Thread-safe.
+// Jobs run in the order of their Lane, and one that is awaited interrupts one that is not. In a
+// fleet, searches are shared: they have a lane of their own, which a device takes from only while
+// the broker is away. Thread-safe.
 class JobQueue {
  public:
-  JobQueue(Database& database, Metrics& metrics, const Limits& limits)
-      : database_(database), metrics_(metrics), limits_(limits) {}
+  JobQueue(Database& database, Metrics& metrics, const Limits& limits, bool in_fleet = false)
+      : database_(database), metrics_(metrics), limits_(limits), in_fleet_(in_fleet) {}
 
   // Queues the jobs that the last daemon left unfinished on these devices. Call it first.
   absl::Status Resume(std::span<const v1::Device> devices);
@@ -87,7 +88,8 @@ class JobQueue {
   void Close();
   bool closed() const;
 
-  // The rest is for the one thread that runs a device's jobs. A turn ends with Finish() or
+  // The rest is in job_turns.cc, for the one thread that runs a device's jobs and for the one that
+  // offers them to the fleet. A turn ends with Finish() or
   // PutBack(). News of a job that has been cancelled meanwhile is dropped.
 
   // Nothing if `timeout` passes first, or the queue is closed.
@@ -102,8 +104,18 @@ class JobQueue {
   // With a `reason`, the job is shown as waiting, and sits out for a while.
   void PutBack(int64_t id, absl::string_view reason);
 
+  // The next shared job of a device that `wants` it, given whether it is a background job.
+  std::optional<Turn> TakeShared(
+      absl::FunctionRef<bool(const std::string& device, bool background)> wants);
+  // Puts a shared job back, for its own device to end by an errand.
+  void Keep(int64_t id, Errand errand);
+  void SetFleetAway(bool away);
+  // Those that run on the device, or are queued for it alone.
+  size_t OwnJobs(const std::string& device) const;
+
  private:
   using Clock = std::chrono::steady_clock;
+  using LaneKey = std::pair<std::string, bool>;  // A device, and whether its jobs there are shared.
 
   // A call's budget. Its jobs share what is left, so one that ends early leaves more to the rest.
   struct Allowance {
@@ -130,12 +142,14 @@ class JobQueue {
     std::vector<Waiter> waiters;
     int64_t round = 0;  // Among the jobs of the first waiter's caller.
     bool resumed = false;
+    bool shared = false;
     bool started = false;
     int64_t misses = 0;
     Clock::time_point not_before;
     std::stop_source stop;
 
     Lane::Place place() const;
+    LaneKey lane() const { return {job.device(), shared}; }
     v1::Job Shown() const;
     void Tell(const Inbox::Event& event) const;
   };
@@ -153,14 +167,19 @@ class JobQueue {
   void Enqueue(const Entry& entry);
   bool Dequeue(const Entry& entry);
   void Rerank(Entry& entry, absl::FunctionRef<void()> change);
+  const Entry* NextIn(const LaneKey& lane) const;
   const Entry* Next(const std::string& device) const;
+  Turn Start(Entry& entry);
+  void ShowSize(const std::string& device);
   v1::Job End(Entry& entry, v1::JobState state, const absl::Status& status);
 
   void Forget(std::span<const int64_t> ids);
+  void SaveIfBackground(const Turn& turn);
 
   Database& database_;
   Metrics& metrics_;
   const Limits limits_;
+  const bool in_fleet_;
   std::map<std::string, std::string> uuids_;  // By id. Fixed by Resume().
 
   // Held around every change that is also written to the database, and taken before `mutex_`.
@@ -170,10 +189,11 @@ class JobQueue {
   std::map<int64_t, Entry> unfinished_;
   std::map<int64_t, v1::Job> recent_;
   absl::flat_hash_map<std::string, int64_t> ids_by_key_;
-  std::map<std::string, Lane> lanes_;
+  std::map<LaneKey, Lane> lanes_;
   std::map<std::string, int64_t> running_;  // A job's id, by its device.
   int64_t last_id_ = 0;
   bool closed_ = false;
+  bool fleet_away_ = false;
 };
 
 }  // namespace hone

@@ -4,8 +4,12 @@
 #include <cstdint>
 
 #include "absl/time/time.h"
+#include "kernels/problem/problem.h"
 
 namespace hone {
+namespace v1 {
+class Device;
+}
 
 struct Limits {
   int request_mib = 32;
@@ -20,5 +24,8 @@ struct Limits {
 };
 
 constexpr int64_t BytesOfMib(int mib) { return int64_t{mib} << 20; }
+
+// Whether the device has room for the problem, and can measure its objective.
+absl::Status CheckFits(const Problem& problem, const v1::Device& device, const Limits& limits);
 
 }  // namespace hone

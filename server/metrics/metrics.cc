@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <exception>
 
+#include <array>
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -20,6 +21,10 @@ namespace {
 using prometheus::Counter;
 using prometheus::Gauge;
 using prometheus::Histogram;
+
+// In the order of their enumerations.
+constexpr std::array kTicketEvents = {"offered", "merged", "taken", "refused", "abandoned"};
+constexpr std::array kRecordEvents = {"sent", "received", "unreadable", "adopted", "rejected"};
 
 // "MATCH_EXACT" as "exact".
 std::string Label(absl::string_view enum_name, absl::string_view prefix) {
@@ -84,6 +89,20 @@ struct Metrics::State {
       Add<Gauge>("hone_gpu_power_watts", "Highest power draw during the latest race.");
   prometheus::Family<Gauge>& gpu_throttled =
       Add<Gauge>("hone_gpu_throttled", "1 if the clock was held down during the latest race.");
+
+  prometheus::Family<Gauge>& fleet_connected =
+      Add<Gauge>("hone_fleet_connected", "0 while the broker is away.");
+  prometheus::Family<Gauge>& fleet_unsent =
+      Add<Gauge>("hone_fleet_unsent_records", "Problems with a change that the broker lacks.");
+  prometheus::Family<Gauge>& fleet_unsettled =
+      Add<Gauge>("hone_fleet_unsettled_records",
+                 "Problems whose choice in the fleet this node does not serve.");
+  prometheus::Family<Counter>& fleet_messages =
+      Add<Counter>("hone_fleet_messages_total", "Messages to and from the broker.");
+  prometheus::Family<Counter>& fleet_tickets =
+      Add<Counter>("hone_fleet_tickets_total", "What this node did with the fleet's jobs.");
+  prometheus::Family<Counter>& fleet_records =
+      Add<Counter>("hone_fleet_records_total", "What this node did with the fleet's results.");
 
   std::unique_ptr<prometheus::Exposer> exposer;
 };
@@ -190,6 +209,26 @@ void Metrics::SetCredentials(bool reloaded, absl::Time certificate_expiry) {
   if (certificate_expiry == absl::InfiniteFuture()) return;
   state_->certificate_expiry.Add({}).Set(
       static_cast<double>(absl::ToUnixSeconds(certificate_expiry)));
+}
+
+void Metrics::SetFleet(const FleetReadings& readings) {
+  state_->fleet_connected.Add({}).Set(readings.connected ? 1 : 0);
+  state_->fleet_unsent.Add({}).Set(static_cast<double>(readings.unsent));
+  state_->fleet_unsettled.Add({}).Set(static_cast<double>(readings.unsettled));
+  state_->fleet_messages.Add({{"direction", "sent"}})
+      .Increment(static_cast<double>(readings.more_sent));
+  state_->fleet_messages.Add({{"direction", "received"}})
+      .Increment(static_cast<double>(readings.more_received));
+  for (const char* event : kTicketEvents) state_->fleet_tickets.Add({{"event", event}});
+  for (const char* event : kRecordEvents) state_->fleet_records.Add({{"event", event}});
+}
+
+void Metrics::Count(TicketEvent event) {
+  state_->fleet_tickets.Add({{"event", kTicketEvents.at(static_cast<size_t>(event))}}).Increment();
+}
+
+void Metrics::Count(RecordEvent event) {
+  state_->fleet_records.Add({{"event", kRecordEvents.at(static_cast<size_t>(event))}}).Increment();
 }
 
 void Metrics::SetGpuConditions(const std::string& device, const v1::Conditions& conditions) {

@@ -19,6 +19,18 @@ class Trial;
 inline constexpr const char* kCompileRole = "compile";
 inline constexpr const char* kMeasureRole = "measure";
 
+// What this node has done with a fleet's tickets, and with its records.
+enum class TicketEvent : uint8_t { kOffered, kMerged, kTaken, kRefused, kAbandoned };
+enum class RecordEvent : uint8_t { kSent, kReceived, kUnreadable, kAdopted, kRejected };
+
+struct FleetReadings {
+  bool connected = false;
+  int64_t unsent = 0;
+  int64_t unsettled = 0;
+  int64_t more_sent = 0;  // Messages since the last reading.
+  int64_t more_received = 0;
+};
+
 // Thread-safe. Every label comes from a fixed list, or is a device's id or a family's name.
 class Metrics {
  public:
@@ -39,7 +51,7 @@ class Metrics {
   void CountFinishedJob(const v1::Job& job);
   void CountTrial(const std::string& device, const v1::Trial& trial);
   void CountCompile(absl::Duration duration);
-  // `step` is "prepare", "trial" or "race".
+  // `step` is "prepare", "trial", "race" or "energy".
   void CountMeasurement(const std::string& device, const std::string& step,
                         absl::Duration duration);
   void CountWorkerRestart(const std::string& role);
@@ -48,6 +60,10 @@ class Metrics {
   void SetStore(int64_t bytes, int64_t most_bytes, bool writable);
   void SetCredentials(bool reloaded, absl::Time certificate_expiry);
   void SetGpuConditions(const std::string& device, const v1::Conditions& conditions);
+  // Until the first of these, the fleet has no series.
+  void SetFleet(const FleetReadings& readings);
+  void Count(TicketEvent event);
+  void Count(RecordEvent event);
 
  private:
   struct State;

@@ -11,6 +11,7 @@ namespace hone {
 class Catalog;
 class Database;
 class Devices;
+class Fleet;
 class JobQueue;
 class Metrics;
 class StoreKeeper;
@@ -36,6 +37,7 @@ struct Daemon {
   JobQueue& queue;
   Metrics& metrics;
   Limits limits;
+  const Fleet* fleet = nullptr;
 };
 
 // One call, whose caller has the RPC's least role. Any number may be answered at once.

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "kernels/choice/bundle.h"
-#include "kernels/choice/packed_choice.h"
 #include "kernels/launch/call.h"
 #include "server/jobs/devices.h"
 #include "server/metrics/log.h"
@@ -44,12 +43,8 @@ const v1::Device* DeviceFor(const Devices& devices, const v1::Choice& choice) {
   return found;
 }
 
-// An algorithm's attributes mean something only to the cuBLASLt that offered it.
 v1::Choice Adapted(v1::Choice choice, const v1::Device& device, const v1::Caller& caller) {
-  if (choice.has_alternative() &&
-      choice.environment().library() != device.environment().library()) {
-    PromoteAlternative(choice);
-  }
+  AdaptToLibrary(device, choice);
   choice.set_match(v1::MATCH_EXACT);
   choice.set_caller(caller.name());
   choice.clear_stale();
@@ -126,10 +121,11 @@ absl::Status Api::Answer(const RequestStream<v1::ImportRequest>& stream,
         WithContext(CheckFits(problem, *device, daemon_.limits), ToString(problem)));
     auto order = std::ranges::find(orders, device->id(), &Order::device);
     if (order == orders.end()) order = orders.insert(order, {caller_, device->id()});
-    order->problems.push_back(
-        {.index = static_cast<int>(choices.size()),
-         .problem = problem,
-         .errand = [bundle, choice](JobRun& run) { return Prove(run, *bundle, choice); }});
+    order->problems.push_back({.index = static_cast<int>(choices.size()),
+                               .problem = problem,
+                               .errand = [bundle, choice](JobRun& run, auto& /*result*/) {
+                                 return Prove(run, *bundle, choice);
+                               }});
     choices.push_back(choice);
   }
   Inbox inbox(static_cast<int>(choices.size()));

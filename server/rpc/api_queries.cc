@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "server/access/access.h"
+#include "server/fleet/fleet.h"
 #include "server/jobs/devices.h"
 #include "server/jobs/job_queue.h"
 #include "server/rpc/api.h"
@@ -51,11 +52,16 @@ absl::Status Api::Answer(const v1::FetchPlanRequest& request, v1::FetchPlanRespo
   return absl::DataLossError("hash: the plan is unreadable; tune its problem again with `force`");
 }
 
-absl::Status Api::Answer(const v1::ListDevicesRequest& /*request*/,
-                         v1::ListDevicesResponse& response) {
+absl::Status Api::Answer(const v1::ListDevicesRequest& request, v1::ListDevicesResponse& response) {
   for (const v1::Device& device : daemon_.devices.all()) {
-    (*response.add_devices() = device).set_fault(daemon_.devices.FaultOf(device));
+    v1::Device& shown = *response.add_devices() = device;
+    shown.set_fault(daemon_.devices.FaultOf(device));
+    if (daemon_.fleet != nullptr) shown.set_node(daemon_.fleet->name());
   }
+  if (daemon_.fleet == nullptr || !request.fleet()) return absl::OkStatus();
+  const absl::StatusOr<std::vector<v1::Device>> roster = daemon_.fleet->Roster();
+  if (roster.ok()) response.mutable_devices()->Add(roster->begin(), roster->end());
+  response.set_fleet_fault(std::string(roster.status().message()));
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 // The RPCs that queue jobs.
 #include <cmath>
 
+#include "server/fleet/fleet.h"
 #include "server/jobs/devices.h"
 #include "server/jobs/job_queue.h"
 #include "server/rpc/api.h"
@@ -48,6 +49,13 @@ absl::Status Stream(const Daemon& daemon, const Order& order, Inbox& inbox,
   });
 }
 
+// One of this node's, or in a fleet one of a class that only others have.
+absl::StatusOr<v1::Device> DeviceToTuneOn(const Daemon& daemon, const std::string& name) {
+  const absl::StatusOr<const v1::Device*> own = daemon.devices.Find(name);
+  if (own.ok()) return **own;
+  return daemon.fleet != nullptr && IsClassKey(name) ? daemon.fleet->Find(name) : own.status();
+}
+
 absl::Status CheckWeights(const v1::TuneRequest& request) {
   const auto is_weight = [](double weight) { return weight >= 0 && weight <= 1e30; };
   if (request.weights().empty() || (request.weights_size() == request.problems_size() &&
@@ -79,19 +87,17 @@ absl::Status Api::Answer(const v1::TuneRequest& request,
   }
   HONE_RETURN_IF_ERROR(CheckWeights(request));
   HONE_RETURN_IF_ERROR(CheckProblemCount(request.problems_size(), daemon_.limits.problems));
-  HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
+  HONE_ASSIGN_OR_RETURN(const v1::Device device, DeviceToTuneOn(daemon_, request.device()));
 
-  Order order = {.caller = caller_,
-                 .device = device->id(),
-                 .options = options,
-                 .budget_s = request.budget_s()};
+  Order order = {
+      .caller = caller_, .device = device.id(), .options = options, .budget_s = request.budget_s()};
   Inbox inbox(request.problems_size());
   const auto admit = [&](int i) -> absl::Status {
     HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(request.problems(i)));
-    HONE_RETURN_IF_ERROR(CheckFits(problem, *device, daemon_.limits));
-    HONE_RETURN_IF_ERROR(Scope::Check(problem, TargetOf(*device), options));
+    HONE_RETURN_IF_ERROR(CheckFits(problem, device, daemon_.limits));
+    HONE_RETURN_IF_ERROR(Scope::Check(problem, TargetOf(device), options));
     HONE_ASSIGN_OR_RETURN(std::optional<v1::Choice> choice,
-                          daemon_.catalog.Settled(*device, problem, options, caller_));
+                          daemon_.catalog.Settled(device, problem, options, caller_));
     if (choice) {
       inbox.Post(i, *std::move(choice));
       inbox.Close(i);

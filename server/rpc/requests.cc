@@ -38,19 +38,6 @@ absl::StatusOr<std::vector<Problem>> ProblemsOf(
   return problems;
 }
 
-absl::Status CheckFits(const Problem& problem, const v1::Device& device, const Limits& limits) {
-  const int64_t bytes = SpanBytes(problem);
-  if (limits.device_mib > 0 && bytes > BytesOfMib(limits.device_mib)) {
-    return InvalidArgument("the operands take ", WithCommas(bytes),
-                           " bytes, which is more than honed's --max-device-mib of ",
-                           limits.device_mib);
-  }
-  if (bytes <= device.memory_bytes()) return absl::OkStatus();
-  return InvalidArgument("the operands take ", WithCommas(bytes), " bytes, and device ",
-                         device.id(), " has ", WithCommas(device.memory_bytes()),
-                         "; use a smaller problem");
-}
-
 absl::Status CheckOptionsSize(size_t bytes, int problems, const Limits& limits) {
   if (std::cmp_less_equal(bytes * problems, BytesOfMib(limits.request_mib)))
     return absl::OkStatus();

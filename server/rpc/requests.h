@@ -24,9 +24,6 @@ absl::StatusOr<std::vector<Problem>> ProblemsOf(
     const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int most,
     absl::FunctionRef<absl::Status(const Problem&)> check);
 
-// Whether the operands alone fit the device's memory, and the limit on it.
-absl::Status CheckFits(const Problem& problem, const v1::Device& device, const Limits& limits);
-
 // Each problem's job has its own copy of the options.
 absl::Status CheckOptionsSize(size_t bytes, int problems, const Limits& limits);
 

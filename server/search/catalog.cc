@@ -76,6 +76,7 @@ absl::Status Catalog::Refresh() {
     if (!message.ParseFromArray(stored.problem.data(), size)) return;
     index_.Add(stored.id, stored.device_class, message, stored.message);
   }));
+  ++revision_;
   metrics_.SetChoices(index_.size());
   return absl::OkStatus();
 }
@@ -118,22 +119,26 @@ absl::Status Catalog::Revoke(const v1::Device& device, const Problem& problem,
                              const v1::Caller& caller) {
   const std::lock_guard lock(changes_);
   HONE_ASSIGN_OR_RETURN(v1::Choice choice, ChoiceToChange(device, problem, caller));
-  const ProblemKey key = KeyOf(device, problem);
-  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> history, database_.ChoicesOf(key));
+  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> history,
+                        database_.ChoicesOf(KeyOf(device, problem)));
 
-  v1::Trial trial;
-  *trial.mutable_config() = choice.config();
-  *trial.mutable_environment() = EnvironmentOf(device, choice.config().family());
-  trial.set_outcome(v1::OUTCOME_REVOKED);
-  trial.set_reason(caller.name() + " revoked its choice");
-  trial.set_time_us(choice.time_us());
-  trial.set_unix_ms(absl::ToUnixMillis(absl::Now()));
-  HONE_RETURN_IF_ERROR(database_.AddTrial(key, trial, {}));
-
+  HONE_RETURN_IF_ERROR(AddRevokedTrial(device, problem, choice, caller.name()));
   choice.set_revoked(true);
   std::vector<v1::Choice> appended = {choice};
   if (auto earlier = Predecessor(choice, history)) appended.push_back(*std::move(earlier));
   return Append(appended, {});
+}
+
+absl::Status Catalog::AddRevokedTrial(const v1::Device& device, const Problem& problem,
+                                      const v1::Choice& choice, const std::string& by) {
+  v1::Trial trial;
+  *trial.mutable_config() = choice.config();
+  *trial.mutable_environment() = EnvironmentOf(device, choice.config().family());
+  trial.set_outcome(v1::OUTCOME_REVOKED);
+  trial.set_reason(by + " revoked its choice");
+  trial.set_time_us(choice.time_us());
+  trial.set_unix_ms(absl::ToUnixMillis(absl::Now()));
+  return database_.AddTrial(KeyOf(device, problem), trial, {});
 }
 
 absl::StatusOr<bool> Catalog::IsRevoked(const v1::Device& device, const Problem& problem,
@@ -171,12 +176,14 @@ absl::StatusOr<v1::Choice> Catalog::ChoiceToChange(const v1::Device& device, con
   return choice;
 }
 
-absl::Status Catalog::Append(std::span<const v1::Choice> choices, const ChoiceFiles& files) {
+absl::Status Catalog::Append(std::span<const v1::Choice> choices, const ChoiceFiles& files,
+                             bool adopted) {
   std::vector<NewChoice> rows;
   for (const v1::Choice& choice : choices) {
     HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(choice.problem()));
-    rows.push_back(
-        {{KeyOf(choice.device_class()), ToString(problem), choice.problem()}, PackChoice(choice)});
+    rows.push_back({{KeyOf(choice.device_class()), ToString(problem), choice.problem()},
+                    PackChoice(choice),
+                    adopted});
   }
   HONE_ASSIGN_OR_RETURN(const std::vector<int64_t> ids, database_.AddChoices(rows, files));
   for (const std::string& binary : files.binaries) index_.AddBinary(Sha256Hex(binary));
@@ -185,6 +192,7 @@ absl::Status Catalog::Append(std::span<const v1::Choice> choices, const ChoiceFi
   for (size_t i = rows.size(); i-- > 0;) {
     index_.Add(ids[i], rows[i].problem.device_class, rows[i].problem.message, rows[i].message);
   }
+  if (!adopted) ++revision_;
   metrics_.SetChoices(index_.size());
   return absl::OkStatus();
 }
@@ -233,17 +241,18 @@ absl::StatusOr<std::string> Catalog::Plan(absl::string_view hash) {
 
 v1::Environment Catalog::EnvironmentOf(const v1::Device& device, absl::string_view family) const {
   v1::Environment environment = device.environment();
-  const auto hash = source_hashes_.find(family);
-  if (hash != source_hashes_.end()) environment.set_source_hash(hash->second);
+  environment.set_source_hash(SourceHashOf(device, family));
   return environment;
 }
 
 bool Catalog::IsStale(const v1::Device& device, const v1::Choice& choice) const {
-  const auto hash = source_hashes_.find(OwnFamily(choice));
-  const std::string& source_hash =
-      hash == source_hashes_.end() ? device.environment().source_hash() : hash->second;
   return !SameBesideSource(choice.environment(), device.environment()) ||
-         choice.environment().source_hash() != source_hash;
+         choice.environment().source_hash() != SourceHashOf(device, OwnFamily(choice));
+}
+
+const std::string& Catalog::SourceHashOf(const v1::Device& device, absl::string_view family) const {
+  const auto hash = source_hashes_.find(family);
+  return hash == source_hashes_.end() ? device.environment().source_hash() : hash->second;
 }
 
 v1::Environment Catalog::EnvironmentOf(const v1::Device& device, const v1::Choice& choice) const {

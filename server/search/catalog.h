@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <atomic>
 #include "absl/container/flat_hash_map.h"
 #include "kernels/choice/choice_index.h"
 #include "server/metrics/metrics.h"
@@ -45,6 +46,19 @@ class Catalog {
   absl::StatusOr<bool> IsRevoked(const v1::Device& device, const Problem& problem,
                                  const v1::Config& config) const;
 
+  // Keeps the search of every device from trying a config again, unless it is forced.
+  absl::Status AddRevokedTrial(const v1::Device& device, const Problem& problem,
+                               const v1::Choice& choice, const std::string& by);
+
+  // Rises with every change that was not adopted.
+  int64_t revision() const { return revision_; }
+  // While it is held, only Adopt() changes a choice.
+  std::unique_lock<std::mutex> Hold() { return std::unique_lock(changes_); }
+  // Appends what a fleet has decided, as it is. It needs Hold().
+  absl::Status Adopt(std::span<const v1::Choice> choices, const ChoiceFiles& files) {
+    return Append(choices, files, true);
+  }
+
   // Touches no disk and waits for no commit.
   v1::Choice Lookup(const v1::Device& device, const Problem& problem, int plan_version) const;
 
@@ -72,17 +86,21 @@ class Catalog {
 
   v1::Environment EnvironmentOf(const v1::Device& device, const v1::Choice& choice) const;
 
+  const std::string& SourceHashOf(const v1::Device& device, absl::string_view family) const;
+
   // These three need `changes_`.
   std::optional<v1::Choice> PinnedChoice(const v1::Choice& rival) const;
   absl::StatusOr<v1::Choice> ChoiceToChange(const v1::Device& device, const Problem& problem,
                                             const v1::Caller& caller) const;
-  absl::Status Append(std::span<const v1::Choice> choices, const ChoiceFiles& files);
+  absl::Status Append(std::span<const v1::Choice> choices, const ChoiceFiles& files,
+                      bool adopted = false);
 
   std::mutex changes_;  // Held from reading a problem's choice to replacing it.
   Database& database_;
   Metrics& metrics_;
   absl::flat_hash_map<std::string, std::string> source_hashes_;  // By family.
   ChoiceIndex index_;
+  std::atomic<int64_t> revision_ = 0;
 };
 
 }  // namespace hone

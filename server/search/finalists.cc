@@ -3,30 +3,23 @@
 #include <algorithm>
 
 #include "absl/time/clock.h"
-#include "kernels/launch/plan_builder.h"
 #include "server/search/catalog.h"
+#include "server/search/proof.h"
 #include "server/search/race.h"
 #include "server/search/scope.h"
-#include "support/sha256.h"
+#include "server/search/thrift.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
 
 constexpr size_t kMostFinalists = 4;
+constexpr size_t kMostMetered = 6;
 constexpr double kRaceShareOfBudget = 0.2;
 constexpr absl::Duration kHeatingTime = absl::Milliseconds(1500);
 
 // A trial's few samples can misjudge a config by about this much.
 double TrialNoise(const Target& target) { return target.is_gpu() ? 1.05 : 1.25; }
-
-// Sets the hashes of a choice or an alternative, and keeps the files that they name.
-template <typename Kernel>
-void AttachFiles(const worker::Contender& contender, Kernel& kernel, ChoiceFiles& files) {
-  kernel.set_plan_hash(Sha256Hex(files.plans.emplace_back(plan::Serialize(contender.plan()))));
-  if (contender.binary().empty()) return;
-  kernel.set_binary_hash(Sha256Hex(files.binaries.emplace_back(contender.binary())));
-}
 
 void AttachAlternative(const Race& race, std::span<const Candidate> candidates, v1::Choice& choice,
                        ChoiceFiles& files) {
@@ -65,10 +58,15 @@ v1::LowEdge LowEdgeOf(const Race& low, size_t winner) {
 
 absl::StatusOr<v1::Choice> StoreChoice(const JobRun& run, const Race& race,
                                        const std::optional<Race>& low,
-                                       std::span<const Candidate> candidates, size_t winner) {
+                                       std::span<const Candidate> candidates, size_t winner,
+                                       const std::optional<Thriftiest>& thriftiest) {
   v1::Choice choice;
   ChoiceFiles files;
   WriteEvidence(race, candidates, winner, choice);
+  if (thriftiest) {
+    *choice.mutable_energy() = thriftiest->energy;
+    choice.set_provisional(race.provisional || thriftiest->provisional);
+  }
   if (low) {
     *choice.mutable_low_edge() = LowEdgeOf(*low, winner);
     choice.set_provisional(race.provisional || low->provisional);
@@ -129,22 +127,60 @@ absl::StatusOr<std::optional<v1::Choice>> Finalists::Confirm() {
     DropFailed();
     return std::nullopt;
   }
-  const size_t winner =
-      PickWinner(low ? AtBothEdges(*race, *low) : race->samples_us, baseline_may_stay_);
-  return StoreChoice(run_, *race, low, candidates, winner);
+  std::optional<Thriftiest> thriftiest;
+  if (run_.problem().energy_slowdown) {
+    HONE_ASSIGN_OR_RETURN(thriftiest, FindThriftiest(run_, candidates, *race, baseline_may_stay_));
+  }
+  const size_t winner = thriftiest ? thriftiest->position
+                                   : PickWinner(low ? AtBothEdges(*race, *low) : race->samples_us,
+                                                baseline_may_stay_);
+  HONE_ASSIGN_OR_RETURN(const bool revoked, DropIfRevoked(candidates[winner].config()));
+  if (revoked) return std::nullopt;
+  return StoreChoice(run_, *race, low, candidates, winner, thriftiest);
 }
 
-// The baseline, then those within noise of the fastest, then hone's best if it is not among them.
+// That can have happened while the job ran, here or on another node.
+absl::StatusOr<bool> Finalists::DropIfRevoked(const Config& config) {
+  if (run_.job().options().force()) return false;
+  HONE_ASSIGN_OR_RETURN(
+      const bool revoked,
+      run_.tools().catalog.IsRevoked(run_.tools().device, run_.problem(), ToProto(config)));
+  if (!revoked) return false;
+  std::erase_if(by_time_, [&](const Timed& timed) { return timed.estimate.config == config; });
+  if (baseline_ && baseline_->estimate.config == config) baseline_may_stay_ = false;
+  return true;
+}
+
+// For time, the fastest few within noise. For energy, a spread over all that are fast enough, since
+// neighbours in time tend to be alike.
+std::vector<Finalists::Timed> Finalists::Close() const {
+  const std::optional<int> slowdown = run_.problem().energy_slowdown;
+  const double most_us =
+      BestUs() * std::max(TrialNoise(run_.target()), 1 + slowdown.value_or(0) / 100.0);
+  std::vector<Timed> close(by_time_.begin(),
+                           std::ranges::upper_bound(by_time_, most_us, {}, &Timed::time_us));
+  if (!slowdown || close.size() <= kMostMetered) return close;
+  std::vector<Timed> spread;
+  for (size_t i = 0; i < kMostMetered; ++i)
+    spread.push_back(close[i * (close.size() - 1) / (kMostMetered - 1)]);
+  return spread;
+}
+
+// The baseline, then those close to the fastest, then hone's best if it is not among them.
 // Where the vendor has no kernel, the config that the estimates would have picked stands in.
 std::vector<Finalists::Timed> Finalists::Field() const {
   const auto estimate_us = [](const Timed& timed) { return timed.estimate.time_us; };
   std::vector<Timed> field = {baseline_ ? *baseline_ : std::ranges::min(by_time_, {}, estimate_us)};
+  const std::vector<Timed> close = Close();
+  const size_t most = run_.problem().energy_slowdown ? kMostMetered : kMostFinalists;
   bool has_own = !IsVendors(field.front().estimate.config);
   for (const Timed& timed : by_time_) {
     if (timed.estimate.config == field.front().estimate.config) continue;
     const bool is_own = !IsVendors(timed.estimate.config);
-    const bool is_close =
-        field.size() <= kMostFinalists && timed.time_us <= TrialNoise(run_.target()) * BestUs();
+    const auto is_it = [&](const Timed& each) {
+      return each.estimate.config == timed.estimate.config;
+    };
+    const bool is_close = field.size() <= most && std::ranges::any_of(close, is_it);
     if (is_close || (is_own && !has_own)) field.push_back(timed);
     has_own |= is_own;
   }

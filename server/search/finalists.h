@@ -25,7 +25,7 @@ class Finalists {
   absl::Duration RaceTime() const;
 
   // Races the fastest few, and stores the winner as the problem's choice. Nothing if a config broke
-  // down in the race; it is then no longer here.
+  // down in the race or was revoked; it is then no longer here.
   absl::StatusOr<std::optional<v1::Choice>> Confirm();
 
  private:
@@ -34,10 +34,12 @@ class Finalists {
     double time_us = 0;
   };
 
+  std::vector<Timed> Close() const;
   std::vector<Timed> Field() const;
   absl::Duration RoundTime(const std::vector<Timed>& field) const;
   int Rounds(const std::vector<Timed>& field) const;
   void DropFailed();
+  absl::StatusOr<bool> DropIfRevoked(const Config& config);
 
   JobRun& run_;
   std::vector<Timed> by_time_;

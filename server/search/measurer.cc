@@ -116,6 +116,24 @@ absl::StatusOr<worker::RaceReply> Measurer::Race(const std::vector<worker::Conte
   return std::move(*reply.mutable_race());
 }
 
+absl::StatusOr<worker::EnergyReply> Measurer::Meter(
+    const std::vector<worker::Contender>& contenders, int rounds) {
+  worker::Request request;
+  worker::EnergyRequest& energy = *request.mutable_energy();
+  *energy.mutable_task() = task_;
+  energy.mutable_contenders()->Assign(contenders.begin(), contenders.end());
+  energy.set_rounds(rounds);
+  const int samples = rounds * energy.contenders_size();
+  HONE_ASSIGN_OR_RETURN(
+      worker::Reply reply,
+      CallToTime("energy", request,
+                 tools_.trial_timeout +
+                     samples * (kHeatingTimeout + kCallsPerRaceSample * slowest_call_)));
+  if (reply.energy().joules_size() != samples)
+    return absl::InternalError("the energy lacks samples; install hone-worker from the same build");
+  return std::move(*reply.mutable_energy());
+}
+
 absl::Duration Measurer::RaceSampleTime(double call_us) const {
   return absl::Microseconds(is_gpu_ ? 8 * std::max(call_us, 750.0) : 2 * std::max(call_us, 4000.0));
 }

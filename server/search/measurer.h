@@ -30,6 +30,9 @@ class Measurer {
   absl::StatusOr<worker::RaceReply> Race(const std::vector<worker::Contender>& contenders,
                                          int rounds, bool sustained);
 
+  absl::StatusOr<worker::EnergyReply> Meter(const std::vector<worker::Contender>& contenders,
+                                            int rounds);
+
   // About how long one sample of a race takes, with its warm-up and its idle gap.
   absl::Duration RaceSampleTime(double call_us) const;
 

@@ -1,5 +1,6 @@
 #include "server/search/proof.h"
 
+#include "kernels/choice/packed_choice.h"
 #include "support/status.h"
 
 namespace hone {
@@ -21,7 +22,44 @@ absl::Status ProveKernel(JobRun& run, const Bundle& bundle, const Kernel& kernel
                                                     " fails here: ", ShortReason(reply.reason())));
 }
 
+absl::Status RequireVerified(JobRun& run, const Candidate& candidate) {
+  HONE_ASSIGN_OR_RETURN(const v1::Trial trial, run.Try(candidate, 0));
+  if (trial.outcome() == v1::OUTCOME_VERIFIED) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat("it fails here: ", trial.reason()));
+}
+
+template <typename Kernel>
+absl::Status RebuildKernel(JobRun& run, Kernel& kernel, ChoiceFiles& files) {
+  HONE_ASSIGN_OR_RETURN(const Config given, ParseConfig(kernel.config().text()));
+  HONE_ASSIGN_OR_RETURN(const Config config, Complete(run.problem(), run.target(), given));
+  HONE_RETURN_IF_ERROR(CheckMayServe(**FindFamily(config.family), run.problem(), run.target()));
+  const Candidate candidate = run.Start({.config = config});
+  HONE_RETURN_IF_ERROR(RequireVerified(run, candidate));
+  if (run.problem().is_range()) HONE_RETURN_IF_ERROR(RequireVerified(*run.AtLowEdge(), candidate));
+  HONE_ASSIGN_OR_RETURN(const worker::Contender contender, run.Contender(candidate));
+  *kernel.mutable_config() = ToProto(config);
+  kernel.clear_binary_hash();
+  AttachFiles(contender, kernel, files);
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+void AdaptToLibrary(const v1::Device& device, v1::Choice& choice) {
+  if (choice.has_alternative() && choice.environment().library() != device.environment().library())
+    PromoteAlternative(choice);
+}
+
+absl::StatusOr<Rebuilt> Rebuild(JobRun& run, v1::Choice choice) {
+  HONE_RETURN_IF_ERROR(run.measurer().Admit(/*alone=*/false));
+  run.SetState(v1::JOB_STATE_CONFIRMING);
+  AdaptToLibrary(run.tools().device, choice);
+  ChoiceFiles files;
+  HONE_RETURN_IF_ERROR(RebuildKernel(run, choice, files));
+  if (choice.has_alternative())
+    HONE_RETURN_IF_ERROR(RebuildKernel(run, *choice.mutable_alternative(), files));
+  return Rebuilt{std::move(choice), std::move(files)};
+}
 
 absl::Status Prove(JobRun& run, const Bundle& bundle, const v1::Choice& choice) {
   HONE_RETURN_IF_ERROR(run.Begin());

@@ -91,6 +91,7 @@ class GpuStation final : public Station {
   }
 
   void Observe(Conditions& conditions) override { nvml_.Observe(conditions); }
+  std::optional<double> Joules() const override { return nvml_.Joules(); }
 
  private:
   const Gpu gpu_;

@@ -37,6 +37,7 @@ struct Nvml {
   int (*clock_mhz)(void* device, int clock, unsigned* mhz);
   int (*power_mw)(void* device, unsigned* milliwatts);
   int (*power_limit_mw)(void* device, unsigned* milliwatts);
+  int (*energy_mj)(void* device, uint64_t* millijoules);
   int (*throttle_reasons)(void* device, uint64_t* mask);
   int (*processes)(void* device, unsigned* count, ProcessInfo* processes);
   int (*utilization)(void* device, Utilization* utilization);
@@ -59,6 +60,7 @@ std::optional<Nvml> Open() {
   library.Bind("nvmlDeviceGetClockInfo", nvml.clock_mhz);
   library.Bind("nvmlDeviceGetPowerUsage", nvml.power_mw);
   library.Bind("nvmlDeviceGetEnforcedPowerLimit", nvml.power_limit_mw);
+  library.Bind("nvmlDeviceGetTotalEnergyConsumption", nvml.energy_mj);
   library.Bind("nvmlDeviceGetCurrentClocksThrottleReasons", nvml.throttle_reasons);
   library.Bind("nvmlDeviceGetComputeRunningProcesses_v3", nvml.processes);
   library.Bind("nvmlDeviceGetUtilizationRates", nvml.utilization);
@@ -94,6 +96,12 @@ int NvmlDevice::PowerLimitW() const {
   unsigned milliwatts = 0;
   if (handle_ == nullptr || Library()->power_limit_mw(handle_, &milliwatts) != 0) return 0;
   return static_cast<int>(milliwatts / 1000);
+}
+
+std::optional<double> NvmlDevice::Joules() const {
+  uint64_t millijoules = 0;
+  if (handle_ == nullptr || Library()->energy_mj(handle_, &millijoules) != 0) return std::nullopt;
+  return static_cast<double>(millijoules) / 1e3;
 }
 
 void NvmlDevice::Observe(Conditions& conditions) const {

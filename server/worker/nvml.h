@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include <optional>
 #include "server/worker/conditions.h"
 
 namespace hone {
@@ -20,6 +21,9 @@ class NvmlDevice {
   explicit NvmlDevice(const std::string& uuid);
 
   int PowerLimitW() const;
+
+  // Since the driver was loaded. It moves in steps, some tenths of a second apart.
+  std::optional<double> Joules() const;
 
   GpuLoad Load() const;
 

@@ -24,6 +24,7 @@ void DescribeGpu(const Gpu& gpu, v1::Device& device) {
   device.set_l2_bytes(gpu.l2_bytes);
   device.set_shared_bytes_per_block(gpu.shared_bytes_per_block);
   *device.mutable_device_class() = ClassOf(gpu);
+  device.set_has_energy_counter(NvmlDevice(gpu.uuid).Joules().has_value());
   v1::Environment& environment = *device.mutable_environment();
   const std::string driver = NvidiaDriverVersion();
   environment.set_driver(driver.empty() ? "CUDA " + gpu.cuda_version : driver);

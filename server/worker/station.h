@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "kernels/launch/driver.h"
@@ -68,6 +69,9 @@ class Station {
 
   // Folds the device's present state into the worst seen so far.
   virtual void Observe(Conditions& conditions) = 0;
+
+  // The device's energy counter, if it has one. Another thread may read it during a burst.
+  virtual std::optional<double> Joules() const { return std::nullopt; }
 };
 
 std::unique_ptr<Station> OpenCpuStation();

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <thread>
 
+#include <future>
 #include "support/status.h"
 
 namespace hone {
@@ -59,20 +60,58 @@ absl::StatusOr<std::vector<double>> Timer::Trial(Workbench& workbench, const Run
 absl::StatusOr<RaceResult> Timer::Race(Workbench& workbench,
                                        std::span<const std::unique_ptr<Runner>> runners, int rounds,
                                        bool sustained, int least_rounds) {
+  const double span_us = sustained ? kSustainedSpanUs : 2 * station_.limits().trial_span_us;
+  HONE_ASSIGN_OR_RETURN(const std::vector<Sampler> samplers,
+                        CalibrateAll(workbench, runners, span_us));
+  RaceResult result;
+  result.times_us.resize(runners.size());
+  HONE_RETURN_IF_ERROR(sustained ? Sustain(samplers, rounds, result)
+                                 : Interleave(samplers, rounds, least_rounds, result));
+  return result;
+}
+
+absl::StatusOr<EnergyResult> Timer::Meter(Workbench& workbench,
+                                          std::span<const std::unique_ptr<Runner>> runners,
+                                          int rounds, const MeterTimes& times) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<Sampler> samplers,
+                        CalibrateAll(workbench, runners, kSustainedSpanUs));
+  EnergyResult result = {.joules = std::vector<double>(samplers.size() * rounds)};
+  // In turn, since a GPU draws more as it warms.
+  for (int round = 0; round < rounds; ++round) {
+    for (const size_t i : ShuffledOrder(samplers.size())) {
+      HONE_ASSIGN_OR_RETURN(result.joules[i * rounds + round], SampleJoules(samplers[i], times));
+    }
+    station_.Observe(result.conditions);
+  }
+  return result;
+}
+
+// Reading the counter is slow, so another thread does it, and the device never pauses.
+absl::StatusOr<double> Timer::SampleJoules(const Sampler& sampler, const MeterTimes& times) {
+  std::future<absl::StatusOr<double>> meter =
+      std::async(std::launch::async, MeasureWatts, [this] { return station_.Joules(); }, times);
+  const Clock::time_point start = Clock::now();
+  int64_t calls = 0;
+  do {
+    HONE_RETURN_IF_ERROR(Sample(sampler).status());
+    calls += sampler.warm_up_calls + sampler.timed_calls;
+  } while (meter.wait_for(Clock::duration::zero()) != std::future_status::ready);
+  const std::chrono::duration<double> elapsed = Clock::now() - start;
+  HONE_ASSIGN_OR_RETURN(const double watts, meter.get());
+  return watts * elapsed.count() / static_cast<double>(calls);
+}
+
+absl::StatusOr<std::vector<Timer::Sampler>> Timer::CalibrateAll(
+    Workbench& workbench, std::span<const std::unique_ptr<Runner>> runners, double span_us) {
   // All of them first, since a graph keeps the scratch's address.
   for (const auto& runner : runners) HONE_RETURN_IF_ERROR(workbench.ReserveScratch(*runner));
-  const double span_us = sustained ? kSustainedSpanUs : 2 * station_.limits().trial_span_us;
   std::vector<Sampler> samplers;
   for (const auto& runner : runners) {
     // What a first call alone pays for, such as loading code, must not set the burst's length.
     HONE_RETURN_IF_ERROR(runner->Run(workbench.NextCall(), nullptr));
     HONE_ASSIGN_OR_RETURN(samplers.emplace_back(), Calibrate(workbench, *runner, span_us));
   }
-  RaceResult result;
-  result.times_us.resize(runners.size());
-  HONE_RETURN_IF_ERROR(sustained ? Sustain(samplers, rounds, result)
-                                 : Interleave(samplers, rounds, least_rounds, result));
-  return result;
+  return samplers;
 }
 
 // Starts from one bare call, and lengthens the burst until it fills most of the span.
@@ -85,7 +124,7 @@ absl::StatusOr<Timer::Sampler> Timer::Calibrate(Workbench& workbench, const Runn
   Burst burst{.call = [&](Stream stream) { return runner.Run(workbench.NextCall(), stream); },
               .cold = !workbench.problem().warm_cache};
   while (true) {
-    Sampler sampler{.timed_calls = burst.timed_calls};
+    Sampler sampler{.timed_calls = burst.timed_calls, .warm_up_calls = burst.warm_up_calls};
     HONE_ASSIGN_OR_RETURN(sampler.stopwatch, station_.MakeStopwatch(burst));
     HONE_ASSIGN_OR_RETURN(sampler.first_us, SampleAfterGap(sampler));
     const double spans = sampler.first_us * static_cast<double>(burst.timed_calls) / span_us;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/worker/power_meter.h"
 #include "server/worker/runner.h"
 #include "server/worker/station.h"
 #include "server/worker/workbench.h"
@@ -15,6 +16,11 @@ namespace hone {
 
 struct RaceResult {
   std::vector<std::vector<double>> times_us;  // By contender, then by round.
+  Conditions conditions;
+};
+
+struct EnergyResult {
+  std::vector<double> joules;  // By contender, then by round.
   Conditions conditions;
 };
 
@@ -36,16 +42,25 @@ class Timer {
                                   std::span<const std::unique_ptr<Runner>> runners, int rounds,
                                   bool sustained, int least_rounds = 0);
 
+  // See EnergyRequest.
+  absl::StatusOr<EnergyResult> Meter(Workbench& workbench,
+                                     std::span<const std::unique_ptr<Runner>> runners, int rounds,
+                                     const MeterTimes& times = {});
+
  private:
   using Clock = std::chrono::steady_clock;
 
   struct Sampler {
     Stopwatch stopwatch;
     int64_t timed_calls = 1;
+    int64_t warm_up_calls = 0;
     double first_us = 0;  // The sample that showed the burst to be long enough.
   };
 
   absl::StatusOr<Sampler> Calibrate(Workbench& workbench, const Runner& runner, double span_us);
+  absl::StatusOr<std::vector<Sampler>> CalibrateAll(
+      Workbench& workbench, std::span<const std::unique_ptr<Runner>> runners, double span_us);
+  absl::StatusOr<double> SampleJoules(const Sampler& sampler, const MeterTimes& times);
   absl::StatusOr<double> Sample(const Sampler& sampler);
   absl::StatusOr<double> SampleAfterGap(const Sampler& sampler);
   absl::Status Interleave(std::span<const Sampler> samplers, int rounds, int least_rounds,

@@ -43,6 +43,7 @@ absl::Status Worker::Dispatch(const worker::Request& request, worker::Reply& rep
   if (request.has_prepare()) return Prepare(request.prepare(), *reply.mutable_prepare());
   if (request.has_trial()) return Trial(request.trial(), *reply.mutable_trial());
   if (request.has_race()) return Race(request.race(), *reply.mutable_race());
+  if (request.has_energy()) return Meter(request.energy(), *reply.mutable_energy());
   if (request.has_admit()) {
     workbench_.reset();  // Its memory is there for the next job.
     return Admit(request.admit(), station_ != nullptr);
@@ -89,6 +90,15 @@ absl::StatusOr<std::unique_ptr<Runner>> Worker::Load(const worker::Contender& co
   return std::make_unique<PlanRunner>(std::move(launcher));
 }
 
+absl::StatusOr<std::vector<std::unique_ptr<Runner>>> Worker::LoadAll(
+    const google::protobuf::RepeatedPtrField<worker::Contender>& contenders) {
+  std::vector<std::unique_ptr<Runner>> runners;
+  for (const worker::Contender& contender : contenders) {
+    HONE_ASSIGN_OR_RETURN(runners.emplace_back(), Load(contender));
+  }
+  return runners;
+}
+
 // After a kernel's fault, every later call in the process fails too.
 bool Worker::ContextIsLost() {
   return station_ != nullptr && !station_->driver().Synchronize().ok();
@@ -128,12 +138,19 @@ absl::Status Worker::VerifyAndTime(const worker::TrialRequest& request, worker::
   return absl::OkStatus();
 }
 
+absl::Status Worker::Meter(const worker::EnergyRequest& request, worker::EnergyReply& reply) {
+  HONE_ASSIGN_OR_RETURN(const auto claim, SetUp(request.task()));
+  HONE_ASSIGN_OR_RETURN(const auto runners, LoadAll(request.contenders()));
+  HONE_ASSIGN_OR_RETURN(const EnergyResult result,
+                        timer_->Meter(*workbench_, runners, request.rounds()));
+  reply.mutable_joules()->Assign(result.joules.begin(), result.joules.end());
+  WriteConditions(result.conditions, *reply.mutable_conditions());
+  return absl::OkStatus();
+}
+
 absl::Status Worker::Race(const worker::RaceRequest& request, worker::RaceReply& reply) {
   HONE_ASSIGN_OR_RETURN(const auto claim, SetUp(request.task()));
-  std::vector<std::unique_ptr<Runner>> runners;
-  for (const worker::Contender& contender : request.contenders()) {
-    HONE_ASSIGN_OR_RETURN(runners.emplace_back(), Load(contender));
-  }
+  HONE_ASSIGN_OR_RETURN(auto runners, LoadAll(request.contenders()));
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<Runner> bare, LoadBareGemm(*station_, *workbench_));
   if (bare != nullptr) runners.push_back(std::move(bare));
   HONE_ASSIGN_OR_RETURN(const RaceResult result,

@@ -30,6 +30,9 @@ class Worker {
   absl::Status Trial(const worker::TrialRequest& request, worker::TrialReply& reply);
   absl::Status VerifyAndTime(const worker::TrialRequest& request, worker::TrialReply& reply);
   absl::Status Race(const worker::RaceRequest& request, worker::RaceReply& reply);
+  absl::Status Meter(const worker::EnergyRequest& request, worker::EnergyReply& reply);
+  absl::StatusOr<std::vector<std::unique_ptr<Runner>>> LoadAll(
+      const google::protobuf::RepeatedPtrField<worker::Contender>& contenders);
 
   std::string device_;
   std::unique_ptr<Station> station_;

@@ -66,11 +66,11 @@ TEST(Workload, SplitsRangesOfM) {
 }
 
 TEST(Workload, KeepsWhatNoKernelTakesApart) {
-  EXPECT_THAT(Rows("m,n,k,dtype,scaling,groups\n1,2,3,FP8,Block,\n1,2,3,nvfp4,,8\n1,2,3,,,\n"
+  EXPECT_THAT(Rows("m,n,k,dtype,scaling,groups\n1,2,3,FP8,Block,\n1,2,3,uint8,,8\n1,2,3,,,\n"
                    "1,2,4,\"bf16,s4\",group:128,\n1,2,3,e4m3,block,\n"),
               ElementsAre(": 1x2x3 --dtype e4m3 --scaling block * 2", ": 1x2x3 * 1",
                           ": 1x2x4 --dtype bf16,s4 --scaling group:128 * 1",
-                          ": 1x2x3 --groups 8 --dtype nvfp4 * 1 ! 3: no kernel takes nvfp4"));
+                          ": 1x2x3 --groups 8 --dtype uint8 * 1 ! 3: no kernel takes uint8"));
 }
 
 TEST(Workload, ReadsJsonAsAnArrayOrAsLines) {

@@ -1,6 +1,7 @@
 """$HONE_BUILD names the build folder, and `make test-deploy` puts the tools on the path."""
 
 import os
+import shutil
 import subprocess
 import time
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 DEPLOY = ROOT / "deploy"
 BUILD = Path(os.environ.get("HONE_BUILD", ROOT / "build")).resolve()
+NATS_SERVER = shutil.which("nats-server") or "/usr/sbin/nats-server"
 
 
 def run(*command, **options):

@@ -123,3 +123,51 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: The TLS certificate expires within two weeks.
+
+  - interval: 1m
+    input_series:
+      - {series: 'hone_fleet_connected', values: 1x9 0x20}
+    alert_rule_test:
+      - {alertname: HoneFleetAway, eval_time: 9m}
+      - alertname: HoneFleetAway
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The node cannot reach its broker, and so tunes alone. See the log.
+
+  - interval: 1m
+    input_series:
+      - {series: 'hone_fleet_unsent_records', values: 0x9 3x20}
+    alert_rule_test:
+      - {alertname: HoneFleetUnsent, eval_time: 9m}
+      - alertname: HoneFleetUnsent
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The node's choices, pins or revocations do not reach the others. See the log.
+
+  - interval: 1m
+    input_series:
+      - {series: 'hone_fleet_records_total{event="rejected"}', values: 0x9 1x20}
+    alert_rule_test:
+      - {alertname: HoneFleetConfigRejected, eval_time: 9m}
+      - alertname: HoneFleetConfigRejected
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: {event: rejected, severity: warning}
+            exp_annotations:
+              summary: The node cannot read or verify another's choice. Its version may differ. See the log.
+
+  - interval: 1m
+    input_series:
+      - {series: 'hone_fleet_tickets_total{event="abandoned"}', values: 0x9 1x20}
+    alert_rule_test:
+      - {alertname: HoneFleetJobAbandoned, eval_time: 9m}
+      - alertname: HoneFleetJobAbandoned
+        eval_time: 29m
+        exp_alerts:
+          - exp_labels: {event: abandoned, severity: warning}
+            exp_annotations:
+              summary: Several nodes died or fell silent while they had one job. See their logs.

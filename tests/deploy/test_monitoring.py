@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import yaml
-from conftest import BUILD, DEPLOY, ROOT, eventually, run
+from conftest import BUILD, DEPLOY, NATS_SERVER, ROOT, eventually, run
 
 DASHBOARD = DEPLOY / "grafana/dashboard.json"
 RULES = DEPLOY / "prometheus/rules.yml"
@@ -43,6 +43,10 @@ def test_prometheus_scrapes_a_daemon_and_every_query_has_data(start, tmp_path):
     flags = (
         "--db=hone.db --listen=unix:s --metrics=127.0.0.1:0 --tls-cert=certificate --tls-key=key"
     )
+    broker = start(
+        "client connections on ", NATS_SERVER, "-js", "-a=127.0.0.1", "-p=-1", "-sd=nats"
+    )
+    flags += f" --fleet=nats://{broker}"
     metrics = start("metrics on ", BUILD / "bin/fake_gpu/honed", *flags.split())
 
     settings = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from conftest import BUILD, DEPLOY, ROOT, run
+from conftest import BUILD, DEPLOY, NATS_SERVER, ROOT, run
 
 
 @pytest.fixture(scope="module")
@@ -57,11 +57,26 @@ def test_the_settings_file_has_every_flag_and_only_those():
 
 def test_kubernetes_accepts_the_manifests_and_honed_their_flags():
     manifest = DEPLOY / "kubernetes/hone.yaml"
-    run("kubernetes-validate", "--strict", manifest)
+    run("kubernetes-validate", "--strict", manifest, DEPLOY / "kubernetes/nats.yaml")
     pod = next(yaml.safe_load_all(manifest.read_text()))["spec"]["template"]["spec"]
     usage = run(BUILD / "bin/honed", "--help").stdout
-    for argument in pod["containers"][0]["args"]:
+    compose = yaml.safe_load((DEPLOY / "container/compose.fleet.yaml").read_text())
+    for argument in pod["containers"][0]["args"] + compose["services"]["honed"]["command"]:
         assert f"  {argument.partition('=')[0]} " in usage
+
+
+def test_nats_accepts_its_settings(tmp_path):
+    certificate = "-x509 -newkey ed25519 -noenc -subj /CN=test -keyout tls.key -out tls.crt"
+    run("openssl", "req", *certificate.split(), cwd=tmp_path)
+    shutil.copy(tmp_path / "tls.crt", tmp_path / "ca.crt")
+    settings = next(yaml.safe_load_all((DEPLOY / "kubernetes/nats.yaml").read_text()))["data"]
+    (tmp_path / "nats.conf").write_text(settings["nats.conf"].replace("/secrets/", ""))
+    run(NATS_SERVER, "-t", "--config=nats.conf", cwd=tmp_path, env=os.environ | {"POD_NAME": "a"})
+
+
+def test_the_fleet_demo_ends_with_choices_that_other_nodes_made():
+    out = run(ROOT / "examples/fleet-demo", BUILD / "bin").stdout
+    assert re.search(r"tuned on (first|second)", out.partition("third$ hone list")[2])
 
 
 def test_compose_names_files_that_exist():

@@ -33,24 +33,6 @@ class Access : public EndToEnd {
     WriteTokens({"reader read", "ann tune", "bob tune", "root admin"});
   }
 
-  // Makes NAME.crt and NAME.key. With no issuer, it is an authority.
-  void Certify(const std::string& name, const std::string& issuer) const {
-    const std::string leaf =
-        StrCat(" -CA ", issuer, ".crt -CAkey ", issuer,
-               ".key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE");
-    MakeCertificate(name, StrCat("-subj /CN=", name, issuer.empty() ? "" : leaf));
-  }
-
-  void MakeCertificate(const std::string& name, const std::string& flags) const {
-    Shell(StrCat(
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 -keyout ",
-        name, ".key -out ", name, ".crt ", flags));
-  }
-
-  void Shell(const std::string& line) const {
-    ASSERT_THAT(Process({.words = {"sh", "-c", line}, .folder = folder_}).Wait(), Exits(0));
-  }
-
   // As Windows would save them.
   void WriteTokens(const std::vector<std::string>& names_and_roles) const {
     std::string lines = "\xef\xbb\xbf# name role token\r\n";

@@ -26,12 +26,6 @@ std::filesystem::path MakeFolder() {
   return path;
 }
 
-// A worker that a sanitizer ends is replaced like any other, so only the log shows it.
-void ExpectNoSanitizerReport(const Process* daemon) {
-  if (daemon == nullptr) return;
-  EXPECT_THAT(daemon->Err(), testing::Not(testing::ContainsRegex("Sanitizer:|runtime error:")));
-}
-
 std::vector<std::string> Words(absl::string_view line) {
   return absl::StrSplit(line, ' ', absl::SkipEmpty());
 }
@@ -63,6 +57,11 @@ std::string GetFromLoopback(int port, absl::string_view path) {
 }
 
 }  // namespace
+
+void ExpectNoSanitizerReport(const Process* daemon) {
+  if (daemon == nullptr) return;
+  EXPECT_THAT(daemon->Err(), testing::Not(testing::ContainsRegex("Sanitizer:|runtime error:")));
+}
 
 int NumberOr(const char* variable, int usual) {
   const char* text = std::getenv(variable);
@@ -179,12 +178,12 @@ void EndToEnd::ExpectRunIsRight(const std::string& problem, const std::string& f
   EXPECT_TRUE(Read("out/D.bin") == tensors.d) << "wrong D for " << problem << " " << flags;
 }
 
-std::string EndToEnd::MetricsPage() const {
-  return GetFromLoopback(std::stoi(Announced("metrics on 127.0.0.1:")), "/metrics");
+std::string EndToEnd::MetricsPage(const Process* daemon) const {
+  return GetFromLoopback(std::stoi(Announced("metrics on 127.0.0.1:", daemon)), "/metrics");
 }
 
-double EndToEnd::Metric(absl::string_view prefix) const {
-  const std::string page = MetricsPage();
+double EndToEnd::Metric(absl::string_view prefix, const Process* daemon) const {
+  const std::string page = MetricsPage(daemon);
   EXPECT_THAT(page, testing::HasSubstr("# TYPE hone_"));
   double sum = 0;
   for (const std::string& line : Lines(page)) {
@@ -193,12 +192,29 @@ double EndToEnd::Metric(absl::string_view prefix) const {
   return sum;
 }
 
-std::string EndToEnd::Announced(absl::string_view prefix) const {
-  for (const std::string& line : Lines(daemon_->Out())) {
+std::string EndToEnd::Announced(absl::string_view prefix, const Process* daemon) const {
+  for (const std::string& line : Lines((daemon == nullptr ? daemon_.get() : daemon)->Out())) {
     if (absl::StartsWith(line, prefix)) return line.substr(prefix.size());
   }
   ADD_FAILURE() << "honed never said: " << prefix;
   return address_;  // An empty one would mean the default port.
+}
+
+void EndToEnd::Certify(const std::string& name, const std::string& issuer) const {
+  const std::string leaf =
+      absl::StrCat(" -CA ", issuer, ".crt -CAkey ", issuer,
+                   ".key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE");
+  MakeCertificate(name, absl::StrCat("-subj /CN=", name, issuer.empty() ? "" : leaf));
+}
+
+void EndToEnd::MakeCertificate(const std::string& name, const std::string& flags) const {
+  Shell(absl::StrCat(
+      "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2 -keyout ", name,
+      ".key -out ", name, ".crt ", flags));
+}
+
+void EndToEnd::Shell(const std::string& line) const {
+  ASSERT_THAT(Process({.words = {"sh", "-c", line}, .folder = folder_}).Wait(), Exits(0));
 }
 
 void EndToEnd::Write(const std::filesystem::path& file, absl::string_view bytes) const {

@@ -35,6 +35,9 @@ std::vector<Message> ParseJsonLines(absl::string_view text) {
 testing::Matcher<Finished> Exits(int status, const std::string& error = "");
 void PrintTo(const Finished& finished, std::ostream* out);
 
+// A worker that a sanitizer ends is replaced like any other, so only the log shows it.
+void ExpectNoSanitizerReport(const Process* daemon);
+
 // Commands are lines of words with single spaces between them, and run in `folder_`. No program
 // ever falls back on a default port.
 class EndToEnd : public testing::Test {
@@ -76,14 +79,19 @@ class EndToEnd : public testing::Test {
   void ExpectRunIsRight(const std::string& problem, const std::string& flags = "") const;
 
   // The metrics page, and the sum of its series that start with `prefix`.
-  std::string MetricsPage() const;
-  double Metric(absl::string_view prefix) const;
+  std::string MetricsPage(const Process* daemon = nullptr) const;
+  double Metric(absl::string_view prefix, const Process* daemon = nullptr) const;
 
   // The live processes whose working folder is `folder_`, and whose program has this name.
   std::vector<pid_t> Running(absl::string_view name) const;
 
   // The rest of the daemon's first line of output that starts with `prefix`.
-  std::string Announced(absl::string_view prefix) const;
+  std::string Announced(absl::string_view prefix, const Process* daemon = nullptr) const;
+
+  // Makes NAME.crt and NAME.key. With no issuer, it is an authority.
+  void Certify(const std::string& name, const std::string& issuer) const;
+  void MakeCertificate(const std::string& name, const std::string& flags) const;
+  void Shell(const std::string& line) const;
 
   void Write(const std::filesystem::path& file, absl::string_view bytes) const;
   std::string Read(const std::filesystem::path& file) const;

@@ -117,6 +117,16 @@ TEST_F(Library, OperandsGoByName) {
 }
 
 // A is the identity, so D is the weights in the order of K.
+TEST(TileScales, PutsEachScaleInItsPublishedPlaceAmongZeros) {
+  std::vector<uint8_t> scales(size_t{130} * 5);
+  scales[33 * 5 + 2] = 7;
+  scales[129 * 5 + 4] = 9;
+  std::vector<uint8_t> expected(size_t{4} * 512);
+  expected[16 + 4 + 2] = 7;
+  expected[3 * 512 + 16] = 9;
+  EXPECT_EQ(client::TileScales(scales.data(), 130, 5), expected);
+}
+
 TEST_F(Library, InterleavedWeightsAreReadInTheirOrder) {
   alignas(256) std::array<uint16_t, size_t{kSide} * kSide> a{};
   for (size_t i = 0; i < a.size(); i += kSide + 1) a[i] = 0x3f80;

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include <atomic>
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "support/files.h"
@@ -35,9 +36,10 @@ bool Eventually(const std::function<bool()>& condition) {
 }
 
 Process::Process(const Command& command) {
-  static int started = 0;
-  out_ = command.folder / absl::StrCat(++started, ".out");
-  err_ = command.folder / absl::StrCat(started, ".err");
+  static std::atomic<int> started = 0;
+  const int number = ++started;
+  out_ = command.folder / absl::StrCat(number, ".out");
+  err_ = command.folder / absl::StrCat(number, ".err");
 
   std::vector<std::string> words = {"env"};
   for (const auto& [name, value] : command.environment) words.push_back(name + "=" + value);

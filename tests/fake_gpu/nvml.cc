@@ -30,6 +30,11 @@ int nvmlDeviceGetClockInfo(void* /*device*/, int /*clock*/, unsigned* mhz) {
 int nvmlDeviceGetPowerUsage(void* /*device*/, unsigned* mw) { return Set(mw, 350'000); }
 int nvmlDeviceGetEnforcedPowerLimit(void* /*device*/, unsigned* mw) { return Set(mw, 700'000); }
 
+int nvmlDeviceGetTotalEnergyConsumption(void* /*device*/, uint64_t* millijoules) {
+  constexpr int kNotSupported = 3;
+  return Number("no_energy_counter") == 1 ? kNotSupported : Set(millijoules, 1);
+}
+
 int nvmlDeviceGetCurrentClocksThrottleReasons(void* /*device*/, uint64_t* mask) {
   return Set(mask, Number("throttle_mask"));
 }

@@ -1,6 +1,9 @@
 // What the fake GPUs are doing is in files of the daemon's working folder, which tests write:
 //
 //   other_processes, busy_percent, used_percent, throttle_mask   a number; zero if absent
+//   trial_ms, race_ms, no_energy_counter                         the same
+//   wrong      the config that it holds fails its trial
+//   fatal      setting a problem up ends the worker
 //   broken     no problem can be set up
 //   held       trials wait, and leave a file named after their GPU's UUID
 //   reversed   the GPUs are listed in the other order

@@ -30,14 +30,19 @@ void Probe(worker::ProbeReply& reply) {
     device.set_shared_bytes_per_block(232'448);
     device.mutable_device_class()->set_arch("sm_90a");
     device.mutable_device_class()->set_cores(132);
+
+    device.set_has_energy_counter(NvmlDevice(device.uuid()).Joules().has_value());
   }
 }
 
-// From 100 to 900 microseconds, with one sample in eight disturbed.
+// From 100 to 900 microseconds.
+double UndisturbedUs(const worker::Contender& contender) {
+  return 100 + std::stoi(Sha256Hex(contender.config()).substr(0, 3), nullptr, 16) / 5.12;
+}
+
 double SampleUs(const worker::Contender& contender) {
   static std::mt19937 noise(1);
-  const int hash = std::stoi(Sha256Hex(contender.config()).substr(0, 3), nullptr, 16);
-  return (100 + hash / 5.12) * (noise() % 8 == 0 ? 1.1 : 1);
+  return UndisturbedUs(contender) * (noise() % 8 == 0 ? 1.1 : 1);
 }
 
 void Trial(const worker::TrialRequest& request, worker::TrialReply& reply) {
@@ -45,11 +50,20 @@ void Trial(const worker::TrialRequest& request, worker::TrialReply& reply) {
     const std::ofstream mark(request.task().device());
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
+  std::this_thread::sleep_for(std::chrono::milliseconds(Number("trial_ms")));
+  std::string wrong;
+  std::getline(std::ifstream("wrong"), wrong);
+  if (request.contender().config() == wrong) {
+    reply.set_outcome(v1::OUTCOME_WRONG);
+    reply.set_reason("D[0,0] is wrong");
+    return;
+  }
   reply.set_outcome(v1::OUTCOME_VERIFIED);
   for (int i = 0; i < 7; ++i) reply.add_samples_us(SampleUs(request.contender()));
 }
 
 void Race(const worker::RaceRequest& request, worker::RaceReply& reply) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(Number("race_ms")));
   for (const worker::Contender& contender : request.contenders()) {
     worker::Samples& samples = *reply.add_samples();
     for (int i = 0; i < request.rounds(); ++i) samples.add_times_us(SampleUs(contender));
@@ -62,6 +76,14 @@ void Race(const worker::RaceRequest& request, worker::RaceReply& reply) {
   for (const std::string& reason : seen.throttle_reasons) conditions.add_throttle_reasons(reason);
 }
 
+// The slower a config, the less it takes.
+void Meter(const worker::EnergyRequest& request, worker::EnergyReply& reply) {
+  for (const worker::Contender& contender : request.contenders()) {
+    for (int i = 0; i < request.rounds(); ++i)
+      reply.add_joules(10 / UndisturbedUs(contender) * (1 + 1e-4 * i));
+  }
+}
+
 absl::Status Answer(const worker::Request& request, worker::Reply& reply) {
   static bool has_context = false;
   if (request.has_admit()) return Admit(request.admit(), has_context);
@@ -69,7 +91,9 @@ absl::Status Answer(const worker::Request& request, worker::Reply& reply) {
   if (request.has_compile()) reply.mutable_compile()->set_binary(request.compile().source());
   if (request.has_trial()) Trial(request.trial(), *reply.mutable_trial());
   if (request.has_race()) Race(request.race(), *reply.mutable_race());
+  if (request.has_energy()) Meter(request.energy(), *reply.mutable_energy());
   if (request.has_prepare()) {
+    if (exists("fatal")) std::_Exit(1);
     if (exists("broken")) return absl::InternalError("the GPU has fallen off the bus");
     has_context = true;
     OpenContext();

@@ -98,6 +98,28 @@ def test_interleaved_weights_give_the_same_product(matmul, bits):
     assert torch.equal(ours, matmul(a, weights.T, dtype=dtype))
 
 
+@pytest.mark.parametrize("dtype", ["mxfp8", "mxfp4", "nvfp4"])
+def test_block_scaled_types_take_tiled_scales(matmul, family, dtype):
+    if family in ("sm90", "sm80"):
+        pytest.skip("Its tensor cores have no block scales.")
+    depth = 16 if dtype == "nvfp4" else 32
+
+    def operand(lines, k=160):
+        if dtype == "mxfp8":
+            stored = torch.randn(lines, k).to(E4M3)
+            values = stored.double()
+        else:
+            codes = torch.randint(0, 16, (lines, k))
+            stored = (codes[:, 0::2] | codes[:, 1::2] << 4).to(torch.uint8)
+            values = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])[codes & 7] * (1 - codes // 8 * 2)
+        scale_type = E4M3 if dtype == "nvfp4" else torch.float8_e8m0fnu
+        scale = (4 * scales(lines, k // depth)).to(scale_type)
+        return stored, hone.tile_scales(scale), values * scale.double().repeat_interleave(depth, 1)
+
+    (a, a_scale, real_a), (b, b_scale, real_b) = operand(130), operand(40)
+    assert_near(matmul(a, b.T, dtype=dtype, a_scale=a_scale, b_scale=b_scale), real_a @ real_b.T)
+
+
 def test_scales_of_another_shape_are_refused(daemon):
     a, b = torch.ones(8, 32).to(E4M3), torch.ones(2, 16, 32).to(E4M3).mT
     named = {"scaling": "row", "a_scale": scales(8), "offsets": torch.tensor([3, 8]).int()}

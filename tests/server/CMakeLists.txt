@@ -1,4 +1,5 @@
-hone_test(server SOURCES jobs/job_queue_test.cc search/policy_test.cc search/statistics_test.cc
-          LINKS hone_jobs)
+hone_test(server SOURCES fleet/record_test.cc jobs/job_queue_test.cc search/policy_test.cc
+                         search/statistics_test.cc
+          LINKS hone_fleet)
 
 add_subdirectory(worker)

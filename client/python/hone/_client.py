@@ -33,6 +33,7 @@ def matmul(
     dtype: str = "",
     interleaved: str = "",
     spread: str = "",
+    objective: str = "",
     **operands: Any,
 ) -> Array:
     """Returns `epilogue(a @ b)`, enqueued on the current stream. It records no gradient.
@@ -46,8 +47,9 @@ def matmul(
     `dtype` names what no array's type does: "tf32", or "bf16,s4" for a `b` of (K/2, N) bytes, or
     "mxfp8", "mxfp4" or "nvfp4", whose `a_scale` and `b_scale` have been through `tile_scales`.
     `interleaved="on"` takes a `b` that has been through `interleave`.
+    `objective="energy"` takes the choice that was tuned with it.
     """
-    words = (dtype, scaling, interleaved, spread)
+    words = (dtype, scaling, interleaved, spread, objective)
     result: Array = _core.matmul(
         framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, False, *words
     )

@@ -21,6 +21,7 @@ def matmul(
     scaling: str = "",
     interleaved: str = "",
     spread: str = "",
+    objective: str = "",
     /,
 ) -> Any: ...
 def describe(

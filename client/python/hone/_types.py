@@ -51,6 +51,7 @@ class Problem:
     spread: str = ""
     gather: int = 0
     scatter: str = ""
+    objective: str = ""
     device: Device = None
 
     @classmethod

@@ -5,6 +5,8 @@
 
 #include <set>
 
+#include <atomic>
+#include <cmath>
 #include "server/worker/gpu_lock.h"
 #include "tests/server/worker/test_problems.h"
 
@@ -34,6 +36,8 @@ class PaperStation final : public Station {
   }
   void Observe(Conditions& conditions) override { conditions.other_users = 1; }
 
+  std::optional<double> Joules() const override { return std::floor(joules); }
+
   absl::StatusOr<Stopwatch> MakeStopwatch(const Burst& burst) override {
     return [this, burst]() -> absl::StatusOr<double> {
       bursts.emplace_back();
@@ -43,6 +47,7 @@ class PaperStation final : public Station {
   }
 
   std::vector<std::vector<Logged>> bursts = {{}};
+  std::atomic<double> joules = 0;
 
  private:
   std::unique_ptr<Station> cpu_ = OpenCpuStation();
@@ -58,6 +63,7 @@ class PaperRunner final : public Runner {
 
   absl::Status Run(const Call& call, Stream /*stream*/) const override {
     station_.bursts.back().push_back({time_us_, call.tensors[kOperandA].address});
+    station_.joules += time_us_ * 500e-6;  // At 500 W.
     return absl::OkStatus();
   }
 
@@ -75,6 +81,35 @@ class Timing : public testing::Test {
 
   PaperStation station_;
 };
+
+// The counter moves by whole joules. Leaving the untimed calls out would add a half.
+TEST_F(Timing, EnergyIsThatOfOneCall) {
+  using std::chrono::milliseconds;
+  const auto workbench = Workbench::Create(station_, TestProblem("1x256x256")).value();
+  std::vector<std::unique_ptr<Runner>> runners;
+  for (const double time_us : {10, 100})
+    runners.push_back(std::make_unique<PaperRunner>(station_, time_us));
+  const std::vector<double> joules =
+      Timer(station_)
+          .Meter(*workbench, runners, 7, {milliseconds(0), milliseconds(50), milliseconds(60'000)})
+          .value()
+          .joules;
+  ASSERT_THAT(joules, SizeIs(14));
+  const auto median = [&joules](int first) {
+    std::vector<double> own(joules.begin() + first, joules.begin() + first + 7);
+    std::ranges::sort(own);
+    return own[3];
+  };
+  EXPECT_NEAR(median(0), 5e-3, 1.2e-3);
+  EXPECT_NEAR(median(7), 50e-3, 12e-3);
+}
+
+TEST(PowerMeter, SaysWhenTheCounterIsStuck) {
+  using std::chrono::milliseconds;
+  EXPECT_THAT(ErrorOf(MeasureWatts([] { return 7.0; },
+                                   {milliseconds(0), milliseconds(1), milliseconds(5)})),
+              testing::HasSubstr("does not move"));
+}
 
 TEST_F(Timing, AShortKernelIsNotTimedByItsLaunch) {
   EXPECT_THAT(Trial("1x256x256", 2, 0), Each(DoubleNear(2, 0.04)));

@@ -64,6 +64,7 @@ struct Problem {
   std::string_view spread;
   int32_t gather = 0;
   std::string_view scatter;
+  std::string_view objective;
   int32_t device = 0;  // A GPU's ordinal in this process, or kCpu.
 };
 

@@ -1,0 +1,171 @@
+// JobQueue's methods for those who run its jobs.
+#include <algorithm>
+#include <utility>
+
+#include "server/jobs/job_queue.h"
+#include "tuning_db/database.h"
+
+namespace hone {
+namespace {
+
+constexpr double kLeastBudgetS = 1e-3;  // Zero would mean no limit.
+constexpr std::chrono::seconds kWaitingTime(2);
+
+}  // namespace
+
+std::optional<Turn> JobQueue::Take(const std::string& device, absl::Duration timeout) {
+  std::unique_lock lock(mutex_);
+  // Nothing signals the end of a job's waiting time, so no wait here is longer than that.
+  changed_.wait_for(lock,
+                    absl::ToChronoMilliseconds(std::min(timeout, absl::FromChrono(kWaitingTime))),
+                    [&] { return closed_ || Next(device) != nullptr; });
+  const Entry* const next = closed_ ? nullptr : Next(device);
+  if (next == nullptr) return std::nullopt;
+  running_[device] = next->job.id();
+  const Turn turn = Start(*Find(next->job.id()));
+  lock.unlock();
+  SaveIfBackground(turn);
+  return turn;
+}
+
+std::optional<Turn> JobQueue::TakeShared(
+    absl::FunctionRef<bool(const std::string& device, bool background)> wants) {
+  std::unique_lock lock(mutex_);
+  for (const auto& [key, lane] : lanes_) {
+    const Entry* const next = key.second && !closed_ ? NextIn(key) : nullptr;
+    if (next == nullptr || !wants(key.first, next->Shown().background())) continue;
+    const Turn turn = Start(*Find(next->job.id()));
+    lock.unlock();
+    SaveIfBackground(turn);
+    return turn;
+  }
+  return std::nullopt;
+}
+
+Turn JobQueue::Start(Entry& entry) {
+  lanes_.at(entry.lane()).Serve(entry.place());
+  ShowSize(entry.job.device());
+  if (!std::exchange(entry.started, true) && entry.allowance) {
+    const double share = entry.weight / std::max(entry.weight, entry.allowance->unstarted_weight);
+    entry.allowance->unstarted_weight -= entry.weight;
+    entry.job.set_budget_s(std::max(kLeastBudgetS, entry.allowance->left_s * share));
+    entry.allowance->left_s -= entry.job.budget_s();
+  }
+  entry.job.clear_detail();
+  entry.stop = {};
+  return {entry.Shown(),   entry.problem,          entry.bench_configs,
+          entry.published, entry.stop.get_token(), entry.errand};
+}
+
+void JobQueue::SaveIfBackground(const Turn& turn) {
+  if (!turn.job.background()) return;
+  const std::lock_guard store_lock(store_mutex_);
+  // If the disk is at fault, the job's first trial says so.
+  if (!turn.stop.stop_requested()) database_.SaveJobs({&turn.job, 1}, true).IgnoreError();
+}
+
+std::optional<Turn> JobQueue::Peek(const std::string& device) const {
+  const std::lock_guard lock(mutex_);
+  const Entry* const next = Next(device);
+  if (next == nullptr) return std::nullopt;
+  return Turn{.job = next->job,
+              .problem = next->problem,
+              .bench_configs = next->bench_configs,
+              .errand = next->errand};
+}
+
+void JobQueue::Report(const v1::Job& job) {
+  const std::lock_guard lock(mutex_);
+  Entry* const entry = Find(job.id());
+  if (entry == nullptr) return;
+  const bool background = entry->job.background();
+  entry->job = job;
+  entry->job.set_background(background);
+  entry->Tell(entry->Shown());
+}
+
+void JobQueue::OfferTurn(int64_t id) {
+  const std::lock_guard lock(mutex_);
+  Entry* const entry = Find(id);
+  if (entry == nullptr || entry->waiters.empty()) return;
+  const Lane& lane = lanes_.at(entry->lane());
+  const Inbox* const own = entry->waiters.front().inbox;
+  const auto is_anothers = [&](int64_t job) {
+    const Entry& other = unfinished_.at(job);
+    return !other.waiters.empty() && other.waiters.front().inbox != own &&
+           other.not_before <= Clock::now();
+  };
+  const bool others_wait =
+      entry->shared && lanes_.at({entry->job.device(), false}).Next(is_anothers).has_value();
+  if (!others_wait && !lane.Next(is_anothers)) return;
+  entry->round = lane.NextRound(entry->place().caller) + 1;
+  entry->stop.request_stop();
+}
+
+void JobQueue::Publish(int64_t id, const v1::BenchResult& result) {
+  const std::lock_guard lock(mutex_);
+  Entry* const entry = Find(id);
+  if (entry == nullptr) return;
+  entry->published.insert(result.config().text());
+  entry->Tell(result);
+}
+
+void JobQueue::Finish(int64_t id, const absl::Status& status,
+                      const std::optional<v1::Choice>& choice) {
+  const std::lock_guard store_lock(store_mutex_);
+  Forget({&id, 1});
+  const std::lock_guard lock(mutex_);
+  Entry* const entry = Find(id);
+  if (entry == nullptr) return;
+  if (choice) entry->Tell(*choice);
+  End(*entry, status.ok() ? v1::JOB_STATE_DONE : v1::JOB_STATE_FAILED, status);
+}
+
+void JobQueue::PutBack(int64_t id, absl::string_view reason) {
+  const std::lock_guard lock(mutex_);
+  Entry* const entry = Find(id);
+  if (entry == nullptr) return;
+  std::erase_if(running_, [id](const auto& each) { return each.second == id; });
+  entry->job.set_state(reason.empty() ? v1::JOB_STATE_QUEUED : v1::JOB_STATE_WAITING);
+  entry->job.set_detail(std::string(reason));
+  if (!reason.empty()) entry->not_before = Clock::now() + kWaitingTime;
+  entry->Tell(entry->Shown());
+  Enqueue(*entry);
+}
+
+void JobQueue::Keep(int64_t id, Errand errand) {
+  const std::lock_guard lock(mutex_);
+  Entry* const entry = Find(id);
+  if (entry == nullptr) return;
+  entry->shared = false;
+  entry->errand = std::move(errand);
+  Enqueue(*entry);
+}
+
+void JobQueue::SetFleetAway(bool away) {
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(fleet_away_, away) != away) changed_.notify_all();
+}
+
+size_t JobQueue::OwnJobs(const std::string& device) const {
+  const std::lock_guard lock(mutex_);
+  const auto running = running_.find(device);
+  return lanes_.at({device, false}).size() +
+         (running != running_.end() && unfinished_.contains(running->second) ? 1 : 0);
+}
+
+const JobQueue::Entry* JobQueue::NextIn(const LaneKey& lane) const {
+  const Clock::time_point now = Clock::now();
+  const std::optional<Lane::Place> next =
+      lanes_.at(lane).Next([&](int64_t job) { return unfinished_.at(job).not_before <= now; });
+  return next ? &unfinished_.at(next->job) : nullptr;
+}
+
+const JobQueue::Entry* JobQueue::Next(const std::string& device) const {
+  const Entry* const own = NextIn({device, false});
+  const Entry* const shared = fleet_away_ ? NextIn({device, true}) : nullptr;
+  return own == nullptr || (shared != nullptr && shared->place().tier < own->place().tier) ? shared
+                                                                                           : own;
+}
+
+}  // namespace hone
