@@ -12,12 +12,12 @@ from hopper_runs import VERIFIED, own_config, race
 
 # Spills are to be expected at the edges of a search.
 HARMLESS = (VERIFIED, "OUTCOME_SPILLED")
+REFUSED = 2  # The exit status where the family's rules exclude a row.
+TIMED_SUITES = ["llm", "awkward", "fused", "fp8", "weights", "experts"]
 SQUARE_TYPES = ["tf32", "s8", "mxfp8", "mxfp4", "nvfp4"]
 
 
-def measure(hone: Hone, row: Row, budget: str) -> tuple[float, int]:
-    """The speed-up over cuBLASLt, or zero if that has no such kernel; and the failed trials."""
-    [choice] = hone("tune", *problem_of(row), "--families=sm100", "--budget", budget)
+def failed_trials(hone: Hone, row: Row) -> int:
     failed = [
         trial
         for trial in hone("trials", *problem_of(row))
@@ -25,13 +25,21 @@ def measure(hone: Hone, row: Row, budget: str) -> tuple[float, int]:
     ]
     for trial in failed:
         print(f"FAILED {trial['config']['text']}: {trial['reason']}")
+    return len(failed)
+
+
+def measure(hone: Hone, row: Row, budget: str) -> float | None:
+    """The speed-up over cuBLASLt, if that has such a kernel."""
+    [choice] = hone("tune", *problem_of(row), "--families=sm100", "--budget", budget)
     config = own_config(choice)["config"]
     ours = race(hone, row, [config])[config]
     baseline = ours["baseline"]
     is_vendors = baseline["config"]["family"] == "cublaslt"
-    ratio = (baseline["time_us"] if is_vendors else baseline["bare_time_us"]) / ours["time_us"]
-    print(f"{' '.join(problem_of(row)):64}{ours['time_us']:9.1f} us{ratio:8.3f}", flush=True)
-    return ratio, len(failed)
+    peer_us = baseline["time_us"] if is_vendors else baseline["bare_time_us"]
+    ratio = peer_us / ours["time_us"] if peer_us else None
+    shown = f"{ratio:8.3f}" if ratio else "  no peer"
+    print(f"{' '.join(problem_of(row)):64}{ours['time_us']:9.1f} us{shown}", flush=True)
+    return ratio
 
 
 def main() -> None:
@@ -48,10 +56,7 @@ def main() -> None:
         tests = [arguments.programs.parent / "tests/bin/gpu_kernels_test", "--gtest_brief=1"]
         failures = int(subprocess.run([*tests, "--gtest_filter=Gpu/Blackwell*"]).returncode != 0)
 
-        suites = {
-            name: read_suite(SUITES / f"{name}.csv")
-            for name in ("llm", "fp8", "weights", "experts")
-        }
+        suites = {name: read_suite(SUITES / f"{name}.csv") for name in TIMED_SUITES}
         for dtype in SQUARE_TYPES:
             if (arch, dtype) != ("sm_103a", "s8"):
                 suites[dtype] = [{"m": "4096", "n": "4096", "k": "4096", "dtype": dtype}]
@@ -59,15 +64,15 @@ def main() -> None:
         for name, rows in suites.items():
             for row in rows:
                 try:
-                    ratio, failed = measure(hone, row, arguments.budget)
-                except subprocess.CalledProcessError:
-                    ratio, failed = 0, 1
-                failures += failed
-                if ratio > 0:
-                    ratios[name].append(ratio)
+                    if ratio := measure(hone, row, arguments.budget):
+                        ratios[name].append(ratio)
+                except subprocess.CalledProcessError as error:
+                    failures += error.returncode != REFUSED
+                failures += failed_trials(hone, row)
     print("\nsm100 over cuBLASLt's first pick, which for weights is in bf16:")
     for name, each in ratios.items():
-        print(f"{name:12}{statistics.geometric_mean(each):8.3f}")
+        mean = statistics.geometric_mean(each)
+        print(f"{name:12}{mean:8.3f} on {len(each)} of {len(suites[name])} rows")
     if failures:
         raise SystemExit(f"{failures} checks failed.")
 

@@ -129,7 +129,7 @@ def main() -> None:
         await_choices(nodes, count)
         all_s = time.monotonic() - began
         print(
-            f"{len(nodes)} nodes tune {count} in {fleet_s:.1f} s, and all serve them at {all_s:.1f} s"
+            f"{len(nodes)} nodes tune {count} in {fleet_s:.1f} s; all serve them at {all_s:.1f} s"
         )
         each = (sum(messages(nodes)) - before) / count
         received = sum(node.metric('hone_fleet_records_total{event="received"}') for node in nodes)
@@ -140,9 +140,7 @@ def main() -> None:
 
     with ExitStack() as stack:
         alone_s = seconds_to_tune(start(stack, arguments.programs), 1, count)
-    print(
-        f"one node with no broker takes {alone_s:.1f} s, which is {alone_s / fleet_s:.1f} times as long"
-    )
+    print(f"a lone node takes {alone_s:.1f} s, {alone_s / fleet_s:.1f} times as long")
 
 
 if __name__ == "__main__":

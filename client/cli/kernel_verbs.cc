@@ -91,6 +91,7 @@ std::string ExplainEpilogue(const Problem& problem) {
     absl::StrAppendFormat(&text, "  %-15s %s: %d x %d x %d of %s", name,
                           is_output ? "output" : "input", batch, matrix.rows, matrix.columns,
                           Name(matrix.type));
+    if (IsFp4(matrix.type) || matrix.type == DType::kS4) text += " pairs";
     if (is_tiled) {
       text += ", tiled: a row for each 128 lines";
     } else if (matrix.outer() > 1) {

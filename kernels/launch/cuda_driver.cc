@@ -18,6 +18,10 @@ static_assert(sizeof(CUtensorMap) == kTensorMapBytes);
 
 constexpr int64_t kKeptPoolBytes = 256 << 20;
 
+// The first numbers of their compute capabilities.
+constexpr int kHopper = 9;
+constexpr int kBlackwell = 10;
+
 // The position of `value` in `choices`, which lists an enum's meanings in order.
 template <typename Enum, size_t count>
 absl::StatusOr<Enum> EnumOf(const char* what, int value, const std::array<int, count>& choices) {
@@ -34,10 +38,17 @@ absl::StatusOr<CUtensorMapDataType> TypeOfSize(int bytes) {
   return EnumOf<CUtensorMapDataType>("elements", bytes, std::array{1, 2, 4});
 }
 
+// For Blackwell, drivers set a bit that lets TMA touch 128 KiB whatever the tensor's size, which
+// faults now and then. Clearing it is NVIDIA's remedy, in the notes of driver 595.71.05.
+void KeepWithinTensor(const TensorMapSpec& spec, void* map) {
+  constexpr int kBit = 85;
+  if (!spec.Spans(128 << 10)) static_cast<std::byte*>(map)[kBit / 8] &= ~std::byte{1 << kBit % 8};
+}
+
 class PrimaryContextDriver final : public CudaDriver {
  public:
-  PrimaryContextDriver(CUdevice device, CUcontext context, bool overlaps_grids)
-      : device_(device), context_(context), overlaps_grids_(overlaps_grids) {}
+  PrimaryContextDriver(CUdevice device, CUcontext context, int generation)
+      : device_(device), context_(context), generation_(generation) {}
   PrimaryContextDriver(const PrimaryContextDriver&) = delete;
   PrimaryContextDriver& operator=(const PrimaryContextDriver&) = delete;
 
@@ -94,13 +105,15 @@ class PrimaryContextDriver final : public CudaDriver {
                                                          std::array{0, 64, 128, 256}));
     constexpr std::array<uint32_t, kMostTensorMapRank> kEveryElement = {1, 1, 1, 1, 1};
     const ContextScope scope(context_);
-    return HONE_CUDA(cuTensorMapEncodeTiled, static_cast<CUtensorMap*>(map),
-                     spec.rounds_to_tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : type, spec.rank,
-                     reinterpret_cast<void*>(spec.address), spec.extents.data(),
-                     spec.stride_bytes.data(), spec.box.data(), kEveryElement.data(),
-                     CU_TENSOR_MAP_INTERLEAVE_NONE,
-                     spec.wide_chunks ? CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B : swizzle, promotion,
-                     CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    HONE_RETURN_IF_ERROR(HONE_CUDA(cuTensorMapEncodeTiled, static_cast<CUtensorMap*>(map),
+                                   spec.rounds_to_tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : type,
+                                   spec.rank, reinterpret_cast<void*>(spec.address),
+                                   spec.extents.data(), spec.stride_bytes.data(), spec.box.data(),
+                                   kEveryElement.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                   spec.wide_chunks ? CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B : swizzle,
+                                   promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+    if (generation_ == kBlackwell) KeepWithinTensor(spec, map);
+    return absl::OkStatus();
   }
 
   absl::Status Launch(KernelHandle kernel, const LaunchShape& shape,
@@ -114,7 +127,7 @@ class PrimaryContextDriver final : public CudaDriver {
       attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
       attributes[count++].value.clusterDim = {static_cast<unsigned>(shape.cluster_blocks), 1, 1};
     }
-    if (shape.overlaps_previous && overlaps_grids_) {
+    if (shape.overlaps_previous && generation_ >= kHopper) {
       attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
       attributes[count++].value.programmaticStreamSerializationAllowed = 1;
     }
@@ -234,7 +247,7 @@ class PrimaryContextDriver final : public CudaDriver {
 
   const CUdevice device_;
   CUcontext context_;
-  const bool overlaps_grids_;
+  const int generation_;
   std::mutex opening_mutex_;
   std::unique_ptr<Cublaslt> cublaslt_;
   CUmemoryPool pool_ = nullptr;
@@ -251,7 +264,7 @@ absl::StatusOr<std::unique_ptr<CudaDriver>> OpenGpu(const Gpu& gpu) {
   HONE_RETURN_IF_ERROR(HONE_CUDA(cuDeviceGetAttribute, &major,
                                  CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
   HONE_RETURN_IF_ERROR(HONE_CUDA(cuDevicePrimaryCtxRetain, &context, device));
-  return std::make_unique<PrimaryContextDriver>(device, context, major >= 9);
+  return std::make_unique<PrimaryContextDriver>(device, context, major);
 }
 
 }  // namespace hone

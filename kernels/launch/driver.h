@@ -40,6 +40,17 @@ struct TensorMapSpec {
   int l2_promotion_bytes = 0;
   bool rounds_to_tf32 = false;
   bool wide_chunks = false;
+
+  // Whether the memory behind it is sure to be so large. An extent near the most that there can be
+  // stands for one that is unknown, as that of rows to gather from.
+  bool Spans(uint64_t bytes) const {
+    uint64_t spanned = extents[0] * element_bytes;
+    for (int i = 1; i < rank; ++i) {
+      if (extents[i] >= uint64_t{1} << 30) return false;
+      spanned += (extents[i] - 1) * stride_bytes[i - 1];
+    }
+    return spanned >= bytes;
+  }
 };
 
 inline constexpr size_t kTensorMapBytes = 128;

@@ -119,10 +119,10 @@ absl::StatusOr<uint64_t> Exchange::PlaceIn(Broker& broker) {
   const bool is_whole =
       *stream == known_stream && absl::SimpleAtoi(known_place, &place) && place <= last;
   if (is_whole && known_reader == reader_) return place;
-  if (!is_whole && !known_stream.empty()) {
+  if (!is_whole && !known_stream.empty())
     Log(LogLevel::kWarning, "the broker has lost results, so this node sends its own again");
-    HONE_RETURN_IF_ERROR(database_.MarkAllUnsent());
-  }
+  // Even with no stream known, results may have gone to one that was lost before it could be read.
+  if (!is_whole) HONE_RETURN_IF_ERROR(database_.MarkAllUnsent());
   HONE_RETURN_IF_ERROR(database_.SetMark(kPlaceMark, "0"));
   HONE_RETURN_IF_ERROR(database_.SetMark(kStreamMark, *stream));
   HONE_RETURN_IF_ERROR(database_.SetMark(kReaderMark, reader_));

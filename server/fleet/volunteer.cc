@@ -42,6 +42,13 @@ bool IsVerdict(const absl::Status& status) {
          absl::IsCancelled(status) || absl::IsFailedPrecondition(status);
 }
 
+void Listen(const std::shared_ptr<Broker>& broker, const Delivery& delivery,
+            std::optional<Broker::Subscription>& heard) {
+  if (heard && heard->IsOn(broker)) return;
+  if (auto subscription = broker->Subscribe(subjects::NewsOf(delivery.subject)); subscription.ok())
+    heard = *std::move(subscription);
+}
+
 bool WasWithdrawn(Broker::Subscription& subscription) {
   while (const std::optional<std::string> bytes = subscription.Next()) {
     fleet::News news;
@@ -153,11 +160,17 @@ absl::StatusOr<Order> Volunteer::OrderOf(const v1::Job& job) const {
 
 fleet::News Volunteer::Follow(const Order& order, const Delivery& delivery,
                               const std::stop_token& stop) {
+  std::optional<Broker::Subscription> heard;
+  // A withdrawal that came before the subscription shows only in the queue.
+  if (const std::shared_ptr<Broker> broker = link_.broker()) {
+    Listen(broker, delivery, heard);
+    if (absl::IsNotFound(broker->Last(subjects::kJobsStream, delivery.subject).status()))
+      return Busy("the job was withdrawn");
+  }
   Inbox inbox(1);
   const absl::Cleanup withdraw = [&] { queue_.Withdraw(inbox); };
   if (const absl::Status status = queue_.Submit(order, inbox); !status.ok())
     return Busy(status.message());
-  std::optional<Broker::Subscription> heard;
   fleet::News progress;
   std::optional<ElapsedTime> since_progress;
   for (ElapsedTime since_extended; !stop.stop_requested() && !queue_.closed();) {
@@ -168,11 +181,7 @@ fleet::News Volunteer::Follow(const Order& order, const Delivery& delivery,
     }
     const std::shared_ptr<Broker> broker = link_.broker();
     if (broker == nullptr) continue;
-    if (!heard || !heard->IsOn(broker)) {
-      if (auto subscription = broker->Subscribe(subjects::NewsOf(delivery.subject));
-          subscription.ok())
-        heard = *std::move(subscription);
-    }
+    Listen(broker, delivery, heard);
     if (heard && WasWithdrawn(*heard)) return {};
     if (progress.has_progress() && (!since_progress || since_progress->Read() >= kProgressTime)) {
       Tell(delivery, progress);

@@ -103,12 +103,14 @@ TEST_F(Backups, ACheckFindsAChoiceThatCannotBeServed) {
   }
 }
 
-using Formats = EndToEnd;
+class Formats : public EndToEnd, public testing::WithParamInterface<int> {};
 
-// The fixture never changes. Its choices are of the fake GPU, so that any host can serve them.
-TEST_F(Formats, TheFirstOpensWholeAndRestores) {
+// The fixtures never change. Their choices are of the fake GPU, so that any host can serve them.
+// The second is the first, after it has served in a fleet.
+TEST_P(Formats, OpenWholeAndRestore) {
   for (const char* copy : {"opened.db", "restored.db"}) {
-    std::filesystem::copy_file(HONE_SOURCE_DIR "/tests/fixtures/format-1.db", folder_ / copy);
+    std::filesystem::copy_file(
+        absl::StrCat(HONE_SOURCE_DIR "/tests/fixtures/format-", GetParam(), ".db"), folder_ / copy);
   }
   const auto expect_whole = [this] {
     EXPECT_THAT(Hone("check"), Exits(0));
@@ -129,6 +131,8 @@ TEST_F(Formats, TheFirstOpensWholeAndRestores) {
   ASSERT_THAT(Hone("restore restored.db"), Exits(0));
   expect_whole();
 }
+
+INSTANTIATE_TEST_SUITE_P(Each, Formats, testing::Values(1, 2));
 
 }  // namespace
 }  // namespace hone::test

@@ -170,7 +170,8 @@ TEST_F(Fleet, WithTheBrokerAwayNodesWorkAloneAndAgreeLater) {
   // In ignorance of each other: a pin, a later choice, and a revocation.
   ASSERT_THAT(Hone(On('a', "pin 8x64x64 --dtype f32")), Exits(0));
   ChoiceIn('b', "64x64x16");
-  ExpectChoices(*StartHone(On('c', TuneLine(20, 1))), 1);
+  ASSERT_THAT(Hone(On('c', "tune 20x64x64 --dtype f32 --space " + ChoicesOf('a')["20x64x64"])),
+              Exits(0));
   ASSERT_THAT(Hone(On('c', "revoke 20x64x64 --dtype f32")), Exits(0));
   EXPECT_TRUE(Eventually([this] { return MetricOf('b', "hone_fleet_unsent_records") > 0; }));
   cluster_.StartAll();

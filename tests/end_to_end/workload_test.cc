@@ -44,14 +44,15 @@ TEST_F(Workloads, ATraceGoesOnPastWhatCannotBeTuned) {
   Write("trace.csv",
         untunable + "GemmTunableOp_float_TN,tn_8_4\nGemmTunableOp_float_TN,tn_8_4_16\n");
   const Finished tuned = Hone("tune --workload trace.csv --trials 1");
-  EXPECT_THAT(tuned, Exits(0, "4x8x16 --dtype uint8: line 1: no kernel takes uint8"));
+  EXPECT_THAT(tuned,
+              Exits(0, "4x8x16 --dtype uint8 --out-dtype uint8: line 1: no kernel takes uint8"));
   EXPECT_THAT(tuned.err, HasSubstr("trace.csv: skipping line 2: "));
   EXPECT_THAT(tuned.out, HasSubstr("Time saved"));
   Write("trace.csv", untunable);
   EXPECT_THAT(Hone("tune --workload trace.csv"), Exits(2, "none of its problems can be tuned"));
   EXPECT_THAT(Hone("workload trace.csv"), Exits(0));
   EXPECT_THAT(Hone("--json workload trace.csv").out,
-              HasSubstr(R"("reason":"line 1: no kernel takes uint8)"));
+              HasSubstr(R"("reason":"no kernel takes uint8")"));
 }
 
 TEST_F(Workloads, AShapesRangeIsSplit) {

@@ -1,3 +1,5 @@
+#include "kernels/families/tensor_maps.h"
+#include "kernels/launch/driver.h"
 #include "kernels/launch/plan_builder.h"
 #include "tests/problems.h"
 
@@ -14,6 +16,15 @@ TEST(Plan, FormulasReadTheCall) {
   EXPECT_EQ(value(plan::AddressOf(kOperandD)), 768);
   EXPECT_EQ(value(plan::Min(plan::N(), plan::K())), 32);
   EXPECT_EQ(value(plan::DivideUp(plan::M(), 0)), 0);
+}
+
+TEST(Plan, ATensorMapSpansItsRowsUnlessTheirCountIsUnknown) {
+  TensorMapSpec spec = {
+      .element_bytes = 2, .rank = 3, .extents = {100, 3, 2}, .stride_bytes = {256, 1024}};
+  EXPECT_TRUE(spec.Spans(1024 + 2 * 256 + 200));
+  EXPECT_FALSE(spec.Spans(1024 + 2 * 256 + 201));
+  spec.extents[1] = kMostExtent;
+  EXPECT_FALSE(spec.Spans(4096));
 }
 
 TEST(Plan, ServesOnlyProblemsThatKeepItsConditions) {

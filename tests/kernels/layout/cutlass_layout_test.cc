@@ -19,11 +19,18 @@ namespace umma = cute::UMMA;
 using cute::Int;
 using umma::Major;
 
-template <typename T, Major major, typename Atom>
-void ExpectTile(Atom atom, int swizzle_bytes, bool wide_chunks = false) {
+template <Major major, typename Tensor>
+uint64_t DescriptorOf(const Tensor& tensor) {
+  testing::internal::CaptureStdout();  // It complains that the host has no shared address.
+  const uint64_t descriptor = umma::make_umma_desc<major>(tensor).desc_;
+  testing::internal::GetCapturedStdout();
+  return descriptor;
+}
+
+template <typename T, Major major, int kExtent, int kDepthBytes, typename Atom>
+void ExpectSizedTile(Atom atom, int swizzle_bytes, bool wide_chunks) {
   constexpr int kBytes = sizeof(T);
-  constexpr int kExtent = 256;
-  constexpr int kDepth = 256 / kBytes;
+  constexpr int kDepth = kDepthBytes / kBytes;
   constexpr bool kMnMajor = major == Major::MN;
   SCOPED_TRACE(testing::Message() << kBytes << " bytes, MN-major " << kMnMajor << ", swizzle "
                                   << swizzle_bytes);
@@ -40,10 +47,16 @@ void ExpectTile(Atom atom, int swizzle_bytes, bool wide_chunks = false) {
   const auto tile = cute::make_tensor(cute::make_smem_ptr<T>(nullptr), theirs);
   const auto first = cute::local_tile(
       tile, cute::Shape<Int<kExtent>, Int<kWgmmaDepthBytes / kBytes>>(), cute::make_coord(0, 0));
-  testing::internal::CaptureStdout();  // It complains that the host has no shared address.
-  const uint64_t descriptor = umma::make_umma_desc<major>(first).desc_;
-  testing::internal::GetCapturedStdout();
-  EXPECT_EQ(Tcgen05MatrixDescriptor(ours, 0), descriptor);
+  EXPECT_EQ(Tcgen05MatrixDescriptor(ours, 0), DescriptorOf<major>(first))
+      << kExtent << "x" << kDepth;
+}
+
+// The descriptor's strides are linear in a tile's extent and depth.
+template <typename T, Major major, typename Atom>
+void ExpectTile(Atom atom, int swizzle_bytes, bool wide_chunks = false) {
+  ExpectSizedTile<T, major, 256, 256>(atom, swizzle_bytes, wide_chunks);
+  ExpectSizedTile<T, major, 256, 128>(atom, swizzle_bytes, wide_chunks);
+  ExpectSizedTile<T, major, 384, 256>(atom, swizzle_bytes, wide_chunks);
 }
 
 template <typename T>
@@ -140,6 +153,15 @@ TEST(CutlassLayout, TiledScales) {
     ExpectScaleOrder<16>(lines, scales);
     ExpectScaleOrder<32>(lines, scales);
   }
+}
+
+TEST(CutlassLayout, TheDescriptorOfScales) {
+  const cute::Layout<cute::Shape<Int<32>, Int<16>>, cute::Stride<Int<16>, Int<1>>> rows;
+  umma::SmemDescriptor theirs;
+  theirs.desc_ =
+      DescriptorOf<Major::K>(cute::make_tensor(cute::make_smem_ptr<uint8_t>(nullptr), rows));
+  theirs.leading_byte_offset_ = 0;  // It leads to a row's second chunk, and these rows have one.
+  EXPECT_EQ(Tcgen05ScalesDescriptor(0), theirs.desc_);
 }
 
 template <int rows, int blocks>
