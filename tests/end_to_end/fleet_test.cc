@@ -170,19 +170,20 @@ TEST_F(Fleet, WithTheBrokerAwayNodesWorkAloneAndAgreeLater) {
   // In ignorance of each other: a pin, a later choice, and a revocation.
   ASSERT_THAT(Hone(On('a', "pin 8x64x64 --dtype f32")), Exits(0));
   ChoiceIn('b', "64x64x16");
-  ASSERT_THAT(Hone(On('c', "tune 20x64x64 --dtype f32 --space " + ChoicesOf('a')["20x64x64"])),
-              Exits(0));
-  ASSERT_THAT(Hone(On('c', "revoke 20x64x64 --dtype f32")), Exits(0));
+  constexpr const char* kTune = "tune 60x64x64 --dtype f32 --space simt:tile=32x32x16 --trials 1";
+  const auto revoked = One<v1::Choice>(On('c', kTune));
+  ASSERT_THAT(Hone(On('c', "revoke 60x64x64 --dtype f32")), Exits(0));
+  ASSERT_EQ(One<v1::Choice>(On('a', kTune)).config().text(), revoked.config().text());
   EXPECT_TRUE(Eventually([this] { return MetricOf('b', "hone_fleet_unsent_records") > 0; }));
   cluster_.StartAll();
   ExpectAllServe("abc", second + " pinned");
-  EXPECT_TRUE(Eventually([this] { return !ChoicesOf('a').contains("20x64x64"); }));
-  Agreed("abc", 5);
+  EXPECT_TRUE(Eventually([this] { return !ChoicesOf('a').contains("60x64x64"); }));
+  Agreed("abc", 6);
 
   ASSERT_THAT(Hone(On('c', "revoke 8x64x64 --dtype f32")), Exits(0));
-  EXPECT_NE(Agreed("abc", 5)["8x64x64"], second);
+  EXPECT_NE(Agreed("abc", 6)["8x64x64"], second);
   ExpectChoices(*StartHone(On('c', TuneLine(40, 3))), 3);
-  Agreed("abc", 8);
+  Agreed("abc", 9);
 }
 
 TEST_F(Fleet, LateNodesCatchUpEvenAfterTheBrokerLosesItsData) {
