@@ -60,8 +60,9 @@ tests:
 	cmake -S . -B $(BUILD) -DHONE_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build $(BUILD) --parallel $(JOBS)
 
+# Some tests mostly wait, so more run than there are cores.
 test: tests
-	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+	ctest --test-dir $(BUILD) --parallel $$(($(JOBS) + 2)) --output-on-failure --no-tests=error
 
 tools:
 	@.ci/install-packages python3-venv

@@ -72,7 +72,7 @@ class Verb {
     return *this;
   }
 
-  Verb& TakesDevice(const char* help = "An id or UUID (default: the first GPU, else cpu)") {
+  Verb& TakesDevice(const char* help = "An id, UUID or class (default: the first GPU, else cpu)") {
     Option("--device", "ID", arguments_.device, help);
     return *this;
   }

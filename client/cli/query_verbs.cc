@@ -177,7 +177,8 @@ absl::Status Lookup(const Arguments& arguments) {
   if (misses == 0) return absl::OkStatus();
   return absl::NotFoundError(absl::StrCat(
       "no choice for ", rows.size() == 1 ? results[0].problem : Counted(misses, "problem"),
-      arguments.tune_on_miss ? "; tuning is queued" : "; `hone tune` makes one"));
+      arguments.tune_on_miss ? "; tuning is queued, unless `hone tune` would refuse it"
+                             : "; `hone tune` makes one"));
 }
 
 absl::Status List(const Arguments& arguments) {

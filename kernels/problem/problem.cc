@@ -273,11 +273,12 @@ absl::Status SetObjective(absl::string_view text, Problem& problem) {
         percent >= 0 && percent <= kMostPercent)) {
     return InvalidArgument("objective: ", Quoted(text),
                            " is none; use time, energy, or energy:P for a slowdown of 0 to ",
-                           kMostPercent, " percent");
+                           kMostPercent, " whole percent");
   }
   if (problem.is_range())
     return InvalidArgument(
-        "objective: energy is measured at one M; name one in place of the range");
+        "objective: energy is measured at one M; name one in place of the range, or list some with "
+        "--tokens");
   problem.energy_slowdown = percent;
   return absl::OkStatus();
 }

@@ -176,14 +176,15 @@ absl::Status SettleFleet(bool insecure, FleetSettings& fleet) {
       return InvalidArgument(
           "--fleet: others can see a secret in a URL; put it in a file for --fleet-password");
     url = std::string(absl::StripSuffix(absl::StripAsciiWhitespace(url), "/"));
+    const absl::Status malformed =
+        InvalidArgument("--fleet: ", Quoted(url), " is no NATS server; write nats://HOST:PORT");
     absl::string_view host = url;
     const bool wants_tls = absl::ConsumePrefix(&host, "tls://");
     if ((!wants_tls && !absl::ConsumePrefix(&host, "nats://")) || SocketPath(host))
-      return InvalidArgument("--fleet: ", Quoted(url),
-                             " is no NATS server; write nats://HOST:PORT");
+      return malformed;
     const std::string address = absl::StrCat(
         host, absl::StrContains(host, ':') && !absl::EndsWith(host, "]") ? "" : ":4222");
-    HONE_RETURN_IF_ERROR(CheckAddress("--fleet", address, /*to_listen=*/false));
+    if (!CheckAddress("", address, /*to_listen=*/false).ok()) return malformed;
     if (wants_tls && fleet.authorities.empty())
       return InvalidArgument(
           "--fleet: TLS needs the authorities to trust; name them with --fleet-ca");
@@ -246,6 +247,7 @@ absl::StatusOr<std::optional<DaemonSettings>> ParseDaemonSettings(int argc,
   if (settings.database.empty()) return InvalidArgument("--db: the path is empty; name a file");
   HONE_ASSIGN_OR_RETURN(settings.log_level, ParseLogLevel(log_level));
   HONE_RETURN_IF_ERROR(SettleAddresses(settings));
+  settings.fleet.turn = settings.times.turn;
   HONE_RETURN_IF_ERROR(SettleFleet(settings.insecure, settings.fleet));
   return settings;
 }

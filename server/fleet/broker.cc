@@ -22,6 +22,7 @@ constexpr int64_t kPingMs = 5000;
 constexpr int kReplicas = 3;
 constexpr int64_t kMostPullers = 1 << 16;
 constexpr int64_t kMostSecretBytes = 1 << 16;
+constexpr int64_t kMostAuthoritiesBytes = 1 << 24;
 constexpr absl::Duration kUnusedConsumerTime = absl::Minutes(5);
 
 // Owns what a function of the library returns through its first argument.
@@ -79,6 +80,8 @@ absl::Status SetSecrets(const FleetSettings& settings, natsOptions* options) {
   };
   if (!settings.authorities.empty()) {
     natsOptions_SetSecure(options, true);
+    HONE_RETURN_IF_ERROR(
+        flagged("--fleet-ca", ReadFile(settings.authorities, kMostAuthoritiesBytes).status()));
     HONE_RETURN_IF_ERROR(flagged("--fleet-ca", StatusOf(natsOptions_LoadCATrustedCertificates(
                                                    options, settings.authorities.c_str()))));
   }
@@ -170,9 +173,13 @@ absl::StatusOr<std::shared_ptr<Broker>> Broker::Connect(const FleetSettings& set
   Options options;
   HONE_RETURN_IF_ERROR(MakeOptions(settings, options));
   std::shared_ptr<Broker> broker(new Broker);
+  const natsStatus status = natsConnection_Connect(broker->state_->connection.out(), options.get());
+  if (status == NATS_CONNECTION_AUTH_FAILED)
+    return WithContext(StatusOf(status),
+                       "it refuses this node's password, credentials or certificate");
+  HONE_RETURN_IF_ERROR(StatusOf(status));
   HONE_RETURN_IF_ERROR(
-      StatusOf(natsConnection_Connect(broker->state_->connection.out(), options.get())));
-  HONE_RETURN_IF_ERROR(WithContext(broker->SetUp(settings.patience), "JetStream"));
+      WithContext(broker->SetUp(settings.patience), "its JetStream is off, or has no leader yet"));
   return broker;
 }
 

@@ -16,8 +16,8 @@ constexpr absl::Duration kBusyPoll = absl::Milliseconds(10);
 constexpr absl::Duration kIdlePoll = absl::Milliseconds(50);
 constexpr absl::Duration kFirstBackoff = absl::Milliseconds(250);
 
-// Tickets of one device that no node has taken yet. With few, callers take turns here as on a lone
-// node, and another node's short request never waits behind a whole workload.
+// Tickets of one call that no node has taken yet. With few, another call's never wait behind a
+// whole workload.
 constexpr int kMostUnstarted = 8;
 constexpr int kMostUnstartedForBackground = 2;
 
@@ -56,26 +56,24 @@ void Dispatcher::Work(const std::stop_token& stop) {
     }
     const std::shared_ptr<Broker> broker = link_.broker();
     if (broker == nullptr) continue;
-    while (std::optional<Turn> turn =
-               queue_.TakeShared([this](const std::string& device, bool background) {
-                 return Wants(device, background);
-               })) {
-      offers_.push_back(MakeOffer(*std::move(turn)));
+    while (std::optional<Turn> turn = queue_.TakeShared(
+               [this](const std::string& device, CallId call) { return Wants(device, call); })) {
+      offers_.push_back(MakeOffer(*std::move(turn), /*urgent=*/false));
     }
     stalled_ = false;
     std::erase_if(offers_, [&](Offer& offer) { return !Tend(broker, offer); });
   }
 }
 
-bool Dispatcher::Wants(const std::string& device, bool background) const {
+bool Dispatcher::Wants(const std::string& device, CallId call) const {
   const auto unstarted = std::ranges::count_if(offers_, [&](const Offer& each) {
-    return !each.started && each.turn.job.device() == device;
+    return !each.started && each.turn.call == call && each.turn.job.device() == device;
   });
-  return unstarted < (background ? kMostUnstartedForBackground : kMostUnstarted);
+  return unstarted < (call == nullptr ? kMostUnstartedForBackground : kMostUnstarted);
 }
 
 // Equal jobs get one subject, whatever their budgets and callers.
-Dispatcher::Offer Dispatcher::MakeOffer(Turn turn) const {
+Dispatcher::Offer Dispatcher::MakeOffer(Turn turn, bool urgent) const {
   const v1::Job& job = turn.job;
   const v1::Device* const device = devices_.Find(job.device()).value_or(nullptr);
   const std::string device_class = device == nullptr ? job.device() : KeyOf(device->device_class());
@@ -84,9 +82,30 @@ Dispatcher::Offer Dispatcher::MakeOffer(Turn turn) const {
                    job.background() ? " missed" : "");
   return {.turn = std::move(turn),
           .device = device,
-          .subject =
-              subjects::Of(subjects::kJobs, subjects::Token(device_class), subjects::Token(name)),
+          .subject = subjects::Of(subjects::kJobs, subjects::QueueOf(device_class, urgent),
+                                  subjects::Token(name)),
+          .urgent = urgent,
+          .untaken = ElapsedTime(),
           .backoff = kFirstBackoff};
+}
+
+// Moves a job to the urgent queue, unless its call is served some other way.
+void Dispatcher::Urge(Broker& broker, Offer& offer) {
+  offer.untaken.emplace();
+  v1::Job& job = offer.turn.job;
+  if (offer.urgent && job.state() == v1::JOB_STATE_QUEUED) {
+    job.set_state(v1::JOB_STATE_WAITING);
+    job.set_detail("no node has taken it; `hone devices` shows the fleet");
+    queue_.Report(job);
+  }
+  const auto serves_call = [&offer](const Offer& each) {
+    return each.turn.call == offer.turn.call && (each.started || each.urgent);
+  };
+  if (offer.turn.call == nullptr || std::ranges::any_of(offers_, serves_call)) return;
+  Withdraw(broker, offer);
+  const bool counted = offer.counted;
+  offer = MakeOffer(std::move(offer.turn), /*urgent=*/true);
+  offer.counted = counted;
 }
 
 bool Dispatcher::Tend(const std::shared_ptr<Broker>& broker, Offer& offer) {
@@ -99,6 +118,8 @@ bool Dispatcher::Tend(const std::shared_ptr<Broker>& broker, Offer& offer) {
     fleet::News news;
     if (news.ParseFromString(*bytes) && !Hear(news, offer)) return false;
   }
+  if (!stalled_ && offer.untaken && offer.untaken->Read() >= link_.settings().turn)
+    Urge(*broker, offer);
   if (!offer.news || !offer.news->IsOn(broker)) {
     absl::StatusOr<Broker::Subscription> news = broker->Subscribe(subjects::NewsOf(offer.subject));
     if (!news.ok()) return true;
@@ -164,6 +185,7 @@ bool Dispatcher::Hear(const fleet::News& news, Offer& offer) {
     if (!there.has_best()) job.clear_best();
     queue_.Report(job);
     offer.started = true;
+    offer.untaken.reset();
     offer.quiet = {};
     offer.patience = link_.beat();
   }
@@ -192,6 +214,7 @@ bool Dispatcher::HearRefusal(const fleet::News& news, Offer& offer) {
   job.set_detail(std::string(reason.message()));
   queue_.Report(job);
   offer.started = false;
+  offer.untaken.emplace();
   BackOff(offer);
   return true;
 }

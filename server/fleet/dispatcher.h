@@ -25,6 +25,9 @@ class Dispatcher {
     std::optional<Broker::Subscription> news;
     bool started = false;
     bool counted = false;
+    bool urgent = false;
+    std::optional<ElapsedTime>
+        untaken;  // Since it was offered or refused, until a node works on it.
     int strikes = 0;
     ElapsedTime quiet;
     absl::Duration patience;  // With that much quiet, it is offered again.
@@ -32,8 +35,9 @@ class Dispatcher {
   };
 
   void Work(const std::stop_token& stop);
-  bool Wants(const std::string& device, bool background) const;
-  Offer MakeOffer(Turn turn) const;
+  bool Wants(const std::string& device, CallId call) const;
+  Offer MakeOffer(Turn turn, bool urgent) const;
+  void Urge(Broker& broker, Offer& offer);
   // These return whether the offer goes on.
   bool Tend(const std::shared_ptr<Broker>& broker, Offer& offer);
   bool Hear(const fleet::News& news, Offer& offer);

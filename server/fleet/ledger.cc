@@ -259,6 +259,20 @@ absl::Status Ledger::Settle(JobRun& run) {
   }
 }
 
+// A problem with no choice might get the same config from a neighbour. So that is revoked for it,
+// on this node alone.
+absl::Status Ledger::Bar(const Subject& subject, v1::Choice choice) {
+  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> history, database_.ChoicesOf(subject.key));
+  if (!history.empty()) {
+    const v1::Choice latest = Unpacked(history.front());
+    if (!latest.revoked() || latest.config().text() == choice.config().text())
+      return absl::OkStatus();
+  }
+  choice.clear_alternative();
+  choice.set_revoked(true);
+  return catalog_.Adopt({&choice, 1}, {});
+}
+
 absl::Status Ledger::Conclude(const Subject& subject, const v1::Choice& offered,
                               const absl::StatusOr<Rebuilt>& rebuilt) {
   const auto held = catalog_.Hold();
@@ -269,7 +283,7 @@ absl::Status Ledger::Conclude(const Subject& subject, const v1::Choice& offered,
     Log(LogLevel::kWarning, "not serving ", config, " from ", offered.node(), ": ",
         rebuilt.status().message());
     rejected_.insert(NameOf(subject.key, offered));
-    return absl::OkStatus();
+    return absl::IsFailedPrecondition(rebuilt.status()) ? Bar(subject, offered) : absl::OkStatus();
   }
   HONE_ASSIGN_OR_RETURN(fleet::Page page, PageOf(subject));
   page.mutable_served_as()->erase(config);

@@ -66,6 +66,7 @@ class Ledger {
   absl::Status ReconcileOrQueue(const Subject& subject);
 
   absl::StatusOr<std::optional<v1::Choice>> Unverified(const Subject& subject);
+  absl::Status Bar(const Subject& subject, v1::Choice choice);
   absl::Status Conclude(const Subject& subject, const v1::Choice& offered,
                         const absl::StatusOr<Rebuilt>& rebuilt);
   const Subject* Touch(const v1::DeviceClass& device_class, const v1::Problem& message,

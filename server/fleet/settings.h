@@ -18,6 +18,7 @@ struct FleetSettings {
   std::string password;
   // After this long a silent node loses its job, and a silent broker counts as away.
   absl::Duration patience = absl::Seconds(30);
+  absl::Duration turn;  // A call that no node serves for this long becomes urgent.
 };
 
 }  // namespace hone

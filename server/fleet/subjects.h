@@ -25,6 +25,11 @@ inline std::string Of(absl::string_view root, absl::string_view first, absl::str
   return absl::StrCat(root, ".", first, ".", second);
 }
 
+// A class has two queues. Busy devices take from the urgent one too.
+inline std::string QueueOf(absl::string_view device_class, bool urgent) {
+  return absl::StrCat(Token(device_class), urgent ? "-urgent" : "");
+}
+
 inline std::string NewsOf(absl::string_view ticket) {
   return absl::StrCat(kNews, ticket.substr(absl::string_view(kJobs).size()));
 }

@@ -22,6 +22,7 @@ constexpr absl::Duration kProgressTime = absl::Milliseconds(500);
 constexpr int kPollsOfFreeMoment = 3;
 // Each earlier one went to a node that died or fell silent.
 constexpr int kMostDeliveries = 4;
+constexpr int kMostUrgentTickets = 3;
 
 fleet::News Ending(const absl::Status& status,
                    fleet::Refusal refusal = fleet::REFUSAL_UNSPECIFIED) {
@@ -68,27 +69,31 @@ Volunteer::Volunteer(const v1::Device& device, const Link& link, const Devices& 
       ledger_(ledger),
       metrics_(metrics),
       limits_(limits),
-      puller_([this](const std::stop_token& stop) { KeepPulling(stop); }),
-      verifier_([this](const std::stop_token& stop) { KeepVerifying(stop); }) {}
+      verifier_([this](const std::stop_token& stop) { KeepVerifying(stop); }) {
+  for (int i = 0; i <= kMostUrgentTickets; ++i)
+    pullers_.emplace_back([this, i](const std::stop_token& stop) { KeepPulling(i > 0, stop); });
+}
 
 void Volunteer::Stop() {
-  puller_.request_stop();
+  for (std::jthread& puller : pullers_) puller.request_stop();
   verifier_.request_stop();
   const std::lock_guard lock(ticket_mutex_);
 }
 
-void Volunteer::KeepPulling(const std::stop_token& stop) {
+void Volunteer::KeepPulling(bool urgent, const std::stop_token& stop) {
   const LogField device("device", device_.id());
-  const std::string device_class = subjects::Token(KeyOf(device_.device_class()));
-  const ConsumerSpec spec = {subjects::kJobsStream, device_class,
-                             subjects::Of(subjects::kJobs, device_class, "*"),
-                             link_.settings().patience};
+  const std::string queue = subjects::QueueOf(KeyOf(device_.device_class()), urgent);
+  const ConsumerSpec spec = {subjects::kJobsStream, queue,
+                             subjects::Of(subjects::kJobs, queue, "*"), link_.settings().patience};
   std::optional<Broker::Subscription> tickets;
   ElapsedTime since_check;
   absl::Duration rest;
   for (absl::Duration pause; Pause(stop, std::exchange(pause, kPoll));) {
+    std::unique_lock asking =
+        urgent ? std::unique_lock(urgent_mutex_) : std::unique_lock<std::mutex>();
     const std::shared_ptr<Broker> broker = link_.broker();
-    if (broker == nullptr || queue_.OwnJobs(device_.id()) > (verifying_ ? 1 : 0) ||
+    const bool is_free = urgent || queue_.OwnJobs(device_.id()) <= (verifying_ ? 1 : 0);
+    if (broker == nullptr || stop.stop_requested() || !is_free ||
         !devices_.FaultOf(device_).empty())
       continue;
     pause = kRetryTime;
@@ -100,10 +105,12 @@ void Volunteer::KeepPulling(const std::stop_token& stop) {
     // A fetch from a consumer that is gone only times out.
     if (since_check.Read() > link_.settings().patience && broker->AcknowledgedUpTo(spec).ok())
       since_check = {};
-    const absl::StatusOr<std::vector<Delivery>> fetched = tickets->Fetch(1, kFetchTime);
+    const absl::StatusOr<std::vector<Delivery>> fetched =
+        tickets->Fetch(1, urgent ? link_.beat() : kFetchTime);
+    asking = {};
     if (fetched.ok()) pause = absl::ZeroDuration();
     if (!fetched.ok() || fetched->empty()) continue;
-    const std::lock_guard lock(ticket_mutex_);
+    const std::shared_lock lock(ticket_mutex_);
     const fleet::News ending = Serve(fetched->front(), stop);
     Tell(fetched->front(), ending);
     if (ending.refusal() != fleet::REFUSAL_UNSPECIFIED) metrics_.Count(TicketEvent::kRefused);

@@ -47,6 +47,10 @@ absl::StatusOr<const v1::Device*> Devices::Find(absl::string_view name) const {
     }
     absl::StrAppend(&known, known.empty() ? "" : ", ", device.id());
   }
+  if (absl::StrContains(name, '/')) {
+    return InvalidArgument("device: this node has no ", Quoted(name), "; use one of ", known,
+                           ", or ask a node that has one");
+  }
   return InvalidArgument("device: there is no ", Quoted(name), "; use one of ", known,
                          no_gpu_reason_.empty() ? "" : " (no GPU: " + no_gpu_reason_ + ")");
 }

@@ -47,6 +47,9 @@ struct Order {
   std::optional<std::vector<std::string>> bench_configs;  // Set for a bench, even if to none.
 };
 
+// Equal for the jobs of one call, and null for those that nobody waits for.
+using CallId = const void*;
+
 // A job, as its device takes it.
 struct Turn {
   v1::Job job;
@@ -55,6 +58,7 @@ struct Turn {
   std::set<std::string> published;  // The configs that earlier turns of a bench have dealt with.
   std::stop_token stop;
   Errand errand;
+  CallId call = nullptr;
 };
 
 // Jobs run in the order of their Lane, and one that is awaited interrupts one that is not. In a
@@ -89,8 +93,8 @@ class JobQueue {
   bool closed() const;
 
   // The rest is in job_turns.cc, for the one thread that runs a device's jobs and for the one that
-  // offers them to the fleet. A turn ends with Finish() or
-  // PutBack(). News of a job that has been cancelled meanwhile is dropped.
+  // offers them to the fleet. A turn ends with Finish() or PutBack(). News of a job that has been
+  // cancelled meanwhile is dropped.
 
   // Nothing if `timeout` passes first, or the queue is closed.
   std::optional<Turn> Take(const std::string& device, absl::Duration timeout);
@@ -104,9 +108,9 @@ class JobQueue {
   // With a `reason`, the job is shown as waiting, and sits out for a while.
   void PutBack(int64_t id, absl::string_view reason);
 
-  // The next shared job of a device that `wants` it, given whether it is a background job.
+  // The next shared job that is wanted, given its device and its call.
   std::optional<Turn> TakeShared(
-      absl::FunctionRef<bool(const std::string& device, bool background)> wants);
+      absl::FunctionRef<bool(const std::string& device, CallId call)> wants);
   // Puts a shared job back, for its own device to end by an errand.
   void Keep(int64_t id, Errand errand);
   void SetFleetAway(bool away);
@@ -150,6 +154,7 @@ class JobQueue {
 
     Lane::Place place() const;
     LaneKey lane() const { return {job.device(), shared}; }
+    CallId call() const { return waiters.empty() ? nullptr : waiters.front().inbox; }
     v1::Job Shown() const;
     void Tell(const Inbox::Event& event) const;
   };

@@ -10,6 +10,8 @@ namespace {
 
 constexpr double kLeastBudgetS = 1e-3;  // Zero would mean no limit.
 constexpr std::chrono::seconds kWaitingTime(2);
+// A caller's calls alternate in its lane, so each has a job near the front.
+constexpr size_t kSharedDepth = 256;
 
 }  // namespace
 
@@ -29,12 +31,16 @@ std::optional<Turn> JobQueue::Take(const std::string& device, absl::Duration tim
 }
 
 std::optional<Turn> JobQueue::TakeShared(
-    absl::FunctionRef<bool(const std::string& device, bool background)> wants) {
+    absl::FunctionRef<bool(const std::string& device, CallId call)> wants) {
   std::unique_lock lock(mutex_);
+  const auto is_ready = [&, now = Clock::now()](int64_t job) {
+    const Entry& entry = unfinished_.at(job);
+    return entry.not_before <= now && wants(entry.job.device(), entry.call());
+  };
   for (const auto& [key, lane] : lanes_) {
-    const Entry* const next = key.second && !closed_ ? NextIn(key) : nullptr;
-    if (next == nullptr || !wants(key.first, next->Shown().background())) continue;
-    const Turn turn = Start(*Find(next->job.id()));
+    const auto next = key.second && !closed_ ? lane.Next(is_ready, kSharedDepth) : std::nullopt;
+    if (!next) continue;
+    const Turn turn = Start(*Find(next->job));
     lock.unlock();
     SaveIfBackground(turn);
     return turn;
@@ -53,8 +59,8 @@ Turn JobQueue::Start(Entry& entry) {
   }
   entry.job.clear_detail();
   entry.stop = {};
-  return {entry.Shown(),   entry.problem,          entry.bench_configs,
-          entry.published, entry.stop.get_token(), entry.errand};
+  return {entry.Shown(),          entry.problem, entry.bench_configs, entry.published,
+          entry.stop.get_token(), entry.errand,  entry.call()};
 }
 
 void JobQueue::SaveIfBackground(const Turn& turn) {

@@ -23,7 +23,8 @@ void Lane::Serve(const Place& place) {
   share.last_turn = ++turns_;
 }
 
-std::optional<Lane::Place> Lane::Next(absl::FunctionRef<bool(int64_t job)> ready) const {
+std::optional<Lane::Place> Lane::Next(absl::FunctionRef<bool(int64_t job)> ready,
+                                      size_t depth) const {
   const auto rank = [this](const Place& place) {
     const bool awaited = place.tier == Tier::kAwaited;
     return std::tuple(place.tier, awaited ? shares_.at(place.caller).last_turn : place.order,
@@ -31,8 +32,13 @@ std::optional<Lane::Place> Lane::Next(absl::FunctionRef<bool(int64_t job)> ready
   };
   std::optional<Place> next;
   for (const auto& [caller, share] : shares_) {
-    const auto first = std::ranges::find_if(share.queued, ready, &Place::job);
-    if (first != share.queued.end() && (!next || rank(*first) < rank(*next))) next = *first;
+    size_t seen = 0;
+    for (const Place& place : share.queued) {
+      if (seen++ == depth) break;
+      if (!ready(place.job)) continue;
+      if (!next || rank(place) < rank(*next)) next = place;
+      break;
+    }
   }
   return next;
 }

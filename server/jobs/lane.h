@@ -34,8 +34,9 @@ class Lane {
   // Removes it, and sends its caller to the back.
   void Serve(const Place& place);
 
-  // The first job that is `ready`.
-  std::optional<Place> Next(absl::FunctionRef<bool(int64_t job)> ready) const;
+  // The first job that is `ready`, among each caller's first `depth`.
+  std::optional<Place> Next(absl::FunctionRef<bool(int64_t job)> ready,
+                            size_t depth = SIZE_MAX) const;
 
   int64_t NextRound(const std::string& caller) const;
   size_t size() const { return size_; }

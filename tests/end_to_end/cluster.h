@@ -48,10 +48,10 @@ class FleetOfNodes : public EndToEnd {
  protected:
   ~FleetOfNodes() override;
 
-  void StartNode(char node, const std::string& flags = "--devices 0",
+  void StartNode(char node, const std::string& flags = "--devices 0 --turn 10m",
                  const char* program = "fake_gpu/honed");
   // Returns once they are in the fleet.
-  void StartNodes(absl::string_view nodes, const std::string& flags = "--devices 0",
+  void StartNodes(absl::string_view nodes, const std::string& flags = "--devices 0 --turn 10m",
                   const char* program = "fake_gpu/honed");
   void AwaitConnected(absl::string_view nodes) const;
 

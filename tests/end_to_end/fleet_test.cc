@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "server/fleet/subjects.h"
 #include "tests/end_to_end/cluster.h"
 #include "tests/fake_gpu/state.h"
@@ -259,6 +260,46 @@ TEST_F(Fleet, ABusyNodeServesWhatItHadAndHandsJobsOn) {
   Write("b/other_processes", "0");
   Write("b/busy_percent", "0");
   EXPECT_EQ(Agreed("ab", 5)["8x64x64"], second);
+}
+
+TEST_F(Fleet, LongJobsStarveNoCallAndAJobThatNobodyTakesSaysSo) {
+  StartNode('x', "--devices cpu --turn 300ms", "honed");
+  StartNodes("a", "--devices 0 --turn 300ms");
+  AwaitConnected("x");
+  Write("a/trial_ms", "500");
+  const std::string device = StrCat(" --device ", kClass);
+  const auto workload = StartHone(
+      On('x',
+         StrCat(absl::StrReplaceAll(TuneLine(100, 20), {{"--trials 2", "--exhaustive"}}), device)));
+  EXPECT_TRUE(Eventually([this] { return MetricOf('a', kTaken) == 1; }));
+  const auto other = StartHone(On('x', "tune 200x64x64 --dtype f32 --exhaustive" + device));
+  EXPECT_TRUE(Eventually([this] { return MetricOf('a', kTaken) >= 2; }));
+  ExpectChoices(*StartHone(On('x', TuneLine(1, 2) + device)), 2);
+  EXPECT_TRUE(workload->Running() && other->Running());
+
+  nodes_.erase('a');
+  const auto orphan = StartHone(On('x', TuneLine(5, 1) + device));
+  EXPECT_TRUE(HasJob('x', [](const v1::Job& job) {
+    return absl::StrContains(job.detail(), "no node has taken it");
+  }));
+}
+
+TEST_F(Fleet, AConfigThatIsWrongOnANodeDoesNotComeBackAsTheNearest) {
+  StartNodes("ab");
+  const std::string config = ChoiceIn('a', "32x32x16");
+  ExpectAllServe("ab", config);
+  nodes_.erase('b');
+  Write("b/wrong", config);
+  ASSERT_THAT(Hone(On('a', "tune 9x64x64 --dtype f32 --space " + config)), Exits(0));
+  StartNodes("b");
+  EXPECT_TRUE(
+      Eventually([this] { return Hone(On('b', "lookup 9x64x64 --dtype f32")).status == 3; }));
+  EXPECT_THAT(Hone(On('b', "check")), Exits(0));
+
+  // The verdict is the node's own, and lasts until its next start.
+  std::filesystem::remove(folder_ / "b/wrong");
+  StartNodes("b");
+  EXPECT_EQ(Agreed("ab", 2)["9x64x64"], config);
 }
 
 TEST_F(Fleet, AJobThatKeepsKillingWorkersOrNodesEndsWithItsReason) {
