@@ -33,7 +33,8 @@ bool GatherLanes(const char* instruction, Lanes lanes, Site site, void* operands
   if ((lanes == Lanes::kAll || lanes == Lanes::kAllInNoOrder) && warp.live_lanes != UINT32_MAX) {
     Fail(kUndefined, thread.At(site), "reaches ", instruction, " without all 32 lanes");
   }
-  if (lanes != Lanes::kAllInNoOrder) Acquire(warp, Publish(warp).WithoutVisibility());
+  if (lanes != Lanes::kAllInNoOrder && lanes != Lanes::kAlignedInNoOrder)
+    Acquire(warp, Publish(warp).WithoutVisibility());
   return true;
 }
 

@@ -11,10 +11,11 @@ namespace hone::gpu_model {
 
 // Which lanes an instruction needs.
 enum class Lanes : uint8_t {
-  kLive,          // Those that have not exited, from any line.
-  kAligned,       // The same, from one line.
-  kAll,           // All 32, from one line.
-  kAllInNoOrder,  // The same, and no access is ordered by it, which is quicker to model.
+  kLive,              // Those that have not exited, from any line.
+  kAligned,           // The same, from one line.
+  kAlignedInNoOrder,  // The same, and the action orders them itself.
+  kAll,               // All 32, from one line.
+  kAllInNoOrder,      // The same, and no access is ordered by it, which is quicker to model.
 };
 
 // Waits for the warp's lanes. True in one of them, which does the work and then calls

@@ -54,16 +54,19 @@ void WaitFor(Barrier& barrier, const BarrierRound& round, const int& live_warps,
     barrier.waiters.push_back(&thread);
     Scheduler::Suspend(wait);
   }
-  Acquire(*thread.warp, round.clock);
 }
 
 void BlockBarrier(int id, int threads, bool waits, Site site) {
-  Collective(waits ? "bar.sync" : "bar.arrive", Lanes::kAligned, site, nullptr, [&](Warp& warp) {
-    Block& block = *warp.threads[0].block;
-    Barrier& barrier = block.barriers[id];
-    const auto round = Arrive(barrier, threads, block.live_warps, Publish(warp), site);
-    if (waits) WaitFor(barrier, *round, block.live_warps, {"a block's barrier", site});
-  });
+  Collective(waits ? "bar.sync" : "bar.arrive", waits ? Lanes::kAlignedInNoOrder : Lanes::kAligned,
+             site, nullptr, [&](Warp& warp) {
+               Block& block = *warp.threads[0].block;
+               Barrier& barrier = block.barriers[id];
+               const auto round = Arrive(barrier, threads, block.live_warps, Publish(warp), site);
+               if (!waits) return;
+               WaitFor(barrier, *round, block.live_warps, {"a block's barrier", site});
+               // The round holds all that each lane knew, so there is nothing to join.
+               for (Thread& thread : warp.threads) thread.clock = round->clock;
+             });
 }
 
 void NamedBarrier(int id, int threads, bool waits, Site site) {
@@ -140,6 +143,7 @@ void ClusterWait(Site site) {
     Cluster& cluster = *warp.threads[0].block->cluster;
     gpu_model::WaitFor(cluster.barrier, *round, cluster.live_warps,
                        {"the cluster's barrier", site});
+    Acquire(warp, round->clock);
   });
 }
 
