@@ -80,7 +80,8 @@ def private_daemon(
         database = (database or Path(folder, "hone.db")).absolute()
         flags = [f"--listen=unix:{folder}/socket", f"--db={database}", *more_flags]
         flags.append("--no-yield")  # The GPU's other user is the script, which is idle meanwhile.
-        command = [programs.absolute() / name, *flags, "--log-level=warning", "--exit-with-parent"]
+        flags += ["--log-level=warning", "--exit-with-parent"]
+        command = [str(programs.absolute() / name), *flags]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=folder) as daemon:
             try:
                 metrics = ""

@@ -42,12 +42,14 @@ class PaperStation final : public Station {
     return [this, burst]() -> absl::StatusOr<double> {
       bursts.emplace_back();
       HONE_RETURN_IF_ERROR(burst.Enqueue(burst.warm_up_calls + burst.timed_calls, nullptr));
-      return kOverheadUs + static_cast<double>(burst.timed_calls) * bursts.back().back().time_us;
+      return kOverheadUs + stall_us() +
+             static_cast<double>(burst.timed_calls) * bursts.back().back().time_us;
     };
   }
 
   std::vector<std::vector<Logged>> bursts = {{}};
   std::atomic<double> joules = 0;
+  std::function<double()> stall_us = [] { return 0; };
 
  private:
   std::unique_ptr<Station> cpu_ = OpenCpuStation();
@@ -155,6 +157,22 @@ TEST_F(Timing, ARaceTakesOneSampleOfEachInEveryRoundInChangingOrder) {
   }
   EXPECT_GT(orders.size(), 1);
   EXPECT_EQ(result.conditions.other_users, 1);
+}
+
+// As on a busy CPU, where another process takes a time slice out of every fifth sample.
+TEST_F(Timing, StallsDoNotChangeTheWinnerOrItsTime) {
+  station_.stall_us = [samples = 0]() mutable { return ++samples % 5 == 0 ? 4000 : 0; };
+  const std::vector<double> times_us = {103, 100};
+  std::vector<std::unique_ptr<Runner>> runners;
+  for (const double time_us : times_us) runners.emplace_back(new PaperRunner(station_, time_us));
+  const auto workbench = Workbench::Create(station_, TestProblem("64x64x64")).value();
+  RaceResult result = Timer(station_).Race(*workbench, runners, 21, false, 7).value();
+  for (size_t i = 0; i < times_us.size(); ++i) {
+    std::vector<double>& samples = result.times_us[i];
+    std::ranges::sort(samples);
+    EXPECT_NEAR(samples[samples.size() / 2], times_us[i], 1);
+  }
+  EXPECT_GT(std::max(result.times_us[0].back(), result.times_us[1].back()), 110);
 }
 
 TEST_F(Timing, ARaceWhoseSamplesAgreeEndsEarly) {
