@@ -47,7 +47,7 @@ absl::StatusOr<const v1::Device*> Devices::Find(absl::string_view name) const {
     }
     absl::StrAppend(&known, known.empty() ? "" : ", ", device.id());
   }
-  if (absl::StrContains(name, '/')) {
+  if (IsClassKey(name)) {
     return InvalidArgument("device: this node has no ", Quoted(name), "; use one of ", known,
                            ", or ask a node that has one");
   }

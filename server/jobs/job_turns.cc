@@ -95,10 +95,9 @@ void JobQueue::OfferTurn(int64_t id) {
   Entry* const entry = Find(id);
   if (entry == nullptr || entry->waiters.empty()) return;
   const Lane& lane = lanes_.at(entry->lane());
-  const Inbox* const own = entry->waiters.front().inbox;
   const auto is_anothers = [&](int64_t job) {
     const Entry& other = unfinished_.at(job);
-    return !other.waiters.empty() && other.waiters.front().inbox != own &&
+    return other.call() != nullptr && other.call() != entry->call() &&
            other.not_before <= Clock::now();
   };
   const bool others_wait =
