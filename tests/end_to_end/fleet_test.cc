@@ -124,6 +124,7 @@ TEST_F(Fleet, ANodeWithNoGpuAsksAndKilledNodesLoseNoJob) {
 
   // The node that accepted them dies too, with most of them not yet offered.
   StartNodes(std::string(1, victim));
+  Agreed("abc", 1);  // Else a node might be held in verifying that, before any job is accepted.
   Hold("abc");
   const auto lost = StartHone(On('x', StrCat(TuneLine(2, 14), " --device ", kClass)));
   AwaitHeld("abc");
