@@ -320,6 +320,18 @@ absl::StatusOr<uint64_t> Broker::AcknowledgedUpTo(const ConsumerSpec& spec) {
   return info->AckFloor.Stream;
 }
 
+bool Broker::HoldsSpent(const char* stream, const std::string& consumer,
+                        const std::string& subject) {
+  jsCtx* const context = state_->context.get();
+  Owned<jsConsumerInfo, jsConsumerInfo_Destroy> info;
+  Message message;
+  return js_GetConsumerInfo(info.out(), context, stream, consumer.c_str(), nullptr, nullptr) ==
+             NATS_OK &&
+         js_GetLastMsg(message.out(), context, stream, subject.c_str(), nullptr, nullptr) ==
+             NATS_OK &&
+         natsMsg_GetSequence(message.get()) <= info->AckFloor.Stream;
+}
+
 // The library's own calls would use the connection that the message came on.
 absl::Status Broker::Acknowledge(const Delivery& delivery, bool awaits_answer) {
   natsConnection* const connection = state_->connection.get();

@@ -74,6 +74,9 @@ class Broker : public std::enable_shared_from_this<Broker> {
   absl::StatusOr<Subscription> Pull(const ConsumerSpec& spec);
   // Every message up to this sequence number has been acknowledged.
   absl::StatusOr<uint64_t> AcknowledgedUpTo(const ConsumerSpec& spec);
+  // Whether the subject's message is known to be acknowledged. A clustered work queue can fail to
+  // drop such a message (NATS 2.9.10 does under load), and then never delivers it again.
+  bool HoldsSpent(const char* stream, const std::string& consumer, const std::string& subject);
 
   absl::Status Acknowledge(const Delivery& delivery, bool awaits_answer);
   void Extend(const Delivery& delivery);

@@ -80,10 +80,11 @@ Dispatcher::Offer Dispatcher::MakeOffer(Turn turn, bool urgent) const {
   const std::string name =
       absl::StrCat(ToString(turn.problem), "\n", job.options().SerializeAsString(),
                    job.background() ? " missed" : "");
+  const std::string queue = subjects::QueueOf(device_class, urgent);
   return {.turn = std::move(turn),
           .device = device,
-          .subject = subjects::Of(subjects::kJobs, subjects::QueueOf(device_class, urgent),
-                                  subjects::Token(name)),
+          .queue = queue,
+          .subject = subjects::Of(subjects::kJobs, queue, subjects::Token(name)),
           .urgent = urgent,
           .untaken = ElapsedTime(),
           .backoff = kFirstBackoff};
@@ -137,8 +138,12 @@ void Dispatcher::Renew(Broker& broker, Offer& offer) {
   *job.mutable_caller() = offer.turn.job.caller();
   job.set_budget_s(offer.turn.job.budget_s());
   job.set_background(offer.turn.job.background());
-  const absl::Status status =
-      broker.Store(offer.subject, ticket.SerializeAsString(), /*only_first=*/true);
+  const std::string bytes = ticket.SerializeAsString();
+  absl::Status status = broker.Store(offer.subject, bytes, /*only_first=*/true);
+  // Only after a silence, so that merging with a live ticket costs no further request.
+  if (absl::IsAlreadyExists(status) && offer.counted &&
+      broker.HoldsSpent(subjects::kJobsStream, offer.queue, offer.subject))
+    status = broker.Store(offer.subject, bytes, /*only_first=*/false);
   offer.started = false;
   if (absl::IsOutOfRange(status)) {
     queue_.Finish(

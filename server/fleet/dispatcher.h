@@ -21,6 +21,7 @@ class Dispatcher {
   struct Offer {
     Turn turn;
     const v1::Device* device = nullptr;  // Null for a class that this node lacks.
+    std::string queue;
     std::string subject;
     std::optional<Broker::Subscription> news;
     bool started = false;

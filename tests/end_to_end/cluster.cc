@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "server/fleet/subjects.h"
 #include "tests/fake_gpu/state.h"
 
 namespace hone::test {
@@ -105,6 +106,21 @@ int64_t Cluster::MessagesIn(const char* stream) const {
     return (count = static_cast<int64_t>(info.State.Msgs)) >= 0;
   });
   return count;
+}
+
+void Cluster::KeepSpentTickets() const {
+  const std::string wildcard = StrCat(subjects::kJobs, ".>");
+  const char* subject = wildcard.c_str();
+  jsStreamConfig config;
+  jsStreamConfig_Init(&config);
+  config.Name = subjects::kJobsStream;
+  config.Subjects = &subject;
+  config.SubjectsLen = 1;
+  config.MaxMsgsPerSubject = 1;
+  config.Replicas = kServers;
+  WithJetStream(ports_, [&](jsCtx* context) {
+    return js_AddStream(nullptr, context, &config, nullptr, nullptr) == NATS_OK;
+  });
 }
 
 void Cluster::Store(const std::string& subject, const std::string& bytes) const {

@@ -30,6 +30,8 @@ class Cluster {
   std::string urls() const;
   int LeaderOf(const char* stream) const;
   int64_t MessagesIn(const char* stream) const;
+  // Makes the stream of jobs one that keeps tickets after they are acknowledged.
+  void KeepSpentTickets() const;
   // Returns once a stream holds it.
   void Store(const std::string& subject, const std::string& bytes) const;
   // The one that a stream got last.

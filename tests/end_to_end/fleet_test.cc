@@ -133,6 +133,16 @@ TEST_F(Fleet, ANodeWithNoGpuAsksAndKilledNodesLoseNoJob) {
   Agreed("abc", 15);
 }
 
+TEST_F(Fleet, ASpentTicketThatTheBrokerKeepsBlocksNoJob) {
+  cluster_.KeepSpentTickets();
+  StartNodes("a");
+  for (int run = 1; run <= 2; ++run) {
+    ExpectChoices(*StartHone(On('a', TuneLine(1, 1) + " --force")), 1);
+    EXPECT_EQ(cluster_.MessagesIn(subjects::kJobsStream), 1);
+    EXPECT_EQ(MetricOf('a', kTaken), run);
+  }
+}
+
 TEST_F(Fleet, TheStreamsLeaderDiesInMidWorkload) {
   StartNodes("abc");
   ExpectChoices(*StartHone(On('b', TuneLine(1, 1))), 1);
