@@ -6,27 +6,35 @@
 
 namespace hone::layout {
 
-// Adding DescriptorField(offset) to the result moves its start address.
+// Adding DescriptorField(offset) to the result moves its start address. An offset that no
+// instruction follows has CUTLASS's value: a chunk within a row, and zero past a lone atom.
 constexpr unsigned long long Tcgen05MatrixDescriptor(const OperandTile& tile, unsigned address) {
   using Bits = unsigned long long;
   const bool stays_in_a_row = !tile.mn_major && tile.swizzle_bytes > 0;
-  const int leading_bytes = stays_in_a_row ? kChunkBytes : LeadingByteOffset(tile);
+  int leading_bytes = stays_in_a_row ? kChunkBytes : LeadingByteOffset(tile);
+  int stride_bytes = StrideByteOffset(tile);
+  if (tile.extent <= (tile.mn_major ? tile.BoxInner() : kAtomRows)) {
+    int& along_mn = tile.mn_major && tile.swizzle_bytes > 0 ? leading_bytes : stride_bytes;
+    along_mn = 0;
+  }
   const Bits mode = tile.wide_chunks            ? 1
                     : tile.swizzle_bytes == 128 ? 2
                     : tile.swizzle_bytes == 64  ? 4
                     : tile.swizzle_bytes == 32  ? 6
                                                 : 0;
-  return Bits{DescriptorField(address)}                         // Bits 0 to 13.
-         | Bits{DescriptorField(leading_bytes)} << 16           // Bits 16 to 29.
-         | Bits{DescriptorField(StrideByteOffset(tile))} << 32  // Bits 32 to 45.
-         | Bits{1} << 46                                        // The format's version.
+  return Bits{DescriptorField(address)}                // Bits 0 to 13.
+         | Bits{DescriptorField(leading_bytes)} << 16  // Bits 16 to 29.
+         | Bits{DescriptorField(stride_bytes)} << 32   // Bits 32 to 45.
+         | Bits{1} << 46                               // The format's version.
          | mode << 61;
 }
 
-// That of a tile of scales, which tcgen05.cp takes as 32 rows of 16 bytes.
+// That of a tile of scales, which tcgen05.cp takes as 32 rows of 16 bytes. The leading offset would
+// lead to a row's second chunk, so it is unused; it has CUTLASS's value.
 constexpr unsigned long long Tcgen05ScalesDescriptor(unsigned address) {
-  return DescriptorField(address) | 1ULL * DescriptorField(kAtomRows * kChunkBytes) << 32 |
-         1ULL << 46;
+  using Bits = unsigned long long;
+  return Bits{DescriptorField(address)} | Bits{DescriptorField(kChunkBytes)} << 16 |
+         Bits{DescriptorField(kAtomRows * kChunkBytes)} << 32 | Bits{1} << 46;
 }
 
 enum class MmaType : unsigned char { kF16, kBF16, kTF32, kS8, kE4M3, kE5M2, kE2M1 };
