@@ -131,7 +131,7 @@ void AddTuningVerbs(CLI::App& app, Arguments& arguments) {
             " 4096x4096x4096 --dtype f16 --budget 10s");
   tune.TakesProblems().TakesDevice();
   tune.Option("--budget", "TIME", arguments.budget,
-              "For the whole command, such as 30s or 5m (default: 5s for each problem)");
+              "For the whole command, such as 30s or 5m (default: up to 5s for each problem)");
   tune.Option("--trials", "N", arguments.trials, "Stop each problem after this many trials");
   tune.Option("--families", "A,B", arguments.families, "Search only these")->delimiter(',');
   tune.TakesTiming("Search only this, such as sm90:tile=128x128x64/128x256x64,stages=3..6");

@@ -91,7 +91,7 @@ std::string ExplainEpilogue(const Problem& problem) {
     absl::StrAppendFormat(&text, "  %-15s %s: %d x %d x %d of %s", name,
                           is_output ? "output" : "input", batch, matrix.rows, matrix.columns,
                           Name(matrix.type));
-    if (IsFp4(matrix.type) || matrix.type == DType::kS4) text += " pairs";
+    if (ValuesInElement(matrix.type) == 2) text += " pairs";
     if (is_tiled) {
       text += ", tiled: a row for each 128 lines";
     } else if (matrix.outer() > 1) {
@@ -170,6 +170,7 @@ absl::Status Explain(const Arguments& arguments) {
 }
 
 absl::Status Compile(const Arguments& arguments) {
+  HONE_RETURN_IF_ERROR(CheckOutput(arguments));
   HONE_ASSIGN_OR_RETURN(const Subject subject, SubjectOf(arguments));
   HONE_ASSIGN_OR_RETURN(const worker::CompileReply built, Emit(subject, arguments.emit));
   HONE_RETURN_IF_ERROR(WriteFile(arguments.output, built.binary()));

@@ -29,12 +29,7 @@ absl::Status CheckArguments(const Arguments& arguments) {
                               arguments.expert_parallel || !arguments.fields.empty())) {
     return InvalidArgument("--tokens, --tp, --ep and a problem's flags need --workload FILE");
   }
-  for (const std::string& input : {arguments.workload.value_or(""), arguments.database}) {
-    if (std::error_code absent; std::filesystem::equivalent(input, arguments.output, absent)) {
-      return InvalidArgument("--output: the page would replace ", input, "; name another file");
-    }
-  }
-  return absl::OkStatus();
+  return CheckOutput(arguments);
 }
 
 // One for each row, or without rows, for each of the device's choices. They have no timings yet.

@@ -16,14 +16,13 @@
 namespace hone {
 namespace {
 
-constexpr absl::string_view kMagic = "hone bundle ";
 constexpr int kVersion = 1;
 constexpr size_t kChecksumBytes = 64;
 
 absl::StatusOr<absl::string_view> MessageIn(absl::string_view file) {
   absl::string_view rest = file;
   int version = 0;
-  if (!absl::ConsumePrefix(&rest, kMagic) ||
+  if (!absl::ConsumePrefix(&rest, kBundleMagic) ||
       !absl::SimpleAtoi(rest.substr(0, rest.find('\n')), &version) || version < 1) {
     return InvalidArgument("it is no bundle; `hone export` writes one");
   }
@@ -75,7 +74,7 @@ std::string Serialize(const Bundle& bundle) {
   for (const v1::Choice& choice : bundle.choices) DropFamilies(*message.add_choices() = choice);
   for (const auto& [hash, binary] : bundle.binaries) message.add_binaries(binary);
   for (const auto& [hash, plan] : bundle.plans) message.add_plans(plan);
-  const std::string bytes = absl::StrCat(kMagic, kVersion, "\n", message.SerializeAsString());
+  const std::string bytes = absl::StrCat(kBundleMagic, kVersion, "\n", message.SerializeAsString());
   return bytes + Sha256Hex(bytes);
 }
 

@@ -14,6 +14,7 @@
 namespace hone {
 
 inline constexpr int64_t kMostBundleBytes = 1 << 30;
+inline constexpr absl::string_view kBundleMagic = "hone bundle ";  // How its file starts.
 
 struct Bundle {
   std::vector<v1::Choice> choices;

@@ -40,7 +40,7 @@ absl::StatusOr<Scaling> ParseScaling(absl::string_view text) {
     return scaling;
   }
   return InvalidArgument("scaling: unknown mode ", Quoted(text),
-                         "; use none, tensor, row, block or group:N");
+                         "; use none, tensor, row, block or group:G");
 }
 
 std::string ToString(const Scaling& scaling) {
@@ -70,7 +70,7 @@ absl::Status CheckOperandTypes(DType a, DType b, const Scaling& scaling) {
   if (scaling.has_zeros && (!IsWeightOf(a, b) || IsFp8(b) ||
                             (scaling.mode != Scaling::kRow && scaling.mode != Scaling::kGroup))) {
     return InvalidArgument(
-        "zero_points: they go with a 16-bit A and a B of s8 or s4, scaled by row or group:N");
+        "zero_points: they go with a 16-bit A and a B of s8 or s4, scaled by row or group:G");
   }
   return absl::OkStatus();
 }

@@ -25,7 +25,7 @@ struct Scaling {
   bool operator==(const Scaling&) const = default;
 };
 
-// "none" or nothing, "tensor", "row", "block" or "group:N".
+// "none" or nothing, "tensor", "row", "block" or "group:G".
 absl::StatusOr<Scaling> ParseScaling(absl::string_view text);
 
 // Empty for none.

@@ -98,8 +98,8 @@ void AddFleetFlags(CLI::App& app, FleetSettings& fleet) {
   AddFile(app, "--fleet-credentials", fleet.credentials, "A NATS .creds file")->needs(urls);
   AddFile(app, "--fleet-password", fleet.password, "One line: TOKEN, or USER:PASSWORD")
       ->needs(urls);
-  AddDuration(app, "--fleet-patience", fleet.patience, "Then a silent node's job goes to another",
-              absl::Hours(1));
+  AddDuration(app, "--fleet-patience", fleet.patience,
+              "How long a node or the broker may be silent", absl::Hours(1));
 }
 
 void AddLimitFlags(CLI::App& app, Limits& limits) {
@@ -115,7 +115,7 @@ void AddLimitFlags(CLI::App& app, Limits& limits) {
   add("--max-jobs", limits.jobs, 1, kAny, "Queued jobs");
   add("--max-jobs-per-caller", limits.jobs_per_caller, 1, kAny, "One caller's queued jobs");
   add("--max-streams-per-caller", limits.streams_per_caller, 1, kAny,
-      "One caller's open tunes and benches");
+      "One caller's open tunes, benches, imports, backups and restores");
   AddDuration(app, "--max-budget", limits.budget, "A request's budget, and a job's time",
               absl::Hours(24 * 365));
   add("--max-compile-mib", limits.compile_mib, 0, kAny, "A compiler's memory; 0 for no limit");
@@ -139,7 +139,8 @@ void AddFlags(CLI::App& app, DaemonSettings& settings, std::string& log_level) {
                  "all, or cpu, ordinals and UUIDs with commas between")
       ->type_name("LIST");
   app.add_option("--compile-workers", settings.compile_workers, "Compilers that run at once")
-      ->check(CLI::Range(1, kMostCompileWorkers));
+      ->type_name("N")
+      ->check(CLI::Range(1, kMostCompileWorkers).description(""));
   AddDuration(app, "--compile-timeout", settings.compile_timeout, "Deadline of one compile");
   AddDuration(app, "--trial-timeout", settings.trial_timeout,
               "Deadline of one trial; large problems get more");

@@ -182,8 +182,10 @@ fleet::News Volunteer::Follow(const Order& order, const Delivery& delivery,
   std::optional<ElapsedTime> since_progress;
   for (ElapsedTime since_extended; !stop.stop_requested() && !queue_.closed();) {
     if (const std::optional<Inbox::News> news = inbox.Take(kPoll)) {
-      if (std::optional<fleet::News> ending = EndingOf(order, news->event))
+      if (std::optional<fleet::News> ending = EndingOf(order, news->event)) {
+        if (ending->has_choice()) ending->MergeFrom(progress);
         return *std::move(ending);
+      }
       *progress.mutable_progress() = std::get<v1::Job>(news->event);
     }
     const std::shared_ptr<Broker> broker = link_.broker();
@@ -225,7 +227,7 @@ std::optional<fleet::News> Volunteer::EndingOf(const Order& order, const Inbox::
 void Volunteer::Tell(const Delivery& delivery, fleet::News news) const {
   const std::shared_ptr<Broker> broker = link_.broker();
   if (broker == nullptr) return;
-  if (!news.has_progress())
+  if (news.has_choice() || !news.has_progress())
     broker->Acknowledge(delivery, true).IgnoreError();  // It comes again otherwise.
   news.set_node(link_.settings().name);
   broker->Send(subjects::NewsOf(delivery.subject), news.SerializeAsString());

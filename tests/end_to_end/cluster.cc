@@ -4,6 +4,7 @@
 #include <nats/nats.h>
 #include <unistd.h>
 
+#include <sys/un.h>
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -48,17 +49,23 @@ void WithInfo(const std::array<int, Cluster::kServers>& ports, const char* strea
 
 }  // namespace
 
-// Below the ports that the system hands out, so that no connection takes it meanwhile.
+// Below the ports that the system hands out, so that no connection takes it meanwhile. A socket
+// named after it stays open, so that no other test takes it while its server is yet to start, or is
+// down.
 int FreePort() {
-  static int next = 10'000 + getpid() % 1000 * 20;
-  while (true) {
-    const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  for (int port = 10'000;; ++port) {
+    sockaddr_un name = {.sun_family = AF_UNIX};
+    StrCat("hone-test-port-", port).copy(name.sun_path + 1, sizeof name.sun_path - 1);
     const sockaddr_in address = {
-        .sin_family = AF_INET, .sin_port = htons(++next), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const int claim = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     const bool is_free =
+        bind(claim, reinterpret_cast<const sockaddr*>(&name), sizeof name) == 0 &&
         bind(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
     close(probe);
-    if (is_free) return next;
+    if (is_free) return port;
+    close(claim);
   }
 }
 

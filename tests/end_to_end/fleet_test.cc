@@ -121,6 +121,7 @@ TEST_F(Fleet, ANodeWithNoGpuAsksAndKilledNodesLoseNoJob) {
   const auto choice = ParseJsonLines<v1::Choice>(tune->Wait().out).at(0);
   EXPECT_THAT(choice.node(), AllOf(SizeIs(1), testing::Ne(std::string(1, victim))));
   EXPECT_EQ(choice.binary_hash(), "");
+  EXPECT_EQ(All<v1::Job>(On('x', "jobs")).at(0).trials(), 2);
 
   // The node that accepted them dies too, with most of them not yet offered.
   StartNodes(std::string(1, victim));
