@@ -93,8 +93,9 @@ TEST_F(Bundles, ExportIsRepeatableAndDestroysNoOtherFile) {
   EXPECT_TRUE(Read("one.hone") == first);
   Write("notes.txt", "mine");
   EXPECT_THAT(Hone("export notes.txt"), Exits(2, "is no sound bundle"));
+  ASSERT_THAT(Hone("backup copy.db"), Exits(0));
   for (const char* verb : {"report", "compile 8x8x8 --arch cpu"}) {
-    for (const char* file : {"one.hone", "hone.db"})
+    for (const char* file : {"one.hone", "copy.db"})
       EXPECT_THAT(Hone(absl::StrCat(verb, " -o ", file)), Exits(2, "would replace"));
   }
   EXPECT_EQ(Read("notes.txt"), "mine");
