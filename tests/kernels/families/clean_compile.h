@@ -32,13 +32,14 @@ inline void ExpectCleanCompile(const Problem& problem, const Target& target, con
   request.set_arch(target.arch);
   const Family& family = **FindFamily(config->family);
   request.set_source(family.Source(problem, target, *config));
+  request.set_emit_ptx(true);  // ptxas runs all the same, and only it counts registers.
   const worker::CompileReply reply = Compile(request).value();
-  EXPECT_FALSE(reply.binary().empty()) << reply.errors();
+  const std::string& ptx = reply.binary();
+  EXPECT_FALSE(ptx.empty()) << reply.errors();
+  EXPECT_GT(reply.registers(), 0);
   EXPECT_EQ(reply.spill_bytes(), 0);
   EXPECT_FALSE(reply.serialized());
 
-  request.set_emit_ptx(true);
-  const std::string ptx = Compile(request).value().binary();
   if (kept_ptx != nullptr) *kept_ptx = ptx;
   const v1::Plan plan = family.Plan(problem, target, *config);
   for (const v1::Step& step : plan.steps()) {
