@@ -2,48 +2,30 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/smart_ptr/make_local_shared.hpp>
 #include <utility>
 
 namespace hone::gpu_model {
 namespace {
 
-// Stand in for the second clock's id in the results of operations on one.
+using Entries = std::span<const Clock::Entry>;
+
+// Operations on one table. A join of two goes by the second's id.
 constexpr uint64_t kWithoutVisibility = UINT64_MAX;
 constexpr uint64_t kAfterProxyFence = UINT64_MAX - 1;
+constexpr uint64_t kAddEntry = UINT64_MAX - 2;
 
-thread_local uint64_t last_id = 0;
-
-Actor WarpOf(Actor actor) { return actor - actor % kActorStride; }
-
-Progress Furthest(const Progress& a, const Progress& b) {
-  return {std::max(a.executed, b.executed), std::max(a.visible, b.visible),
-          std::max(a.fenced, b.fenced)};
-}
-
-template <typename Compute>
-const Clock& Remembered(uint64_t first, uint64_t second, Compute compute) {
-  struct Result {
-    std::pair<uint64_t, uint64_t> inputs;
-    Clock clock;
-  };
-  thread_local std::array<Result, 1024> results;
-  Result& result = results[(first * 31 + second) % results.size()];
-  if (result.inputs != std::pair(first, second)) result = {{first, second}, compute()};
-  return result.clock;
-}
-
-// Leaves out each lane that its warp's entry covers.
-std::vector<Clock::Entry> Merge(const std::vector<Clock::Entry>& first,
-                                const std::vector<Clock::Entry>& second) {
-  std::vector<Clock::Entry> merged;
-  merged.reserve(first.size() + second.size());
+// Leaves out each lane that its warp's entry covers. `second` may repeat an actor.
+std::vector<Clock::Entry> Merge(Entries first, Entries second) {
+  std::vector<Clock::Entry> merged(first.size() + second.size());
+  auto out = merged.begin();
   Clock::Entry warp;
   auto a = first.begin();
   auto b = second.begin();
   while (a != first.end() || b != second.end()) {
     const bool from_first = b == second.end() || (a != first.end() && a->actor <= b->actor);
     Clock::Entry entry = from_first ? *a++ : *b++;
-    if (b != second.end() && b->actor == entry.actor) {
+    while (b != second.end() && b->actor == entry.actor) {
       entry.progress = Furthest(entry.progress, b++->progress);
     }
     if (entry.actor == WarpOf(entry.actor)) {
@@ -52,52 +34,76 @@ std::vector<Clock::Entry> Merge(const std::vector<Clock::Entry>& first,
                Furthest(warp.progress, entry.progress) == warp.progress) {
       continue;
     }
-    merged.push_back(entry);
+    *out++ = entry;
   }
+  merged.erase(out, merged.end());
   return merged;
 }
 
 }  // namespace
 
-Clock::Clock(std::vector<Entry> entries)
-    : data_(std::make_shared<const Data>(Data{.entries = std::move(entries), .id = ++last_id})) {}
+Clock::SharedTable Clock::MakeTable(std::vector<Entry> entries) {
+  thread_local uint64_t last_id = 0;
+  return boost::make_local_shared<const Table>(Table{std::move(entries), ++last_id});
+}
 
-Progress Clock::Of(Actor actor) const {
-  if (empty()) return {};
-  if (data_->last_found.actor == actor) return data_->last_found.progress;
-  Progress progress;
-  auto entry = std::partition_point(data_->entries.begin(), data_->entries.end(),
-                                    [=](const Entry& each) { return each.actor < WarpOf(actor); });
-  for (; entry != data_->entries.end() && entry->actor <= actor; ++entry) {
-    if (entry->actor == actor || entry->actor == WarpOf(actor)) {
-      progress = Furthest(progress, entry->progress);
-    }
+Clock::SharedTable Clock::TableWith(Entries entries) const {
+  if (table_ == nullptr) return MakeTable(Merge({}, entries));
+  std::vector<Entry> merged = Merge(table_->entries, entries);
+  return merged == table_->entries ? table_ : MakeTable(std::move(merged));
+}
+
+// Calls `compute` unless the result is remembered.
+template <typename Compute>
+void Clock::ReplaceTable(uint64_t operation, const Entry& operand, Compute compute) {
+  struct Result {
+    uint64_t id = 0;
+    uint64_t operation = 0;
+    Entry operand;
+    SharedTable table;
+  };
+  thread_local std::array<Result, 256> results;
+  const uint64_t id = table_ == nullptr ? 0 : table_->id;
+  Result& result = results[(id * 31 + operation + operand.actor / kActorStride) % results.size()];
+  if (result.id != id || result.operation != operation || result.operand != operand) {
+    result = {id, operation, operand, compute()};
   }
-  data_->last_found = {actor, progress};
-  return progress;
+  if (table_ != result.table) table_ = result.table;
+}
+
+void Clock::JoinTable(const SharedTable& other) {
+  if (other == nullptr || other == table_) return;
+  if (table_ == nullptr) {
+    table_ = other;
+    return;
+  }
+  ReplaceTable(other->id, {}, [&] {
+    const SharedTable joined = TableWith(other->entries);
+    return joined->entries == other->entries ? other : joined;
+  });
 }
 
 void Clock::Join(const Clock& other) {
-  if (other.empty() || other.data_ == data_) return;
-  if (empty()) {
-    *this = other;
-    return;
+  JoinTable(other.table_);
+  if (other.newest_.actor == 0) return;
+  if (newest_.actor != 0 && newest_.actor != other.newest_.actor) {
+    ReplaceTable(kAddEntry, newest_, [&] { return TableWith({&newest_, 1}); });
+    newest_ = {};
   }
-  *this = Remembered(id(), other.id(), [&] {
-    std::vector<Entry> merged = Merge(data_->entries, other.data_->entries);
-    if (merged == other.data_->entries) return other;
-    return merged == data_->entries ? *this : Clock(std::move(merged));
-  });
+  newest_ = {other.newest_.actor, Furthest(newest_.progress, other.newest_.progress)};
 }
 
 template <typename Change>
 Clock Clock::WithEach(uint64_t operation, Change change) const {
-  if (empty()) return {};
-  return Remembered(id(), operation, [&] {
-    std::vector<Entry> entries = data_->entries;
+  Clock changed = *this;
+  change(changed.newest_.progress);
+  if (table_ == nullptr) return changed;
+  changed.ReplaceTable(operation, {}, [&] {
+    std::vector<Entry> entries = table_->entries;
     for (Entry& entry : entries) change(entry.progress);
-    return Clock(std::move(entries));
+    return MakeTable(std::move(entries));
   });
+  return changed;
 }
 
 Clock Clock::WithoutVisibility() const {
@@ -108,6 +114,24 @@ Clock Clock::AfterProxyFence() const {
   return WithEach(kAfterProxyFence, [](Progress& progress) {
     progress.fenced = std::max(progress.fenced, progress.visible);
   });
+}
+
+void GatheredClock::Join(const Clock& other) {
+  total_.JoinTable(other.table_);
+  Clock::Entry& newest = total_.newest_;
+  if (other.newest_.actor == 0) return;
+  if (newest.actor != 0 && newest.actor != other.newest_.actor) {
+    loose_.push_back(std::exchange(newest, {}));
+  }
+  newest = {other.newest_.actor, Furthest(newest.progress, other.newest_.progress)};
+}
+
+const Clock& GatheredClock::Total() {
+  if (loose_.empty()) return total_;
+  std::ranges::sort(loose_, {}, &Clock::Entry::actor);
+  total_.table_ = total_.TableWith(loose_);
+  loose_.clear();
+  return total_;
 }
 
 }  // namespace hone::gpu_model

@@ -1,9 +1,14 @@
 // Vector clocks: what a thread can be sure has happened, whatever the schedule.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <boost/smart_ptr/local_shared_ptr.hpp>
 #include <cstdint>
-#include <memory>
+#include <span>
 #include <vector>
+
+#include "support/arithmetic.h"
 
 namespace hone::gpu_model {
 
@@ -17,6 +22,8 @@ inline constexpr Actor kActorStride = 64;
 using Time = uint32_t;
 inline constexpr Time kNever = UINT32_MAX;
 
+inline Actor WarpOf(Actor actor) { return actor - actor % kActorStride; }
+
 // How far an actor is known to have come.
 struct Progress {
   Time executed = 0;  // Enough to reuse a buffer that it read, and for asynchronous operations.
@@ -25,20 +32,24 @@ struct Progress {
   bool operator==(const Progress&) const = default;
 };
 
-// An immutable set of Progress by Actor. Copies share storage and results are remembered, so the
-// 32 lanes of a warp pay for an operation once.
+inline Progress Furthest(const Progress& a, const Progress& b) {
+  return {Max(a.executed, b.executed), Max(a.visible, b.visible), Max(a.fenced, b.fenced)};
+}
+
+// A set of Progress by Actor. Copies share an immutable table, and results on tables are
+// remembered, so the 32 lanes of a warp pay for an operation once. The entry that was joined last
+// lies beside the table: most joins only move it on, and lanes often differ in nothing else.
 class Clock {
  public:
   struct Entry {
-    Actor actor = 0;
+    Actor actor = 0;  // Zero for none.
     Progress progress;
     bool operator==(const Entry&) const = default;
   };
 
   Clock() = default;
-  // `entries` are in order of actor.
-  explicit Clock(std::vector<Entry> entries);
-  static Clock Executed(Actor actor, Time time) { return Clock({{actor, {.executed = time}}}); }
+  Clock(Actor actor, Progress progress) : newest_{actor, progress} {}
+  static Clock Executed(Actor actor, Time time) { return {actor, {.executed = time}}; }
 
   Progress Of(Actor actor) const;
 
@@ -47,21 +58,61 @@ class Clock {
   Clock WithoutVisibility() const;
   Clock AfterProxyFence() const;
 
-  bool empty() const { return data_ == nullptr; }
-  // Equal for copies of one clock.
-  uint64_t id() const { return empty() ? 0 : data_->id; }
-
  private:
-  struct Data {
-    std::vector<Entry> entries;
-    uint64_t id = 0;
-    mutable Entry last_found;
-  };
+  friend class GatheredClock;
 
+  struct Table {
+    std::vector<Entry> entries;  // In order of actor.
+    uint64_t id = 0;
+
+    std::span<const Entry> From(Actor warp) const;
+  };
+  using SharedTable = boost::local_shared_ptr<const Table>;
+
+  static SharedTable MakeTable(std::vector<Entry> entries);
+  template <typename Compute>
+  void ReplaceTable(uint64_t operation, const Entry& operand, Compute compute);
+  void JoinTable(const SharedTable& other);
+  SharedTable TableWith(std::span<const Entry> entries) const;
   template <typename Change>
   Clock WithEach(uint64_t operation, Change change) const;
 
-  std::shared_ptr<const Data> data_;
+  SharedTable table_;  // Null if empty.
+  Entry newest_;
+};
+
+// Most tables have a warp in the same place as the last one that was asked.
+inline std::span<const Clock::Entry> Clock::Table::From(Actor warp) const {
+  thread_local std::array<uint32_t, 1024> places;
+  uint32_t& place = places[warp / kActorStride % places.size()];
+  if (place >= entries.size() || entries[place].actor != warp) {
+    place = std::ranges::lower_bound(entries, warp, {}, &Entry::actor) - entries.begin();
+  }
+  return std::span(entries).subspan(place);
+}
+
+// Inline, since every access calls it.
+inline Progress Clock::Of(Actor actor) const {
+  const Actor warp = WarpOf(actor);
+  Progress progress;
+  if (newest_.actor == actor || newest_.actor == warp) progress = newest_.progress;
+  if (table_ == nullptr) return progress;
+  for (const Entry& entry : table_->From(warp)) {
+    if (entry.actor > actor) break;
+    if (entry.actor == actor || entry.actor == warp) progress = Furthest(progress, entry.progress);
+  }
+  return progress;
+}
+
+// The join of many clocks, which makes one table for all of their newest entries.
+class GatheredClock {
+ public:
+  void Join(const Clock& other);
+  const Clock& Total();
+
+ private:
+  Clock total_;
+  std::vector<Clock::Entry> loose_;
 };
 
 }  // namespace hone::gpu_model

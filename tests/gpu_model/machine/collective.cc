@@ -1,7 +1,6 @@
 #include "tests/gpu_model/machine/collective.h"
 
 #include <cstring>
-#include <vector>
 
 namespace hone::gpu_model {
 namespace {
@@ -47,24 +46,21 @@ void FinishCollective(Warp& warp) {
 
 Clock Publish(Warp& warp) {
   const Time now = warp.threads[0].grid->now++;
-  Clock known;
-  uint64_t last_joined = 0;
+  GatheredClock known;
   Time all_fenced = now;
   for (const Thread& thread : warp.threads) {
-    if (std::exchange(last_joined, thread.clock.id()) != thread.clock.id())
-      known.Join(thread.clock);
+    known.Join(thread.clock);
     if (thread.wrote_shared_at > thread.proxy_fenced_at) {
       all_fenced = Min(all_fenced, thread.proxy_fenced_at);
     }
   }
-  std::vector<Clock::Entry> own = {{warp.actor, {now, now, all_fenced}}};
   for (const Thread& thread : warp.threads) {
     if (thread.proxy_fenced_at > all_fenced) {
-      own.push_back({thread.actor, {.fenced = thread.proxy_fenced_at}});
+      known.Join({thread.actor, {.fenced = thread.proxy_fenced_at}});
     }
   }
-  known.Join(Clock(std::move(own)));
-  return known;
+  known.Join({warp.actor, {now, now, all_fenced}});
+  return known.Total();
 }
 
 void Acquire(Warp& warp, const Clock& clock) {

@@ -12,7 +12,7 @@ namespace {
 
 // Once they have landed, they are like the thread's ordinary writes.
 Clock Landed(const AsyncQueue& copies, Time time) {
-  return time == 0 ? Clock() : Clock({{copies.actor, {.executed = time, .visible = time}}});
+  return time == 0 ? Clock() : Clock(copies.actor, {.executed = time, .visible = time});
 }
 
 }  // namespace

@@ -63,10 +63,10 @@ void Visit(Block& block, const Access& access) {
   block.visitors[access.actor] = access;
 }
 
-void CheckExit(const Block& block) {
+void CheckExit(Block& block) {
   block.tensor_memory.CheckFreed();
   for (const auto& [actor, access] : block.visitors) {
-    if (block.exit_clock.Of(actor).executed < access.time) ReportEarlyExit(block, access);
+    if (block.exit_clock.Total().Of(actor).executed < access.time) ReportEarlyExit(block, access);
   }
   for (size_t warp = 0; warp < block.warpgroup_steps.size() * kWarpgroupWarps; ++warp) {
     const std::vector<WarpgroupStep>& steps = block.warpgroup_steps[warp / kWarpgroupWarps];

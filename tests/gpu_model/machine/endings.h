@@ -9,7 +9,7 @@
 namespace hone::gpu_model {
 
 // For a block whose last thread has exited.
-void CheckExit(const Block& block);
+void CheckExit(Block& block);
 
 // Notes that `access` needs the block to be alive until it is known to be over.
 void Visit(Block& block, const Access& access);

@@ -39,7 +39,7 @@ void CompleteIfDue(Mbarrier& barrier, Scheduler& scheduler) {
          " complete with copies still in flight");
   }
   barrier.gathered.Join(Clock::Executed(barrier.actor, ++barrier.phase));
-  barrier.released = barrier.gathered;
+  barrier.released = barrier.gathered.Total();
   barrier.pending_arrivals = barrier.expected_arrivals;
   scheduler.NoteProgress();
   scheduler.WakeAll(barrier.waiters);
@@ -150,11 +150,10 @@ void MbarrierInit(SharedAddress barrier, int arrivals, Site site) {
 }
 
 void FenceMbarrierInit() {
-  Thread& thread = Scheduler::Current();
-  thread.accessed_at = thread.grid->now;
+  const Thread& thread = Scheduler::Current();
   for (auto& [offset, barrier] : thread.block->mbarriers) {
     if (barrier.init.actor == thread.actor) {
-      barrier.init_fenced_at = Min(barrier.init_fenced_at, thread.accessed_at);
+      barrier.init_fenced_at = Min(barrier.init_fenced_at, thread.grid->now);
     }
   }
 }

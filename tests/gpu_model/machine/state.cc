@@ -12,19 +12,12 @@ Clock AsyncQueue::Wait(size_t pending) {
 
 Origin Thread::At(Site site) const { return {site, block->index, index}; }
 
-Access Thread::Accessing(Path path, Site site) {
-  accessed_at = grid->now;
-  return {At(site), actor, accessed_at, path};
-}
+Access Thread::Accessing(Path path, Site site) const { return {At(site), actor, grid->now, path}; }
 
-const Clock& Thread::Publish() {
-  if (const std::tuple from(clock.id(), accessed_at, proxy_fenced_at); from != published_from) {
-    published_from = from;
-    published = clock;
-    published.Join(
-        Clock(std::vector{Clock::Entry{actor, {grid->now, grid->now, proxy_fenced_at}}}));
-    ++grid->now;
-  }
+Clock Thread::Publish() const {
+  const Time now = grid->now++;
+  Clock published = clock;
+  published.Join({actor, {now, now, proxy_fenced_at}});
   return published;
 }
 

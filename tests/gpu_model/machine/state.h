@@ -8,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <tuple>
 #include <vector>
 
 #include "support/arithmetic.h"
@@ -50,8 +49,8 @@ struct Mbarrier {
   int copies_in_flight = 0;
   int commits_in_flight = 0;
   Origin last_arrival;
-  Clock gathered;  // By arrivals and copies so far.
-  Clock released;  // By the last phase to complete.
+  GatheredClock gathered;  // By arrivals and copies so far.
+  Clock released;          // By the last phase to complete.
   Waiters waiters;
 };
 
@@ -75,7 +74,6 @@ struct AsyncQueue {
   Time issued = 0;
   Time completed = 0;
   std::vector<Time> groups;  // The last operation of each.
-  Clock fenced;  // By the last tcgen05 fence. It is kept so that the lanes of a warp share one.
 
   // Completes all but the newest `pending` groups, and returns the knowledge of that.
   Clock Wait(size_t pending);
@@ -99,12 +97,8 @@ struct Thread {
 
   Actor actor = 0;
   Clock clock;  // Of other actors.
-  Time accessed_at = 0;
   Time wrote_shared_at = 0;
   Time proxy_fenced_at = 0;
-  // Publish()'s last result, and what it was made from.
-  Clock published;
-  std::tuple<uint64_t, Time, Time> published_from;
   ClockByScope fence_releases;  // What a relaxed write releases, thanks to an earlier fence.
   ClockByScope fence_acquires;  // What a fence would acquire, thanks to earlier relaxed reads.
   AsyncQueue tma_stores;
@@ -120,9 +114,9 @@ struct Thread {
     return known;
   }
   // An access that this thread makes now.
-  Access Accessing(Path path, Site site);
+  Access Accessing(Path path, Site site) const;
   // All that this thread knows and has done, for a release.
-  const Clock& Publish();
+  Clock Publish() const;
 };
 
 struct Warp {
@@ -169,7 +163,7 @@ struct Block {
 
   // The last access of each actor that needs the block alive, and what its threads knew at exit.
   std::map<Actor, Access> visitors;
-  Clock exit_clock;
+  GatheredClock exit_clock;
 
   int live_warps = 0;
   std::vector<Warp> warps;

@@ -179,7 +179,7 @@ void CommitTcgen05(int blocks, device::SharedAddress barrier, Site site) {
   thread.grid->scheduler->MaybeYield();
   Clock clock = thread.Publish().WithoutVisibility();
   if (const AsyncQueue& queue = thread.tcgen05s; queue.issued > 0)
-    clock.Join(Clock({{queue.actor, {.executed = queue.issued, .fenced = queue.issued}}}));
+    clock.Join({queue.actor, {.executed = queue.issued, .fenced = queue.issued}});
   for (int rank = 0; rank < blocks; ++rank)
     ArriveLater(BlockOfGroup(thread, site, blocks, rank), OwnOffset(thread, site, barrier), clock,
                 site);

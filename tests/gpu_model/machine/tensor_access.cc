@@ -118,10 +118,7 @@ using gpu_model::Warp;
 void TensorFenceBeforeSync() {
   Thread& thread = Scheduler::Current();
   for (gpu_model::AsyncQueue* queue : {&thread.warp->tensor_loads, &thread.warp->tensor_stores}) {
-    if (queue->issued == 0) continue;
-    if (queue->fenced.Of(queue->actor).fenced != queue->issued)
-      queue->fenced = Clock({{queue->actor, {.fenced = queue->issued}}});
-    thread.clock.Join(queue->fenced);
+    if (queue->issued != 0) thread.clock.Join(Clock(queue->actor, {.fenced = queue->issued}));
   }
 }
 
