@@ -32,13 +32,12 @@ void AccessHistory::ForEachCell(const Thread& thread, const Access& access, uint
                                 int bytes, Function function) {
   for (const uint64_t end = address + bytes; address < end;) {
     const uint64_t cell = address / kCellBytes;
-    if (cell / kPageCells != last_page_) {
-      last_page_ = cell / kPageCells;
-      last_cells_ = pages_[last_page_].data();
-    }
+    const uint64_t page = cell / kPageCells;
+    RecentPage& recent = recent_pages_[page % recent_pages_.size()];
+    if (recent.page != page) recent = {page, pages_[page].data()};
     const uint64_t count = std::min(end, (cell + 1) * kCellBytes) - address;
     const auto mask = static_cast<uint16_t>(((1U << count) - 1) << address % kCellBytes);
-    function(Visit{thread, access, last_cells_[cell % kPageCells], address, mask});
+    function(Visit{thread, access, recent.cells[cell % kPageCells], address, mask});
     address += count;
   }
 }
@@ -84,7 +83,8 @@ void AccessHistory::Add(uint32_t& list, const Visit& visit) {
   list = index;
 }
 
-void AccessHistory::Read(const Thread& thread, const Access& access, uint64_t address, int bytes) {
+[[gnu::flatten]] void AccessHistory::Read(const Thread& thread, const Access& access,
+                                          uint64_t address, int bytes) {
   ForEachCell(thread, access, address, bytes, [this](const Visit& visit) {
     Any(visit.cell.writes, visit.bytes, [&](const Access& write) {
       CheckAfterWrite(visit, false, write);
@@ -94,7 +94,8 @@ void AccessHistory::Read(const Thread& thread, const Access& access, uint64_t ad
   });
 }
 
-void AccessHistory::Write(const Thread& thread, const Access& access, uint64_t address, int bytes) {
+[[gnu::flatten]] void AccessHistory::Write(const Thread& thread, const Access& access,
+                                           uint64_t address, int bytes) {
   ForEachCell(thread, access, address, bytes, [this](const Visit& visit) {
     Any(visit.cell.reads, visit.bytes, [&](const Access& read) {
       CheckAfterRead(visit, read);

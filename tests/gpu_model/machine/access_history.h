@@ -44,7 +44,9 @@ struct Access {
 // Of one block's shared memory, or of global memory, during one launch.
 class AccessHistory {
  public:
-  explicit AccessHistory(bool is_global) : is_global_(is_global) {}
+  explicit AccessHistory(bool is_global) : is_global_(is_global) {
+    records_.reserve(kUsualRecords);
+  }
 
   // An asynchronous access counts as made from its issue, by `thread`, until its actor is known to
   // have reached its time.
@@ -54,6 +56,7 @@ class AccessHistory {
  private:
   static constexpr int kCellBytes = 16;
   static constexpr int kPageCells = 256;
+  static constexpr int kUsualRecords = 1 << 17;
 
   // Lists link by index into records_, where 0 ends them. Vectors would cost an allocation a cell.
   struct Record {
@@ -64,6 +67,10 @@ class AccessHistory {
   struct Cell {
     uint32_t writes = 0;
     uint32_t reads = 0;
+  };
+  struct RecentPage {
+    uint64_t page = UINT64_MAX;
+    Cell* cells = nullptr;
   };
   // One cell's share of a new access.
   struct Visit {
@@ -85,13 +92,13 @@ class AccessHistory {
 
   void CheckAfterWrite(const Visit& visit, bool is_write, const Access& write) const;
   void CheckAfterRead(const Visit& visit, const Access& read) const;
-  [[noreturn]] void Report(absl::string_view kind, const Visit& visit, bool is_write,
-                           absl::string_view relation, const Access& earlier) const;
+  [[noreturn, gnu::noinline, gnu::cold]] void Report(absl::string_view kind, const Visit& visit,
+                                                     bool is_write, absl::string_view relation,
+                                                     const Access& earlier) const;
 
   bool is_global_;
   std::unordered_map<uint64_t, std::array<Cell, kPageCells>> pages_;
-  uint64_t last_page_ = UINT64_MAX;
-  Cell* last_cells_ = nullptr;
+  std::array<RecentPage, 64> recent_pages_;  // Enough for all of shared memory.
   std::vector<Record> records_{1};
   uint32_t free_records_ = 0;
 };
