@@ -1,6 +1,7 @@
 #include "tests/gpu/on_gpu.h"
 
 #include "kernels/launch/cuda_driver.h"
+#include "tests/gpu_model/model_compiler.h"
 #include "tests/gpu_model/model_driver.h"
 
 namespace hone::test {

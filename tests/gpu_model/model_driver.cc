@@ -1,9 +1,7 @@
 #include "tests/gpu_model/model_driver.h"
 
-#include <cstdlib>
 #include <cstring>
 
-#include "kernels/compile/compilers.h"
 #include "kernels/launch/host_driver.h"
 #include "support/status.h"
 #include "tests/gpu_model/limits.h"
@@ -108,38 +106,6 @@ class ModelDriver final : public Driver {
 };
 
 }  // namespace
-
-std::filesystem::path SourceFolder() {
-  const char* folder = std::getenv("HONE_SOURCE");
-  return folder == nullptr ? HONE_SOURCE_DIR : folder;
-}
-
-absl::StatusOr<std::string> Compile(absl::string_view source,
-                                    const std::filesystem::path& overlay) {
-  // The wrappers' functions come from the loading program.
-  std::vector<std::string> arguments = {"-std=c++20",
-                                        "-Og",
-                                        "-ffp-contract=off",
-                                        "-fno-strict-aliasing",
-                                        "-fPIC",
-                                        "-pipe",
-                                        "-fvisibility-inlines-hidden",
-                                        "-fno-gnu-unique",
-                                        "-shared",
-                                        "-nostdlib",
-                                        "-Wl,-Bsymbolic",
-                                        "-o",
-                                        "/proc/self/fd/1"};
-  for (const auto& folder :
-       {overlay, SourceFolder() / "tests/gpu_model/wrappers", SourceFolder()}) {
-    if (!folder.empty()) arguments.push_back("-I" + folder.string());
-  }
-  // For "-", the current folder would be searched before the wrappers'.
-  arguments.insert(arguments.end(), {"-x", "c++", "/proc/self/fd/0"});
-  HONE_ASSIGN_OR_RETURN(CompilerRun run, RunHostCompiler(std::move(arguments), source));
-  if (!run.succeeded) return absl::InvalidArgumentError(run.errors);
-  return std::move(run.output);
-}
 
 std::unique_ptr<Driver> MakeDriver(uint64_t first_seed) {
   return std::make_unique<ModelDriver>(first_seed);

@@ -2,21 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
-#include <string>
 
 #include "kernels/launch/driver.h"
 
 namespace hone::gpu_model {
-
-// The checkout: $HONE_SOURCE, else the one that was built.
-std::filesystem::path SourceFolder();
-
-// Builds a kernel's source with the host compiler and the model's wrappers. Headers under `overlay`
-// stand in for the checkout's.
-absl::StatusOr<std::string> Compile(absl::string_view source,
-                                    const std::filesystem::path& overlay = {});
 
 // A GPU with the instructions of Hopper and of Blackwell, whose addresses the host can read. A
 // launch runs at once, and a fault is its error. Each launch takes the next seed, from

@@ -7,7 +7,7 @@
 #include "support/files.h"
 #include "tests/gpu/on_gpu.h"
 #include "tests/gpu/small_kernel.h"
-#include "tests/gpu_model/model_driver.h"
+#include "tests/gpu_model/model_compiler.h"
 #include "tests/problems.h"
 
 namespace hone::test {
