@@ -16,10 +16,8 @@ void IssueMma(MmaOperands operands, Site site) {
       ReadFragment(own.right_type, own.right, lane, right.size(), right.data());
     }
     for (int lane = 0; lane < kWarpLanes; ++lane) {
-      for (int i = 0; i < 4; ++i) {
-        AddProduct(operands.left_type, left[lane / 4 + i / 2 * 8], right[lane % 4 * 2 + i % 2],
-                   true, OperandsOf<MmaOperands>(warp, lane).sums, i);
-      }
+      AddProducts(operands.left_type, left.data(), right.data(), right.size(), lane, true,
+                  OperandsOf<MmaOperands>(warp, lane).sums);
     }
   });
 }

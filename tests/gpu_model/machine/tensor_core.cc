@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "kernels/device/element.cuh"
+#include "support/vectorized.h"
 
 namespace hone::gpu_model {
 namespace {
@@ -22,9 +23,16 @@ void ReadAll(const void* from, int bytes, double* values, Decode decode) {
 
 template <int depth>
 double Dot(const Line& left, const Line& right) {
-  std::array<double, 4> parts{};
-#pragma GCC unroll 32
-  for (int k = 0; k < depth; ++k) parts[k % 4] += left[k] * right[k];
+  using Four [[gnu::vector_size(4 * sizeof(double))]] = double;
+  Four parts{};
+#pragma GCC unroll 8
+  for (int k = 0; k < depth; k += 4) {
+    Four a;
+    Four b;
+    std::memcpy(&a, &left[k], sizeof a);
+    std::memcpy(&b, &right[k], sizeof b);
+    parts += a * b;
+  }
   return (parts[0] + parts[1]) + (parts[2] + parts[3]);
 }
 
@@ -41,6 +49,23 @@ float SumOfFp8(const Line& left, const Line& right, double start) {
   auto sum = static_cast<int64_t>(start * units);
   for (size_t k = 0; k < left.size(); ++k) sum += static_cast<int64_t>(left[k] * right[k] * units);
   return static_cast<float>(static_cast<double>(sum) / units);
+}
+
+void AddProduct(DType type, const Line& left, const Line& right, bool accumulate, void* sums,
+                int index) {
+  if (type == DType::kE4M3 || type == DType::kE5M2) {
+    float& sum = static_cast<float*>(sums)[index];
+    sum = SumOfFp8(left, right, accumulate ? sum : 0);
+    return;
+  }
+  const int depth = DepthOf(type);
+  const double product = depth == 16  ? Dot<16>(left, right)
+                         : depth == 8 ? Dot<8>(left, right)
+                                      : Dot<32>(left, right);
+  const auto add = [accumulate](auto& sum, auto term) { sum = accumulate ? sum + term : term; };
+  if (type == DType::kF64) return add(static_cast<double*>(sums)[index], product);
+  if (type != DType::kS8) return add(static_cast<float*>(sums)[index], static_cast<float>(product));
+  add(static_cast<uint32_t*>(sums)[index], static_cast<uint32_t>(static_cast<int32_t>(product)));
 }
 
 }  // namespace
@@ -84,21 +109,13 @@ void ReadFragment(DType type, const void* registers, int lane, int line_count, L
   }
 }
 
-void AddProduct(DType type, const Line& left, const Line& right, bool accumulate, void* sums,
-                int index) {
-  if (type == DType::kE4M3 || type == DType::kE5M2) {
-    float& sum = static_cast<float*>(sums)[index];
-    sum = SumOfFp8(left, right, accumulate ? sum : 0);
-    return;
+// Of each eight columns, lane l has two of row l/4 and then the same two of the row 8 below.
+HONE_VECTORIZED void AddProducts(DType type, const Line* left, const Line* right, int columns,
+                                 int lane, bool accumulate, void* sums) {
+  for (int i = 0; i < columns / 2; ++i) {
+    AddProduct(type, left[lane / 4 + i / 2 % 2 * 8], right[i / 4 * 8 + lane % 4 * 2 + i % 2],
+               accumulate, sums, i);
   }
-  const int depth = DepthOf(type);
-  const double product = depth == 16  ? Dot<16>(left, right)
-                         : depth == 8 ? Dot<8>(left, right)
-                                      : Dot<32>(left, right);
-  const auto add = [accumulate](auto& sum, auto term) { sum = accumulate ? sum + term : term; };
-  if (type == DType::kF64) return add(static_cast<double*>(sums)[index], product);
-  if (type != DType::kS8) return add(static_cast<float*>(sums)[index], static_cast<float>(product));
-  add(static_cast<uint32_t*>(sums)[index], static_cast<uint32_t>(static_cast<int32_t>(product)));
 }
 
 }  // namespace hone::gpu_model

@@ -21,8 +21,9 @@ void ReadValues(DType type, const void* from, int bytes, double* values);
 // Decodes a lane's registers of a left operand, or of a right one, which has half as many lines.
 void ReadFragment(DType type, const void* registers, int lane, int line_count, Line* lines);
 
-// Adds a product of lines to register `index` of `sums`, or replaces it.
-void AddProduct(DType type, const Line& left, const Line& right, bool accumulate, void* sums,
-                int index);
+// Adds a lane's part of the product of 16 rows and `columns` columns to its registers `sums`, or
+// replaces them.
+void AddProducts(DType type, const Line* left, const Line* right, int columns, int lane,
+                 bool accumulate, void* sums);
 
 }  // namespace hone::gpu_model

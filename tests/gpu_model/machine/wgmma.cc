@@ -28,18 +28,6 @@ void Fetch(const Thread& thread, const Access& access, const SharedMatrix& matri
               });
 }
 
-// Of each eight columns, lane l has two of row l/4 and then the same two of the row 8 below.
-void Accumulate(const Warp& warp, const WgmmaOperands& operands, const Operand& left,
-                const Operand& right) {
-  for (int lane = 0; lane < kWarpLanes; ++lane) {
-    void* registers = OperandsOf<WgmmaOperands>(warp, lane).registers;
-    for (int i = 0; i < operands.columns / 2; ++i) {
-      AddProduct(operands.left_type, left[lane / 4 + i / 2 % 2 * 8],
-                 right[i / 4 * 8 + lane % 4 * 2 + i % 2], operands.accumulate, registers, i);
-    }
-  }
-}
-
 void ClaimAccumulators(Warp& warp, const WgmmaOperands& operands, Site site) {
   for (const Thread& thread : warp.threads) {
     const auto& lane = OperandsOf<WgmmaOperands>(warp, thread.lane());
@@ -80,7 +68,10 @@ void IssueWgmma(WgmmaOperands operands, Site site) {
     Fetch(first, access,
           SharedMatrix::OfWgmma(operands.right, operands.right_mn_major, access.origin),
           operands.right_type, 0, operands.columns, right);
-    Accumulate(warp, operands, left, right);
+    for (int lane = 0; lane < kWarpLanes; ++lane) {
+      AddProducts(operands.left_type, left.data(), right.data(), operands.columns, lane,
+                  operands.accumulate, OperandsOf<WgmmaOperands>(warp, lane).registers);
+    }
   });
 }
 
