@@ -65,6 +65,26 @@ HONE_VECTORIZED void MultiplyTileOfAnyType(const Product product, Index tile) {
   }
 }
 
+// With the type a constant, no element pays for a choice among types.
+template <Type type>
+[[gnu::flatten]] Faults WalkAs(Sweep sweep, Index first, Index end) {
+  sweep.view.type = type;
+  return Walk(sweep, first, end, 1);
+}
+
+Faults WalkRun(const Sweep& sweep, Index first, Index end) {
+  switch (sweep.view.type) {
+    case Type::kBF16:
+      return WalkAs<Type::kBF16>(sweep, first, end);
+    case Type::kF16:
+      return WalkAs<Type::kF16>(sweep, first, end);
+    case Type::kF32:
+      return WalkAs<Type::kF32>(sweep, first, end);
+    default:
+      return Walk(sweep, first, end, 1);
+  }
+}
+
 class HostReference final : public Reference {
  public:
   absl::Status Multiply(const Product& product) override {
@@ -97,7 +117,7 @@ class HostReference final : public Reference {
     Faults all = kNoFaults;
     pool_.Run(DivideUp(sweep.end - sweep.first, kTaskElements), [&](int64_t task, int /*thread*/) {
       const Index first = sweep.first + task * kTaskElements;
-      const Faults faults = Walk(sweep, first, std::min(first + kTaskElements, sweep.end), 1);
+      const Faults faults = WalkRun(sweep, first, std::min(first + kTaskElements, sweep.end));
       const std::lock_guard lock(mutex);
       all = {all.count + faults.count, std::min(all.first, faults.first)};
     });
