@@ -57,4 +57,17 @@ function(hone_test name)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 300)
+  # Some programs' cases mostly wait and others' compute, so run together they keep the cores busy.
+  # CTest starts the highest COST first; these spread each program's cases evenly over the run.
+  set(spread ${CMAKE_CURRENT_BINARY_DIR}/${name}_test_spread.cmake)
+  file(CONFIGURE OUTPUT ${spread} @ONLY CONTENT [[
+list(LENGTH @name@_test_TESTS count)
+set(left ${count})
+foreach(test IN LISTS @name@_test_TESTS)
+  math(EXPR cost "1000 * ${left} / ${count}")
+  math(EXPR left "${left} - 1")
+  set_tests_properties(${test} PROPERTIES COST ${cost})
+endforeach()
+]])
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${spread})
 endfunction()
