@@ -101,10 +101,15 @@ absl::StatusOr<worker::CompileReply> CompileForGpu(const worker::CompileRequest&
   }
   if (result != NVRTC_SUCCESS) return WithContext(ToStatus(result), UpToNull(log));
 
-  HONE_ASSIGN_OR_RETURN(const std::string binary,
-                        request.emit_ptx() ? ReadBytes(program, nvrtcGetPTXSize, nvrtcGetPTX)
-                                           : ReadBytes(program, nvrtcGetCUBINSize, nvrtcGetCUBIN));
-  reply.set_binary(request.emit_ptx() ? UpToNull(binary) : binary);
+  HONE_ASSIGN_OR_RETURN(*reply.mutable_binary(),
+                        ReadBytes(program, nvrtcGetCUBINSize, nvrtcGetCUBIN));
+  if (reply.binary().empty())
+    return InvalidArgument("arch: ", Quoted(request.arch()),
+                           " gives no cubin; use one such as sm_90a");
+  if (request.emit_ptx()) {
+    HONE_ASSIGN_OR_RETURN(const std::string ptx, ReadBytes(program, nvrtcGetPTXSize, nvrtcGetPTX));
+    reply.set_binary(UpToNull(ptx));
+  }
   reply.set_registers(LargestBefore(log, " registers"));
   reply.set_spill_bytes(LargestBefore(log, " bytes spill stores"));
   reply.set_serialized(absl::StrContains(log, "instructions are serialized"));

@@ -32,7 +32,7 @@ inline void ExpectCleanCompile(const Problem& problem, const Target& target, con
   request.set_arch(target.arch);
   const Family& family = **FindFamily(config->family);
   request.set_source(family.Source(problem, target, *config));
-  request.set_emit_ptx(true);  // ptxas runs all the same, and only it counts registers.
+  request.set_emit_ptx(true);  // It fails all the same if there is no cubin.
   const worker::CompileReply reply = Compile(request).value();
   const std::string& ptx = reply.binary();
   EXPECT_FALSE(ptx.empty()) << reply.errors();
