@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include <mutex>
 #include <span>
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
@@ -44,6 +45,32 @@ class Owned {
 
 using Options = Owned<natsOptions, natsOptions_Destroy>;
 using Message = Owned<natsMsg, natsMsg_Destroy>;
+
+// Subscriptions that have ended. Before 3.6.1, the library's reading thread may still hold one, and
+// does not count that reference. So they are freed only once it has read a later reply, or stopped.
+class Retired {
+ public:
+  void Add(std::shared_ptr<void> subscription) {
+    const std::lock_guard lock(mutex_);
+    list_.push_back(std::move(subscription));
+  }
+
+  // `ask` succeeds only with a reply.
+  template <typename Ask>
+  natsStatus FreeAfter(Ask ask) {
+    std::unique_lock lock(mutex_);
+    auto earlier = std::exchange(list_, {});
+    lock.unlock();
+    const natsStatus status = ask();
+    if (status != NATS_OK)
+      for (std::shared_ptr<void>& each : earlier) Add(std::move(each));
+    return status;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<void>> list_;
+};
 
 absl::Status StatusOf(natsStatus status) {
   if (status == NATS_OK) return absl::OkStatus();
@@ -152,17 +179,25 @@ struct Broker::State {
   Owned<natsConnection, natsConnection_Destroy> connection;
   Owned<jsCtx, jsCtx_Destroy> context;
   Owned<kvStore, kvStore_Destroy> nodes;
+  Retired retired;
   std::atomic<uint64_t> sent = 0;
   std::atomic<uint64_t> received = 0;
 };
 
 struct Broker::Subscription::State {
+  using Handle = Owned<natsSubscription, natsSubscription_Destroy>;
+
+  ~State() {
+    natsSubscription_Unsubscribe(subscription->get());
+    broker->state_->retired.Add(std::move(subscription));
+  }
+
   std::shared_ptr<Broker> broker;
-  Owned<natsSubscription, natsSubscription_Destroy> subscription;
+  std::shared_ptr<Handle> subscription = std::make_shared<Handle>();
 };
 
 Broker::Broker() : state_(std::make_unique<State>()) {}
-Broker::~Broker() = default;
+Broker::~Broker() { Close(); }  // That stops the reading thread.
 
 absl::Status Broker::Check(const FleetSettings& settings) {
   Options options;
@@ -235,7 +270,7 @@ absl::StatusOr<Broker::Subscription> Broker::Subscribe(const std::string& subjec
   auto state = std::make_shared<Subscription::State>();
   state->broker = shared_from_this();
   HONE_RETURN_IF_ERROR(StatusOf(natsConnection_SubscribeSync(
-      state->subscription.out(), state_->connection.get(), subject.c_str())));
+      state->subscription->out(), state_->connection.get(), subject.c_str())));
   return Subscription(std::move(state));
 }
 
@@ -306,7 +341,7 @@ absl::StatusOr<Broker::Subscription> Broker::Pull(const ConsumerSpec& spec) {
   auto state = std::make_shared<Subscription::State>();
   state->broker = shared_from_this();
   HONE_RETURN_IF_ERROR(
-      StatusOf(js_PullSubscribe(state->subscription.out(), context, spec.filter.c_str(),
+      StatusOf(js_PullSubscribe(state->subscription->out(), context, spec.filter.c_str(),
                                 spec.name.c_str(), nullptr, &binding, nullptr)));
   return Subscription(std::move(state));
 }
@@ -345,17 +380,23 @@ absl::Status Broker::Acknowledge(const Delivery& delivery, bool awaits_answer) {
 void Broker::Extend(const Delivery& delivery) { Send(delivery.receipt, "+WPI"); }
 
 absl::Status Broker::Announce(const std::string& key, absl::string_view bytes) {
-  return StatusOf(kvStore_Put(nullptr, state_->nodes.get(), key.c_str(), bytes.data(),
-                              static_cast<int>(bytes.size())));
+  return StatusOf(state_->retired.FreeAfter([&] {
+    return kvStore_Put(nullptr, state_->nodes.get(), key.c_str(), bytes.data(),
+                       static_cast<int>(bytes.size()));
+  }));
 }
 
 absl::StatusOr<std::vector<std::pair<std::string, std::string>>> Broker::Announcements() {
-  Owned<kvWatcher, kvWatcher_Destroy> watcher;
-  HONE_RETURN_IF_ERROR(StatusOf(kvStore_WatchAll(watcher.out(), state_->nodes.get(), nullptr)));
+  const auto watcher = std::make_shared<Owned<kvWatcher, kvWatcher_Destroy>>();
+  const absl::Cleanup retire = [&] {
+    kvWatcher_Stop(watcher->get());
+    state_->retired.Add(watcher);
+  };
+  HONE_RETURN_IF_ERROR(StatusOf(kvStore_WatchAll(watcher->out(), state_->nodes.get(), nullptr)));
   std::vector<std::pair<std::string, std::string>> all;
   while (true) {
     Owned<kvEntry, kvEntry_Destroy> entry;
-    HONE_RETURN_IF_ERROR(StatusOf(kvWatcher_Next(entry.out(), watcher.get(), kTimeoutMs)));
+    HONE_RETURN_IF_ERROR(StatusOf(kvWatcher_Next(entry.out(), watcher->get(), kTimeoutMs)));
     if (entry.get() == nullptr) return all;
     const auto* const value = static_cast<const char*>(kvEntry_Value(entry.get()));
     all.emplace_back(kvEntry_Key(entry.get()),
@@ -369,7 +410,7 @@ bool Broker::Subscription::IsOn(const std::shared_ptr<Broker>& broker) const {
 
 std::optional<std::string> Broker::Subscription::Next() {
   Message message;
-  if (natsSubscription_NextMsg(message.out(), state_->subscription.get(), 0) != NATS_OK)
+  if (natsSubscription_NextMsg(message.out(), state_->subscription->get(), 0) != NATS_OK)
     return std::nullopt;
   return BytesOf(message.get());
 }
@@ -378,7 +419,7 @@ absl::StatusOr<std::vector<Delivery>> Broker::Subscription::Fetch(int most,
                                                                   absl::Duration timeout) {
   natsMsgList list = {};
   const absl::Cleanup destroy = [&list] { natsMsgList_Destroy(&list); };
-  const natsStatus status = natsSubscription_Fetch(&list, state_->subscription.get(), most,
+  const natsStatus status = natsSubscription_Fetch(&list, state_->subscription->get(), most,
                                                    absl::ToInt64Milliseconds(timeout), nullptr);
   if (status != NATS_TIMEOUT) HONE_RETURN_IF_ERROR(StatusOf(status));
   std::vector<Delivery> deliveries;

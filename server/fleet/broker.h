@@ -81,7 +81,8 @@ class Broker : public std::enable_shared_from_this<Broker> {
   absl::Status Acknowledge(const Delivery& delivery, bool awaits_answer);
   void Extend(const Delivery& delivery);
 
-  // The bucket of nodes, whose keys expire. Empty bytes remove one.
+  // The bucket of nodes, whose keys expire. Empty bytes remove one. Call it regularly: it also
+  // frees the subscriptions that have ended.
   absl::Status Announce(const std::string& key, absl::string_view bytes);
   absl::StatusOr<std::vector<std::pair<std::string, std::string>>> Announcements();
 

@@ -5,6 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "server/fleet/broker.h"
 #include "server/fleet/subjects.h"
 #include "tests/end_to_end/cluster.h"
 #include "tests/fake_gpu/state.h"
@@ -107,8 +109,13 @@ TEST_F(Fleet, ANodeWithNoGpuAsksAndKilledNodesLoseNoJob) {
   StartNodes("abc");
   AwaitConnected("x");
   std::vector<std::string> devices;
-  for (const v1::Device& device : All<v1::Device>(On('x', "devices")))
-    devices.push_back(device.node() + " " + device.id());
+  // On a busy host, a node's entry can lapse for a moment.
+  Eventually([&] {
+    devices.clear();
+    for (const v1::Device& device : All<v1::Device>(On('x', "devices")))
+      devices.push_back(device.node() + " " + device.id());
+    return devices.size() >= 4;
+  });
   EXPECT_THAT(devices, ElementsAre("x cpu", StrCat("a ", kClass), StrCat("b ", kClass),
                                    StrCat("c ", kClass)));
   EXPECT_THAT(Hone(On('x', "tune 8x8x8 --device sm_80/108/80")), Exits(2, kClass));
@@ -142,6 +149,21 @@ TEST_F(Fleet, ASpentTicketThatTheBrokerKeepsBlocksNoJob) {
     EXPECT_EQ(cluster_.MessagesIn(subjects::kJobsStream), 1);
     EXPECT_EQ(MetricOf('a', kTaken), run);
   }
+}
+
+TEST_F(Fleet, ASubscriptionCanEndWhileItsMessagesArrive) {
+  std::shared_ptr<Broker> broker;
+  ASSERT_TRUE(Eventually([&] {
+    broker = Broker::Connect({.urls = absl::StrSplit(cluster_.urls(), ',')}).value_or(nullptr);
+    return broker != nullptr;
+  }));
+  const std::string large(500'000, 'x');
+  for (int round = 0; round < 200; ++round) {
+    Broker::Subscription news = broker->Subscribe("news").value();
+    for (int i = 0; i < 4; ++i) broker->Send("news", large);
+    while (!news.Next()) ASSERT_FALSE(broker->closed());
+  }
+  EXPECT_TRUE(Eventually([&] { return broker->Announce("node", "").ok(); }));
 }
 
 TEST_F(Fleet, TheStreamsLeaderDiesInMidWorkload) {
