@@ -118,13 +118,17 @@ absl::Status CheckOutput(const Arguments& arguments) {
   const std::string& output = arguments.output;
   std::error_code absent;
   if (!std::filesystem::is_regular_file(output, absent)) return absl::OkStatus();
-  bool is_kept = std::filesystem::equivalent(arguments.workload.value_or(""), output, absent);
-  ReadBlocks(output, [&is_kept](absl::string_view start) {
-    is_kept |= absl::StartsWith(start, "SQLite format 3") || absl::StartsWith(start, kBundleMagic);
+  const auto refuse = [](const std::string& file) {
+    return InvalidArgument("--output: that would replace ", file, "; name another file");
+  };
+  if (arguments.workload && std::filesystem::equivalent(*arguments.workload, output, absent))
+    return refuse(*arguments.workload);
+  bool is_store = false;
+  ReadBlocks(output, [&is_store](absl::string_view start) {
+    is_store = absl::StartsWith(start, "SQLite format 3") || absl::StartsWith(start, kBundleMagic);
     return false;
   }).IgnoreError();  // Writing it gives the better message.
-  return is_kept ? InvalidArgument("--output: that would replace ", output, "; name another file")
-                 : absl::OkStatus();
+  return is_store ? refuse(output) : absl::OkStatus();
 }
 
 absl::StatusOr<v1::TuneRequest> TuneRequestOf(const Arguments& arguments,
