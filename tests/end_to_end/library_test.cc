@@ -5,8 +5,12 @@
 #include <array>
 #include <thread>
 
+#include <algorithm>
+#include <filesystem>
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "hone/client.h"
+#include "support/files.h"
 #include "tests/end_to_end/allocations.h"
 #include "tests/end_to_end/harness.h"
 
@@ -241,9 +245,21 @@ TEST_F(Library, ThreadsShareAClientWhileItRefreshes) {
   EXPECT_EQ(client_.counts().hits, 4 * kSide);
 }
 
+bool OtherThreadsSleep() {
+  return std::ranges::all_of(
+      std::filesystem::directory_iterator("/proc/self/task"), [](const auto& task) {
+        return task.path().filename() == std::to_string(gettid()) ||
+               absl::StrContains(ReadFile(task.path() / "stat", 1 << 12).value_or(""), ") S ");
+      });
+}
+
 TEST_F(Library, AForkedChildRunsWhatItsParentKnewAndNeverHangs) {
   Tune("16");
   ASSERT_EQ(Product(16).Run(client_).message, "");
+  // Unlike glibc's, the allocator of g++ 12's ASan can leave a child with another thread's lock.
+  if (HONE_SANITIZED) {
+    ASSERT_TRUE(Eventually(OtherThreadsSleep));
+  }
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);
