@@ -121,8 +121,9 @@ absl::Status CheckOutput(const Arguments& arguments) {
   const auto refuse = [](const std::string& file) {
     return InvalidArgument("--output: that would replace ", file, "; name another file");
   };
-  if (arguments.workload && std::filesystem::equivalent(*arguments.workload, output, absent))
-    return refuse(*arguments.workload);
+  for (const std::string& input : {arguments.workload.value_or(""), arguments.database}) {
+    if (std::filesystem::equivalent(input, output, absent)) return refuse(input);
+  }
   bool is_store = false;
   ReadBlocks(output, [&is_store](absl::string_view start) {
     is_store = absl::StartsWith(start, "SQLite format 3") || absl::StartsWith(start, kBundleMagic);

@@ -94,6 +94,8 @@ TEST_F(Bundles, ExportIsRepeatableAndDestroysNoOtherFile) {
   Write("notes.txt", "mine");
   EXPECT_THAT(Hone("export notes.txt"), Exits(2, "is no sound bundle"));
   ASSERT_THAT(Hone("backup copy.db"), Exits(0));
+  Write("empty.db", "");
+  EXPECT_THAT(Hone("--local --db empty.db report -o empty.db"), Exits(2, "would replace empty.db"));
   for (const char* verb : {"report", "compile 8x8x8 --arch cpu"}) {
     for (const char* file : {"one.hone", "copy.db"})
       EXPECT_THAT(Hone(absl::StrCat(verb, " -o ", file)), Exits(2, "would replace"));
