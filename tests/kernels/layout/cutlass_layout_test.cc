@@ -304,9 +304,10 @@ void ExpectScaleCells() {
   constexpr int kScales = 4 * TiledScales::kTileScales;  // The most that a stage has.
   constexpr int kBands = lines / TiledScales::kTileLines;
   using Step = cute::Shape<Int<lines>, cute::Shape<Int<depth>, Int<scales_of_step>>>;
-  const auto theirs = umma::tmem_sf_frg < uint8_t, depth, 1,
-             kBands ==
-                 1 > ::make(cute::Shape<Step, Int<1>, Int<kScales / scales_of_step>>()).layout();
+  constexpr bool kOfA = kBands == 1;
+  using Fragment = umma::tmem_sf_frg<uint8_t, depth, 1, kOfA>;
+  const auto theirs =
+      Fragment::make(cute::Shape<Step, Int<1>, Int<kScales / scales_of_step>>()).layout();
   for (int line = 0; line < lines; ++line) {
     for (int scale = 0; scale < kScales; ++scale) {
       const int byte = TiledScales{lines, kScales}.Offset(line, scale) % TiledScales::kTileBytes;
