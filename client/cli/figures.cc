@@ -31,6 +31,16 @@ std::string TimeText(double time_us) {
 
 std::string RatioText(double ratio) { return absl::StrFormat("%.2fx", ratio); }
 
+std::string EnergyText(const v1::Energy& energy) {
+  const auto text = [](const v1::EnergyUse& use) {
+    return absl::StrCat(Figure(1e3 * use.joules()), " mJ [",
+                        Figure(1e3 * use.joules_interval().low()), ", ",
+                        Figure(1e3 * use.joules_interval().high()), "]");
+  };
+  return absl::StrCat(text(energy.thriftiest()), " a call; the fastest ", text(energy.fastest()),
+                      "; the baseline ", text(energy.baseline()));
+}
+
 std::string ProblemText(const v1::Problem& problem) {
   const absl::StatusOr<Problem> known = ProblemFromProto(problem);
   // A newer daemon may hold problems that this program cannot state.

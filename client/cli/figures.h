@@ -19,6 +19,9 @@ std::string TimeText(double time_us);
 // "1.04x"
 std::string RatioText(double ratio);
 
+// "9.98 mJ [9.90, 9.99] a call; the fastest ...; the baseline ..."
+std::string EnergyText(const v1::Energy& energy);
+
 // As the command line takes it.
 std::string ProblemText(const v1::Problem& problem);
 

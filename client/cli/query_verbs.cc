@@ -142,6 +142,17 @@ absl::StatusOr<std::vector<v1::Choice>> LookInBundle(const Arguments& arguments,
   return choices;
 }
 
+// What --tune-on-miss did, with the first reason for a refusal.
+std::string QueueNews(const std::vector<v1::Choice>& choices) {
+  const auto is_refused = [](const v1::Choice& each) { return !each.not_queued().empty(); };
+  const auto first = std::ranges::find_if(choices, is_refused);
+  if (first == choices.end()) return "tuning is queued";
+  if (choices.size() == 1) return "tuning is not queued: " + first->not_queued();
+  return absl::StrCat("tuning is not queued for ",
+                      Counted(std::ranges::count_if(choices, is_refused), "problem"), ", first ",
+                      ProblemText(first->problem()), ": ", first->not_queued());
+}
+
 }  // namespace
 
 absl::Status Devices(const Arguments& arguments) {
@@ -176,9 +187,8 @@ absl::Status Lookup(const Arguments& arguments) {
   }
   if (misses == 0) return absl::OkStatus();
   return absl::NotFoundError(absl::StrCat(
-      "no choice for ", rows.size() == 1 ? results[0].problem : Counted(misses, "problem"),
-      arguments.tune_on_miss ? "; tuning is queued, unless `hone tune` would refuse it"
-                             : "; `hone tune` makes one"));
+      "no choice for ", rows.size() == 1 ? results[0].problem : Counted(misses, "problem"), "; ",
+      arguments.tune_on_miss ? QueueNews(choices) : "`hone tune` makes one"));
 }
 
 absl::Status List(const Arguments& arguments) {

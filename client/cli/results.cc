@@ -55,12 +55,6 @@ std::string SpeedupText(double speedup, const v1::Interval& interval) {
   return absl::StrFormat("%s [%.2f, %.2f]", RatioText(speedup), interval.low(), interval.high());
 }
 
-std::string EnergyText(const v1::EnergyUse& use) {
-  return absl::StrCat(Figure(1e3 * use.joules()), " mJ [",
-                      Figure(1e3 * use.joules_interval().low()), ", ",
-                      Figure(1e3 * use.joules_interval().high()), "]");
-}
-
 std::string SavedText(const StepTime& step) {
   const double saved_us = step.baseline_us - step.time_us;
   return absl::StrCat(saved_us < 0 ? "-" : "", TimeText(std::abs(saved_us)));
@@ -113,14 +107,11 @@ Result ResultOf(const WorkloadRow& row, const v1::Choice& choice) {
   if (choice.sustained()) AddNote(result, "sustained");
   if (choice.pinned()) AddNote(result, "pinned");
   if (!choice.node().empty()) AddNote(result, "tuned on " + choice.node());
-  if (choice.has_energy()) {
-    AddNote(result, absl::StrCat(EnergyText(choice.energy().thriftiest()), " a call; the fastest ",
-                                 EnergyText(choice.energy().fastest()), "; the baseline ",
-                                 EnergyText(choice.energy().baseline())));
-  }
+  if (choice.has_energy()) AddNote(result, EnergyText(choice.energy()));
   if (inexact) {
     AddNote(result, absl::StrCat(Word(choice.match()), ": ", ProblemText(choice.tuned_problem())));
   }
+  if (!choice.not_queued().empty()) AddNote(result, "not queued: " + choice.not_queued());
   return result;
 }
 

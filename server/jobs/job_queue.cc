@@ -204,18 +204,25 @@ void JobQueue::Withdraw(const Inbox& inbox) {
   Forget(ids);
 }
 
-void JobQueue::NoteMiss(const v1::Caller& caller, const std::string& device,
-                        const Problem& problem) {
+absl::Status JobQueue::NoteMiss(const v1::Caller& caller, const std::string& device,
+                                const Problem& problem) {
   Entry entry = MakeEntry(caller, device, problem, {},
                           std::min(kDefaultBudgetS, absl::ToDoubleSeconds(limits_.budget)));
   const std::lock_guard lock(mutex_);
-  if (Entry* twin = FindTwin(entry.key)) return Rerank(*twin, [twin] { ++twin->misses; });
-  if (lanes_.at(entry.lane()).size() >= kMostQueuedForAMiss || !CheckRoom(caller.name(), 1).ok())
-    return;
+  if (Entry* twin = FindTwin(entry.key)) {
+    Rerank(*twin, [twin] { ++twin->misses; });
+    return absl::OkStatus();
+  }
+  if (lanes_.at(entry.lane()).size() >= kMostQueuedForAMiss) {
+    return ResourceExhausted("device ", device, " has ", WithCommas(kMostQueuedForAMiss),
+                             " jobs queued; wait for some to end");
+  }
+  HONE_RETURN_IF_ERROR(CheckRoom(caller.name(), 1));
   entry.job.set_id(++last_id_);
   entry.job.set_background(true);
   entry.misses = 1;
   Insert(std::move(entry));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<v1::Job> JobQueue::Cancel(const v1::Caller& caller, int64_t id) {

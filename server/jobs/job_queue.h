@@ -79,8 +79,9 @@ class JobQueue {
   // Cancels the jobs that only this inbox asked for.
   void Withdraw(const Inbox& inbox);
 
-  // Touches no disk, and waits for no commit. Past a limit, it queues nothing.
-  void NoteMiss(const v1::Caller& caller, const std::string& device, const Problem& problem);
+  // Touches no disk, and waits for no commit. Past a limit, it queues nothing and names it.
+  absl::Status NoteMiss(const v1::Caller& caller, const std::string& device,
+                        const Problem& problem);
 
   // Only an admin may cancel a job that is another caller's, or that another waits for.
   absl::StatusOr<v1::Job> Cancel(const v1::Caller& caller, int64_t id);

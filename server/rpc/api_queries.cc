@@ -34,8 +34,10 @@ absl::Status Api::Answer(const v1::LookupRequest& request, v1::LookupResponse& r
     choice = daemon_.catalog.Lookup(*device, problem, std::max(request.plan_version(), 1));
     daemon_.metrics.CountLookup(choice);
     if (request.tune_on_miss() && choice.match() != v1::MATCH_EXACT &&
-        choice.match() != v1::MATCH_RANGE && CheckFits(problem, *device, daemon_.limits).ok()) {
-      daemon_.queue.NoteMiss(caller_, device->id(), problem);
+        choice.match() != v1::MATCH_RANGE) {
+      absl::Status queued = CheckFits(problem, *device, daemon_.limits);
+      if (queued.ok()) queued = daemon_.queue.NoteMiss(caller_, device->id(), problem);
+      choice.set_not_queued(std::string(queued.message()));
     }
   }
   return absl::OkStatus();

@@ -29,6 +29,8 @@ TEST_F(Limits, EachIsNamedAndTheDaemonGoesOn) {
   EXPECT_THAT(Hone("tune --workload shapes.csv"), Exits(2, "send up to 3"));
   EXPECT_THAT(Hone("tune 8x8x8 --budget 2m"), Exits(2, "--max-budget of 1m"));
   EXPECT_THAT(Hone("tune 8192x8192x8192"), Exits(2, "--max-device-mib of 64"));
+  EXPECT_THAT(Hone("lookup 8192x8192x8192 --tune-on-miss"),
+              Exits(3, "not queued: the operands take"));
   v1::FetchPlanRequest large;
   large.set_hash(std::string(2 << 20, 'a'));
   EXPECT_TRUE(absl::IsResourceExhausted(
@@ -42,6 +44,17 @@ TEST_F(Limits, EachIsNamedAndTheDaemonGoesOn) {
   EXPECT_TRUE(All<v1::Job>("jobs").empty());
   EXPECT_THAT(Hone("tune 8x8x8 --exhaustive --space simt:copy_a=8/16"), Exits(0));
   EXPECT_EQ(One<v1::Job>("jobs").budget_s(), 60);
+}
+
+TEST_F(Limits, AMissThatGetsNoJobSaysWhy) {
+  Write("held", "");
+  StartFakeGpuDaemon("--max-jobs-per-caller 3");
+  WriteShapes(5);
+  const auto lookup = Hone("lookup --workload shapes.csv --tune-on-miss");
+  EXPECT_THAT(lookup, Exits(3, "no choice for 5 problems; tuning is not queued for 2 problems"));
+  EXPECT_THAT(lookup.out, testing::ContainsRegex("not queued: .* raise --max-jobs-per-caller"));
+  EXPECT_EQ(All<v1::Job>("jobs").size(), 3);
+  std::filesystem::remove(folder_ / "held");
 }
 
 TEST_F(Limits, ACallerHasSoManyJobsAndOpenCalls) {

@@ -22,6 +22,7 @@ UNTUNED = [["near", 60, 128, 64, "f32", 5, ""], ["absent", 8, 8, 8, "f64", 1, ""
 PLANTED = ["48x64x64", "--dtype", "f32"]
 PROVISIONAL = field(16, 1)
 PINNED = field(25, 1)
+ENERGY_FIELD = 28
 LOW_EDGE_TWICE_AS_FAST = field(24, field(1, 1.0) + field(2, 2.0) + field(3, 2.0))
 
 
@@ -197,6 +198,22 @@ def test_stale_provisional_and_pinned_choices_are_marked(browser, store, tmp_pat
     assert "1 marked stale, 1 marked provisional" in page.text("header")
     assert "stale" in row_of(page, "48x64x64")[1]
     assert "The environment has changed" in page.text(".badges")
+
+
+def test_a_choice_for_energy_shows_its_joules(browser, store, tmp_path):
+    def use(joules):
+        return field(2, joules) + field(3, field(1, joules - 0.001) + field(2, joules + 0.001))
+
+    store = store.copy(tmp_path)
+    uses = field(1, use(0.012)) + field(2, use(0.015)) + field(3, use(0.018))
+    store.amend("8x128x64 --dtype f32", field(ENERGY_FIELD, uses))
+    page = show(browser, store)
+    assert (
+        "12.0 mJ [11.0, 13.0] a call; the fastest 15.0 mJ [14.0, 16.0]; the baseline 18.0 mJ"
+        in row_of(page, "8x128x64")[1]
+    )
+    assert "1 marked energy" in page.text("header")
+    expect_tidy(page)
 
 
 def test_a_range_is_drawn_from_edge_to_edge(browser, store, tmp_path):

@@ -58,6 +58,8 @@ constexpr Badge kBadges[] = {
      true},
     {"sustained", [](const Entry& entry) { return entry.choice.sustained(); },
      "It was timed alone at the power cap, not interleaved with idle gaps."},
+    {"energy", [](const Entry& entry) { return entry.choice.has_energy(); },
+     "It was chosen for the fewest joules, so it may be slower than the fastest config.", true},
     {"pinned", [](const Entry& entry) { return entry.choice.pinned(); },
      "No search and no import replaces it."},
 };
@@ -203,6 +205,8 @@ std::string ProblemCell(const Entry& entry) {
     cell += Element("small", "timed at M = ", entry.nearest().m, ", of ", entry.tuned().min_m(),
                     "..", entry.tuned().m());
   }
+  if (entry.measured() && choice.has_energy())
+    cell += Element("small", EnergyText(choice.energy()));
   if (choice.match() == v1::MATCH_NONE) return cell;
   return cell + Element("div", Folded(Escaped(choice.config().family()) + " config",
                                       ConfigCode(choice.config().text())));

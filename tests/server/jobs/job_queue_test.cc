@@ -64,7 +64,7 @@ class Queue : public testing::Test {
 TEST_F(Queue, AskedForJobsGoFirstThenResumedOnesThenTheMostMissed) {
   Submit({1});
   Restart();
-  for (const int m : {2, 3, 3}) queue_->NoteMiss(Named("ann"), "cpu", WithM(m));
+  for (const int m : {2, 3, 3}) EXPECT_TRUE(queue_->NoteMiss(Named("ann"), "cpu", WithM(m)).ok());
   Submit({4, 5, 4});
   EXPECT_THAT(RunAll(), testing::ElementsAre(4, 5, 1, 3, 2));
 }
@@ -107,7 +107,7 @@ TEST_F(Queue, PastALimitNothingOfARequestIsQueued) {
   EXPECT_THAT(ErrorOf(TryToSubmit("ann", {3, 4})), testing::HasSubstr("--max-jobs-per-caller"));
   Submit({1, 10, 11, 12}, 0, "bob");
   EXPECT_TRUE(absl::IsResourceExhausted(TryToSubmit("cy", {20})));
-  queue_->NoteMiss(Named("cy"), "cpu", WithM(21));
+  EXPECT_TRUE(absl::IsResourceExhausted(queue_->NoteMiss(Named("cy"), "cpu", WithM(21))));
   Restart();
   EXPECT_THAT(RunAll(), testing::ElementsAre(1, 2, 10, 11, 12));
 }
@@ -124,7 +124,7 @@ TEST_F(Queue, OnlyAnAdminCancelsWhatOthersWaitFor) {
 }
 
 TEST_F(Queue, ALookUpsJobSurvivesARestartOnceItIsAwaited) {
-  queue_->NoteMiss(Named("bob"), "cpu", WithM(1));
+  EXPECT_TRUE(queue_->NoteMiss(Named("bob"), "cpu", WithM(1)).ok());
   Submit({1});
   Restart();
   EXPECT_THAT(RunAll(), testing::ElementsAre(1));
@@ -143,7 +143,7 @@ TEST_F(Queue, AJobLivesUntilItsLastWaiterLeaves) {
 }
 
 TEST_F(Queue, ABackgroundJobYieldsAndGoesOnLater) {
-  queue_->NoteMiss(Named("ann"), "cpu", WithM(1));
+  EXPECT_TRUE(queue_->NoteMiss(Named("ann"), "cpu", WithM(1)).ok());
   const Turn turn = Take();
   Submit({2});
   ASSERT_TRUE(turn.stop.stop_requested());
