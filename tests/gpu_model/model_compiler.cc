@@ -1,7 +1,7 @@
 #include "tests/gpu_model/model_compiler.h"
 
 #include <cstdlib>
-#include <set>
+#include <map>
 #include <vector>
 
 #include "absl/strings/str_join.h"
@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kWrappers = "tests/gpu_model/wrappers";
 constexpr int64_t kMostHeaderBytes = 1 << 20;
+constexpr int64_t kMostKernelBytes = 64 << 20;
 
 std::vector<std::string> CommonArguments() {
   return {"-std=c++20",
@@ -48,44 +49,73 @@ absl::StatusOr<std::string> RunCompiler(const fs::path& first_folder,
   return std::move(run.output);
 }
 
-// Of the arguments and of every header that a kernel can include.
-std::string HashOfInputs() {
-  std::set<fs::path> headers;
+// Every header that a kernel can include, and when it last changed.
+using Headers = std::map<fs::path, fs::file_time_type>;
+
+Headers CurrentHeaders() {
+  Headers headers;
   for (const char* folder : {"kernels", "support", kWrappers}) {
     for (const fs::path& path : fs::recursive_directory_iterator(SourceFolder() / folder)) {
-      if (path.extension() == ".h" || path.extension() == ".cuh") headers.insert(path);
+      if (path.extension() == ".h" || path.extension() == ".cuh")
+        headers[path] = fs::last_write_time(path);
     }
   }
+  return headers;
+}
+
+const Headers& HashedHeaders() {
+  static const Headers headers = CurrentHeaders();
+  return headers;
+}
+
+std::string HashOfInputs() {
   std::string inputs = absl::StrJoin(CommonArguments(), " ") + HostCompilerVersion();
-  for (const fs::path& path : headers) {
+  for (const auto& [path, changed] : HashedHeaders()) {
     absl::StrAppend(&inputs, path.string(), ReadFile(path, kMostHeaderBytes).value_or(""));
   }
   return Sha256Hex(inputs);
 }
 
-// A folder where g++ finds the header that `source` starts with precompiled. Tests share it. Its
-// name is a hash of all that goes into it, since g++ would not notice a changed header.
-absl::StatusOr<fs::path> Precompile(absl::string_view source) {
-  static const fs::path folder = fs::path(HONE_PRECOMPILED_DIR) / HashOfInputs();
+// Where tests share what they compile, also from one run to the next. Its name is a hash of all
+// that goes in besides the source, since g++ would not notice a changed header.
+const fs::path& CacheFolder() {
+  static const fs::path folder = [] {
+    const fs::path current = fs::path(HONE_MODEL_CACHE_DIR) / HashOfInputs();
+    std::error_code ignored;
+    for (const fs::path& old : fs::directory_iterator(current.parent_path(), ignored)) {
+      if (old != current) fs::remove_all(old, ignored);
+    }
+    return current;
+  }();
+  return folder;
+}
+
+// Other tests see all of the file or none.
+absl::Status Keep(const fs::path& path, absl::string_view bytes) {
+  if (CurrentHeaders() != HashedHeaders()) return absl::AbortedError("a header has been edited");
+  std::error_code ignored;
+  fs::create_directories(path.parent_path(), ignored);
+  HONE_ASSIGN_OR_RETURN(TemporaryFile file, TemporaryFile::Create(path));
+  HONE_RETURN_IF_ERROR(file.Append(bytes));
+  return file.RenameTo(path);
+}
+
+// Makes g++ find the header that `source` starts with precompiled in CacheFolder().
+absl::Status Precompile(absl::string_view source) {
   const absl::string_view line = source.substr(0, source.find('\n'));
   absl::string_view header = line;
   if (!absl::ConsumePrefix(&header, "#include \"") || !absl::ConsumeSuffix(&header, "\"")) {
     return absl::NotFoundError("the source starts with no header");
   }
-  const fs::path path = folder / absl::StrCat(header, ".gch");
-  std::error_code ignored;
-  if (fs::exists(path, ignored)) return folder;
-  if (!fs::exists(folder, ignored)) {
-    for (const fs::path& old : fs::directory_iterator(folder.parent_path(), ignored)) {
-      if (old != folder) fs::remove_all(old, ignored);
-    }
-  }
-  fs::create_directories(path.parent_path(), ignored);
-  HONE_ASSIGN_OR_RETURN(TemporaryFile file, TemporaryFile::Create(path));
+  const fs::path path = CacheFolder() / absl::StrCat(header, ".gch");
+  if (std::error_code ignored; fs::exists(path, ignored)) return absl::OkStatus();
   HONE_ASSIGN_OR_RETURN(const std::string bytes, RunCompiler({}, {"-x", "c++-header"}, line));
-  HONE_RETURN_IF_ERROR(file.Append(bytes));
-  HONE_RETURN_IF_ERROR(file.RenameTo(path));
-  return folder;
+  return Keep(path, bytes);
+}
+
+// The wrappers' functions come from the loading program.
+absl::StatusOr<std::string> CompileKernel(absl::string_view source, const fs::path& first_folder) {
+  return RunCompiler(first_folder, {"-shared", "-nostdlib", "-Wl,-Bsymbolic", "-x", "c++"}, source);
 }
 
 }  // namespace
@@ -96,9 +126,14 @@ fs::path SourceFolder() {
 }
 
 absl::StatusOr<std::string> Compile(absl::string_view source, const fs::path& overlay) {
-  // The wrappers' functions come from the loading program.
-  return RunCompiler(overlay.empty() ? Precompile(source).value_or(fs::path()) : overlay,
-                     {"-shared", "-nostdlib", "-Wl,-Bsymbolic", "-x", "c++"}, source);
+  if (!overlay.empty()) return CompileKernel(source, overlay);
+  const fs::path path = CacheFolder() / absl::StrCat(Sha256Hex(source), ".so");
+  if (absl::StatusOr<std::string> kept = ReadFile(path, kMostKernelBytes); kept.ok()) return kept;
+  // Without the cache, as in a read-only build folder, it only takes longer.
+  Precompile(source).IgnoreError();
+  HONE_ASSIGN_OR_RETURN(std::string binary, CompileKernel(source, CacheFolder()));
+  Keep(path, binary).IgnoreError();
+  return binary;
 }
 
 }  // namespace hone::gpu_model
