@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "kernels/compile/compilers.h"
 #include "support/files.h"
@@ -20,19 +21,23 @@ constexpr const char* kWrappers = "tests/gpu_model/wrappers";
 constexpr int64_t kMostHeaderBytes = 1 << 20;
 constexpr int64_t kMostKernelBytes = 64 << 20;
 
+// A kernel runs only twice, so these passes of -Og cost more than they save: a quarter of a
+// compile.
+constexpr const char* kSkippedPasses =
+    "-fdisable-rtl-combine -fdisable-rtl-cse1 -fdisable-rtl-postreload -fno-forward-propagate "
+    "-fno-dse -fno-dce -fno-cprop-registers -fno-split-wide-types -fno-combine-stack-adjustments "
+    "-fno-compare-elim -fno-shrink-wrap -fno-reorder-blocks -fno-guess-branch-probability "
+    "-fno-ipa-pure-const -fno-ipa-reference -fno-ipa-profile -fno-tree-copy-prop "
+    "-fira-algorithm=priority -fira-region=one -w";
+
 std::vector<std::string> CommonArguments() {
-  return {"-std=c++20",
-          "-Og",
-          "-ffp-contract=off",
-          "-fno-strict-aliasing",
-          "-fPIC",
-          "-pipe",
-          "-fvisibility-inlines-hidden",
-          "-fno-gnu-unique",
-          "-I" + (SourceFolder() / kWrappers).string(),
-          "-I" + SourceFolder().string(),
-          "-o",
-          "/proc/self/fd/1"};
+  std::vector<std::string> arguments = absl::StrSplit(kSkippedPasses, ' ');
+  arguments.insert(arguments.end(),
+                   {"-std=c++20", "-Og", "-ffp-contract=off", "-fno-strict-aliasing", "-fPIC",
+                    "-pipe", "-fvisibility-inlines-hidden", "-fno-gnu-unique",
+                    "-I" + (SourceFolder() / kWrappers).string(), "-I" + SourceFolder().string(),
+                    "-o", "/proc/self/fd/1"});
+  return arguments;
 }
 
 // Headers under `first_folder` are found before any other.
