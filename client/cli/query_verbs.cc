@@ -109,6 +109,9 @@ void PrintJobs(const Arguments& arguments, const std::vector<v1::Job>& jobs) {
 
 absl::StatusOr<std::vector<v1::Choice>> AskDaemon(const Arguments& arguments,
                                                   const std::vector<WorkloadRow>& rows) {
+  if (arguments.tune_on_miss && arguments.local) {
+    return InvalidArgument("--tune-on-miss needs a daemon that keeps running, not --local");
+  }
   HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
   return session.connection().Lookup(LookupRequestOf(arguments, rows));
 }
@@ -142,14 +145,17 @@ absl::StatusOr<std::vector<v1::Choice>> LookInBundle(const Arguments& arguments,
   return choices;
 }
 
-// What --tune-on-miss did, with the first reason for a refusal.
+// What --tune-on-miss did for the problems that have no choice, with the first reason for a
+// refusal.
 std::string QueueNews(const std::vector<v1::Choice>& choices) {
-  const auto is_refused = [](const v1::Choice& each) { return !each.not_queued().empty(); };
+  const auto is_refused = [](const v1::Choice& each) {
+    return each.match() == v1::MATCH_NONE && !each.not_queued().empty();
+  };
   const auto first = std::ranges::find_if(choices, is_refused);
   if (first == choices.end()) return "tuning is queued";
   if (choices.size() == 1) return "tuning is not queued: " + first->not_queued();
   return absl::StrCat("tuning is not queued for ",
-                      Counted(std::ranges::count_if(choices, is_refused), "problem"), ", first ",
+                      WithCommas(std::ranges::count_if(choices, is_refused)), " of them, first ",
                       ProblemText(first->problem()), ": ", first->not_queued());
 }
 

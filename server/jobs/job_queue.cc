@@ -161,8 +161,8 @@ absl::Status JobQueue::CheckRoom(const std::string& caller, size_t jobs) const {
   const bool own_fit = std::cmp_less_equal(own, limits_.jobs_per_caller);
   if (jobs == 0 || (own_fit && std::cmp_less_equal(all, limits_.jobs))) return absl::OkStatus();
   return ResourceExhausted(own_fit ? "honed" : caller, " would have more than ",
-                           WithCommas(own_fit ? limits_.jobs : limits_.jobs_per_caller),
-                           " jobs queued; wait for some to end, or raise --max-jobs",
+                           Counted(own_fit ? limits_.jobs : limits_.jobs_per_caller, "job"),
+                           " queued; wait for some to end, or raise --max-jobs",
                            own_fit ? "" : "-per-caller");
 }
 

@@ -49,12 +49,13 @@ TEST_F(Limits, EachIsNamedAndTheDaemonGoesOn) {
 TEST_F(Limits, AMissThatGetsNoJobSaysWhy) {
   Write("held", "");
   StartFakeGpuDaemon("--max-jobs-per-caller 3");
+  EXPECT_THAT(Hone("--local --db own.db lookup 8x8x8 --tune-on-miss"), Exits(2, "not --local"));
   WriteShapes(9);
   const auto lookup = Hone("lookup --workload shapes.csv --tune-on-miss");
   // A job that has started by then no longer counts as queued.
   const size_t refused = 9 - All<v1::Job>("jobs").size();
   EXPECT_THAT(lookup, Exits(3, absl::StrCat("9 problems; tuning is not queued for ", refused,
-                                            " problems, first ")));
+                                            " of them, first ")));
   EXPECT_THAT(lookup.out, testing::ContainsRegex("not queued: .* raise --max-jobs-per-caller"));
   std::filesystem::remove(folder_ / "held");
 }
