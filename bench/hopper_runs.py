@@ -1,4 +1,4 @@
-"""The measurements behind hopper.py's table."""
+"""The measurements behind hopper.py's table, and steps that other scripts share with it."""
 
 import threading
 import time
@@ -61,6 +61,21 @@ def own_config(choice: Json) -> Json:
 def race(hone: Hone, row: Row, configs: list[str]) -> dict[str, Json]:
     results = hone("bench", *problem_of(row), *(f"--config={each}" for each in configs))
     return {result["config"]["text"]: result for result in results}
+
+
+@contextmanager
+def warm_daemon(programs: Path, database: Path | None = None) -> Iterator[Hone]:
+    """Its workers are up, so that the first row's budget does not pay for their start."""
+    with private_daemon(programs, database) as hone:
+        hone("tune", "256x256x256", "--budget=2s")
+        yield hone
+
+
+def tune_and_retime(hone: Hone, row: Row, *flags: str) -> Json:
+    """A new race of our best kernel, since the time that won a search flatters the winner."""
+    [choice] = hone("tune", *problem_of(row), *flags)
+    config = own_config(choice)["config"]
+    return race(hone, row, [config])[config]
 
 
 @dataclass

@@ -11,18 +11,8 @@ from pathlib import Path
 import torch
 
 import torch_timer
-from driver import (
-    PROGRAMS,
-    SUITES,
-    Hone,
-    Json,
-    Row,
-    private_daemon,
-    problem_of,
-    read_suite,
-    write_csv,
-)
-from hopper_runs import own_config, race, recorded
+from driver import PROGRAMS, SUITES, Hone, Json, Row, problem_of, read_suite, write_csv
+from hopper_runs import recorded, tune_and_retime, warm_daemon
 
 OWN_FAMILIES = ["sm90", "sm80", "simt"]
 SM80_ROW = {"name": "sm80", "m": "4096", "n": "4096", "k": "4096", "dtype": "bf16"}
@@ -71,17 +61,13 @@ def figure_and_peer_us(row: Row, baseline: Json) -> tuple[str, float]:
 
 def measure(hone: Hone, row: Row, budget: str, recording: list[Row]) -> Json:
     families = ["sm80"] if row is SM80_ROW else OWN_FAMILIES
-    [choice] = hone("tune", *problem_of(row), "--families", ",".join(families), "--budget", budget)
-    trials = hone("trials", *problem_of(row))
-    recording += recorded(row, trials)
-    config = own_config(choice)["config"]
-    # Timed again, since the time that won a search flatters the winner.
-    ours = race(hone, row, [config])[config]
+    ours = tune_and_retime(hone, row, "--families", ",".join(families), "--budget", budget)
+    recording += recorded(row, hone("trials", *problem_of(row)))
     figure, peer_us = figure_and_peer_us(row, ours["baseline"])
     return {
         "problem": " ".join(problem_of(row)),
         "figure": figure,
-        "config": config,
+        "config": ours["config"]["text"],
         "time_us": ours["time_us"],
         "peer_us": peer_us,
     }
@@ -105,9 +91,7 @@ def main() -> None:
     results: list[Json] = []
     recording: list[Row] = []
     ratios = defaultdict(list)
-    with private_daemon(arguments.programs, arguments.db) as hone:
-        # Else the first row pays for the workers' start.
-        hone("tune", "256x256x256", "--budget=2s")
+    with warm_daemon(arguments.programs, arguments.db) as hone:
         for row in itertools.chain(*(rows[step] for step in arguments.steps or rows)):
             results.append(result := measure(hone, row, arguments.budget, recording))
             ratios[result["figure"]].append(ratio := result["peer_us"] / result["time_us"])

@@ -4,8 +4,8 @@
 import argparse
 from pathlib import Path
 
-from driver import PROGRAMS, Hone, Row, private_daemon, problem_of
-from hopper_runs import own_config, race
+from driver import PROGRAMS, Hone, Row
+from hopper_runs import tune_and_retime, warm_daemon
 
 # Qwen3-30B's gate and up projections, for 4,096 tokens that each go to 8 experts.
 EXPERTS = {"m": "32768", "n": "1536", "k": "2048", "groups": "128"}
@@ -13,17 +13,13 @@ ROUTINGS = {"gather": "4096", "scatter": "on"}
 
 
 def tuned_us(hone: Hone, row: Row) -> float:
-    [choice] = hone("tune", *problem_of(row), "--budget=3s")
-    config = own_config(choice)["config"]
-    return float(race(hone, row, [config])[config]["time_us"])
+    return float(tune_and_retime(hone, row, "--budget=3s")["time_us"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
-    with private_daemon(parser.parse_args().programs, None) as hone:
-        # Else the first row pays for the workers' start.
-        hone("tune", "256x256x256", "--budget=2s")
+    with warm_daemon(parser.parse_args().programs) as hone:
         plain_us = tuned_us(hone, EXPERTS)
         print(f"{'in order':10}{plain_us:8.1f} us")
         for flag, value in ROUTINGS.items():
