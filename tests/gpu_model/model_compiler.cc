@@ -28,7 +28,7 @@ constexpr const char* kSkippedPasses =
     "-fno-dse -fno-dce -fno-cprop-registers -fno-split-wide-types -fno-combine-stack-adjustments "
     "-fno-compare-elim -fno-shrink-wrap -fno-reorder-blocks -fno-guess-branch-probability "
     "-fno-ipa-pure-const -fno-ipa-reference -fno-ipa-profile -fno-tree-copy-prop "
-    "-fira-algorithm=priority -fira-region=one -w";
+    "-fira-algorithm=priority -fira-region=one";
 
 std::vector<std::string> CommonArguments() {
   std::vector<std::string> arguments = absl::StrSplit(kSkippedPasses, ' ');
