@@ -18,6 +18,8 @@ struct Sm80Block {
   bool right_mn_major = false;
   int left_bits = 16;  // Of a value.
   int right_bits = 16;
+  bool a_in_chunks = false;  // Whether its contiguous dimension ends with a whole copy.
+  bool b_in_chunks = false;
   bool interleaved = false;  // Of widened weights.
   int stages = 0;
   int warps_down = 1;
@@ -41,7 +43,7 @@ struct Sm80Block {
   constexpr int WarpColumns() const { return tile_columns / warps_across; }
   constexpr int WarpDepth() const { return tile_depth / warps_deep; }
   constexpr int InstructionDepth() const { return right_bits == 64 ? 8 : 256 / right_bits; }
-  // Weights are widened, and f64 is loaded, for two instructions at a time.
+  // Weights are widened, and f64's K is ordered, for two instructions at a time.
   constexpr int LeastWarpDepth() const {
     return InstructionDepth() * (Widens() || right_bits == 64 ? 2 : 1);
   }

@@ -19,6 +19,16 @@ HONE_DEVICE void CopyAsync(SharedAddress to, const void* from, int inside) {
   }
 }
 
+// 16 bytes, or zeros unless it `reads`. A count of bytes would cost a 64-bit addition, since the
+// hardware takes that in the address's low bits.
+HONE_DEVICE void CopyAsyncOrZeros(SharedAddress to, const void* from, bool reads) {
+  asm volatile(
+      "{ .reg .pred ignored; setp.eq.s32 ignored, %2, 0;"
+      " cp.async.cg.shared.global.L2::128B [%0], [%1], 16, ignored; }" ::"r"(to),
+      "l"(from), "r"(int{reads})
+      : "memory");
+}
+
 // Makes a group of this thread's copies since the last commit.
 HONE_DEVICE void CopyAsyncCommit() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 

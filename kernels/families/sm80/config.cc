@@ -23,7 +23,7 @@ constexpr int kMostStages = 8;
 constexpr int kLeastWarpSide = 16;
 constexpr int kReservedBytesPerBlock = 1024;
 
-// 64 to 512 bytes of A, or for widened weights twice that. f64 is loaded 128 bytes at a time.
+// 64 to 512 bytes of A, or for widened weights twice that. f64 takes its K in runs of 128 bytes.
 std::vector<int> TileDepths(const Problem& problem) {
   const int least =
       problem.has_quantised_weights() ? 64 : std::max(64 / SizeBytes(problem.a.type), 16);
@@ -119,6 +119,8 @@ int Generation(const Target& target) {
   return target.is_gpu() ? static_cast<int>(std::strtol(target.arch.c_str() + 3, nullptr, 10)) : 0;
 }
 
+int ValuesInChunk(DType type) { return 8 * layout::kChunkBytes / ValueBits(type); }
+
 absl::Status CheckProblem(const Problem& problem, const Target& target) {
   if (problem.a.type == DType::kF32)
     return InvalidArgument("mma does not multiply f32; tf32 keeps 11 of its bits");
@@ -184,6 +186,9 @@ Settings ReadSettings(const Problem& problem, const Target& target, const Config
       .right_mn_major = mn_major[right],
       .left_bits = bits[left],
       .right_bits = bits[right],
+      // One kernel serves a range of M.
+      .a_in_chunks = !mn_major[0] && problem.k() % ValuesInChunk(problem.a.type) == 0,
+      .b_in_chunks = (mn_major[1] ? problem.n() : problem.k()) % ValuesInChunk(problem.b.type) == 0,
       .interleaved = problem.interleaved,
       .warps_down = warps[left],
       .warps_across = warps[right],

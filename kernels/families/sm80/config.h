@@ -27,6 +27,9 @@ struct Settings {
 // 80 for "sm_80", 120 for "sm_120", and 0 for a CPU.
 int Generation(const Target& target);
 
+// Of one copy.
+int ValuesInChunk(DType type);
+
 absl::Status CheckProblem(const Problem& problem, const Target& target);
 
 std::vector<Knob> Knobs(const Problem& problem);

@@ -9,8 +9,8 @@ namespace hone::device::sm80 {
 
 // One thread's share: the same chunk of every few rows. K past the end arrives as zeros. All is in
 // elements. `source_of(line)` gives the operand's line for one of the tile's, or -1 if there is
-// none.
-template <layout::OperandTile tile, int threads>
+// none. With `in_chunks`, no chunk lies partly outside the operand.
+template <layout::OperandTile tile, int threads, bool in_chunks>
 class TileCopier {
  public:
   // `lines` are those of the whole operand, and `leading_bytes` fits 32 bits.
@@ -45,20 +45,20 @@ class TileCopier {
       for (int round = 0; round < kRounds; ++round) {
         if (round * parts / kRounds != part) continue;
         const int k = first_k + Across(round);
-        CopyAsync<layout::kChunkBytes>(
-            place(round), matrix_ + U64{static_cast<U32>(k < all_k ? k : 0)} * leading_bytes_,
-            k < all_k ? inside_bytes_ : 0);
+        CopyChunk(place(round), matrix_ + U64{static_cast<U32>(k < all_k ? k : 0)} * leading_bytes_,
+                  k < all_k ? inside_bytes_ : 0);
       }
     } else {
       const int inside = Min(Max(all_k - first_k - Along(), 0), +kChunk);
+      // Each address is then one multiply-add.
       const U8* const from =
-          matrix_ + (inside > 0 ? I64{first_k + Along()} * tile.element_bytes : 0);
+          Opaque(matrix_ + (inside > 0 ? I64{first_k + Along()} * tile.element_bytes : 0));
       const U32 leading_bytes = Opaque(static_cast<int>(leading_bytes_));
       HONE_UNROLL
       for (int round = 0; round < kRounds; ++round) {
         if (round * parts / kRounds != part) continue;
-        CopyAsync<layout::kChunkBytes>(place(round), from + U64{sources_[round]} * leading_bytes,
-                                       inside * tile.element_bytes);
+        CopyChunk(place(round), from + U64{sources_[round]} * leading_bytes,
+                  inside * tile.element_bytes);
       }
     }
   }
@@ -71,6 +71,14 @@ class TileCopier {
   static constexpr int kRoundsInAtom = DivideUp(layout::kAtomRows, kRowsAtOnce);
   static constexpr bool kAllTakePart = kRowsAtOnce <= tile.BoxOuter();
   static constexpr int kRows = tile.BoxOuter();
+
+  HONE_DEVICE static void CopyChunk(SharedAddress to, const U8* from, int inside_bytes) {
+    if constexpr (in_chunks) {
+      CopyAsyncOrZeros(to, from, inside_bytes > 0);
+    } else {
+      CopyAsync<layout::kChunkBytes>(to, from, inside_bytes);
+    }
+  }
 
   // Along the contiguous dimension, and across it.
   HONE_DEVICE static int Along() { return static_cast<U32>(ThreadIndex()) % kChunksInRow * kChunk; }

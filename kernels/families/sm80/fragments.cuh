@@ -4,6 +4,7 @@
 #include "kernels/device/element.cuh"
 #include "kernels/device/ptx/matrix.cuh"
 #include "kernels/device/ptx/memory.cuh"
+#include "kernels/device/ptx/registers.cuh"
 #include "kernels/layout/operand_tile.h"
 
 namespace hone::device::sm80 {
@@ -20,7 +21,7 @@ class FragmentLoader {
     constexpr layout::OperandTile kTile = tile;
     if constexpr (!kByMatrices) {
       line_ = first_line + lane / 4;
-      k_ = first_k + lane % 4 * (kDouble ? 4 : kWordValues);
+      k_ = first_k + (kDouble ? FirstDouble(lane) : lane % 4 * kWordValues);
       return;
     }
     const int line = first_line + 8 * LinesOf(lane / 8);
@@ -35,18 +36,18 @@ class FragmentLoader {
     if constexpr (kByMatrices) {
       LoadMatrices<tile.mn_major>(stage + kTile.Moved(start_, line, k), words[0], words[1],
                                   words[2], words[3]);
-    } else if constexpr (kDouble && !tile.mn_major) {
+    } else if constexpr (kDouble) {
+      // Else each flip would hold a register throughout.
+      const U32 own = Opaque(kTile.Swizzled(line_, k_));
       HONE_UNROLL
-      for (int lines = 0; lines < 2; ++lines) {
-        const auto pair = LoadShared<Vector<double, 2>>(
-            stage + kTile.Moved(kTile.Swizzled(line_, k_), line + 8 * lines, DoubleK(k)));
-        words[is_left ? lines : 2 * lines] = pair.values[0];
-        words[is_left ? lines + 2 : 2 * lines + 1] = pair.values[1];
+      for (int i = 0; i < 4; ++i) {
+        const U32 start = own ^ kTile.Swizzled(0, k % 16 / 2 + 2 * HalfOf(i));
+        words[i] = LoadShared<T>(stage + kTile.Moved(start, line + 8 * LinesOf(i), k / 16 * 16));
       }
     } else {
       HONE_UNROLL
       for (int i = 0; i < 4; ++i) {
-        const int first_k = k_ + (kDouble ? DoubleK(k) + HalfOf(i) : k + kHalfDepth * HalfOf(i));
+        const int first_k = k_ + k + kHalfDepth * HalfOf(i);
         Vector<T, kWordValues> values;
         HONE_UNROLL
         for (int v = 0; v < kWordValues; ++v)
@@ -72,9 +73,10 @@ class FragmentLoader {
   HONE_DEVICE static int LinesOf(int i) { return is_left ? i % 2 : i / 2; }
   HONE_DEVICE static int HalfOf(int i) { return is_left ? i / 2 : i % 2; }
 
-  // Any order of K will do, if both operands have it. Of each 16 doubles a lane takes four
-  // neighbours, two for each instruction, so that its loads are wide and meet no conflict.
-  HONE_DEVICE static int DoubleK(int k) { return k / 16 * 16 + k % 16 / 4; }
+  // Any order of K will do, if both operands have it. Of each 16 doubles, a row's lanes start at 0,
+  // 3, 12 and 15 and flip the two middle bits, which meets no bank conflict in either layout. Wider
+  // loads would put words in registers that mma cannot take them from.
+  HONE_DEVICE static int FirstDouble(int lane) { return lane % 2 * 3 + lane / 2 % 2 * 12; }
 
   U32 start_ = 0;
   int line_ = 0;

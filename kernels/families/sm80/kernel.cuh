@@ -89,10 +89,10 @@ class Kernel {
       return n < params.n ? n : -1;
     };
     const int batch = work.rows.batch;
-    const TileCopier<kOfA, kThreads> a(params.a.data + batch * params.a.batch_stride,
-                                       params.a.leading, params.m, row_of_a);
-    const TileCopier<kOfB, kThreads> b(params.b.data + batch * params.b.batch_stride,
-                                       params.b.leading, params.n, column_of_b);
+    const TileCopier<kOfA, kThreads, kBlock.a_in_chunks> a(
+        params.a.data + batch * params.a.batch_stride, params.a.leading, params.m, row_of_a);
+    const TileCopier<kOfB, kThreads, kBlock.b_in_chunks> b(
+        params.b.data + batch * params.b.batch_stride, params.b.leading, params.n, column_of_b);
     const ScaleCopier<kBlock.scales, kSwapped, kThreads> scales(params.scales, batch, ThreadIndex(),
                                                                 row_of_a, column_of_b);
     const auto fill = [&](int offset, int k, int part, int parts) {

@@ -38,11 +38,12 @@ std::string FieldsOf(const Sm80Block& block) {
   return absl::StrCat(
       absl::Substitute(R"(
       .tile_rows = $0, .tile_columns = $1, .tile_depth = $2,
-      .left_mn_major = $3, .right_mn_major = $4, .left_bits = $5, .right_bits = $6,
-      .interleaved = $8, .stages = $7,)",
+      .left_mn_major = $3, .right_mn_major = $4, .left_bits = $5, .right_bits = $6,)",
                        block.tile_rows, block.tile_columns, block.tile_depth, block.left_mn_major,
-                       block.right_mn_major, block.left_bits, block.right_bits, block.stages,
-                       block.interleaved),
+                       block.right_mn_major, block.left_bits, block.right_bits),
+      absl::Substitute(R"(
+      .a_in_chunks = $0, .b_in_chunks = $1, .interleaved = $2, .stages = $3,)",
+                       block.a_in_chunks, block.b_in_chunks, block.interleaved, block.stages),
       absl::Substitute(R"(
       .warps_down = $0, .warps_across = $1, .warps_deep = $2, .promote_depth = $3,
       .scales = $4,
@@ -88,6 +89,16 @@ void AddRequirements(v1::Plan& plan, const Problem& problem, const Sm80Block& bl
                   plan::IsMultiple(plan::ColumnsOfD(problem) * SizeBytes(problem.b.type),
                                    kCopyAlignmentBytes),
                   "each half of N holds whole copies");
+  }
+  if (block.a_in_chunks) {
+    plan::Require(plan, plan::IsMultiple(plan::K(), ValuesInChunk(problem.a.type)),
+                  "each row of A holds whole copies");
+  }
+  if (block.b_in_chunks) {
+    const bool by_columns = problem.b.column_major;
+    plan::Require(
+        plan, plan::IsMultiple(by_columns ? plan::K() : plan::N(), ValuesInChunk(problem.b.type)),
+        absl::StrCat("each ", by_columns ? "column" : "row", " of B holds whole copies"));
   }
   RequireScaleStage(plan, problem, block.scales);
   RequireAlignedTensors(plan, block.pass.aligned);

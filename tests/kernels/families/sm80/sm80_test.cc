@@ -1,3 +1,4 @@
+#include "kernels/launch/call.h"
 #include "tests/kernels/families/clean_compile.h"
 
 namespace hone {
@@ -24,6 +25,26 @@ TEST(Sm80, RefusesWhatItCannotDoWithTheRule) {
   EXPECT_THAT(Refusal("sm_80", "a_dtype: 'f32'", "sm80"), HasSubstr("does not multiply f32"));
   EXPECT_THAT(Refusal("sm_86", "a_dtype: 'e4m3'", "sm80"), HasSubstr("from sm_89 on"));
   EXPECT_EQ(Refusal("sm_86", "a_dtype: 'e4m3'", "simt"), "OK");
+}
+
+// Such a kernel would read past the end of a row.
+TEST(Sm80, APlanForWholeCopiesServesNoRowThatEndsInsideOne) {
+  const Target target = TypicalTarget("sm_80").value();
+  const auto refusal = [&](const char* tuned, const char* asked, const char* layout) {
+    const std::string fields = absl::StrCat("lda: 128 ldb: 128 ldd: 128 layout: '", layout, "'");
+    const Problem problem = TestProblem(tuned, fields);
+    const Config config = Complete(problem, target, {"sm80"}).value();
+    return ErrorOf(CheckServes((*FindFamily("sm80"))->Plan(problem, target, config),
+                               TestProblem(asked, fields)));
+  };
+  EXPECT_THAT(refusal("64x64x64", "64x64x68", "rrr"),
+              HasSubstr("each row of A holds whole copies"));
+  EXPECT_THAT(refusal("64x64x64", "64x64x68", "ccr"),
+              HasSubstr("each column of B holds whole copies"));
+  EXPECT_THAT(refusal("64x64x64", "64x68x64", "crr"),
+              HasSubstr("each row of B holds whole copies"));
+  EXPECT_EQ(refusal("64x64x64", "61x72x67", "crr"), "OK");
+  EXPECT_EQ(refusal("64x64x68", "61x64x67", "rcr"), "OK");
 }
 
 TEST(Sm80, TheBestEstimateCompilesWithoutSpillsForEachTypeAndGeneration) {

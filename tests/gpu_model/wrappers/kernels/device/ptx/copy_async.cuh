@@ -16,6 +16,10 @@ void CopyAsync(SharedAddress to, const void* from, int inside, HONE_SITE) {
   gpu_model::StartCopy(to, from, bytes, inside, site);
 }
 
+inline void CopyAsyncOrZeros(SharedAddress to, const void* from, bool reads, HONE_SITE) {
+  gpu_model::StartCopy(to, from, 16, reads ? 16 : 0, site);
+}
+
 void CopyAsyncCommit();
 
 template <int pending>
