@@ -68,7 +68,7 @@ const Bug kBugs[] = {
      "WaitFull(at);\n      IssueStage(Stage(at), first_slab, step > 0, sums);",
      "IssueStage(Stage(at), first_slab, step > 0, sums); WaitFull(at);",
      "read before the data is ready"},
-    {"NoBlockBarrier", kSimtKernel, "      SyncBlock();\n      k_left", "k_left",
+    {"NoBlockBarrier", kSimtKernel, "offset);\n            SyncBlock();", "offset);",
      "read before the data is ready", kSimt},
     {"NoClusterBarrier", "kernels/families/sm90/kernel.cuh",
      "if constexpr (kMulticast) ClusterWait();", "", "read before the data is ready", kMulticast},

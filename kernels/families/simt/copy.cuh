@@ -3,6 +3,7 @@
 
 #include "kernels/device/element.cuh"
 #include "kernels/device/ptx/memory.cuh"
+#include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/scales.cuh"
 #include "kernels/families/simt/layout.cuh"
 
@@ -74,6 +75,7 @@ class TileCopier {
   // The tile that was loaded last, which starts at `first_k` of `all_k`.
   HONE_DEVICE void Store(SharedAddress tile, int first_k, int all_k) const {
     if (!TakesPart()) return;
+    const SharedAddress own = Opaque(tile + Layout().Offset(PlaceOf(0)));
     HONE_UNROLL
     for (int round = 0; round < kRounds; ++round) {
       HONE_UNROLL
@@ -82,7 +84,7 @@ class TileCopier {
         HONE_UNROLL
         for (int i = 0; i < kStoreCount; ++i)
           wide.values[i] = ValueOf(round, first + i, first_k, all_k);
-        StoreShared(tile + Layout().Offset(PlaceOf(round, first)), wide);
+        StoreShared(Layout().Moved(own, StepOf(round, first)), wide);
       }
     }
   }
@@ -101,9 +103,13 @@ class TileCopier {
   // The thread and the round fill different bits of a copy's number, so their places add up.
   HONE_DEVICE static simt::Place PlaceOf(int round, int value = 0) {
     const simt::Place mine = Layout().CopyAt(static_cast<U32>(ThreadIndex()) % threads);
+    const simt::Place step = StepOf(round, value);
+    return {mine.line + step.line, mine.k + step.k};
+  }
+  HONE_DEVICE static simt::Place StepOf(int round, int value = 0) {
     const simt::Place step = Layout().CopyAt(round * threads);
-    return {mine.line + step.line + (layout.k_contiguous ? 0 : value),
-            mine.k + step.k + (layout.k_contiguous ? value : 0)};
+    return {step.line + (layout.k_contiguous ? 0 : value),
+            step.k + (layout.k_contiguous ? value : 0)};
   }
 
   HONE_DEVICE I64 Distance(I64 line, I64 k) const {
@@ -111,7 +117,7 @@ class TileCopier {
   }
 
   HONE_DEVICE const Element* AddressOf(int round) const {
-    const simt::Place step = Layout().CopyAt(round * threads);
+    const simt::Place step = StepOf(round);
     return next_ + Distance(gathers ? sources_[round] : step.line, step.k);
   }
 

@@ -7,6 +7,7 @@
 #include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/tile_scheduler.cuh"
 #include "kernels/families/simt/copy.cuh"
+#include "kernels/families/simt/lines.cuh"
 #include "kernels/families/simt/sums.cuh"
 
 namespace hone::device {
@@ -61,6 +62,7 @@ class SimtKernel {
   static constexpr int kStoreElements = Spec::kStoreElements;
 
   using Sums = ThreadSums<Sum, kOuter.thread_lines, kInner.thread_lines>;
+  using Reader = LineReader<Sum, Spec::kLayout>;
 
   struct Work {
     RowTile rows;
@@ -142,51 +144,44 @@ class SimtKernel {
     auto inner =
         CopierOf<kSwapped, kInner>(params, work.rows.batch, work.first_inner, work.inner_lines);
     int k_left = params.k;
-    outer.Load(k_left);
-    inner.Load(k_left);
-    // One barrier a step is enough: a thread that refills a stage has passed the barrier of the
-    // step between, which the others reach only after they have read that stage.
-    for (U32 stage_offset = 0; k_left > 0; stage_offset ^= kStageBytes) {
-      const SharedAddress stage = SharedBase() + stage_offset;
+    const auto load = [&] {
+      outer.Load(k_left);
+      inner.Load(k_left);
+    };
+    const auto store = [&](SharedAddress stage) {
       outer.Store(stage, params.k - k_left, params.k);
       inner.Store(stage + kOuterBytes, params.k - k_left, params.k);
-      SyncBlock();
+    };
+
+    load();
+    store(SharedBase());
+    SyncBlock();
+    // Lines are read one k ahead, so that a stage's last products hide the wait for the next. Those
+    // read after the last stage are not used.
+    Reader reader(SharedBase());
+    auto next = reader.Read(0);
+    U32 offset = 0;
+    do {
       k_left -= kOuter.depth;
-      if (k_left > 0) {
-        outer.Load(k_left);
-        inner.Load(k_left);
+      if (k_left > 0) load();
+      HONE_NO_UNROLL
+      for (int end = kUnrolledK; end <= kOuter.depth; end += kUnrolledK) {
+        HONE_UNROLL
+        for (int k = 1; k <= kUnrolledK; ++k) {
+          const auto lines = next;
+          if (k == kUnrolledK && end == kOuter.depth) {
+            // One barrier a stage is enough: a thread that refills a stage has passed the barrier
+            // of the one between, which the others reach only after they have read that stage.
+            offset ^= kStageBytes;
+            if (k_left > 0) store(SharedBase() + offset);
+            SyncBlock();
+          }
+          if (k == kUnrolledK) reader = Reader(SharedBase() + offset, end % kOuter.depth);
+          next = reader.Read(k % kUnrolledK);
+          sums.AddProducts(lines.outer, lines.inner);
+        }
       }
-      MultiplyStage(stage, sums);
-    }
-  }
-
-  HONE_DEVICE static void MultiplyStage(SharedAddress stage, Sums& sums) {
-    HONE_NO_UNROLL
-    for (int first_k = 0; first_k < kOuter.depth; first_k += kUnrolledK) {
-      const SharedAddress outer_tile = stage + Layout().outer.Offset({0, first_k});
-      const SharedAddress inner_tile = stage + kOuterBytes + Layout().inner.Offset({0, first_k});
-      HONE_UNROLL
-      for (int k = 0; k < kUnrolledK; ++k) {
-        Sum outer[kOuter.thread_lines];
-        Sum inner[kInner.thread_lines];
-        ReadLines<kOuter>(outer_tile, Layout().OuterThread(ThreadIndex()), k, outer);
-        ReadLines<kInner>(inner_tile, Layout().InnerThread(ThreadIndex()), k, inner);
-        sums.AddProducts(outer, inner);
-      }
-    }
-  }
-
-  template <simt::OperandLayout layout>
-  HONE_DEVICE static void ReadLines(SharedAddress tile, int thread, int k, Sum* values) {
-    constexpr simt::OperandLayout kLayout = layout;
-    constexpr int kRun = kLayout.RunLines();
-    HONE_UNROLL
-    for (int first = 0; first < kLayout.thread_lines; first += kRun) {
-      const auto run =
-          LoadShared<Vector<Sum, kRun>>(tile + kLayout.Offset({kLayout.LineOf(thread, first), k}));
-      HONE_UNROLL
-      for (int i = 0; i < kRun; ++i) values[first + i] = run.values[i];
-    }
+    } while (k_left > 0);
   }
 
   HONE_DEVICE static void StoreSums(const Params& params, const Work& work, const Sums& sums) {

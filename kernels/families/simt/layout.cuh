@@ -73,6 +73,13 @@ struct OperandLayout {
     return start + (within ^ Exchange(within) ^ Exchange(start));
   }
 
+  // From the address of one place to that of another, by a `step` that shares no bit with it. Most
+  // of that is a constant in the instruction.
+  constexpr unsigned Moved(unsigned address, Place step) const {
+    const unsigned flipped = IsSwizzled() ? Offset(step) & kVectorBytes : 0;
+    return (address ^ flipped) + (Offset(step) - flipped);
+  }
+
   constexpr int Bytes() const {
     return RoundUp(depth * PitchBytes() + depth / copy_elements * SkewBytes(), kBankRowBytes);
   }

@@ -81,8 +81,12 @@ class Simt : public Family {
           "8x8x8",     "8x128x8",    "8x256x8",  "32x256x8"}) {
       seeds.push_back({"simt", {{"tile", tile}}});
     }
-    for (const char* tile : {"128x64x8", "64x128x8"}) {
-      seeds.push_back({"simt", {{"tile", tile}, {"thread_tile", "8x8"}}});
+    for (const auto& [tile, thread_tile] : {std::pair{"128x64x8", "8x8"},
+                                            {"64x128x8", "8x8"},
+                                            {"256x128x8", "16x8"},
+                                            {"128x256x8", "8x16"},
+                                            {"128x128x8", "16x8"}}) {
+      seeds.push_back({"simt", {{"tile", tile}, {"thread_tile", thread_tile}}});
     }
     if (std::ranges::count(simt::Knobs(problem), "sums", &Knob::name) > 0) {
       for (size_t i = seeds.size(); i-- > 0;)

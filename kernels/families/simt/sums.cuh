@@ -3,19 +3,22 @@
 
 #include "kernels/device/prelude.cuh"
 #include "kernels/device/ptx/pairs.cuh"
+#include "kernels/device/ptx/registers.cuh"
 
 namespace hone::device {
 
 template <typename Sum, int rows, int columns>
 class ThreadSums {
  public:
-  HONE_DEVICE Sum Get(int row, int column) const { return sums_[row][column]; }
+  HONE_DEVICE Sum Get(int row, int column) const { return Detached(sums_[row][column]); }
 
   HONE_DEVICE void AddProducts(const Sum (&outer)[rows], const Sum (&inner)[columns]) {
     HONE_UNROLL
     for (int i = 0; i < rows; ++i) {
       HONE_UNROLL
-      for (int j = 0; j < columns; ++j) {
+      for (int step = 0; step < columns; ++step) {
+        // Back and forth, so that each instruction has an operand of the one before.
+        const int j = i % 2 == 0 ? step : columns - 1 - step;
         if constexpr (kSame<Sum, int>) {
           sums_[i][j] = static_cast<int>(static_cast<U32>(sums_[i][j]) + outer[i] * inner[j]);
         } else {

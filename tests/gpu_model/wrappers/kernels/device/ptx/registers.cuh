@@ -25,4 +25,9 @@ T Opaque(T value) {
   return value;
 }
 
+template <typename T>
+T Detached(T value) {
+  return value;
+}
+
 }  // namespace hone::device
