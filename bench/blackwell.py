@@ -8,7 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from driver import PROGRAMS, SUITES, Hone, Row, private_daemon, problem_of, read_suite
-from hopper_runs import VERIFIED, tune_and_retime
+from hopper_runs import VERIFIED, retime_own
 
 # Spills are to be expected at the edges of a search.
 HARMLESS = (VERIFIED, "OUTCOME_SPILLED")
@@ -30,7 +30,8 @@ def failed_trials(hone: Hone, row: Row) -> int:
 
 def measure(hone: Hone, row: Row, budget: str) -> float | None:
     """The speed-up over cuBLASLt, if that has such a kernel."""
-    ours = tune_and_retime(hone, row, "--families=sm100", "--budget", budget)
+    [choice] = hone("tune", *problem_of(row), "--families=sm100", "--budget", budget)
+    ours = retime_own(hone, row, choice)
     baseline = ours["baseline"]
     is_vendors = baseline["config"]["family"] == "cublaslt"
     peer_us = baseline["time_us"] if is_vendors else baseline["bare_time_us"]

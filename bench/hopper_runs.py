@@ -71,9 +71,8 @@ def warm_daemon(programs: Path, database: Path | None = None) -> Iterator[Hone]:
         yield hone
 
 
-def tune_and_retime(hone: Hone, row: Row, *flags: str) -> Json:
+def retime_own(hone: Hone, row: Row, choice: Json) -> Json:
     """A new race of our best kernel, since the time that won a search flatters the winner."""
-    [choice] = hone("tune", *problem_of(row), *flags)
     config = own_config(choice)["config"]
     return race(hone, row, [config])[config]
 

@@ -12,7 +12,7 @@ import torch
 
 import torch_timer
 from driver import PROGRAMS, SUITES, Hone, Json, Row, problem_of, read_suite, write_csv
-from hopper_runs import recorded, tune_and_retime, warm_daemon
+from hopper_runs import recorded, retime_own, warm_daemon
 
 OWN_FAMILIES = ["sm90", "sm80", "simt"]
 SM80_ROW = {"name": "sm80", "m": "4096", "n": "4096", "k": "4096", "dtype": "bf16"}
@@ -61,8 +61,10 @@ def figure_and_peer_us(row: Row, baseline: Json) -> tuple[str, float]:
 
 def measure(hone: Hone, row: Row, budget: str, recording: list[Row]) -> Json:
     families = ["sm80"] if row is SM80_ROW else OWN_FAMILIES
-    ours = tune_and_retime(hone, row, "--families", ",".join(families), "--budget", budget)
+    [choice] = hone("tune", *problem_of(row), "--families", ",".join(families), "--budget", budget)
+    # Before the race, which adds a trial of the winner.
     recording += recorded(row, hone("trials", *problem_of(row)))
+    ours = retime_own(hone, row, choice)
     figure, peer_us = figure_and_peer_us(row, ours["baseline"])
     return {
         "problem": " ".join(problem_of(row)),

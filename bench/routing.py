@@ -4,8 +4,8 @@
 import argparse
 from pathlib import Path
 
-from driver import PROGRAMS, Hone, Row
-from hopper_runs import tune_and_retime, warm_daemon
+from driver import PROGRAMS, Hone, Row, problem_of
+from hopper_runs import retime_own, warm_daemon
 
 # Qwen3-30B's gate and up projections, for 4,096 tokens that each go to 8 experts.
 EXPERTS = {"m": "32768", "n": "1536", "k": "2048", "groups": "128"}
@@ -13,7 +13,8 @@ ROUTINGS = {"gather": "4096", "scatter": "on"}
 
 
 def tuned_us(hone: Hone, row: Row) -> float:
-    return float(tune_and_retime(hone, row, "--budget=3s")["time_us"])
+    [choice] = hone("tune", *problem_of(row), "--budget=3s")
+    return float(retime_own(hone, row, choice)["time_us"])
 
 
 def main() -> None:
