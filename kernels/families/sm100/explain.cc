@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "kernels/families/sm100/family.h"
-#include "kernels/families/tma/explanation.h"
+#include "kernels/families/tma/explain.h"
 #include "kernels/layout/bank_conflicts.h"
 #include "support/text.h"
 

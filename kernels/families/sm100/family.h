@@ -5,7 +5,7 @@
 
 #include "kernels/families/common/typed_family.h"
 #include "kernels/families/sm100/block.h"
-#include "kernels/families/tma/strip_config.h"
+#include "kernels/families/tma/knobs.h"
 
 namespace hone::sm100 {
 

@@ -3,8 +3,8 @@
 
 #include "kernels/device/epilogue/tensors.cuh"
 #include "kernels/device/ptx/tma.cuh"
-#include "kernels/device/work.cuh"
 #include "kernels/families/sm100/buffers.cuh"
+#include "kernels/families/tma/work.cuh"
 
 namespace hone::device::sm100 {
 

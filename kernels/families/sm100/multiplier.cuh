@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/device/ptx/tcgen05.cuh"
-#include "kernels/device/work.cuh"
 #include "kernels/families/sm100/buffers.cuh"
+#include "kernels/families/tma/work.cuh"
 
 namespace hone::device::sm100 {
 

@@ -1,8 +1,8 @@
 // The steps of a call.
+#include "kernels/families/tma/plan.h"
 #include "absl/strings/str_cat.h"
 #include "kernels/families/common/epilogue_plan.h"
 #include "kernels/families/sm100/family.h"
-#include "kernels/families/tma/strip_plan.h"
 #include "kernels/families/tma/tensor_maps.h"
 
 namespace hone::sm100 {

@@ -1,7 +1,7 @@
 // What sm100 cannot do. Where the ISA and the libraries that have run on the hardware disagree, a
 // rule takes the stricter reading.
+#include "kernels/families/tma/rules.h"
 #include "kernels/families/sm100/family.h"
-#include "kernels/families/tma/strip_rules.h"
 #include "kernels/families/tma/tensor_maps.h"
 #include "support/status.h"
 #include "support/text.h"

@@ -4,8 +4,8 @@
 #include "kernels/device/ptx/tma.cuh"
 #include "kernels/device/scales.cuh"
 #include "kernels/device/widen.cuh"
-#include "kernels/device/work.cuh"
 #include "kernels/families/sm100/buffers.cuh"
+#include "kernels/families/tma/work.cuh"
 
 namespace hone::device::sm100 {
 

@@ -1,8 +1,8 @@
 // What follows from sm90's knobs, for a person.
+#include "kernels/families/tma/explain.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "kernels/families/sm90/family.h"
-#include "kernels/families/tma/explanation.h"
 #include "kernels/layout/bank_conflicts.h"
 #include "support/text.h"
 

@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "kernels/families/common/operand_plan.h"
-#include "kernels/families/tma/strip_plan.h"
+#include "kernels/families/tma/plan.h"
 
 namespace hone::sm90 {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "kernels/families/common/typed_family.h"
 #include "kernels/families/sm90/block.h"
-#include "kernels/families/tma/strip_config.h"
+#include "kernels/families/tma/knobs.h"
 
 namespace hone::sm90 {
 

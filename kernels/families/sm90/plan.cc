@@ -4,7 +4,7 @@
 
 #include "kernels/families/common/epilogue_plan.h"
 #include "kernels/families/sm90/family.h"
-#include "kernels/families/tma/strip_plan.h"
+#include "kernels/families/tma/plan.h"
 #include "kernels/families/tma/tensor_maps.h"
 
 namespace hone::sm90 {

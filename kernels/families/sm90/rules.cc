@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "kernels/families/sm90/family.h"
-#include "kernels/families/tma/strip_rules.h"
+#include "kernels/families/tma/rules.h"
 #include "kernels/families/tma/tensor_maps.h"
 #include "support/status.h"
 #include "support/text.h"

@@ -6,8 +6,8 @@
 #include "kernels/device/ptx/grid.cuh"
 #include "kernels/device/ptx/memory.cuh"
 #include "kernels/device/ptx/wgmma.cuh"
-#include "kernels/device/work.cuh"
 #include "kernels/families/sm90/block.h"
+#include "kernels/families/tma/work.cuh"
 
 namespace hone::device::sm90 {
 

@@ -3,8 +3,8 @@
 
 #include "kernels/device/pipeline.cuh"
 #include "kernels/device/ptx/grid.cuh"
-#include "kernels/device/work.cuh"
 #include "kernels/families/sm90/block.h"
+#include "kernels/families/tma/work.cuh"
 
 namespace hone::device::sm90 {
 

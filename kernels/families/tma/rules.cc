@@ -1,4 +1,4 @@
-#include "kernels/families/tma/strip_rules.h"
+#include "kernels/families/tma/rules.h"
 
 #include <algorithm>
 

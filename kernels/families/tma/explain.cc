@@ -1,4 +1,4 @@
-#include "kernels/families/tma/explanation.h"
+#include "kernels/families/tma/explain.h"
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"

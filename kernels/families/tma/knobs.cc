@@ -1,10 +1,10 @@
-#include "kernels/families/tma/strip_config.h"
+#include "kernels/families/tma/knobs.h"
 
 #include <algorithm>
 #include <numeric>
 
 #include "kernels/families/common/epilogue_plan.h"
-#include "kernels/families/tma/strip_rules.h"
+#include "kernels/families/tma/rules.h"
 #include "kernels/families/tma/tensor_maps.h"
 
 namespace hone {

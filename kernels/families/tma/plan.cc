@@ -1,4 +1,4 @@
-#include "kernels/families/tma/strip_plan.h"
+#include "kernels/families/tma/plan.h"
 
 #include <utility>
 
@@ -6,7 +6,7 @@
 #include "absl/strings/substitute.h"
 #include "kernels/families/common/epilogue_plan.h"
 #include "kernels/families/common/knob_table.h"
-#include "kernels/families/tma/strip_rules.h"
+#include "kernels/families/tma/rules.h"
 #include "kernels/families/tma/tensor_maps.h"
 
 namespace hone {
