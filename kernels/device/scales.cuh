@@ -8,7 +8,7 @@
 
 namespace hone::device {
 
-// As AddScales() passes them. Those that the problem lacks are null, and tiled ones are bytes.
+// Those that the problem lacks are null, and tiled ones are bytes.
 struct ScaleTensors {
   GlobalTensor<const float> a;
   GlobalTensor<const float> b;

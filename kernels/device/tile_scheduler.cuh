@@ -13,7 +13,7 @@ struct Tile {
   int batch;
 };
 
-// As AddTileGrid() passes it. The plan must keep Count() below 2^31.
+// The plan must keep Count() below 2^31.
 struct TileGrid {
   int tiles_m;
   int tiles_n;

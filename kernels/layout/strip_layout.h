@@ -28,12 +28,15 @@ struct StagingRing {
   }
 };
 
+// How the tiles' results of a reduction are combined.
+enum class Reduce : unsigned char { kParts, kAtomic };
+
 // Columns are those of the outputs: half the product's, if the epilogue pairs them.
 struct StripLayout {
   int warps = 0;
   int strips = 0;  // Of each warp.
   int columns = 0;
-  int chunk_columns = kGroupColumns;
+  int store_tile = kGroupColumns;    // The columns of a chunk, which is stored at once.
   int span_columns = kGroupColumns;  // The fewest that hold whole chunks and whole blocks.
   bool swapped = false;
   StagingRing stores;
@@ -42,17 +45,18 @@ struct StripLayout {
   int column_vectors = 0;
   int column_reductions = 0;
   int scalar_reductions = 0;
-  bool atomic = false;
+  Reduce reduce = Reduce::kParts;
   bool scatters = false;  // Staged rows go where their indices say, which only Blackwell can do.
 
   constexpr StagingTile TileOf(epilogue::Port port) const {
-    return {chunk_columns, SizeBytes(port.type), port.column_major != swapped};
+    return {store_tile, SizeBytes(port.type), port.column_major != swapped};
   }
+  constexpr bool IsAtomic() const { return reduce == Reduce::kAtomic; }
   // Whether a chunk takes more registers than D's values alone.
   constexpr bool IsBusy() const {
     return stores.Tensors() + loads.Tensors() + column_vectors + ReductionSums() > 1;
   }
-  constexpr int ChunksInStrip() const { return columns / chunk_columns; }
+  constexpr int ChunksInStrip() const { return columns / store_tile; }
   constexpr int VectorBytes() const { return column_vectors * columns * 4; }
   constexpr int ReductionSums() const { return column_reductions * columns + scalar_reductions; }
 

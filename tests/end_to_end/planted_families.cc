@@ -108,8 +108,13 @@ class PlantedFamily : public Family {
     step.set_name("planted");
     *step.mutable_blocks() = plan::M().formula();
     step.set_threads(1);
-    for (const int operand : {kOperandA, kOperandB, kOperandD}) plan::AddTensor(step, operand);
-    for (const plan::Value& size : {plan::M(), plan::N(), plan::K()}) plan::AddI32(step, size);
+    for (const int operand : {kOperandA, kOperandB, kOperandD}) {
+      for (const plan::Value& field :
+           {plan::AddressOf(operand), plan::Leading(operand), plan::BatchStride(operand)})
+        *step.add_arguments()->mutable_i64() = field.formula();
+    }
+    for (const plan::Value& size : {plan::M(), plan::N(), plan::K()})
+      *step.add_arguments()->mutable_i32() = size.formula();
     return result;
   }
 

@@ -94,7 +94,7 @@ class StagedLoad {
   HONE_DEVICE void Issue(const Tile& tile, U32 needs, int chunk, bool only_to_l2) const {
     const Strip& strip = tile.strips[chunk / kChunksInStrip];
     if (strip.rows <= 0) return;
-    const int column = strip.column + chunk % kChunksInStrip * strip_layout.chunk_columns;
+    const int column = strip.column + chunk % kChunksInStrip * strip_layout.store_tile;
     const int z = E::kGrouped ? 0 : tile.batch;
     int bytes = 0;
     ForEachNeeded(needs, [&]<typename Copy>(int /*slot*/) { bytes += Copy::kBytes; });

@@ -10,7 +10,7 @@ namespace hone::device {
 template <Port port, layout::StripLayout strip_layout>
 class StagingCopy {
  public:
-  static constexpr int kColumns = strip_layout.chunk_columns;
+  static constexpr int kColumns = strip_layout.store_tile;
   static constexpr int kCount = kColumns / 2;
   static constexpr bool kTransposed = strip_layout.TileOf(port).transposed;
   static constexpr int kBytes = strip_layout.TileOf(port).Bytes();

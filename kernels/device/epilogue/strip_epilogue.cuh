@@ -42,7 +42,7 @@ class StripEpilogue {
     loads_.SetLane(lane_);
     vectors_.SetLane(lane_);
     const Batch tensors = {params_, tile.batch};
-    if constexpr (strip_layout.atomic) WaitForPreviousGrid();
+    if constexpr (strip_layout.IsAtomic()) WaitForPreviousGrid();
     Pass pass = {tensors, tile, {tensors, sums_, warp_, lane_}};
     pass.needs = vectors_.Prepare(tensors, pass.shared);
     vectors_.ShareColumns();
@@ -66,7 +66,7 @@ class StripEpilogue {
   static_assert(strip_layout.loads.buffers == 0 ||
                     (strip_layout.stores.buffers > 0 && E::kPhases == 1),
                 "The reads of a staged input rely on the proxy fence of their chunk's store.");
-  static constexpr int kChunk = strip_layout.chunk_columns;
+  static constexpr int kChunk = strip_layout.store_tile;
   static constexpr int kCount = kChunk / 2;
   static constexpr int kChunksInStrip = strip_layout.ChunksInStrip();
   static constexpr int kStoredTensors = strip_layout.stores.Tensors();

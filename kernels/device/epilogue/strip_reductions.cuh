@@ -14,7 +14,7 @@ class StripReductions {
  public:
   using Batch = Tensors<E, strip_layout.swapped>;
   using Tile = WarpTile<strip_layout.strips>;
-  static constexpr int kCount = strip_layout.chunk_columns / 2;
+  static constexpr int kCount = strip_layout.store_tile / 2;
 
   // `sums` is the shared memory of the warpgroup's first warp, and the others' follow it.
   HONE_DEVICE StripReductions(const Batch& tensors, SharedAddress sums, int warp, int lane)
@@ -102,7 +102,8 @@ class StripReductions {
         const float all = CombineLanes<port.reducer, kLanesInRow>(held_[i][j]);
         const int row = layout::AccumulatorRow(lane_, 2 * j);
         if (lane_ % kLanesInRow != 0 || row >= strip.rows) continue;
-        Contribute<port, strip_layout.atomic>(tensors_, tile.part_of_rows, strip.row + row, all);
+        Contribute<port, strip_layout.IsAtomic()>(tensors_, tile.part_of_rows, strip.row + row,
+                                                  all);
       }
     });
   }
@@ -120,13 +121,14 @@ class StripReductions {
       const Strip& strip = tile.strips[0];
       ForEachAlong<Axis::kNeither>([&]<int i, Port port>() {
         if (thread != 0) return;
-        Contribute<port, strip_layout.atomic>(tensors_, tile.part_of_scalar, 0, OfAllWarps<i>(0));
+        Contribute<port, strip_layout.IsAtomic()>(tensors_, tile.part_of_scalar, 0,
+                                                  OfAllWarps<i>(0));
       });
       ForEachAlong<Axis::kColumns>([&]<int i, Port port>() {
         for (int column = thread; column < Min(strip.columns, +kColumns);
              column += layout::kWarpgroupThreads) {
-          Contribute<port, strip_layout.atomic>(tensors_, tile.part_of_columns,
-                                                strip.column + column, OfAllWarps<i>(column));
+          Contribute<port, strip_layout.IsAtomic()>(tensors_, tile.part_of_columns,
+                                                    strip.column + column, OfAllWarps<i>(column));
         }
       });
       SyncNamed(barrier, layout::kWarpgroupThreads);

@@ -8,7 +8,7 @@
 
 namespace hone::device {
 
-// As EpiloguePlan passes it. For a reduction that a later step finishes, the tensor holds its
+// For a reduction that a later step finishes, the tensor holds its
 // parts: `leading` apart, each as long as the output.
 template <typename E>
 struct EpilogueParams {

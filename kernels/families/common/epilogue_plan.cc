@@ -19,17 +19,6 @@ using epilogue::Shape;
 
 constexpr int kVectorBytes = 16;
 
-constexpr absl::string_view kGpuFinish = R"(
-using Finish$0 = hone::device::FinishReduction<hone::device::Epilogue, $0>;
-HONE_KERNEL(hone_finish_$0, Finish$0)
-)";
-
-constexpr absl::string_view kCpuFinish = R"(
-extern "C" void hone_finish_$0(const void* params, long block, void*) {
-  hone::cpu::FinishReduction<hone::device::Epilogue, $0>(params, block);
-}
-)";
-
 double Instructions(Op op) {
   if (op == Op::kInput || op == Op::kRound) return 1.5;
   if (op < Op::kExp) return op < Op::kRound ? 0 : 0.5;
@@ -39,15 +28,10 @@ double Instructions(Op op) {
 
 }  // namespace
 
-std::string EpilogueSource(const Problem& problem, const Target& target) {
+std::string EpilogueSource(const Problem& problem) {
   std::string source = GenerateSource(*problem.epilogue);
   if (problem.numerics == Numerics::kBatchInvariant && !problem.epilogue->is_plain())
     absl::StrAppend(&source, kNoContractionMark);
-  const std::vector<Port> reductions = PortsOf(*problem.epilogue).reductions;
-  for (size_t i = 0; i < reductions.size(); ++i) {
-    if (reductions[i].shape == Shape::kBlocks) continue;
-    absl::SubstituteAndAppend(&source, target.is_gpu() ? kGpuFinish : kCpuFinish, i);
-  }
   return source;
 }
 
@@ -126,9 +110,9 @@ PartCounts PartsOfTiles(const Problem& problem, bool swapped, int tile_rows, int
           .tile_m = tile_m};
 }
 
-EpiloguePlan::EpiloguePlan(v1::Plan& plan, const Problem& problem, bool swapped,
+EpiloguePlan::EpiloguePlan(PlanDraft& draft, const Problem& problem, bool swapped,
                            const PartCounts& counts, bool atomic)
-    : plan_(plan), problem_(problem), swapped_(swapped), atomic_(atomic), tile_m_(counts.tile_m) {
+    : draft_(draft), problem_(problem), swapped_(swapped), atomic_(atomic), tile_m_(counts.tile_m) {
   const std::vector<Port> ports = PortsOf(*problem.epilogue).reductions;
   for (int i = 0; i < std::ssize(ports); ++i) {
     const Axis axis = AxisOf(ports[i], swapped);
@@ -143,39 +127,41 @@ EpiloguePlan::EpiloguePlan(v1::Plan& plan, const Problem& problem, bool swapped,
       AddStep(reduction);
     } else {
       reduction.address =
-          plan::TakeScratch(plan, reduction.parts * reduction.length * Products(problem) *
-                                      SizeBytes(problem.epilogue->real()));
+          plan::TakeScratch(draft.plan, reduction.parts * reduction.length * Products(problem) *
+                                            SizeBytes(problem.epilogue->real()));
     }
     reductions_.push_back(reduction);
   }
 }
 
-void EpiloguePlan::AddArguments(v1::KernelStep& step) const {
+void EpiloguePlan::AddArguments(const Arguments& params) const {
+  const Arguments epilogue = params.Struct("epilogue");
   for (const epilogue::Tensor& tensor : problem_.epilogue->tensors) {
+    const std::string member = absl::StrCat("tensors[", tensor.port.tensor, "]");
     const auto reduction = std::ranges::find(reductions_, tensor.port, &Reduction::port);
     if (reduction == reductions_.end() || atomic_) {
-      plan::AddTensor(step, kOperandD + tensor.port.tensor);
-      continue;
+      epilogue.Tensor(member, kOperandD + tensor.port.tensor);
+    } else {
+      epilogue.Tensor(member, reduction->address, reduction->length,
+                      problem_.is_grouped() ? 0 : reduction->length * reduction->parts);
     }
-    plan::AddI64(step, reduction->address);
-    plan::AddI64(step, reduction->length);
-    plan::AddI64(step, problem_.is_grouped() ? 0 : reduction->length * reduction->parts);
   }
-  plan::AddI64(step, plan::Alpha());
-  plan::AddI64(step, plan::Beta());
-  plan::AddI32(step, RowsOfKernel(problem_, swapped_));
-  plan::AddI32(step, ColumnsOfKernel(problem_, swapped_));
-  AddGroups(step, problem_);
+  epilogue.I64("alpha", plan::Alpha());
+  epilogue.I64("beta", plan::Beta());
+  epilogue.I32("rows", RowsOfKernel(problem_, swapped_));
+  epilogue.I32("columns", ColumnsOfKernel(problem_, swapped_));
+  AddGroups(epilogue.Struct("groups"), problem_);
 }
 
-void AddGroups(v1::KernelStep& step, const Problem& problem) {
-  for (const char* name : {kGroupEnds, kRowsOfA, kRowsOfD}) {
+void AddGroups(const Arguments& groups, const Problem& problem) {
+  for (const auto& [member, name] :
+       {std::pair("ends", kGroupEnds), {"a_rows", kRowsOfA}, {"d_rows", kRowsOfD}}) {
     const int operand = OperandIndex(problem, name);
-    plan::AddI64(step, operand == 0 ? 0 : plan::AddressOf(operand));
+    groups.I64(member, operand == 0 ? 0 : plan::AddressOf(operand));
   }
-  plan::AddI32(step, plan::Batch());
-  plan::AddI32(step, plan::M());
-  plan::AddI64(step, plan::RowsOfA(problem));
+  groups.I32("count", plan::Batch());
+  groups.I32("rows", plan::M());
+  groups.I64("rows_of_a", plan::RowsOfA(problem));
 }
 
 void EpiloguePlan::AddFinishingSteps() const {
@@ -184,27 +170,24 @@ void EpiloguePlan::AddFinishingSteps() const {
 }
 
 void EpiloguePlan::AddStep(const Reduction& reduction) const {
-  const bool follows_a_kernel = !atomic_ && plan_.steps().rbegin()->has_kernel();
   const int width = layout::FinishWidth(reduction.port.shape == Shape::kScalar);
-  v1::KernelStep& step = *plan_.add_steps()->mutable_kernel();
-  step.set_name(absl::StrCat("hone_finish_", reduction.index));
-  *step.mutable_blocks() =
-      (plan::DivideUp(reduction.length, width) * (reduction.port.per_batch ? plan::Batch() : 1))
-          .formula();
-  step.set_threads(layout::kFinishThreads);
-  step.set_shared_bytes(layout::kFinishSharedBytes);
-  step.set_overlaps_previous(follows_a_kernel);
-  plan::AddI64(step, reduction.address);
-  plan::AddI64(step, reduction.length);
-  plan::AddI64(step, reduction.length * reduction.parts);
-  plan::AddTensor(step, kOperandD + reduction.port.tensor);
-  plan::AddI64(step, reduction.parts);
-  plan::AddI32(step, reduction.length);
-  AddGroups(step, problem_);
-  plan::AddI32(step, tile_m_);
-  plan::AddI32(step, problem_.is_grouped()
-                         ? plan::DivideUp(reduction.parts, SlotsOfRows(problem_, tile_m_))
-                         : 0);
+  const Arguments params = draft_.AddKernel(
+      {.name = absl::StrCat("hone_finish_", reduction.index),
+       .type = absl::StrCat("FinishReduction<Epilogue, ", reduction.index, ">"),
+       .blocks =
+           plan::DivideUp(reduction.length, width) * (reduction.port.per_batch ? plan::Batch() : 1),
+       .threads = layout::kFinishThreads,
+       .shared_bytes = layout::kFinishSharedBytes,
+       .overlaps_previous = !atomic_ && draft_.plan.steps().rbegin()->has_kernel()});
+  params.Tensor("parts", reduction.address, reduction.length, reduction.length * reduction.parts);
+  params.Tensor("output", kOperandD + reduction.port.tensor);
+  params.I64("part_count", reduction.parts);
+  params.I32("length", reduction.length);
+  AddGroups(params.Struct("by_group.groups"), problem_);
+  params.I32("by_group.tile_rows", tile_m_);
+  params.I32(
+      "by_group.in_slot",
+      problem_.is_grouped() ? plan::DivideUp(reduction.parts, SlotsOfRows(problem_, tile_m_)) : 0);
 }
 
 }  // namespace hone

@@ -5,14 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "kernels/families/target.h"
+#include "kernels/families/common/plan_draft.h"
 #include "kernels/layout/pass_tile.h"
-#include "kernels/runtime/plan/plan_builder.h"
 
 namespace hone {
 
-// Defines hone::device::Epilogue and the finishing kernels. The family's header must come first.
-std::string EpilogueSource(const Problem& problem, const Target& target);
+// Defines hone::device::Epilogue. The family's header must come first.
+std::string EpilogueSource(const Problem& problem);
 
 // About how many instructions it takes for each element of D, beyond a plain store.
 double EpilogueInstructions(const Problem& problem);
@@ -52,17 +51,17 @@ plan::Value RowsOfKernel(const Problem& problem, bool swapped);
 plan::Value ColumnsOfKernel(const Problem& problem, bool swapped);
 
 // Adds a device::Groups.
-void AddGroups(v1::KernelStep& step, const Problem& problem);
+void AddGroups(const Arguments& groups, const Problem& problem);
 
 class EpiloguePlan {
  public:
   // Takes scratch for the reductions' parts. If they are `atomic` instead, it adds steps that start
-  // them at their identity. The plan and the problem must outlive it.
-  EpiloguePlan(v1::Plan& plan, const Problem& problem, bool swapped, const PartCounts& counts,
+  // them at their identity. The draft and the problem must outlive it.
+  EpiloguePlan(PlanDraft& draft, const Problem& problem, bool swapped, const PartCounts& counts,
                bool atomic = false);
 
-  // Adds a device::EpilogueParams.
-  void AddArguments(v1::KernelStep& step) const;
+  // Adds a kernel's `epilogue`, which is a device::EpilogueParams.
+  void AddArguments(const Arguments& params) const;
 
   // After the kernel's step.
   void AddFinishingSteps() const;
@@ -78,7 +77,7 @@ class EpiloguePlan {
 
   void AddStep(const Reduction& reduction) const;
 
-  v1::Plan& plan_;
+  PlanDraft& draft_;
   const Problem& problem_;
   const bool swapped_;
   const bool atomic_;

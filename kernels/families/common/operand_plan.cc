@@ -1,6 +1,7 @@
 #include "kernels/families/common/operand_plan.h"
 
 #include <numeric>
+#include <tuple>
 
 #include "absl/strings/substitute.h"
 #include "kernels/runtime/plan/call.h"
@@ -18,14 +19,6 @@ constexpr int kRepackBlocksPerSm = 64;
 constexpr int kRepackedRowElements = 64;
 // What two 16-bit instructions multiply, and the least that weights are widened by.
 constexpr int kMinScaleDepth = 32;
-
-const Matrix& InputOf(const Problem& problem, int operand) {
-  return operand == kOperandA ? problem.a : problem.b;
-}
-
-const char* RepackKernelName(int operand) {
-  return operand == kOperandA ? "hone_repack_a" : "hone_repack_b";
-}
 
 std::string SourceOf(const layout::ScaleGrid& grid) {
   return absl::Substitute("{$0, $1, $2, layout::BlockScales{$3}}", grid.lines, grid.depth,
@@ -63,51 +56,43 @@ bool NeedsRepacking(const Problem& problem, const Matrix& operand) {
   return RowAlignmentBytes(problem, operand) < kCopyAlignmentBytes;
 }
 
-View AlignedView(v1::Plan& plan, const Problem& problem, const Target& target, int operand) {
+View AlignedView(PlanDraft& draft, const Problem& problem, const Target& target, int operand) {
   View view = ViewOf(problem, operand);
-  if (!NeedsRepacking(problem, InputOf(problem, operand))) {
-    plan::RequireRowAlignment(plan, operand, kCopyAlignmentBytes);
+  const Matrix& matrix = operand == kOperandA ? problem.a : problem.b;
+  if (!NeedsRepacking(problem, matrix)) {
+    plan::RequireRowAlignment(draft.plan, operand, kCopyAlignmentBytes);
     return view;
   }
   view.leading = plan::DivideUp(view.inner, kRepackedRowElements) * kRepackedRowElements;
   const Value matrix_elements = view.leading * view.outer;
   view.batch_stride = problem.is_grouped() && operand == kOperandA ? 0 : matrix_elements;
   const Value bytes = matrix_elements * view.batches * view.element_bytes;
-  view.address = plan::TakeScratch(plan, bytes);
+  view.address = plan::TakeScratch(draft.plan, bytes);
 
-  v1::KernelStep& step = *plan.add_steps()->mutable_kernel();
-  step.set_name(RepackKernelName(operand));
-  step.set_threads(kRepackThreads);
-  *step.mutable_blocks() =
-      plan::Min(plan::DivideUp(bytes, int64_t{kRepackThreads} * kCopyAlignmentBytes),
-                int64_t{target.cores} * kRepackBlocksPerSm)
-          .formula();
-  plan::AddTensor(step, operand);
-  plan::AddI64(step, view.address);
-  plan::AddI64(step, view.leading);
-  for (const Value& size : {view.inner, view.outer, view.batches}) plan::AddI32(step, size);
+  const Arguments params = draft.AddKernel(
+      {.name = operand == kOperandA ? "hone_repack_a" : "hone_repack_b",
+       .type = absl::StrCat("Repack<", SourceName(matrix.type), ">"),
+       .blocks = plan::Min(plan::DivideUp(bytes, int64_t{kRepackThreads} * kCopyAlignmentBytes),
+                           int64_t{target.cores} * kRepackBlocksPerSm),
+       .threads = kRepackThreads});
+  params.Tensor("from", operand);
+  params.I64("to", view.address);
+  params.I64("to_leading", view.leading);
+  params.I32("row_length", view.inner);
+  params.I32("rows", view.outer);
+  params.I32("batches", view.batches);
   return view;
 }
 
-std::string RepackSource(const Problem& problem) {
-  std::string text;
-  for (const int operand : {kOperandA, kOperandB}) {
-    const Matrix& matrix = InputOf(problem, operand);
-    if (!NeedsRepacking(problem, matrix)) continue;
-    absl::SubstituteAndAppend(&text, "HONE_KERNEL($0, Repack<$1>)\n", RepackKernelName(operand),
-                              SourceName(matrix.type));
-  }
-  return text;
-}
-
-void AddScales(v1::KernelStep& step, const Problem& problem) {
+void AddScales(const Arguments& scales, const Problem& problem) {
   const layout::ScaleGrids grids = GridsOf(problem.a.type, problem.scaling);
-  for (const auto& [name, grid] :
-       {std::pair(kScaleOfA, grids.a), {kScaleOfB, grids.b}, {kZeroOfB, grids.zero}}) {
+  for (const auto& [member, name, grid] : {std::tuple("a", kScaleOfA, grids.a),
+                                           {"b", kScaleOfB, grids.b},
+                                           {"zero", kZeroOfB, grids.zero}}) {
     if (grid.Exists()) {
-      plan::AddTensor(step, OperandIndex(problem, name));
+      scales.Tensor(member, OperandIndex(problem, name));
     } else {
-      for (int field = 0; field < 3; ++field) plan::AddI64(step, 0);
+      scales.Tensor(member, 0, 0, 0);
     }
   }
 }
@@ -155,6 +140,18 @@ absl::Status CheckStagedOperands(const Problem& problem) {
                            kCopyAlignmentBytes, " bytes");
   }
   return absl::OkStatus();
+}
+
+void RequireStagedOperands(v1::Plan& plan, const Problem& problem) {
+  plan::Require(plan, plan::AtMost(1, plan::K()), "K is not zero");
+  plan::Require(plan,
+                plan::AtMost(plan::Max(plan::Max(plan::M(), plan::N()), plan::K()), kMaxExtent),
+                absl::StrCat("M, N and K are at most ", kMaxExtent));
+  if (HasHalves(problem) && !problem.b.column_major) {
+    const int multiple = kCopyAlignmentBytes / SizeBytes(problem.b.type);
+    plan::Require(plan, plan::IsMultiple(plan::N(), int64_t{2} * multiple),
+                  absl::StrCat("each half of N is a multiple of ", multiple));
+  }
 }
 
 absl::Status CheckScaleStage(const Problem& problem) {

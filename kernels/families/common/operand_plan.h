@@ -4,15 +4,18 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "kernels/families/common/plan_draft.h"
 #include "kernels/families/target.h"
 #include "kernels/layout/scales.h"
 #include "kernels/problem/problem.h"
-#include "kernels/runtime/plan/plan_builder.h"
 
 namespace hone {
 
 // What TMA and cp.async ask of addresses and strides.
 inline constexpr int kCopyAlignmentBytes = 16;
+
+// Coordinates are 32-bit, and a cluster's tile or split reaches past the end.
+inline constexpr int64_t kMaxExtent = (int64_t{1} << 31) - 65536;
 
 // A tensor as a copy sees it. `inner` is its contiguous extent, and all is in elements.
 struct View {
@@ -31,16 +34,14 @@ View ViewOf(const Problem& problem, int operand);
 // Whether its rows lack that alignment, so that a plan first copies A or B into scratch.
 bool NeedsRepacking(const Problem& problem, const Matrix& operand);
 
-// A or B with aligned rows. It adds the condition, or the step that makes the copy.
-View AlignedView(v1::Plan& plan, const Problem& problem, const Target& target, int operand);
-
-// The kernels of those steps, in hone::device. They need kernels/device/repack.cuh.
-std::string RepackSource(const Problem& problem);
+// A or B with aligned rows. It adds the condition, or the step that makes the copy, whose kernel is
+// in kernels/device/repack.cuh.
+View AlignedView(PlanDraft& draft, const Problem& problem, const Target& target, int operand);
 
 // Adds a device::ScaleTensors.
-void AddScales(v1::KernelStep& step, const Problem& problem);
+void AddScales(const Arguments& scales, const Problem& problem);
 
-// Members of a struct in hone::device: the types A, B and Sum, and the constants kGrids, kGathers
+// Members of a Spec: the types A, B and Sum, and the constants kGrids, kGathers
 // and kInterleaved.
 std::string OperandsSource(const Problem& problem, DType sum_type);
 
@@ -50,7 +51,10 @@ std::string SourceOf(const layout::ScaleStage& stage);
 // Why a tensor-core kernel that stages its operands cannot take the problem, if it cannot.
 absl::Status CheckStagedOperands(const Problem& problem);
 
-// The same, for one whose stages hold f32 scales and zero points.
+// The conditions under which such a kernel serves a call.
+void RequireStagedOperands(v1::Plan& plan, const Problem& problem);
+
+// Why one whose stages hold f32 scales and zero points cannot take the problem, if it cannot.
 absl::Status CheckScaleStage(const Problem& problem);
 
 // For a tile of the product. `swapped` puts B on the left.

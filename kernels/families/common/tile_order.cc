@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/problem/routing.h"
-#include "kernels/runtime/plan/plan_builder.h"
 #include "support/arithmetic.h"
 
 namespace hone {
@@ -39,13 +38,13 @@ int64_t TilesOfRows(const Problem& problem, int tile_m) {
   return tiles;
 }
 
-void AddTileGrid(v1::KernelStep& step, const Problem& problem, const TileOrder& order, int tile_m,
+void AddTileGrid(const Arguments& grid, const Problem& problem, const TileOrder& order, int tile_m,
                  int tile_n) {
-  plan::AddI32(step, SlotsOfRows(problem, tile_m));
-  plan::AddI32(step, plan::DivideUp(plan::ColumnsOfD(problem), tile_n));
-  plan::AddI32(step, Products(problem));
-  plan::AddI32(step, order.raster == Raster::kN ? 1 : 0);
-  plan::AddI32(step, order.raster_group);
+  grid.I32("tiles_m", SlotsOfRows(problem, tile_m));
+  grid.I32("tiles_n", plan::DivideUp(plan::ColumnsOfD(problem), tile_n));
+  grid.I32("batches", Products(problem));
+  grid.I32("along_n", order.raster == Raster::kN ? 1 : 0);
+  grid.I32("group", order.raster_group);
 }
 
 std::string Describe(const TileOrder& order) {

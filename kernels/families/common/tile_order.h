@@ -5,7 +5,7 @@
 #include <string>
 
 #include "kernels/families/common/knob_table.h"
-#include "kernels/runtime/plan/plan_builder.h"
+#include "kernels/families/common/plan_draft.h"
 
 namespace hone {
 
@@ -32,7 +32,7 @@ plan::Value Products(const Problem& problem);
 int64_t TilesOfRows(const Problem& problem, int tile_m);
 
 // Adds a device::TileGrid whose tiles are `tile_m` by `tile_n` elements of D.
-void AddTileGrid(v1::KernelStep& step, const Problem& problem, const TileOrder& order, int tile_m,
+void AddTileGrid(const Arguments& grid, const Problem& problem, const TileOrder& order, int tile_m,
                  int tile_n);
 
 std::string Describe(const TileOrder& order);

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "hone/v1/plan.pb.h"
+#include "kernels/families/common/epilogue_plan.h"
 #include "kernels/families/common/knob_table.h"
 #include "kernels/families/common/knob_values.h"
 #include "support/status.h"
@@ -21,8 +21,8 @@ struct FamilyDefinition {
   using Verb = Result (*)(const Problem&, const Target&, const Settings&);
 
   absl::string_view name;
-  absl::string_view header;  // This and the next are for HashOfSources().
-  int revision;
+  absl::string_view header;  // Of its kernels.
+  int revision;              // For HashOfSources().
   bool (*runs_on)(const Target&);
   absl::Status (*check_problem)(const Problem&, const Target&);
   KnobTable (*knobs)(const Problem&, const Target&, Settings&);
@@ -32,9 +32,11 @@ struct FamilyDefinition {
   Verb<absl::Status> check_rules;
   Verb<double> estimate_us;
   double (*roughness)(const Problem&) = [](const Problem&) { return 1.0; };
-  // Its last argument has the assignments of the knobs that are members of `block`.
-  std::string (*source)(const Problem&, const Target&, const Settings&, absl::string_view);
-  Verb<v1::Plan> plan;
+  // The members of the kernel's Spec. Its last argument has the assignments of the knobs that are
+  // members of `block`.
+  std::string (*spec)(const Problem&, const Target&, const Settings&, absl::string_view);
+  std::string (*epilogue)(const Problem&) = EpilogueSource;
+  Verb<PlanDraft> plan;
   Verb<std::string> explain;
 };
 
@@ -101,11 +103,13 @@ class TypedFamily final : public Family {
   std::string Source(const Problem& problem, const Target& target,
                      const Config& config) const override {
     Settings settings = SettingsOf(problem, target, config);
-    return definition_.source(problem, target, settings,
-                              Assignments(definition_.knobs(problem, target, settings)));
+    const std::string knobs = Assignments(definition_.knobs(problem, target, settings));
+    return definition_.plan(problem, target, settings)
+        .Source(definition_.header, definition_.epilogue(problem),
+                definition_.spec(problem, target, settings, knobs));
   }
   v1::Plan Plan(const Problem& problem, const Target& target, const Config& config) const override {
-    return definition_.plan(problem, target, SettingsOf(problem, target, config));
+    return definition_.plan(problem, target, SettingsOf(problem, target, config)).plan;
   }
   std::string Explain(const Problem& problem, const Target& target,
                       const Config& config) const override {

@@ -3,7 +3,6 @@
 
 #include "kernels/device/epilogue/tensors.cuh"
 #include "kernels/epilogue/node.cuh"
-#include "kernels/layout/finish_block.h"
 #include "support/arithmetic.h"
 
 namespace hone::cpu {
@@ -175,29 +174,5 @@ class EpiloguePass {
   Real outputs_[kOutputs][kRun];
   Real terms_[Max(kReductions, 1)][kRun] = {};
 };
-
-// A block takes the elements that one of a GPU's would.
-template <typename E, int index>
-void FinishReduction(const void* parameter, device::I64 block) {
-  constexpr Port kPort = E::kReductions[index];
-  constexpr int kWidth = layout::FinishWidth(kPort.shape == epilogue::Shape::kScalar);
-  using Real = typename E::Real;
-  const auto& params = *static_cast<const device::FinishParams<E, kPort>*>(parameter);
-  const device::I64 blocks_in_batch = DivideUp(device::I64{params.length}, kWidth);
-  const device::I64 batch = block / blocks_in_batch;
-  const device::I64 first = block % blocks_in_batch * kWidth;
-  for (device::I64 result = first; result < first + kWidth; ++result) {
-    const device::I64 i = params.ElementOf(result);
-    if (i < 0) continue;
-    device::I64 count = 0;
-    const Real* const parts = params.PartsOf(static_cast<int>(batch), count) + i;
-    Real all = Identity<kPort.reducer, Real>();
-    for (device::I64 part = 0; part < count; ++part) {
-      all = Combine<kPort.reducer>(all, parts[part * params.parts.leading]);
-    }
-    params.output.data[batch * params.output.batch_stride + i] =
-        device::Narrow<Stored<kPort.type>>(all);
-  }
-}
 
 }  // namespace hone::cpu

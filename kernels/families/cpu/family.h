@@ -38,7 +38,7 @@ std::vector<Config> Seeds(const Problem& problem, const Target& target);
 absl::Status CheckProblem(const Problem& problem, const Target& target);
 absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings);
 double EstimateUs(const Problem& problem, const Target& target, const Settings& settings);
-v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& settings);
+PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings& settings);
 std::string Explain(const Problem& problem, const Target& target, const Settings& settings);
 
 }  // namespace hone::cpu

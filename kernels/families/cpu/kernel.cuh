@@ -5,7 +5,14 @@
 
 #include "kernels/families/cpu/decoded_lines.cuh"
 #include "kernels/families/cpu/epilogue_pass.cuh"
+#include "kernels/families/cpu/finish.cuh"
 #include "kernels/families/cpu/pack.cuh"
+
+// Defines the entry point `name`, which runs one block with memory of its own.
+#define HONE_KERNEL(name, Kernel)                                                \
+  extern "C" void name(const Kernel::Params* params, long block, void* memory) { \
+    Kernel::Run(*params, block, memory);                                         \
+  }
 
 namespace hone::cpu {
 
@@ -33,7 +40,8 @@ class Kernel {
     int outer_tiles;
   };
 
-  static void Run(const Params& params, I64 block, Sum* memory) {
+  static void Run(const Params& params, I64 block, void* own_memory) {
+    Sum* const memory = static_cast<Sum*>(own_memory);
     const BlockSizes sizes = params.block;
     const int columns = params.epilogue.columns;
     const I64 outer_tiles = params.outer_tiles;

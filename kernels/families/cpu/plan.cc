@@ -19,28 +19,28 @@ int64_t Blocks(const Problem& problem, const Settings& settings) {
          DivideUp(problem.d.columns, settings.swapped ? block.outer_lines : block.inner_lines);
 }
 
-v1::Plan MakePlan(const Problem& problem, const Target& /*target*/, const Settings& settings) {
+PlanDraft MakePlan(const Problem& problem, const Target& /*target*/, const Settings& settings) {
   const BlockSizes block = settings.Block();
   const bool swapped = settings.swapped;
   const PartCounts tiles = PartsOfTiles(problem, swapped, block.outer_lines, block.inner_lines);
-  v1::Plan result = plan::Start(problem);
-  const EpiloguePlan epilogue(result, problem, swapped, tiles);
-  v1::KernelStep& step = *result.add_steps()->mutable_kernel();
-  step.set_name("hone_cpu");
-  *step.mutable_blocks() = (tiles.of_scalar * Products(problem)).formula();
-  step.set_threads(1);
-  step.set_shared_bytes(block.End(settings.height, Parts(problem)) * settings.sum_bytes);
-  plan::AddTensor(step, swapped ? kOperandB : kOperandA);
-  plan::AddTensor(step, swapped ? kOperandA : kOperandB);
-  AddScales(step, problem);
-  epilogue.AddArguments(step);
-  plan::AddI32(step, plan::K());
-  for (const int size : {block.outer_lines, block.inner_lines, block.depth}) {
-    plan::AddI32(step, size);
-  }
-  plan::AddI32(step, tiles.of_columns);
+  PlanDraft draft(problem);
+  const EpiloguePlan epilogue(draft, problem, swapped, tiles);
+  const Arguments params = draft.AddKernel(
+      {.name = "hone_cpu",
+       .type = "cpu::Kernel<Spec>",
+       .blocks = tiles.of_scalar * Products(problem),
+       .shared_bytes = block.End(settings.height, Parts(problem)) * settings.sum_bytes});
+  params.Tensor("outer", swapped ? kOperandB : kOperandA);
+  params.Tensor("inner", swapped ? kOperandA : kOperandB);
+  AddScales(params.Struct("scales"), problem);
+  epilogue.AddArguments(params);
+  params.I32("k", plan::K());
+  params.I32("block.outer_lines", block.outer_lines);
+  params.I32("block.inner_lines", block.inner_lines);
+  params.I32("block.depth", block.depth);
+  params.I32("outer_tiles", tiles.of_columns);
   epilogue.AddFinishingSteps();
-  return result;
+  return draft;
 }
 
 }  // namespace hone::cpu

@@ -61,18 +61,18 @@ bool IsFused(const Config& config) { return IntKnob(config, "fused", 1) == 1; }
 
 v1::Plan PlanOf(const Problem& problem, const Target& target, const CublasltAlgorithm& algorithm,
                 bool fused) {
-  v1::Plan plan = plan::Start(problem);
-  RequireSameCall(plan, problem);
+  PlanDraft draft(problem);
+  RequireSameCall(draft.plan, problem);
   v1::CublasltStep step = fused ? *cublaslt::OwnForm(problem) : cublaslt::ProductForm(problem);
   step.mutable_attributes()->insert(algorithm.begin(), algorithm.end());
   step.set_workspace_bytes(CublasltWorkspaceBytes(target.arch));
-  *plan.mutable_scratch_bytes() = plan::Value(step.workspace_bytes()).formula();
+  *draft.plan.mutable_scratch_bytes() = plan::Value(step.workspace_bytes()).formula();
   if (fused) {
-    *plan.add_steps()->mutable_cublaslt() = std::move(step);
+    *draft.plan.add_steps()->mutable_cublaslt() = std::move(step);
   } else {
-    cublaslt::AddProductAndPass(plan, problem, std::move(step));
+    cublaslt::AddProductAndPass(draft, problem, std::move(step));
   }
-  return plan;
+  return std::move(draft.plan);
 }
 
 class Algorithms final : public Family {
@@ -134,9 +134,9 @@ class Algorithms final : public Family {
     return 0;
   }
 
-  std::string Source(const Problem& problem, const Target& target,
+  std::string Source(const Problem& problem, const Target& /*target*/,
                      const Config& config) const override {
-    return IsFused(config) ? "" : cublaslt::PassSource(problem, target);
+    return IsFused(config) ? "" : cublaslt::PassSource(problem);
   }
 
   v1::Plan Plan(const Problem& problem, const Target& target, const Config& config) const override {

@@ -28,37 +28,36 @@ bool ProductIsAligned(const Problem& problem) {
 
 }  // namespace
 
-std::string PassSource(const Problem& problem, const Target& target) {
-  return absl::Substitute(R"(#include "$0"
-$1
-constexpr hone::layout::PassTile kTile = $2;
-using Pass = hone::device::EpiloguePass<hone::device::Epilogue, kTile, $3, $4>;
-HONE_KERNEL(hone_pass, Pass)
-)",
-                          kPassHeader, EpilogueSource(problem, target),
-                          SourceOf(TileOfPass(problem)), ProductIsAligned(problem),
-                          SourceName(AccumulatorType(problem.a.type)));
+std::string PassSource(const Problem& problem) {
+  PlanDraft draft(problem);
+  AddProductAndPass(draft, problem, {});
+  return draft.Source(kPassHeader, EpilogueSource(problem),
+                      absl::Substitute("  static constexpr layout::PassTile kTile = $0;\n",
+                                       SourceOf(TileOfPass(problem))));
 }
 
-void AddProductAndPass(v1::Plan& plan, const Problem& problem, v1::CublasltStep step) {
+void AddProductAndPass(PlanDraft& draft, const Problem& problem, v1::CublasltStep step) {
   const layout::PassTile tile = TileOfPass(problem);
   const int sum_bytes = SizeBytes(AccumulatorType(problem.a.type));
   const plan::Value product =
-      plan::TakeScratch(plan, plan::M() * plan::N() * plan::Batch() * sum_bytes);
+      plan::TakeScratch(draft.plan, plan::M() * plan::N() * plan::Batch() * sum_bytes);
   *step.mutable_product() = product.formula();
   step.set_product_column_major(tile.swapped);
-  *plan.add_steps()->mutable_cublaslt() = std::move(step);
+  *draft.plan.add_steps()->mutable_cublaslt() = std::move(step);
 
   const PartCounts tiles = PartsOfTiles(problem, tile.swapped, tile.rows, tile.columns);
-  const EpiloguePlan epilogue(plan, problem, tile.swapped, tiles);
-  v1::KernelStep& pass = *plan.add_steps()->mutable_kernel();
-  pass.set_name("hone_pass");
-  *pass.mutable_blocks() = (tiles.of_scalar * plan::Batch()).formula();
-  pass.set_threads(tile.threads);
-  pass.set_shared_bytes(tile.SpareSums() * SizeBytes(problem.epilogue->real()));
-  plan::AddI64(pass, product);
-  epilogue.AddArguments(pass);
-  AddTileGrid(pass, problem, {tile.swapped ? Raster::kM : Raster::kN, 1},
+  const EpiloguePlan epilogue(draft, problem, tile.swapped, tiles);
+  const Arguments params =
+      draft.AddKernel({.name = "hone_pass",
+                       .type = absl::Substitute("EpiloguePass<Epilogue, Spec::kTile, $0, $1>",
+                                                ProductIsAligned(problem),
+                                                SourceName(AccumulatorType(problem.a.type))),
+                       .blocks = tiles.of_scalar * plan::Batch(),
+                       .threads = tile.threads,
+                       .shared_bytes = tile.SpareSums() * SizeBytes(problem.epilogue->real())});
+  params.I64("product", product);
+  epilogue.AddArguments(params);
+  AddTileGrid(params.Struct("grid"), problem, {tile.swapped ? Raster::kM : Raster::kN, 1},
               tile.swapped ? tile.columns : tile.rows, tile.swapped ? tile.rows : tile.columns);
   epilogue.AddFinishingSteps();
 }

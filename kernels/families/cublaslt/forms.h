@@ -4,18 +4,16 @@
 #include <optional>
 #include <string>
 
-#include "hone/v1/plan.pb.h"
-#include "kernels/families/target.h"
-#include "kernels/problem/problem.h"
+#include "kernels/families/common/plan_draft.h"
 #include "kernels/runtime/cublaslt/cublaslt_form.h"
 
 namespace hone::cublaslt {
 
 inline constexpr const char* kPassHeader = "kernels/families/cublaslt/pass.cuh";
 
-std::string PassSource(const Problem& problem, const Target& target);
+std::string PassSource(const Problem& problem);
 
 // Adds `step`, turned to put the product in scratch, and then the pass.
-void AddProductAndPass(v1::Plan& plan, const Problem& problem, v1::CublasltStep step);
+void AddProductAndPass(PlanDraft& draft, const Problem& problem, v1::CublasltStep step);
 
 }  // namespace hone::cublaslt

@@ -1,35 +1,22 @@
-// The source that instantiates simt's kernel, and the family's definition.
+// The constants of simt's kernel, and the family's definition.
 #include "kernels/families/simt/family.h"
 
 #include <algorithm>
 
 #include "absl/strings/substitute.h"
-#include "kernels/families/common/epilogue_plan.h"
 #include "kernels/families/common/operand_plan.h"
 
 namespace hone::simt {
 namespace {
 
-constexpr absl::string_view kHeader = "kernels/families/simt/kernel.cuh";
-
-constexpr absl::string_view kSource = R"(#include "$0"
-$2
-namespace hone::device {
-
-struct Spec {
-$1  using Epilogue = device::Epilogue;
-  static constexpr simt::BlockLayout kLayout = {
-      .outer = $3,
-      .inner = $4,
-      .shared_parts = $5,
+constexpr absl::string_view kSpec = R"($0  static constexpr simt::BlockLayout kLayout = {
+      .outer = $1,
+      .inner = $2,
+      .shared_parts = $3,
       .real_bytes = sizeof(Epilogue::Real)};
-  static constexpr layout::PassTile kPass = kLayout.Pass($6);
-  static constexpr int kStoreElements = $7;
-  static constexpr int kBlocksPerSm = $8;
-};
-HONE_KERNEL(hone_simt, SimtKernel<Spec>)
-
-}  // namespace hone::device
+  static constexpr layout::PassTile kPass = kLayout.Pass($4);
+  static constexpr int kStoreElements = $5;
+  static constexpr int kBlocksPerSm = $6;
 )";
 
 std::string SourceOf(const OperandLayout& layout) {
@@ -40,22 +27,22 @@ std::string SourceOf(const OperandLayout& layout) {
       layout.sum_bytes);
 }
 
-std::string Source(const Problem& problem, const Target& target, const Settings& settings,
-                   absl::string_view /*knobs*/) {
+std::string Spec(const Problem& problem, const Target& target, const Settings& settings,
+                 absl::string_view /*knobs*/) {
   const BlockLayout block = settings.Block();
   // Holding the compiler to fewer registers than this would only make it spill.
   constexpr int kMinRegisters = 128;
   const int blocks_per_sm =
       std::min(BlocksPerSm(target, settings), kRegistersPerSm / kMinRegisters / block.Threads());
-  return absl::Substitute(
-      kSource, kHeader, OperandsSource(problem, settings.sum_type), EpilogueSource(problem, target),
-      SourceOf(block.outer), SourceOf(block.inner), block.shared_parts, settings.swapped,
-      settings.copy_bytes[kOperandD] / SizeBytes(problem.d.type), blocks_per_sm);
+  return absl::Substitute(kSpec, OperandsSource(problem, settings.sum_type), SourceOf(block.outer),
+                          SourceOf(block.inner), block.shared_parts, settings.swapped,
+                          settings.copy_bytes[kOperandD] / SizeBytes(problem.d.type),
+                          blocks_per_sm);
 }
 
 constexpr FamilyDefinition<Settings> kDefinition = {
     .name = "simt",
-    .header = kHeader,
+    .header = "kernels/families/simt/kernel.cuh",
     .revision = 1,
     .runs_on = [](const Target& target) { return target.is_gpu(); },
     .check_problem = CheckProblem,
@@ -64,7 +51,7 @@ constexpr FamilyDefinition<Settings> kDefinition = {
     .infer = Infer,
     .check_rules = CheckRules,
     .estimate_us = EstimateUs,
-    .source = Source,
+    .spec = Spec,
     .plan = MakePlan,
     .explain = Explain};
 

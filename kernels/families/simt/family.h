@@ -11,7 +11,6 @@
 namespace hone::simt {
 
 inline constexpr int kRegistersPerSm = 65'536;
-inline constexpr int64_t kMaxBlocks = INT32_MAX;
 inline constexpr std::array kCopyKnobs = {"copy_a", "copy_b", "copy_d"};
 
 enum class Sums : uint8_t { kF32, kF16 };
@@ -60,7 +59,7 @@ std::vector<Config> Seeds(const Problem& problem, const Target& target);
 absl::Status CheckProblem(const Problem& problem, const Target& target);
 absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings);
 double EstimateUs(const Problem& problem, const Target& target, const Settings& settings);
-v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& settings);
+PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings& settings);
 std::string Explain(const Problem& problem, const Target& target, const Settings& settings);
 
 }  // namespace hone::simt

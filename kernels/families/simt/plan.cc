@@ -5,34 +5,33 @@
 
 namespace hone::simt {
 
-v1::Plan MakePlan(const Problem& problem, const Target& /*target*/, const Settings& settings) {
+PlanDraft MakePlan(const Problem& problem, const Target& /*target*/, const Settings& settings) {
   const BlockLayout block = settings.Block();
   const PartCounts tiles =
       PartsOfTiles(problem, settings.swapped, block.outer.lines, block.inner.lines);
   const plan::Value blocks = tiles.of_scalar * Products(problem);
-  v1::Plan result = plan::Start(problem);
-  plan::Require(result, plan::AtMost(blocks, kMaxBlocks), "D has fewer than 2^31 tiles");
+  PlanDraft draft(problem);
+  plan::Require(draft.plan, plan::AtMost(blocks, kMaxBlocks), "D has fewer than 2^31 tiles");
   if (CopiesFromMidRow(problem)) {
-    plan::Require(result, plan::IsMultiple(plan::N(), int64_t{2} * settings.b.copy_elements),
+    plan::Require(draft.plan, plan::IsMultiple(plan::N(), int64_t{2} * settings.b.copy_elements),
                   "each half of N holds whole copies");
   }
-  const EpiloguePlan epilogue(result, problem, settings.swapped, tiles);
-  v1::KernelStep& step = *result.add_steps()->mutable_kernel();
-  step.set_name("hone_simt");
-  *step.mutable_blocks() = blocks.formula();
-  step.set_threads(settings.Block().Threads());
-  step.set_shared_bytes(settings.Block().SharedBytes());
-  for (const int operand : {kOperandA, kOperandB, kOperandD}) {
-    plan::RequireRowAlignment(result, operand, settings.copy_bytes[operand]);
-  }
-  plan::AddTensor(step, kOperandA);
-  plan::AddTensor(step, kOperandB);
-  AddScales(step, problem);
-  epilogue.AddArguments(step);
-  plan::AddI32(step, plan::K());
-  AddTileGrid(step, problem, settings.order, settings.a.lines, settings.b.lines);
+  for (const int operand : {kOperandA, kOperandB, kOperandD})
+    plan::RequireRowAlignment(draft.plan, operand, settings.copy_bytes[operand]);
+  const EpiloguePlan epilogue(draft, problem, settings.swapped, tiles);
+  const Arguments params = draft.AddKernel({.name = "hone_simt",
+                                            .type = "SimtKernel<Spec>",
+                                            .blocks = blocks,
+                                            .threads = block.Threads(),
+                                            .shared_bytes = block.SharedBytes()});
+  params.Tensor("a", kOperandA);
+  params.Tensor("b", kOperandB);
+  AddScales(params.Struct("scales"), problem);
+  epilogue.AddArguments(params);
+  params.I32("k", plan::K());
+  AddTileGrid(params.Struct("grid"), problem, settings.order, settings.a.lines, settings.b.lines);
   epilogue.AddFinishingSteps();
-  return result;
+  return draft;
 }
 
 }  // namespace hone::simt

@@ -1,67 +1,25 @@
 // All that an sm100 block's knobs imply: its warps, tensor memory and shared memory.
 #pragma once
 
+#include "kernels/families/tma/block.h"
 #include "kernels/layout/scales.h"
-#include "kernels/layout/strip_layout.h"
 #include "kernels/layout/tcgen05_descriptors.h"
 #include "kernels/layout/tensor_memory.h"
 
 namespace hone::layout {
 
-// "Rows" run along the instruction's left operand and "columns" along its right one. Those are A
-// and B, or with `swapped` the transposes of B and A. In a pair, each block has its own rows and
-// the sums of all columns, but loads only half of the right operand.
-struct Sm100Block {
-  int tile_rows = 0;
-  int tile_columns = 0;
-  int tile_depth = 0;
-  bool swapped = false;
-  bool left_mn_major = false;
-  bool right_mn_major = false;
-  int swizzle_bytes = 0;
-  int stages = 0;
+// Its cluster is one block or a pair, and it never splits K.
+struct Sm100Block : TmaBlock {
   int accumulators = 0;
-  int cluster_rows = 1;  // 2 for a pair.
-  AccessShape load_shape = AccessShape::k16x256;
-  bool overlaps = false;  // It sets itself up while the previous kernel ends.
-  epilogue::Pairing pairing = epilogue::Pairing::kNone;
-  StripLayout strips;
+  AccessShape sum_load = AccessShape::k16x256;
   MmaType left_type = MmaType::kBF16;
   MmaType right_type = MmaType::kBF16;
-  int left_bits = 16;  // Of a value in memory. A narrower left operand is widened.
-  int right_bits = 16;
-  bool interleaved = false;
   ScaleGrids grids;
-  int max_groups = 0;
-  bool gathers = false;
-  // device::Work asks for these, and this kernel never changes them.
-  int cluster_columns = 1;
-  int split_k = 1;
-  bool splits_tail = false;
 
-  constexpr int ClusterBlocks() const { return cluster_rows; }
-  constexpr int MulticastBlocks() const { return cluster_rows; }
-  constexpr bool Widens() const { return left_bits < right_bits; }
-  constexpr bool HasHalves() const { return pairing == epilogue::Pairing::kHalves; }
-  constexpr int OutputColumns() const {
-    return tile_columns / (pairing == epilogue::Pairing::kNone ? 1 : 2);
-  }
-
-  constexpr int InstructionDepth() const { return kWgmmaDepthBytes * 8 / right_bits; }
   constexpr Tcgen05Mma Mma() const {
     return {left_type,      right_type,   tile_rows * cluster_rows, tile_columns, left_mn_major,
             right_mn_major, grids.b.tiled};
   }
-
-  constexpr OperandTile Left() const {
-    return Widens() ? TileOfValues(tile_rows, tile_depth, false, left_bits)
-                    : TileOf(tile_rows, left_mn_major);
-  }
-  constexpr OperandTile Right() const {
-    return TileOf(tile_columns / cluster_rows, right_mn_major);
-  }
-  // With halves, a lone block loads both, and each of a pair loads one.
-  constexpr int RightPieces() const { return HasHalves() ? 2 / cluster_rows : 1; }
 
   // The tensor cores apply one-byte scales. A stage has these tiles of them along K, for its band
   // of 128 rows and for each band of columns.
@@ -93,14 +51,13 @@ struct Sm100Block {
     return Min(columns & -columns, 32);
   }
   constexpr TensorAccess Load() const {
-    const int lanes = load_shape == AccessShape::k32x32 ? 32 : 16;
-    return {load_shape,
-            PieceColumns() * lanes / kWarpThreads / TensorAccess{load_shape}.Registers()};
+    const int lanes = sum_load == AccessShape::k32x32 ? 32 : 16;
+    return {sum_load, PieceColumns() * lanes / kWarpThreads / TensorAccess{sum_load}.Registers()};
   }
   // Only 16x256b gives the epilogue's order of registers. The others pass through a piece of shared
   // memory, whose rows are padded against bank conflicts.
   constexpr int ExchangeRowBytes() const {
-    return load_shape == AccessShape::k16x256 ? 0 : 4 * (PieceColumns() + 2);
+    return sum_load == AccessShape::k16x256 ? 0 : 4 * (PieceColumns() + 2);
   }
   constexpr int SumRegisters() const {
     return tile_columns / 2 * (RunDepth() > 0 ? StripsOfWarp() : 1);
@@ -135,21 +92,11 @@ struct Sm100Block {
   constexpr int GroupsOffset() const {
     return ExchangeOffset() + kWarpgroupWarps * kStripRows * ExchangeRowBytes();
   }
-  constexpr int BarriersOffset() const {
-    return GroupsOffset() + (max_groups > 0 ? 8 * (max_groups + 1) : 0);
-  }
+  constexpr int BarriersOffset() const { return GroupsOffset() + GroupsBytes(); }
   constexpr int AddressOffset() const {
     return BarriersOffset() + 2 * (stages + accumulators + Slots()) * kMbarrierBytes;
   }
   constexpr int SharedBytes() const { return AddressOffset() + 4; }
-
-  constexpr OperandTile TileOf(int extent, bool mn_major) const {
-    const int element_bytes = DivideUp(right_bits, 8);
-    const bool wide_chunks = mn_major && right_type == MmaType::kTF32;
-    return {extent,        tile_depth * right_bits / 8 / element_bytes,
-            mn_major,      wide_chunks ? 128 : swizzle_bytes,
-            element_bytes, wide_chunks};
-  }
 };
 
 }  // namespace hone::layout

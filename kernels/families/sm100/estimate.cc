@@ -66,7 +66,7 @@ double StageCycles(const Sm100Block& block) {
 double EstimateUs(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm100Block& block = settings.block;
   const auto waves =
-      static_cast<double>(DivideUp(Tiles(problem, block), ResidentTiles(target, block)));
+      static_cast<double>(DivideUp(ClusterTiles(problem, block), ResidentTiles(target, block)));
   const double main_loop =
       static_cast<double>(DivideUp(problem.k(), block.tile_depth)) * StageCycles(block);
   const double epilogue =

@@ -19,16 +19,17 @@ using layout::Sm100Block;
 
 std::string ExplainGrid(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm100Block& block = settings.block;
-  const int64_t tiles = Tiles(problem, block);
+  const int64_t tiles = ClusterTiles(problem, block);
   const int resident = ResidentTiles(target, block);
   return StrCat(
-      "Grid\n", explanation::ProductLine(block.swapped),
-      Line("tile", StrFormat("%d of M and %d of N, for %s", TileM(block), TileN(block),
-                             block.cluster_rows > 1 ? "a pair of blocks" : "one block")),
+      "Grid\n", explanation::ProductLine(block.swap_ab),
+      Line("tile",
+           StrFormat("%d of M and %d of N, for %s", block.ClusterTileM(), block.ClusterTileN(),
+                     block.cluster_rows > 1 ? "a pair of blocks" : "one block")),
       Line("waves", StrFormat("%.2f: %s, %d at a time", static_cast<double>(tiles) / resident,
                               Counted(tiles, "tile"), resident)),
       Line("order", Describe(settings.order)),
-      Line("steps of K", WithCommas(DivideUp(problem.k(), block.tile_depth))),
+      Line("steps of K", WithCommas(StepsOfK(problem, block))),
       Line("warps", StrCat("4 for the epilogue, ", block.Widens() ? "4 that widen B, " : "",
                            "a loader, and one whose elected thread multiplies")));
 }
@@ -49,19 +50,18 @@ std::string ExplainInstruction(const Sm100Block& block) {
 }
 
 std::string ExplainOperand(const Problem& problem, const Sm100Block& block, bool is_left) {
-  const char* const name = is_left != block.swapped ? "A" : "B";
-  const layout::OperandTile tile = is_left ? block.Left() : block.Right();
-  const int pieces = is_left ? 1 : block.RightPieces();
-  const layout::OperandTile piece = tile.Piece(pieces);
+  const char* const name = block.IsA(is_left) ? "A" : "B";
+  const layout::OperandTile tile = block.Tile(is_left);
+  const layout::OperandTile piece = block.Piece(is_left);
   std::string text = explanation::OperandLines(problem, name, tile);
-  if (is_left != block.swapped && block.gathers) {
+  if (block.IsA(is_left) && block.gathers) {
     text +=
         Line("TMA gather4", StrFormat("%s, %d for each stage", explanation::BoxText(name, tile, 4),
                                       tile.Boxes() * tile.extent / 4));
   } else {
     text += Line("TMA box", StrFormat("%s, %d for each stage%s",
                                       explanation::BoxText(name, tile, piece.BoxOuter()),
-                                      piece.Boxes() * pieces,
+                                      piece.Boxes() * block.Pieces(is_left),
                                       !is_left && block.cluster_rows > 1 ? " of each block" : ""));
   }
   if (is_left && block.Widens())

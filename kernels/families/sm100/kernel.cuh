@@ -3,7 +3,6 @@
 // epilogue while the next one fills. Blocks are persistent.
 #pragma once
 
-#include "kernels/device/epilogue/strip_epilogue.cuh"
 #include "kernels/device/ptx/grid.cuh"
 #include "kernels/device/repack.cuh"
 #include "kernels/families/sm100/loader.cuh"
@@ -11,29 +10,23 @@
 #include "kernels/families/sm100/retile.cuh"
 #include "kernels/families/sm100/tile_sums.cuh"
 #include "kernels/families/sm100/widening.cuh"
+#include "kernels/families/tma/params.cuh"
+#include "kernels/families/tma/placement.cuh"
 
 namespace hone::device::sm100 {
 
-// `Config` is as for sm90::Kernel, with a layout::Sm100Block.
-template <typename Config>
+// `Spec` is as for sm90::Kernel, with a layout::Sm100Block.
+template <typename Spec>
 class Kernel {
-  static constexpr layout::Sm100Block kBlock = Config::kBlock;
-  using E = typename Config::Epilogue;
+  static constexpr layout::Sm100Block kBlock = Spec::kBlock;
+  using E = typename Spec::Epilogue;
   static constexpr int kInputMaps = kBlock.ScaleTiles() > 0 ? 4 : 2;
-  static constexpr int kMaps =
-      kInputMaps + kBlock.strips.stores.Tensors() + kBlock.strips.loads.Tensors();
 
  public:
   static constexpr int kThreads = kBlock.Threads();
   static constexpr int kBlocksPerSm = 1;
 
-  struct Params {
-    TensorMap maps[kMaps];  // The loader's, and then the epilogue's.
-    Sizes<false> sizes;
-    EpilogueParams<E> epilogue;
-    ScaleTensors scales;
-    int k;
-  };
+  using Params = TmaParams<E, kBlock, kInputMaps>;
 
   HONE_DEVICE static void Run(const Params& params) {
     const int lane = ThreadIndex() % layout::kWarpThreads;
@@ -51,8 +44,9 @@ class Kernel {
     } else if (warp == kMultiplierWarp) {
       if (work.Rank() == 0 && ElectOne()) Multiplier<kBlock>(buffers).Run(work);
     } else if constexpr (kBlock.Widens()) {
-      WidenWeights<typename Config::Left, typename Config::Right>(
-          work, buffers, params.scales.zero, params.epilogue.rows, params.k, warp, lane);
+      WidenWeights<typename Spec::Left, typename Spec::Right>(
+          work, buffers, params.direct.scales.zero, params.epilogue.rows,
+          static_cast<int>(params.direct.k), warp, lane);
     }
 
     SyncWarp();
@@ -67,7 +61,7 @@ class Kernel {
   static constexpr int kLoaderWarp = kBlock.LoaderWarp();
   static constexpr int kMultiplierWarp = kLoaderWarp + 1;
   static constexpr int kRunDepth = kBlock.RunDepth();
-  static constexpr bool kStartsEarly = kBlock.overlaps || kBlock.strips.atomic;
+  static constexpr bool kStartsEarly = kBlock.Overlaps() || kBlock.strips.IsAtomic();
 
   HONE_DEVICE static void SyncPairOrBlock() {
     if constexpr (kBlocks == 1) {
@@ -91,7 +85,7 @@ class Kernel {
     if (warp == kMultiplierWarp) {
       TensorAllocate<kBlocks>(SharedBase() + kAddressOffset, kColumns);
       // No sooner, or the next grid could hold the columns while it waits for this one.
-      if constexpr (kBlock.overlaps || E::kReductions.kSize > 0) AllowNextGrid();
+      if constexpr (kBlock.Overlaps() || E::kReductions.kSize > 0) AllowNextGrid();
     }
     if constexpr (kStartsEarly) WaitForPreviousGrid();
     if constexpr (E::kGrouped) {
@@ -105,44 +99,25 @@ class Kernel {
                                 Buffers<kBlock> buffers, int warp, int lane) {
     constexpr int kEpilogueOffset = kBlock.EpilogueOffset();
     constexpr int kBarrier = 1;
-    using Sum = Either<kSame<typename Config::Right, I8> && !Config::kStoresBits, int, float>;
+    using Sum = Either<kSame<typename Spec::Right, I8> && !Spec::kStoresBits, int, float>;
     Epilogue epilogue(params.epilogue, params.maps + kInputMaps, SharedBase() + kEpilogueOffset,
                       warp, lane);
     SumReader<kBlock> reader(buffers, warp, lane);
-    for (U32 index = work.First(); index < work.End(); index += work.Stride()) {
-      const auto tile = TileOf(params.epilogue, work, work.CoordOf(index), warp);
+    for (const U32 index : work.Items()) {
+      const auto tile = PlaceTile<1, 1>(params.epilogue, work, work.CoordOf(index),
+                                        warp * kBlock.strips.strips, [](int) { return true; });
       if constexpr (E::kScalars.kSize + E::kInputs.kSize > 0) epilogue.Prefetch(tile);
       if constexpr (kRunDepth == 0) {
         epilogue.Run(tile, WholeSums<kBlock, Sum>(reader, tile), kBarrier);
       } else {
-        ScaledSums<E, kBlock> sums(params.scales, params.epilogue, tile, lane);
+        ScaledSums<E, kBlock> sums(params.direct.scales, params.epilogue, tile, lane);
         HONE_NO_UNROLL
         for (int k = 0; k < work.Steps(index) * kBlock.tile_depth; k += kRunDepth)
-          sums.AddRun(reader, k, k < params.k);
+          sums.AddRun(reader, k, k < static_cast<int>(params.direct.k));
         epilogue.Run(tile, sums, kBarrier);
       }
     }
     epilogue.Finish();
-  }
-
-  HONE_DEVICE static typename Epilogue::Tile TileOf(const EpilogueParams<E>& sizes,
-                                                    const Work<kBlock>& work,
-                                                    const TileCoord& coord, int warp) {
-    const int column = work.FirstColumn(coord, kBlock.strips.columns);
-    const int end_row = E::kGrouped && !kBlock.swapped ? coord.end_m : sizes.rows;
-    const int end_column = E::kGrouped && kBlock.swapped ? coord.end_m : sizes.columns;
-    typename Epilogue::Tile tile = {
-        .batch = coord.batch,
-        .part_of_rows = coord.column,
-        .part_of_columns = coord.row,
-        .part_of_scalar = I64{coord.row} * work.TilesInRow() + coord.column};
-    HONE_UNROLL
-    for (int strip = 0; strip < kBlock.strips.strips; ++strip) {
-      const int row =
-          work.FirstRow(coord) + (warp * kBlock.strips.strips + strip) * layout::kStripRows;
-      tile.strips[strip] = {row, column, end_row - row, end_column - column};
-    }
-    return tile;
   }
 };
 

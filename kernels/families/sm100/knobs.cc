@@ -50,39 +50,27 @@ int InferAccumulators(Settings settings) {
 // By rules of thumb, around the tile, the side and the cluster that the settings have.
 Settings InferAround(const Problem& problem, const Target& target, Settings settings) {
   Sm100Block& block = settings.block;
-  const DType left = block.swapped ? problem.b.type : problem.a.type;
-  const DType right = block.swapped ? problem.a.type : problem.b.type;
-  block.left_mn_major = block.swapped ? !problem.b.column_major : problem.a.column_major;
-  block.right_mn_major = block.swapped ? problem.a.column_major : !problem.b.column_major;
-  block.overlaps = problem.may_overlap;
-  block.pairing = problem.epilogue->pairing;
-  block.left_type = MmaTypeOf(problem.has_quantised_weights() ? right : left);
-  block.right_type = MmaTypeOf(right);
-  block.left_bits = ValueBits(left);
-  block.right_bits = ValueBits(right);
-  block.interleaved = problem.interleaved;
+  DescribeOperands(problem, block);
+  block.is_pair = block.cluster_rows == 2;
+  block.head_start = problem.may_overlap ? layout::HeadStart::kSetup : layout::HeadStart::kNone;
+  block.right_type = MmaTypeOf(block.swap_ab ? problem.a.type : problem.b.type);
+  block.left_type = problem.has_quantised_weights()
+                        ? block.right_type
+                        : MmaTypeOf(block.swap_ab ? problem.b.type : problem.a.type);
   block.grids = GridsOf(problem.a.type, problem.scaling);
-  block.max_groups = static_cast<int>(RoundUp(problem.groups, layout::kWarpThreads));
-  block.gathers = problem.gathers;
 
-  settings.Infer(block.swizzle_bytes,
+  settings.Infer(block.smem_swizzle,
                  std::min(kWidestSwizzleBytes, block.tile_depth * block.right_bits / 8));
   // A narrower swizzle saves loading lines that the tile lacks.
-  while (!settings.IsGiven(block.swizzle_bytes) && block.right_mn_major &&
-         block.swizzle_bytes > 32 &&
-         block.Right().Piece(block.RightPieces()).extent * block.right_bits / 8 %
-                 block.swizzle_bytes !=
-             0) {
-    block.swizzle_bytes /= 2;
+  while (!settings.IsGiven(block.smem_swizzle) && block.right_mn_major && block.smem_swizzle > 32 &&
+         block.Piece(false).extent * block.right_bits / 8 % block.smem_swizzle != 0) {
+    block.smem_swizzle /= 2;
   }
   settings.Infer(block.accumulators, InferAccumulators(settings));
   block.strips.warps = layout::kWarpgroupWarps;
   block.strips.strips = block.StripsOfWarp();
-  block.strips.columns = block.OutputColumns();
-  block.strips.swapped = block.swapped;
   block.strips.scatters = problem.scatters;
-  LayOutStrips(problem, settings, block.tile_columns > 16 || HasMatrixInputs(problem),
-               block.strips);
+  LayOutStrips(problem, settings, block.tile_columns > 16 || HasMatrixInputs(problem), block);
   const int stages_of_scales =
       (layout::kTensorColumns - block.SumColumns()) / std::max(block.ScaleColumns(), 1);
   FillSharedMemory(settings,
@@ -117,9 +105,9 @@ std::vector<Settings> Completions(const Problem& problem, const Target& target, 
     block.tile_depth = depth;
     for (const bool swapped : {usually_swapped, !usually_swapped}) {
       for (const int blocks : {1, 2}) {
-        settings.Infer(block.swapped, swapped);
+        settings.Infer(block.swap_ab, swapped);
         settings.Infer(block.cluster_rows, blocks);
-        if (block.swapped == swapped && block.cluster_rows == blocks)
+        if (block.swap_ab == swapped && block.cluster_rows == blocks)
           all.push_back(InferAround(problem, target, settings));
       }
     }
@@ -135,7 +123,7 @@ KnobTable Knobs(const Problem& problem, const Target& /*target*/, Settings& sett
       {"tile", HONE_MEMBERS(block.tile_rows, block.tile_columns, block.tile_depth),
        Tuples(std::vector{64, 128}, TileColumns(), TileDepths(problem)),
        "a block's rows, columns and K: MxNxK, or NxMxK with swap_ab=1"},
-      {"swap_ab", HONE_MEMBERS(block.swapped), Texts({"0", "1"}),
+      {"swap_ab", HONE_MEMBERS(block.swap_ab), Texts({"0", "1"}),
        "put B on the lanes of tensor memory and A on its columns"},
       {"cluster", HONE_MEMBERS(block.cluster_rows, block.cluster_columns), Texts({"1x1", "2x1"}),
        "one block, or a pair that shares each instruction and its right operand"},
@@ -143,14 +131,14 @@ KnobTable Knobs(const Problem& problem, const Target& /*target*/, Settings& sett
        "tiles of A and B in flight", kFollows, 0.015},
       {"accumulators", HONE_MEMBERS(block.accumulators), OneOf({1, 2, 4}),
        "buffers of sums in tensor memory", kFollows, 0.03},
-      {"smem_swizzle", HONE_MEMBERS(block.swizzle_bytes), Texts({"none", "32", "64", "128"}),
+      {"smem_swizzle", HONE_MEMBERS(block.smem_swizzle), Texts({"none", "32", "64", "128"}),
        "bytes in the shared-memory swizzle of A and B", kFollows, 0.01},
       {"l2_promotion", HONE_MEMBERS(settings.l2_promotion), Texts({"none", "128", "256"}),
        "bytes that L2 fills are widened to", kFree, 0.003},
-      {"sum_load", HONE_MEMBERS(block.load_shape), Texts({kShapeNames.begin(), kShapeNames.end()}),
+      {"sum_load", HONE_MEMBERS(block.sum_load), Texts({kShapeNames.begin(), kShapeNames.end()}),
        "the shape in which the epilogue loads tensor memory", kFree, 0.01},
   };
-  return Joined(std::move(main_loop), StripKnobs(problem, settings, block.strips),
+  return Joined(std::move(main_loop), StripKnobs(problem, settings, block),
                 TileOrderKnobs(settings.order));
 }
 

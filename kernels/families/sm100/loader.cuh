@@ -2,9 +2,8 @@
 #pragma once
 
 #include "kernels/device/epilogue/tensors.cuh"
-#include "kernels/device/ptx/tma.cuh"
 #include "kernels/families/sm100/buffers.cuh"
-#include "kernels/families/tma/work.cuh"
+#include "kernels/families/tma/loader.cuh"
 
 namespace hone::device::sm100 {
 
@@ -15,13 +14,13 @@ class Loader {
   // `maps` are the left and right operands', and then their scales'.
   HONE_DEVICE Loader(const TensorMap* maps, const EpilogueParams<E>& sizes, const Work<block>& work,
                      int lane)
-      : maps_(maps), sizes_(sizes), work_(work), lane_(lane) {}
+      : maps_(maps), sizes_(sizes), work_(work), tiles_(maps, sizes.columns, work), lane_(lane) {}
 
   HONE_DEVICE void Run() const {
     constexpr int kBytes = block.LoadedBytes() * kCountedBlocks;
     const auto stages = Buffers<block>::Stages();
     RingPosition<block.stages> at;
-    for (U32 index = work_.First(); index < work_.End(); index += work_.Stride()) {
+    for (const U32 index : work_.Items()) {
       const TileCoord coord = work_.CoordOf(index);
       const GatheredRows rows = RowsOf(coord);
       HONE_NO_UNROLL
@@ -31,7 +30,9 @@ class Loader {
         const SharedAddress full = kCountedBlocks == 1 ? own : MapToBlock(own, 0);
         if (!block.gathers || lane_ == 0) {
           if (kCountedBlocks == 1 || work_.Rank() == 0) MbarrierArriveExpectBytes(own, kBytes);
-          LoadTiles(coord, step, at.stage, full);
+          const SharedAddress stage = Buffers<block>::Stage(at.stage);
+          tiles_.Load(true, stage, coord, step * block.tile_depth, full);
+          tiles_.Load(false, stage, coord, step * block.tile_depth, full);
           LoadScales(coord, step, at.stage, full);
         }
         if constexpr (block.gathers) Gather(rows, step, at.stage, full);
@@ -41,67 +42,14 @@ class Loader {
   }
 
  private:
-  // The blocks whose bytes one barrier counts. Warps that widen need one in their own block.
-  static constexpr int kCountedBlocks = block.Widens() ? 1 : block.cluster_rows;
+  static constexpr int kCountedBlocks = block.CountedBlocks();
   static constexpr int kLeftBytes = block.Left().Bytes();
-  static constexpr layout::OperandTile kOfA = block.swapped ? block.Right() : block.Left();
+  static constexpr layout::OperandTile kOfA = block.Tile(!block.swap_ab);
   static constexpr int kRounds = DivideUp(kOfA.extent, 4 * layout::kWarpThreads);
 
   struct GatheredRows {
     int of_round[kRounds][4];
   };
-
-  HONE_DEVICE static void Load(SharedAddress to, const TensorMap& map, int x, int y, int z,
-                               SharedAddress full) {
-    if constexpr (kCountedBlocks == 1) {
-      TmaLoad(to, map, x, y, z, full);
-    } else {
-      TmaLoadInPair(to, map, x, y, z, full);
-    }
-  }
-
-  HONE_DEVICE static int BatchOf(bool is_left, const TileCoord& coord) {
-    return E::kGrouped && is_left != block.swapped ? 0 : coord.batch;
-  }
-
-  // The first line of the right operand's first half, or of its second.
-  HONE_DEVICE int FirstColumn(const TileCoord& coord, int half) const {
-    if constexpr (block.HasHalves())
-      return work_.FirstColumn(coord, block.tile_columns / 2) + half * sizes_.columns;
-    return work_.FirstColumn(coord, block.tile_columns) + half * (block.tile_columns / 2);
-  }
-
-  template <layout::OperandTile tile>
-  HONE_DEVICE static void LoadTile(SharedAddress to, int box_bytes, const TensorMap& map, int line,
-                                   int step, int batch, SharedAddress full) {
-    constexpr layout::OperandTile kTile = tile;
-    const int k = step * kTile.depth;
-    HONE_UNROLL
-    for (int box = 0; box < kTile.Boxes(); ++box) {
-      Load(to + box * box_bytes, map, (kTile.mn_major ? line : k) + box * kTile.BoxInner(),
-           kTile.mn_major ? k : line, batch, full);
-    }
-  }
-
-  HONE_DEVICE void LoadTiles(const TileCoord& coord, int step, U32 stage,
-                             SharedAddress full) const {
-    constexpr layout::OperandTile kLeft = block.Left();
-    constexpr layout::OperandTile kRight = block.Right();
-    constexpr int kPieces = block.RightPieces();
-    const SharedAddress to = Buffers<block>::Stage(stage);
-    if constexpr (!block.gathers || block.swapped)
-      LoadTile<kLeft>(to, kLeft.BoxBytes(), maps_[0], work_.FirstRow(coord), step,
-                      BatchOf(true, coord), full);
-    if constexpr (!block.gathers || !block.swapped) {
-      HONE_UNROLL
-      for (int piece = 0; piece < kPieces; ++piece) {
-        LoadTile<kRight.Piece(kPieces)>(
-            to + kLeftBytes + kRight.Offset(piece * kRight.extent / kPieces, 0), kRight.BoxBytes(),
-            maps_[1], FirstColumn(coord, piece + work_.ClusterRow()), step, BatchOf(false, coord),
-            full);
-      }
-    }
-  }
 
   // Their maps have a row for each band, and elements of 8 bytes. With groups, A's bands are those
   // of the slots.
@@ -110,15 +58,15 @@ class Loader {
     if constexpr (block.ScaleTiles() > 0) {
       constexpr int kBands = block.RightBands();
       constexpr int kElements = block.ScaleTiles() * layout::TiledScales::kTileBytes / 8;
-      Load(Buffers<block>::ScaleTile(stage, 0, 0), maps_[2], step * kElements, coord.row,
-           BatchOf(true, coord), full);
+      tiles_.LoadBox(Buffers<block>::ScaleTile(stage, 0, 0), maps_[2], step * kElements, coord.row,
+                     tiles_.BatchOf(true, coord), full);
       HONE_UNROLL
       for (int band = 0; band < kBands; ++band) {
         const int y = E::kPairing == Pairing::kHalves
-                          ? FirstColumn(coord, band) / layout::TiledScales::kTileLines
+                          ? tiles_.FirstColumn(coord, band) / layout::TiledScales::kTileLines
                           : coord.column * kBands + band;
-        Load(Buffers<block>::ScaleTile(stage, 1 + band, 0), maps_[3], step * kElements, y,
-             BatchOf(false, coord), full);
+        tiles_.LoadBox(Buffers<block>::ScaleTile(stage, 1 + band, 0), maps_[3], step * kElements, y,
+                       tiles_.BatchOf(false, coord), full);
       }
     }
   }
@@ -130,7 +78,8 @@ class Loader {
   HONE_DEVICE GatheredRows RowsOf(const TileCoord& coord) const {
     GatheredRows rows = {};
     if constexpr (block.gathers) {
-      const int first = block.swapped ? FirstColumn(coord, work_.ClusterRow()) : coord.first_m;
+      const int first =
+          block.swap_ab ? tiles_.FirstColumn(coord, work_.ClusterRow()) : coord.first_m;
       HONE_UNROLL
       for (int i = 0; i < 4 * kRounds; ++i) {
         const int row = sizes_.groups.RowOfA(Min(first + LineOf(i / 4) + i % 4, coord.end_m - 1));
@@ -143,13 +92,13 @@ class Loader {
 
   HONE_DEVICE void Gather(const GatheredRows& rows, int step, U32 stage, SharedAddress full) const {
     constexpr layout::OperandTile kTile = kOfA;
-    const SharedAddress to = Buffers<block>::Stage(stage) + (block.swapped ? kLeftBytes : 0);
+    const SharedAddress to = Buffers<block>::Stage(stage) + (block.swap_ab ? kLeftBytes : 0);
     HONE_UNROLL
     for (int round = 0; round < kRounds; ++round) {
       if (LineOf(round) >= kTile.extent) break;
       HONE_UNROLL
       for (int k = 0; k < kTile.depth; k += kTile.BoxInner()) {
-        TmaGather<kCountedBlocks>(to + kTile.Offset(LineOf(round), k), maps_[block.swapped ? 1 : 0],
+        TmaGather<kCountedBlocks>(to + kTile.Offset(LineOf(round), k), maps_[block.swap_ab ? 1 : 0],
                                   step * kTile.depth + k, rows.of_round[round], full);
       }
     }
@@ -160,6 +109,7 @@ class Loader {
   const TensorMap* maps_;
   const EpilogueParams<E>& sizes_;
   const Work<block>& work_;
+  TileLoader<block> tiles_;
   int lane_;
 };
 

@@ -17,7 +17,7 @@ using layout::TiledScales;
 constexpr int kWorkingRegisters = 48;
 
 absl::Status CheckRows(const Problem& problem, const Sm100Block& block) {
-  if (problem.has_quantised_weights() && !block.swapped)
+  if (problem.has_quantised_weights() && !block.swap_ab)
     return InvalidArgument(
         "swap_ab must be 1: only the instruction's rows can come from tensor memory");
   if (block.tile_rows == layout::kTensorLanes) return absl::OkStatus();
@@ -26,7 +26,7 @@ absl::Status CheckRows(const Problem& problem, const Sm100Block& block) {
           ? "a pair with 64 rows in each block folds its sums across the lanes of other warps"
       : block.Widens()                ? "widened weights fill every lane of tensor memory"
       : IsBlockScaled(problem.a.type) ? "a block-scaled instruction has no other height"
-      : block.load_shape == layout::AccessShape::k32x32
+      : block.sum_load == layout::AccessShape::k32x32
           ? "sum_load=32x32b reads 32 lanes, of which 64 rows fill only 16"
           : nullptr;
   return reason == nullptr ? absl::OkStatus()
@@ -63,7 +63,7 @@ absl::Status CheckScales(const Problem& problem, const Sm100Block& block) {
       return InvalidArgument("the tile must have 256 columns, a band of scales for each half of N");
   }
   if (block.RunDepth() == 0 || block.Widens()) return absl::OkStatus();
-  if (block.swapped)
+  if (block.swap_ab)
     return InvalidArgument(
         "swap_ab must be 0: A has a scale for each row, which the epilogue's warps keep by lane");
   if (block.HasHalves() && problem.d.columns % block.PieceColumns() != 0) {
@@ -79,7 +79,7 @@ absl::Status CheckSwizzle(const Sm100Block& block) {
     return InvalidArgument("smem_swizzle=", tile.swizzle_bytes, " is wider than the tile's ",
                            tile.depth * tile.element_bytes, " bytes of K");
   }
-  if (block.gathers && block.swizzle_bytes == 0) {
+  if (block.gathers && block.smem_swizzle == 0) {
     return InvalidArgument(
         "smem_swizzle must be 32 or more: four gathered rows start at a multiple of 128 bytes");
   }
@@ -129,17 +129,14 @@ absl::Status CheckProblem(const Problem& problem, const Target& target) {
                              multiple);
   }
   HONE_RETURN_IF_ERROR(CheckStagedOperands(problem));
-  HONE_RETURN_IF_ERROR(CheckStripEpilogue(problem));
-  return CheckTmaLimits(problem);
+  return CheckTmaProblem(problem);
 }
 
 absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm100Block& block = settings.block;
   HONE_RETURN_IF_ERROR(CheckRows(problem, block));
   HONE_RETURN_IF_ERROR(CheckColumns(block));
-  const OperandTile piece = block.Right().Piece(block.RightPieces());
-  HONE_RETURN_IF_ERROR(CheckPairsAndBlocks(problem, block.swapped, block.tile_columns,
-                                           block.RightPieces() > 1 ? &piece : nullptr));
+  HONE_RETURN_IF_ERROR(CheckPairsAndBlocks(problem, block));
   HONE_RETURN_IF_ERROR(CheckScales(problem, block));
   HONE_RETURN_IF_ERROR(CheckSwizzle(block));
   HONE_RETURN_IF_ERROR(CheckStrips(problem, block.strips));
@@ -147,9 +144,7 @@ absl::Status CheckRules(const Problem& problem, const Target& target, const Sett
   HONE_RETURN_IF_ERROR(CheckTensorMemory(block));
   HONE_RETURN_IF_ERROR(CheckSharedMemory(block.stages, block.StageBytes(), block.SharedBytes(),
                                          target.shared_bytes_per_block));
-  if (Tiles(problem, block) > kMaxBlocks / block.cluster_rows)
-    return InvalidArgument("so small a tile makes more than ", WithCommas(kMaxBlocks), " of them");
-  return absl::OkStatus();
+  return CheckBlockCount(problem, block);
 }
 
 }  // namespace hone::sm100

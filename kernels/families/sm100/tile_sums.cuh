@@ -54,7 +54,7 @@ template <typename E, layout::Sm100Block block>
 class ScaledSums {
   using Reader = SumReader<block>;
   static constexpr int kStrips = block.StripsOfWarp();
-  static constexpr bool kGathersRows = block.gathers && !block.swapped;
+  static constexpr bool kGathersRows = block.gathers && !block.swap_ab;
 
  public:
   struct Registers {
@@ -96,7 +96,7 @@ class ScaledSums {
         for (int i = 0; i < Reader::kPieceRegisters; ++i) {
           const float of_row = of_rows[2 * strip + i / 2 % 2];
           sums[i] = MultiplyAdd(BitCast<float>(bits[i]),
-                                block.swapped ? of_row : of_row * of_pieces[piece], sums[i]);
+                                block.swap_ab ? of_row : of_row * of_pieces[piece], sums[i]);
         }
       }
     }
@@ -114,10 +114,10 @@ class ScaledSums {
     for (int i = 0; i < 2 * kStrips; ++i) {
       if (kGathersRows && lines_[i] < 0) continue;
       of_rows[i] =
-          LoadGlobal(block.swapped ? ScaleAt<block.grids.b>(scales_.b, tile_.batch, lines_[i], k)
+          LoadGlobal(block.swap_ab ? ScaleAt<block.grids.b>(scales_.b, tile_.batch, lines_[i], k)
                                    : ScaleAt<block.grids.a>(scales_.a, tile_.batch, lines_[i], k));
     }
-    if constexpr (!block.swapped) {
+    if constexpr (!block.swap_ab) {
       constexpr int kWidth = block.tile_columns / (block.HasHalves() ? 2 : 1);
       constexpr int kParts = E::kPairing == Pairing::kNone ? 1 : 2;
       const int first = tile_.strips[0].column * (kWidth / block.strips.columns);

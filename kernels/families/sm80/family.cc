@@ -1,33 +1,16 @@
-// The source that instantiates sm80's kernel, and the family's definition.
+// The constants of sm80's kernel, and the family's definition.
 #include "kernels/families/sm80/family.h"
 
 #include <algorithm>
 
 #include "absl/strings/substitute.h"
-#include "kernels/families/common/epilogue_plan.h"
 #include "kernels/families/common/operand_plan.h"
 
 namespace hone::sm80 {
 namespace {
 
-constexpr absl::string_view kHeader = "kernels/families/sm80/kernel.cuh";
-
-constexpr absl::string_view kSource = R"(#include "$0"
-$1
-namespace hone::device {
-
-struct Spec {
-$2  using Epilogue = device::Epilogue;
-  static constexpr auto kBlock = $3;
-  static constexpr int kBlocksPerSm = $4;
-};
-HONE_KERNEL(hone_sm80, sm80::Kernel<Spec>)
-$5
-}  // namespace hone::device
-)";
-
-std::string Source(const Problem& problem, const Target& target, const Settings& settings,
-                   absl::string_view knobs) {
+std::string Spec(const Problem& problem, const Target& target, const Settings& settings,
+                 absl::string_view knobs) {
   const layout::Sm80Block& block = settings.block;
   const std::string assignments =
       absl::StrCat(knobs,
@@ -40,15 +23,15 @@ std::string Source(const Problem& problem, const Target& target, const Settings&
                    ";\n    block.pass = ", SourceOf(block.pass), ";\n");
   // Holding the compiler to under 128 registers would only make it spill.
   const int blocks_per_sm = std::min(BlocksPerSm(target, block), 512 / block.Threads());
-  return absl::Substitute(kSource, kHeader, EpilogueSource(problem, target),
-                          OperandsSource(problem, AccumulatorType(problem.a.type)),
-                          ConstantSource("layout::Sm80Block", "block", assignments), blocks_per_sm,
-                          RepackSource(problem));
+  return absl::Substitute(
+      "$0  static constexpr auto kBlock = $1;\n  static constexpr int kBlocksPerSm = $2;\n",
+      OperandsSource(problem, AccumulatorType(problem.a.type)),
+      ConstantSource("layout::Sm80Block", "block", assignments), blocks_per_sm);
 }
 
 constexpr FamilyDefinition<Settings> kDefinition = {
     .name = "sm80",
-    .header = kHeader,
+    .header = "kernels/families/sm80/kernel.cuh",
     .revision = 1,
     .runs_on = [](const Target& target) { return target.capabilities().mma; },
     .check_problem = CheckProblem,
@@ -57,7 +40,7 @@ constexpr FamilyDefinition<Settings> kDefinition = {
     .infer = Infer,
     .check_rules = CheckRules,
     .estimate_us = EstimateUs,
-    .source = Source,
+    .spec = Spec,
     .plan = MakePlan,
     .explain = Explain};
 

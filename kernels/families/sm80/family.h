@@ -13,9 +13,6 @@ namespace hone::sm80 {
 inline constexpr int kRegistersPerSm = 65'536;
 inline constexpr int kMinWarpSide = 16;
 inline constexpr int kReservedBytesPerBlock = 1024;
-// A coordinate is 32-bit, and the stages in flight reach past the end.
-inline constexpr int64_t kMaxExtent = (int64_t{1} << 31) - 65536;
-inline constexpr int64_t kMaxBlocks = INT32_MAX;
 inline constexpr int64_t kMaxLeadingBytes = UINT32_MAX;
 
 struct Settings : KnobSettings {
@@ -43,7 +40,7 @@ std::vector<Config> Seeds(const Problem& problem, const Target& target);
 absl::Status CheckProblem(const Problem& problem, const Target& target);
 absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings);
 double EstimateUs(const Problem& problem, const Target& target, const Settings& settings);
-v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& settings);
+PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings& settings);
 std::string Explain(const Problem& problem, const Target& target, const Settings& settings);
 
 }  // namespace hone::sm80

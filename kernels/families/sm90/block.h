@@ -1,10 +1,8 @@
 // All that an sm90 block's knobs imply: its warps, registers and shared memory.
 #pragma once
 
-#include "kernels/layout/operand_tile.h"
+#include "kernels/families/tma/block.h"
 #include "kernels/layout/scales.h"
-#include "kernels/layout/strip_layout.h"
-#include "kernels/layout/wgmma_descriptor.h"
 
 namespace hone::layout {
 
@@ -15,65 +13,18 @@ enum class Schedule : unsigned char {
   kPingPong,     // Two take whole tiles in turn: one multiplies while the other stores.
 };
 
-// What a block does while the kernel before it in its stream still runs.
-enum class Overlap : unsigned char {
-  kNone,
-  kStart,   // Sets itself up.
-  kEarlyB,  // Also fills its stages with B.
-};
-
-// The block computes left * right, in wgmma's terms: "rows" run along the left operand and
-// "columns" along the right one. Those are A and B, or with `swapped` the transposes of B and A.
-struct Sm90Block {
-  int tile_rows = 0;
-  int tile_columns = 0;
-  int tile_depth = 0;
-  bool swapped = false;
-  bool left_mn_major = false;
-  bool right_mn_major = false;
-  int swizzle_bytes = 0;
-  int stages = 0;
+struct Sm90Block : TmaBlock {
   int consumers = 0;
   Schedule schedule = Schedule::kCooperative;
   int mma_depth = 0;  // Stages that a consumer multiplies at once.
-  int cluster_rows = 1;
-  int cluster_columns = 1;
-  int split_k = 1;
-  bool splits_tail = false;
   int blocks_per_sm = 1;
-  Overlap overlap = Overlap::kNone;
-  epilogue::Pairing pairing = epilogue::Pairing::kNone;
-  StripLayout strips;
-  int left_bits = 16;  // Of a value. A narrower left operand is widened in registers.
-  int right_bits = 16;
-  bool interleaved = false;  // Of those weights.
-  int promote_depth = 0;  // The K of partial sums, which are then scaled and added. Zero for none.
+  int promote = 0;  // The K of partial sums, which are then scaled and added. Zero for none.
   ScaleStage scales;
-  int max_groups = 0;
-  bool gathers = false;
 
-  constexpr bool Widens() const { return left_bits < right_bits; }
-  constexpr int InstructionDepth() const { return kWgmmaDepthBytes * 8 / right_bits; }
   // The K that a consumer issues before it waits, if it has partial sums or widened operands.
   constexpr int RunDepth() const {
-    return promote_depth > 0 ? promote_depth : Widens() ? Min(tile_depth, 128) : 0;
+    return promote > 0 ? promote : Widens() ? Min(tile_depth, 128) : 0;
   }
-  constexpr OperandTile Left() const {
-    if (Widens()) return TileOfValues(tile_rows, tile_depth, false, left_bits);
-    return {tile_rows, tile_depth, left_mn_major, swizzle_bytes, left_bits / 8};
-  }
-  constexpr OperandTile Right() const {
-    return {tile_columns, tile_depth, right_mn_major, swizzle_bytes, DivideUp(right_bits, 8)};
-  }
-  // With halves, the right tile is two: the same columns of each half of B.
-  constexpr int RightPieces() const { return pairing == epilogue::Pairing::kHalves ? 2 : 1; }
-  constexpr int OutputColumns() const {
-    return tile_columns / (pairing == epilogue::Pairing::kNone ? 1 : 2);
-  }
-
-  // Blocks that share operands by multicast; a cluster has one such group for each part of K.
-  constexpr int MulticastBlocks() const { return cluster_rows * cluster_columns; }
-  constexpr int ClusterBlocks() const { return MulticastBlocks() * split_k; }
 
   // A slab is the 64 rows of one wgmma. A tile of fewer rows still multiplies a whole slab: the
   // other rows come from the rest of the stage, and their products are dropped.
@@ -85,7 +36,7 @@ struct Sm90Block {
   // They copy by cp.async what TMA cannot: scales, and gathered rows.
   constexpr int CopierWarps() const { return gathers ? 2 : scales.Bytes() > 0 ? 1 : 0; }
   constexpr int AccumulatorRegisters() const {
-    return (SlabsPerConsumer() + (promote_depth > 0 ? 1 : 0)) * tile_columns / 2;
+    return (SlabsPerConsumer() + (promote > 0 ? 1 : 0)) * tile_columns / 2;
   }
   // For widened operands, and the scales of a slab's rows and columns.
   constexpr int OperandRegisters() const {
@@ -130,9 +81,7 @@ struct Sm90Block {
   constexpr int ScalesOffset() const { return PartialsOffset() + PartialsBytes(); }
   // A stage has room for two laps' scales, so that they need not queue behind its tiles.
   constexpr int GroupsOffset() const { return ScalesOffset() + 2 * stages * scales.Bytes(); }
-  constexpr int PipelineBarriersOffset() const {
-    return GroupsOffset() + (max_groups > 0 ? 8 * (max_groups + 1) : 0);
-  }
+  constexpr int PipelineBarriersOffset() const { return GroupsOffset() + GroupsBytes(); }
   constexpr int PartialsBarrierOffset() const {
     return PipelineBarriersOffset() + 2 * stages * kMbarrierBytes;
   }

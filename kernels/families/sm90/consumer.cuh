@@ -1,21 +1,21 @@
 // A warp of a consumer warpgroup, which multiplies its strips of each tile and stores them.
 #pragma once
 
-#include "kernels/device/epilogue/strip_epilogue.cuh"
 #include "kernels/device/ptx/registers.cuh"
 #include "kernels/families/sm90/multiplier.cuh"
 #include "kernels/families/sm90/split_k.cuh"
 #include "kernels/families/sm90/split_tail.cuh"
 #include "kernels/families/sm90/turns.cuh"
+#include "kernels/families/tma/placement.cuh"
 
 namespace hone::device::sm90 {
 
-template <typename Config>
+template <typename Spec>
 class Consumer {
-  static constexpr layout::Sm90Block kBlock = Config::kBlock;
-  using E = typename Config::Epilogue;
+  static constexpr layout::Sm90Block kBlock = Spec::kBlock;
+  using E = typename Spec::Epilogue;
   using Epilogue = StripEpilogue<E, kBlock.strips>;
-  using Loop = Multiplier<typename Config::Left, typename Config::Right, kBlock>;
+  using Loop = Multiplier<typename Spec::Left, typename Spec::Right, kBlock>;
   using Tail = TailSums<kBlock, typename Loop::Sum>;
 
  public:
@@ -55,7 +55,7 @@ class Consumer {
       if constexpr (kBlock.splits_tail) {
         if (work_.IsInTail(item)) {
           // The later steps wait only for this one, so it must not end before the one ahead.
-          if constexpr (kBlock.strips.atomic) WaitForPreviousGrid();
+          if constexpr (kBlock.strips.IsAtomic()) WaitForPreviousGrid();
           Tail(work_, item, Opaque(lane_)).Store(first_strip, sums);
           continue;
         }
@@ -70,8 +70,7 @@ class Consumer {
     const U32 item = work_.tail().first + work_.First();
     const auto tile = TileOf(work_.CoordOf(item), FirstStrip());
     Epilogue epilogue(params_, maps_, SharedBase(), warp_, lane_);
-    if constexpr (E::kReductions.kSize > 0 || kBlock.overlap != layout::Overlap::kNone)
-      AllowNextGrid();
+    if constexpr (E::kReductions.kSize > 0 || kBlock.Overlaps()) AllowNextGrid();
     WaitForPreviousGrid();
     if constexpr (kHasInputs) epilogue.Prefetch(tile);
 
@@ -95,7 +94,7 @@ class Consumer {
   struct Floats {
     struct Slab {
       HONE_DEVICE float Get(int index) const {
-        if constexpr (Config::kStoresBits) return BitCast<float>(sum.Get(index));
+        if constexpr (Spec::kStoresBits) return BitCast<float>(sum.Get(index));
         return static_cast<float>(sum.Get(index));
       }
       const typename Loop::Slab& sum;
@@ -113,25 +112,9 @@ class Consumer {
   }
 
   HONE_DEVICE typename Epilogue::Tile TileOf(const TileCoord& coord, int first_strip) const {
-    const int row = work_.FirstRow(coord);
-    const int column = work_.FirstColumn(coord, kBlock.strips.columns);
-    const int end_row = E::kGrouped && !kBlock.swapped ? coord.end_m : params_.rows;
-    const int end_column = E::kGrouped && kBlock.swapped ? coord.end_m : params_.columns;
-    const int rows = Min(end_row - row, +kBlock.tile_rows);
-    const int sharer = first_strip / (Loop::kSlabs * layout::kWarpgroupWarps);
-    const I64 part = (I64{coord.row} * kBlock.split_k + work_.Part()) * kSharers + sharer;
-    typename Epilogue::Tile tile = {.batch = coord.batch,
-                                    .part_of_rows = coord.column,
-                                    .part_of_columns = part,
-                                    .part_of_scalar = part * work_.TilesInRow() + coord.column};
-    HONE_UNROLL
-    for (int slab = 0; slab < Loop::kSlabs; ++slab) {
-      const int strip = first_strip + slab * layout::kWarpgroupWarps;
-      const int offset = strip * layout::kStripRows;
-      tile.strips[slab] = {row + offset, column, Split(work_, 0).Stores(strip) ? rows - offset : 0,
-                           end_column - column};
-    }
-    return tile;
+    return PlaceTile<layout::kWarpgroupWarps, kSharers>(
+        params_, work_, coord, first_strip,
+        [&](int strip) { return Split(work_, 0).Stores(strip); });
   }
 
   const EpilogueParams<E>& params_;

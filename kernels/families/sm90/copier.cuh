@@ -2,24 +2,18 @@
 // rows of A.
 #pragma once
 
-#include "kernels/device/epilogue/tensors.cuh"
 #include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/staged_scales.cuh"
 #include "kernels/families/sm90/stages.cuh"
+#include "kernels/families/tma/params.cuh"
 
 namespace hone::device::sm90 {
-
-struct CopierParams {
-  ScaleTensors scales;
-  GlobalTensor<const U8> a;  // Its strides are in bytes.
-  I64 k;
-};
 
 // One thread's share of one tile.
 template <typename E, layout::Sm90Block block>
 class Copier {
  public:
-  HONE_DEVICE Copier(const CopierParams& params, const EpilogueParams<E>& sizes,
+  HONE_DEVICE Copier(const DirectOperands& params, const EpilogueParams<E>& sizes,
                      const TileCoord& coord, int thread)
       : params_(params),
         sizes_(sizes),
@@ -39,7 +33,7 @@ class Copier {
   // Rows past the group's end keep what they held, since their products are dropped.
   HONE_DEVICE void Gather(SharedAddress stage, int k) const {
     constexpr layout::OperandTile kTile = kGathered;
-    constexpr int kOffset = block.swapped ? block.Left().Bytes() : 0;
+    constexpr int kOffset = block.swap_ab ? block.Left().Bytes() : 0;
     const int own_k = thread_ % kChunks * (layout::kChunkBytes / kTile.element_bytes);
     const int inside = static_cast<int>(
         Min<I64>(Max<I64>(params_.k - k - own_k, 0) * kTile.element_bytes, layout::kChunkBytes));
@@ -60,7 +54,7 @@ class Copier {
   using Tiles = Work<block>;
   static constexpr int kPastTheEnd = -2;
   static constexpr int kThreads = block.CopierWarps() * layout::kWarpThreads;
-  static constexpr layout::OperandTile kGathered = block.swapped ? block.Right() : block.Left();
+  static constexpr layout::OperandTile kGathered = block.swap_ab ? block.Right() : block.Left();
   static constexpr int kChunks = kGathered.depth * kGathered.element_bytes / layout::kChunkBytes;
   static constexpr int kLinesOfA = kGathered.extent;
   static constexpr int kRounds = block.gathers ? DivideUp(kLinesOfA * kChunks, kThreads) : 0;
@@ -74,34 +68,34 @@ class Copier {
 
   // -1 for a gathered row of zeros.
   HONE_DEVICE int RowOfA(int line) const {
-    const int m = line + (block.swapped ? Tiles::FirstColumn(coord_, block.tile_columns)
+    const int m = line + (block.swap_ab ? Tiles::FirstColumn(coord_, block.tile_columns)
                                         : Tiles::FirstRow(coord_));
-    if (m >= (E::kGrouped ? coord_.end_m : block.swapped ? sizes_.columns : sizes_.rows))
+    if (m >= (E::kGrouped ? coord_.end_m : block.swap_ab ? sizes_.columns : sizes_.rows))
       return kPastTheEnd;
     if constexpr (block.gathers) return line < kLinesOfA ? sizes_.groups.RowOfA(m) : kPastTheEnd;
     return m;
   }
 
   HONE_DEVICE int ColumnOfB(int line) const {
-    constexpr U32 kPiece = block.tile_columns / block.RightPieces();
+    constexpr U32 kPiece = block.tile_columns / block.Pieces(false);
     constexpr int kParts = E::kPairing == Pairing::kNone ? 1 : 2;
-    const int n = block.swapped ? Tiles::FirstRow(coord_) + line
+    const int n = block.swap_ab ? Tiles::FirstRow(coord_) + line
                                 : Tiles::FirstColumn(coord_, kPiece) + line % kPiece +
                                       line / kPiece * sizes_.columns;
-    return n < (block.swapped ? sizes_.rows : kParts * sizes_.columns) ? n : kPastTheEnd;
+    return n < (block.swap_ab ? sizes_.rows : kParts * sizes_.columns) ? n : kPastTheEnd;
   }
 
-  const CopierParams& params_;
+  const DirectOperands& params_;
   const EpilogueParams<E>& sizes_;
   TileCoord coord_;
   U32 thread_;
-  ScaleCopier<block.scales, block.swapped, kThreads, block.gathers> scales_;
+  ScaleCopier<block.scales, block.swap_ab, kThreads, block.gathers> scales_;
   int kept_rows_[Max(kKeptRounds, 1)] = {};
 };
 
 // A copier thread's whole life. Their warps follow the consumers' and the loader's.
 template <typename E, layout::Sm90Block block>
-HONE_DEVICE void RunCopier(const CopierParams& params, const EpilogueParams<E>& sizes,
+HONE_DEVICE void RunCopier(const DirectOperands& params, const EpilogueParams<E>& sizes,
                            const Work<block>& work) {
   constexpr int kFirstThread = (block.ConsumerWarps() + 1) * layout::kWarpThreads;
   WaitForOperands<block>();

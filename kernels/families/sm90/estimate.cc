@@ -15,11 +15,11 @@ using layout::Sm90Block;
 
 // The product's extents along the block's rows and columns.
 int64_t Rows(const Problem& problem, const Sm90Block& block) {
-  return block.swapped ? problem.n() : problem.m();
+  return block.swap_ab ? problem.n() : problem.m();
 }
 
 int64_t Columns(const Problem& problem, const Sm90Block& block) {
-  return block.swapped ? problem.m() : problem.n();
+  return block.swap_ab ? problem.m() : problem.n();
 }
 
 constexpr double kRepackUs = 2;
@@ -76,7 +76,7 @@ class Model {
     const bool scales_each_sum =
         block_.scales.right.grid.Exists() && block_.scales.right.word_lines < layout::kGroupColumns;
     const double sums =
-        block_.promote_depth == 0 ? 0 : Runs() * block_.tile_columns / (scales_each_sum ? 1 : 2);
+        block_.promote == 0 ? 0 : Runs() * block_.tile_columns / (scales_each_sum ? 1 : 2);
     return rates_.promote_cycles * sums +
            (block_.Widens() ? rates_.widen_cycles * 4 * Wgmmas() : 0);
   }
@@ -89,7 +89,7 @@ class Model {
         block_.tile_depth * (with_missing(block_.tile_rows, rows_) * left_bytes_ +
                              with_missing(block_.tile_columns, columns_) * right_bytes_);
     const int halvings =
-        7 - std::countr_zero(static_cast<unsigned>(std::max(block_.swizzle_bytes, 16)));
+        7 - std::countr_zero(static_cast<unsigned>(std::max(block_.smem_swizzle, 16)));
     const double fresh_bytes = OperandBytes() / AllSteps();
     return std::max(
         bytes / rates_.feed_bytes_per_cycle * std::pow(rates_.narrower_swizzle_cost, halvings),
@@ -104,7 +104,7 @@ class Model {
     const double consumer = (multiply + waits) / block_.ConsumersPerTile() +
                             (drains && Runs() == 0 ? rates_.drain_cycles : 0);
     const double lap = rates_.load_cycles + multiply * (drains ? 1 : 1.5) +
-                       (block_.MulticastBlocks() > 1 ? rates_.multicast_cycles : 0);
+                       (block_.Peers() > 1 ? rates_.multicast_cycles : 0);
     const double producer = rates_.issue_cycles +
                             rates_.box_cycles * (std::ceil(block_.tile_depth * left_bytes_ / 128) +
                                                  std::ceil(RowBytes() / 128));
@@ -116,8 +116,7 @@ class Model {
     const layout::StripLayout& strips = block_.strips;
     const double elements = rows_ * columns_ / ColumnsPerOutput(problem_);
     if (strips.stores.buffers == 0) return rates_.direct_cycles * elements;
-    const bool half_sectors =
-        strips.chunk_columns == 8 && problem_.d.column_major == block_.swapped;
+    const bool half_sectors = strips.store_tile == 8 && problem_.d.column_major == block_.swap_ab;
     return rates_.chunk_cycles * strips.ChunksInStrip() * strips.strips +
            (half_sectors ? rates_.half_sector_cycles * elements : 0);
   }
@@ -157,8 +156,8 @@ class Model {
 
   double L2Bytes() const {
     const double bytes_of_a = Real(problem_.m() * problem_.batch * SizeBytes(problem_.a.type) *
-                                   DivideUp(problem_.d.columns, ClusterTileN(block_)));
-    const double bytes_of_b = Real(problem_.n() * TilesOfRows(problem_, ClusterTileM(block_))) *
+                                   DivideUp(problem_.d.columns, block_.ClusterTileN()));
+    const double bytes_of_b = Real(problem_.n() * TilesOfRows(problem_, block_.ClusterTileM())) *
                               ValueBits(problem_.b.type) / 8;
     return Real(problem_.k()) * (bytes_of_a + bytes_of_b);
   }
@@ -185,8 +184,8 @@ class Model {
       time_us += rates_.split_us + rates_.split_cycles * block_.tile_rows * block_.tile_columns /
                                        rates_.cycles_per_us;
     }
-    if (block_.overlap != layout::Overlap::kNone) time_us -= rates_.start_saves_us;
-    if (block_.overlap == layout::Overlap::kEarlyB) time_us -= rates_.early_b_saves_us;
+    if (block_.Overlaps()) time_us -= rates_.start_saves_us;
+    if (block_.head_start == layout::HeadStart::kB) time_us -= rates_.early_b_saves_us;
     return time_us;
   }
 

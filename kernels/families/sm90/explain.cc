@@ -27,10 +27,10 @@ std::string ExplainGrid(const Problem& problem, const Target& target, const Sett
   const int resident = ResidentClusters(target, block);
   const Tail tail = TailOf(problem, target, settings);
   return StrCat(
-      "Grid\n", ProductLine(block.swapped),
+      "Grid\n", ProductLine(block.swap_ab),
       Line("cluster", StrFormat("%d x %d tiles x %d of K, covering %d of M and %d of N",
                                 block.cluster_rows, block.cluster_columns, block.split_k,
-                                ClusterTileM(block), ClusterTileN(block))),
+                                block.ClusterTileM(), block.ClusterTileN())),
       Line("waves", StrFormat("%.2f: %s cluster tiles, %d at a time",
                               static_cast<double>(tiles) / resident, WithCommas(tiles), resident)),
       Line("order", Describe(settings.order)),
@@ -41,9 +41,12 @@ std::string ExplainGrid(const Problem& problem, const Target& target, const Sett
                                                     Counted(tail.part_steps, "step"))));
 }
 
-std::string ExplainOperand(const Problem& problem, absl::string_view name,
-                           const layout::OperandTile& tile, int sharers, int pieces,
-                           unsigned offset) {
+std::string ExplainOperand(const Problem& problem, const Sm90Block& block, bool is_left) {
+  const absl::string_view name = block.IsA(is_left) ? "A" : "B";
+  const layout::OperandTile tile = block.Tile(is_left);
+  const int sharers = block.Sharers(is_left);
+  const int pieces = block.Pieces(is_left);
+  const unsigned offset = is_left ? 0 : block.Left().Bytes();
   return StrCat(
       OperandLines(problem, name, tile),
       name == "A" && problem.gathers
@@ -76,10 +79,10 @@ std::string ExplainWarps(const Sm90Block& block) {
       block.CopierWarps() == 0 ? ""
                                : Line("copiers", StrCat(Counted(block.CopierWarps(), "warp"),
                                                         ", for what TMA cannot load")),
-      block.promote_depth == 0
+      block.promote == 0
           ? ""
           : Line("promotion", StrCat("each slab's partial sums join the f32 ones after ",
-                                     block.promote_depth, " of K")),
+                                     block.promote, " of K")),
       Line("registers", StrFormat("%d accumulators, of %d", block.AccumulatorRegisters(),
                                   block.ConsumerRegisters())),
       Line("accumulator", "register j of lane l in warp w holds row 16w + l/4 + 8((j/2) mod 2),"),
@@ -103,12 +106,9 @@ std::string ExplainBudget(const Target& target, const Sm90Block& block) {
 
 std::string Explain(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm90Block& block = settings.block;
-  return StrCat(
-      ExplainGrid(problem, target, settings), ExplainWarps(block),
-      ExplainOperand(problem, block.swapped ? "B" : "A", block.Left(), block.cluster_columns, 1, 0),
-      ExplainOperand(problem, block.swapped ? "A" : "B", block.Right(), block.cluster_rows,
-                     block.RightPieces(), block.Left().Bytes()),
-      TensorLines(problem, block.strips), ExplainBudget(target, block));
+  return StrCat(ExplainGrid(problem, target, settings), ExplainWarps(block),
+                ExplainOperand(problem, block, true), ExplainOperand(problem, block, false),
+                TensorLines(problem, block.strips), ExplainBudget(target, block));
 }
 
 }  // namespace hone::sm90

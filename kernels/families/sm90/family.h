@@ -3,14 +3,9 @@
 
 #include "kernels/families/common/typed_family.h"
 #include "kernels/families/sm90/block.h"
-#include "kernels/families/tma/knobs.h"
+#include "kernels/families/tma/plan.h"
 
 namespace hone::sm90 {
-
-inline constexpr const char* kKernelName = "hone_sm90";
-inline constexpr const char* kFoldTailKernelName = "hone_fold_tail";
-inline constexpr const char* kFinishTailKernelName = "hone_finish_tail";
-inline constexpr int kFoldTailThreads = 128;
 
 enum class Persistence : uint8_t {
   kNone,  // A block for each tile.
@@ -23,14 +18,6 @@ struct Settings : TmaSettings {
   Persistence persistence = Persistence::kEven;
   int split_tail = 1;
 };
-
-// The part of D that a cluster computes at once.
-int ClusterTileM(const layout::Sm90Block& block);
-int ClusterTileN(const layout::Sm90Block& block);
-int64_t ClusterTiles(const Problem& problem, const layout::Sm90Block& block);
-
-// The stages that a block consumes for each tile.
-int64_t StepsOfK(const Problem& problem, const layout::Sm90Block& block);
 
 // How many clusters run at once. Correctness never depends on it.
 int ResidentClusters(const Target& target, const layout::Sm90Block& block);
@@ -58,7 +45,7 @@ absl::Status CheckProblem(const Problem& problem, const Target& target);
 absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings);
 double EstimateUs(const Problem& problem, const Target& target, const Settings& settings);
 double Roughness(const Problem& problem);
-v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& settings);
+PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings& settings);
 std::string Explain(const Problem& problem, const Target& target, const Settings& settings);
 
 }  // namespace hone::sm90

@@ -21,32 +21,26 @@
 
 namespace hone::device::sm90 {
 
-// `Config` has the types Left, Right and Epilogue, the layout::Sm90Block kBlock, and kStoresBits:
+// `Spec` has the types Left, Right and Epilogue, the layout::Sm90Block kBlock, and kStoresBits:
 // the sums are s32, and reach D through the epilogue of an f32 with their bits.
-template <typename Config>
+template <typename Spec>
 class Kernel {
-  static constexpr layout::Sm90Block kBlock = Config::kBlock;
-  using E = typename Config::Epilogue;
-  static constexpr int kMaps = 2 + kBlock.strips.stores.Tensors() + kBlock.strips.loads.Tensors();
+  static constexpr layout::Sm90Block kBlock = Spec::kBlock;
+  using E = typename Spec::Epilogue;
 
   static_assert(kBlock.tile_columns % 8 == 0 && kBlock.tile_columns <= 256,
                 "wgmma has up to 256 columns, in eights.");
   static_assert(kBlock.tile_depth % kBlock.InstructionDepth() == 0, "A stage is whole wgmmas.");
   static_assert(kBlock.mma_depth <= kBlock.stages, "The ring must hold the stages in flight.");
   static_assert(kBlock.split_k == 1 || !kBlock.splits_tail, "K is split in one way at most.");
-  static_assert(!E::kGrouped || kBlock.overlap != layout::Overlap::kEarlyB,
+  static_assert(!E::kGrouped || kBlock.head_start != layout::HeadStart::kB,
                 "Which B a tile needs is not known until the groups' ends are read.");
 
  public:
   static constexpr int kThreads = kBlock.Threads();
   static constexpr int kBlocksPerSm = kBlock.blocks_per_sm;
 
-  struct Params {
-    TensorMap maps[kMaps];  // The left and right operands', and then the epilogue's.
-    Sizes<kBlock.splits_tail> sizes;
-    EpilogueParams<E> epilogue;
-    CopierParams copier;
-  };
+  using Params = TmaParams<E, kBlock, 2>;
 
   HONE_DEVICE static void Run(const Params& params) {
     const int lane = ThreadIndex() % layout::kWarpThreads;
@@ -57,16 +51,14 @@ class Kernel {
 
     if (warp >= kLoaderWarp) {
       if constexpr (kMovesRegisters) ShrinkRegisters<kBlock.ProducerRegisters()>();
-      if (warp == kLoaderWarp && ElectOne())
-        RunLoader<typename Config::Left, kBlock>(params.maps[0], params.maps[1],
-                                                 params.epilogue.columns, work);
+      if (warp == kLoaderWarp && ElectOne()) RunLoader(params.maps, params.epilogue.columns, work);
       if constexpr (kCopierWarps > 0) {
         if (warp > kLoaderWarp && warp <= kLoaderWarp + kCopierWarps)
-          RunCopier(params.copier, params.epilogue, work);
+          RunCopier(params.direct, params.epilogue, work);
       }
     } else {
       if constexpr (kMovesRegisters) GrowRegisters<kBlock.ConsumerRegisters()>();
-      Consumer<Config>(params.epilogue, params.maps + 2, work, warp, lane).Run();
+      Consumer<Spec>(params.epilogue, params.maps + 2, work, warp, lane).Run();
     }
   }
 
@@ -80,7 +72,7 @@ class Kernel {
       const int lane = ThreadIndex() % layout::kWarpThreads;
       const int warp = Shuffle(ThreadIndex() / layout::kWarpThreads, 0);
       const Work<kBlock> work(params.sizes, BlockIndex() % kClusterBlocks);
-      Consumer<Config>(params.epilogue, params.maps + 2, work, warp, lane).FinishTail();
+      Consumer<Spec>(params.epilogue, params.maps + 2, work, warp, lane).FinishTail();
     }
   };
 
@@ -97,11 +89,10 @@ class Kernel {
       HONE_UNROLL
       for (const TensorMap& map : params.maps) PrefetchTensorMap(map);
       Stages<kBlock>(work).Initialize(kReaders, kCopierWarps * layout::kWarpThreads);
-      if constexpr (kBlock.split_k > 1) typename Consumer<Config>::Split(work, lane).Initialize();
+      if constexpr (kBlock.split_k > 1) typename Consumer<Spec>::Split(work, lane).Initialize();
       FenceMbarrierInit();
       // The plan's next step, or the next call, can then be waiting on the device.
-      if constexpr (E::kReductions.kSize > 0 || kBlock.splits_tail ||
-                    kBlock.overlap != layout::Overlap::kNone)
+      if constexpr (E::kReductions.kSize > 0 || kBlock.splits_tail || kBlock.Overlaps())
         AllowNextGrid();
     }
     if constexpr (E::kGrouped) {
@@ -112,7 +103,7 @@ class Kernel {
     }
     SyncBlock();
     if constexpr (kClusterBlocks > 1) ClusterArriveRelaxed();
-    if constexpr (kBlock.MulticastBlocks() > 1) ClusterWait();
+    if constexpr (kBlock.Peers() > 1) ClusterWait();
   }
 };
 

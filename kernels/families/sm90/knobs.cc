@@ -60,23 +60,21 @@ int InferPromoteDepth(const Problem& problem, int tile_depth) {
   return most == 0 ? 0 : std::gcd(std::gcd(most, kScaleBlock), tile_depth);
 }
 
-layout::Overlap InferOverlap(const Problem& problem) {
-  if (!problem.may_overlap) return layout::Overlap::kNone;
+layout::HeadStart InferHeadStart(const Problem& problem) {
+  if (!problem.may_overlap) return layout::HeadStart::kNone;
   return problem.constant_b && !problem.is_grouped() && !NeedsRepacking(problem, problem.b)
-             ? layout::Overlap::kEarlyB
-             : layout::Overlap::kStart;
+             ? layout::HeadStart::kB
+             : layout::HeadStart::kSetup;
 }
 
 void InferBuffers(const Problem& problem, const Target& target, Settings& settings) {
   Sm90Block& block = settings.block;
   block.strips.warps = block.ConsumerWarps();
   block.strips.strips = block.SlabsPerConsumer();
-  block.strips.columns = block.OutputColumns();
-  block.strips.swapped = block.swapped;
   const bool staging_pays =
       (block.AccumulatorRegisters() > kMaxDirectAccumulators || HasMatrixInputs(problem)) &&
       block.tile_rows >= layout::kStripRows;
-  LayOutStrips(problem, settings, staging_pays, block.strips);
+  LayOutStrips(problem, settings, staging_pays, block);
   FillSharedMemory(settings, kMaxInferredStages, SharedBytesLimit(target, block.blocks_per_sm),
                    block);
 }
@@ -85,30 +83,23 @@ Settings WithTile(Settings settings, const TileShape& tile, bool swapped) {
   settings.block.tile_rows = tile.rows;
   settings.block.tile_columns = tile.columns;
   settings.block.tile_depth = tile.depth;
-  settings.block.swapped = swapped;
+  settings.block.swap_ab = swapped;
   return settings;
 }
 
 // By rules of thumb, around the tile and the side that the settings have.
 Settings InferAround(const Problem& problem, const Target& target, Settings settings) {
   Sm90Block& block = settings.block;
-  block.left_mn_major = block.swapped ? !problem.b.column_major : problem.a.column_major;
-  block.right_mn_major = block.swapped ? problem.a.column_major : !problem.b.column_major;
+  DescribeOperands(problem, block);
   block.splits_tail = settings.split_tail > 1;
-  block.pairing = problem.epilogue->pairing;
-  block.left_bits = ValueBits(block.swapped ? problem.b.type : problem.a.type);
-  block.right_bits = ValueBits(block.swapped ? problem.a.type : problem.b.type);
-  block.interleaved = problem.interleaved;
   block.scales =
-      ScaleStageOf(problem, block.swapped, block.tile_rows, block.tile_columns, block.tile_depth);
-  block.max_groups = static_cast<int>(RoundUp(problem.groups, layout::kWarpThreads));
-  block.gathers = problem.gathers;
+      ScaleStageOf(problem, block.swap_ab, block.tile_rows, block.tile_columns, block.tile_depth);
 
-  settings.Infer(block.overlap, InferOverlap(problem));
-  settings.Infer(block.promote_depth, InferPromoteDepth(problem, block.tile_depth));
+  settings.Infer(block.head_start, InferHeadStart(problem));
+  settings.Infer(block.promote, InferPromoteDepth(problem, block.tile_depth));
   settings.Infer(block.mma_depth, 2);
   if (block.RunDepth() > 0) block.mma_depth = 1;
-  settings.Infer(block.swizzle_bytes, InferSwizzleBytes(block));
+  settings.Infer(block.smem_swizzle, InferSwizzleBytes(block));
   settings.Infer(block.consumers, InferConsumers(block));
   InferBuffers(problem, target, settings);
   settings.Infer(settings.persistence, block.split_k > 1      ? Persistence::kNone
@@ -217,7 +208,7 @@ KnobTable Knobs(const Problem& problem, const Target& /*target*/, Settings& sett
               Steps(layout::kGroupColumns, kMaxTileColumns, layout::kGroupColumns),
               TileDepths(problem)),
        "a block's rows, columns and K: MxNxK, or NxMxK with swap_ab=1", kFree, 0.035},
-      {"swap_ab", HONE_MEMBERS(block.swapped), Texts({"0", "1"}),
+      {"swap_ab", HONE_MEMBERS(block.swap_ab), Texts({"0", "1"}),
        "put B on wgmma's 64-row side and A on its narrow side", kFree, 0.035},
       {"stages", HONE_MEMBERS(block.stages), OneOf(Steps(2, 16)), "tiles of A and B in flight",
        kFollows, 0.012},
@@ -238,20 +229,20 @@ KnobTable Knobs(const Problem& problem, const Target& /*target*/, Settings& sett
        "blocks that fit on one SM", kFree, 0.03},
       {"persistence", HONE_MEMBERS(settings.persistence), Texts({"none", "full", "even"}),
        "a block for each tile, a full device, or equal shares of the tiles", kFollows, 0.002},
-      {"smem_swizzle", HONE_MEMBERS(block.swizzle_bytes), Texts({"none", "32", "64", "128"}),
+      {"smem_swizzle", HONE_MEMBERS(block.smem_swizzle), Texts({"none", "32", "64", "128"}),
        "bytes in the shared-memory swizzle of A and B", kFollows, 0.004},
       {"l2_promotion", HONE_MEMBERS(settings.l2_promotion), Texts({"none", "128", "256"}),
        "bytes that L2 fills are widened to", kFree, 0.003},
   };
   KnobTable of_some_problems = {
-      {"promote", HONE_MEMBERS(block.promote_depth), Texts({"32", "64", "128", "256", "none"}),
+      {"promote", HONE_MEMBERS(block.promote), Texts({"32", "64", "128", "256", "none"}),
        "the K that tensor cores sum before it is scaled and added to f32 sums", kFollows, 0.03,
        /*offered=*/IsFp8(problem.a.type) || MaxUnpromotedDepth(problem) > 0},
-      {"head_start", HONE_MEMBERS(block.overlap), head_starts,
+      {"head_start", HONE_MEMBERS(block.head_start), head_starts,
        "what a block does while the previous kernel ends", kFree, 0.005,
        /*offered=*/problem.may_overlap},
   };
-  return Joined(std::move(main_loop), StripKnobs(problem, settings, block.strips),
+  return Joined(std::move(main_loop), StripKnobs(problem, settings, block),
                 std::move(of_some_problems), TileOrderKnobs(settings.order));
 }
 
@@ -266,7 +257,7 @@ Settings Infer(const Problem& problem, const Target& target, Settings settings) 
                                    {192, 128, depth},   {64, 128, depth},    {64, 64, 2 * depth},
                                    {64, 32, 2 * depth}, {64, 16, 2 * depth}, {64, 8, 2 * depth},
                                    {64, 256, depth}};
-  const std::vector<bool> swaps = settings.IsGiven(block.swapped)   ? std::vector{block.swapped}
+  const std::vector<bool> swaps = settings.IsGiven(block.swap_ab)   ? std::vector{block.swap_ab}
                                   : problem.has_quantised_weights() ? std::vector{true}
                                                                     : std::vector{false, true};
 
@@ -288,7 +279,7 @@ std::vector<Config> Seeds(const Problem& problem, const Target& target) {
   std::map<std::tuple<bool, int, int, Schedule>, int> uses;
   for (const Seed& seed : seeds) {
     const layout::Sm90Block& block = seed.settings.block;
-    const int use = ++uses[{block.swapped, block.tile_rows, block.tile_columns, block.schedule}];
+    const int use = ++uses[{block.swap_ab, block.tile_rows, block.tile_columns, block.schedule}];
     if (use <= kMaxSeedsOfATile && kept.size() < kMaxSeeds)
       kept.push_back(Sm90Family().ConfigOf(problem, target, seed.settings));
   }

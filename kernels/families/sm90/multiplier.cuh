@@ -100,7 +100,7 @@ class Multiplier {
             sum.Pin();
             if (ends_stage) stages_.Release(at.stage, lane_);
           };
-          if constexpr (block.promote_depth == 0) {
+          if constexpr (block.promote == 0) {
             multiply(sums[slab], true);
           } else {
             const StripScales<block.scales, block.tile_columns> scale(scales, FirstRow(slab), 0, k,

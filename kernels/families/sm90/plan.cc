@@ -1,11 +1,10 @@
 // How a config divides a problem, and the steps of a call.
 #include <algorithm>
 #include <array>
+#include <optional>
 
-#include "kernels/families/common/epilogue_plan.h"
+#include "absl/strings/substitute.h"
 #include "kernels/families/sm90/family.h"
-#include "kernels/families/tma/plan.h"
-#include "kernels/families/tma/tensor_maps.h"
 
 namespace hone::sm90 {
 namespace {
@@ -13,142 +12,56 @@ namespace {
 using layout::Sm90Block;
 using plan::Value;
 
-// Adds a device::sm90::CopierParams.
-void AddCopierArguments(v1::KernelStep& step, const Problem& problem, const View& a) {
-  AddScales(step, problem);
-  for (const Value& field : {a.address, a.leading * a.element_bytes, Value(0)})
-    plan::AddI64(step, field);
-  plan::AddI64(step, plan::K());
-}
-
-void AddRequirements(v1::Plan& plan, const Problem& problem, const Sm90Block& block) {
-  RequireTmaLimits(plan, problem, block.max_groups);
-  RequireScaleStage(plan, problem, block.scales);
-}
-
-// Blocks of a cluster that lie past the edge take part too.
-PartCounts PartsOf(const Problem& problem, const Sm90Block& block) {
-  const PartCounts clusters =
-      PartsOfTiles(problem, block.swapped, block.tile_rows * block.cluster_rows,
-                   block.OutputColumns() * block.cluster_columns);
-  const Value across = clusters.of_rows * block.cluster_columns;
-  const Value down = clusters.of_columns *
-                     (int64_t{block.cluster_rows} * block.split_k * block.ConsumersPerTile());
-  return {.of_rows = across,
-          .of_columns = down,
-          .of_scalar = across * down,
-          .tile_m = ClusterTileM(block)};
-}
-
 Value Clusters(const Value& tiles, int resident, Persistence persistence) {
   if (persistence == Persistence::kNone) return tiles;
   if (persistence == Persistence::kFull) return plan::Min(tiles, resident);
   return plan::DivideUp(tiles, plan::DivideUp(tiles, resident));
 }
 
-// The part of a plan that splits the last wave's tiles along K, as TailOf() does, for the sizes of
-// each call. See split_tail.cuh.
-class TailPlan {
- public:
-  // Takes scratch for the sums. The plan and the settings must outlive it.
-  TailPlan(v1::Plan& plan, const Settings& settings, const Value& tiles, const Value& steps,
-           int resident);
+// Of one part of all the tail's tiles.
+Value PartBytes(const Sm90Block& block, const Value& split_tiles) {
+  return split_tiles * (int64_t{block.ClusterBlocks()} * block.TileSumBytes());
+}
 
-  // Whole tiles, and parts of the others.
-  Value Items() const;
+Value Folds(const Sm90Block& block, const Value& parts) {
+  return plan::AtMost(MaxUnfoldedParts(block) + 1, parts);
+}
 
-  // Adds a device::Tail.
-  void AddArguments(v1::KernelStep& step) const;
-
-  // The main kernel's step must be the plan's last.
-  void AddFinishingSteps() const;
-
- private:
-  Value PartBytes() const;
-  Value Folds() const;
-
-  v1::Plan& plan_;
-  const layout::Sm90Block& block_;
-  Value whole_tiles_;
-  Value split_tiles_ = 0;
-  Value parts_ = 0;
-  Value part_steps_ = 0;
-  Value sums_ = 0;
-};
-
-TailPlan::TailPlan(v1::Plan& plan, const Settings& settings, const Value& tiles, const Value& steps,
-                   int resident)
-    : plan_(plan), block_(settings.block), whole_tiles_(tiles) {
-  if (!block_.splits_tail) return;
+// Splits the last wave's tiles along K, as TailOf() does, for the sizes of each call. It takes
+// scratch for their sums. See split_tail.cuh.
+TailValues PlanTail(v1::Plan& plan, const Settings& settings, const Value& tiles, int resident) {
+  const Sm90Block& block = settings.block;
+  const Value steps = StepsOfCall(block);
   const Value left_over = tiles % resident;
   const Value room = plan::DivideUp(resident + 1, left_over) - 1;
-  part_steps_ = plan::DivideUp(steps, plan::Min(room, settings.split_tail));
-  parts_ = plan::DivideUp(steps, part_steps_);
-  split_tiles_ = left_over * plan::AtMost(2, parts_);
-  whole_tiles_ = tiles - split_tiles_;
-  sums_ = plan::TakeScratch(plan, PartBytes() * parts_);
+  const Value part_steps = plan::DivideUp(steps, plan::Min(room, settings.split_tail));
+  const Value parts = plan::DivideUp(steps, part_steps);
+  const Value split_tiles = left_over * plan::AtMost(2, parts);
+  return {.sums = plan::TakeScratch(plan, PartBytes(block, split_tiles) * parts),
+          .first = tiles - split_tiles,
+          .tiles = split_tiles,
+          .parts = parts,
+          .steps = part_steps,
+          .unfolded_parts = plan::Max(1, parts * (1 - Folds(block, parts)))};
 }
 
-Value TailPlan::Items() const {
-  return block_.splits_tail ? whole_tiles_ + split_tiles_ * parts_ : whole_tiles_;
-}
-
-Value TailPlan::PartBytes() const {
-  return split_tiles_ * (int64_t{block_.ClusterBlocks()} * block_.TileSumBytes());
-}
-
-Value TailPlan::Folds() const { return plan::AtMost(MaxUnfoldedParts(block_) + 1, parts_); }
-
-void TailPlan::AddArguments(v1::KernelStep& step) const {
-  if (!block_.splits_tail) return;
-  plan::AddI64(step, sums_);
-  for (const Value& size : {whole_tiles_, split_tiles_, parts_, part_steps_})
-    plan::AddI32(step, size);
-  plan::AddI64(step, plan::Max(1, parts_ * (1 - Folds())));
-}
-
-void TailPlan::AddFinishingSteps() const {
-  if (!block_.splits_tail) return;
-  v1::KernelStep finish = plan_.steps().rbegin()->kernel();
-  finish.set_name(kFinishTailKernelName);
-  *finish.mutable_blocks() = (split_tiles_ * block_.ClusterBlocks()).formula();
-  finish.set_threads(block_.consumers * layout::kWarpgroupThreads);
-  finish.set_cluster_blocks(1);
-  finish.set_shared_bytes(block_.strips.Bytes());
-  finish.set_overlaps_previous(true);
-
-  const Value vectors = plan::DivideUp(PartBytes(), 4 * sizeof(float));
-  v1::KernelStep& fold = *plan_.add_steps()->mutable_kernel();
-  fold.set_name(kFoldTailKernelName);
-  *fold.mutable_blocks() = (plan::DivideUp(vectors, kFoldTailThreads) * Folds()).formula();
-  fold.set_threads(kFoldTailThreads);
-  fold.set_overlaps_previous(true);
-  plan::AddI64(fold, sums_);
-  plan::AddI32(fold, vectors);
-  plan::AddI32(fold, parts_);
-  *plan_.add_steps()->mutable_kernel() = std::move(finish);
+void AddFoldOfTail(PlanDraft& draft, const Problem& problem, const Sm90Block& block,
+                   const TailValues& tail) {
+  constexpr int kThreads = 128;
+  const Value vectors = plan::DivideUp(PartBytes(block, tail.tiles), 4 * sizeof(float));
+  const Arguments params =
+      draft.AddKernel({.name = "hone_fold_tail",
+                       .type = absl::Substitute("sm90::FoldTail<$0, $1>", kThreads,
+                                                SourceName(AccumulatorType(problem.a.type))),
+                       .blocks = plan::DivideUp(vectors, kThreads) * Folds(block, tail.parts),
+                       .threads = kThreads,
+                       .overlaps_previous = true});
+  params.I64("sums", tail.sums);
+  params.I32("part_vectors", vectors);
+  params.I32("parts", tail.parts);
 }
 
 }  // namespace
-
-int ClusterTileM(const Sm90Block& block) {
-  return block.swapped ? block.tile_columns * block.cluster_columns
-                       : block.tile_rows * block.cluster_rows;
-}
-
-int ClusterTileN(const Sm90Block& block) {
-  return block.swapped ? block.tile_rows * block.cluster_rows
-                       : block.OutputColumns() * block.cluster_columns;
-}
-
-int64_t ClusterTiles(const Problem& problem, const Sm90Block& block) {
-  return TilesOfRows(problem, ClusterTileM(block)) *
-         DivideUp(problem.d.columns, ClusterTileN(block));
-}
-
-int64_t StepsOfK(const Problem& problem, const Sm90Block& block) {
-  return DivideUp(problem.k(), block.tile_depth * block.split_k);
-}
 
 int ResidentClusters(const Target& target, const Sm90Block& block) {
   // A cluster lies within one GPC, and GPCs differ in size, so some SMs are left over. These are
@@ -175,51 +88,33 @@ int MaxUnfoldedParts(const Sm90Block& block) {
   return std::clamp(kMaxBytesOfABlock / block.TileSumBytes(), 2, 4);
 }
 
-v1::Plan MakePlan(const Problem& problem, const Target& target, const Settings& settings) {
+PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm90Block& block = settings.block;
-  const Value tiles = SlotsOfRows(problem, ClusterTileM(block)) *
-                      plan::DivideUp(plan::ColumnsOfD(problem), ClusterTileN(block)) *
-                      Products(problem) * plan::Min(plan::M(), 1);
-  v1::Plan plan = plan::Start(problem);
-  AddRequirements(plan, problem, block);
-  plan::Require(plan, plan::AtMost(tiles, kMaxBlocks / block.ClusterBlocks()),
-                "there are under 2^31 tiles");
+  PlanDraft draft(problem);
+  RequireScaleStage(draft.plan, problem, block.scales);
+  const TmaPlan tma(draft, problem, settings, block,
+                    PlanOperands(draft, problem, target, settings, block),
+                    block.ConsumersPerTile());
 
-  const View a = InputView(plan, problem, target, kOperandA);
-  const View b = InputView(plan, problem, target, kOperandB);
-  const EpiloguePlan epilogue(plan, problem, block.swapped, PartsOf(problem, block),
-                              block.strips.atomic);
-
-  const Value steps = plan::DivideUp(plan::K(), int64_t{block.tile_depth} * block.split_k);
   const int resident = ResidentClusters(target, block);
-  const TailPlan tail(plan, settings, tiles, steps, resident);
-
-  v1::KernelStep& step = *plan.add_steps()->mutable_kernel();
-  step.set_name(kKernelName);
-  // With atomics, the step before only starts a reduction, and began after all earlier work.
-  step.set_overlaps_previous(block.strips.atomic || block.overlap != layout::Overlap::kNone);
-  const Value clusters = Clusters(tail.Items(), resident, settings.persistence);
-  *step.mutable_blocks() = (clusters * block.ClusterBlocks()).formula();
-  step.set_threads(block.Threads());
-  step.set_cluster_blocks(block.ClusterBlocks());
-  step.set_shared_bytes(block.SharedBytes());
-
-  const auto add_input = [&](const View& view, const layout::OperandTile& tile, int sharers) {
-    Box box = BoxOf(problem, tile, settings.l2_promotion);
-    box.outer /= sharers;
-    AddTensorMap(step, view, box);
-  };
-  add_input(block.swapped ? b : a, block.Left(), block.cluster_columns);
-  add_input(block.swapped ? a : b, block.Right().Piece(block.RightPieces()), block.cluster_rows);
-  AddStripTensors(plan, step, problem, block.strips);
-  AddTileGrid(step, problem, settings.order, ClusterTileM(block), ClusterTileN(block));
-  plan::AddI32(step, steps);
-  tail.AddArguments(step);
-  epilogue.AddArguments(step);
-  AddCopierArguments(step, problem, a);
-  tail.AddFinishingSteps();
-  epilogue.AddFinishingSteps();
-  return plan;
+  const Value tiles = ClusterTilesOfCall(problem, block);
+  std::optional<TailValues> tail;
+  if (block.splits_tail) tail = PlanTail(draft.plan, settings, tiles, resident);
+  const Value items = tail ? tail->first + tail->tiles * tail->parts : tiles;
+  tma.AddMainKernel("sm90", Clusters(items, resident, settings.persistence), block.Threads(),
+                    block.SharedBytes(), tail);
+  if (tail) {
+    AddFoldOfTail(draft, problem, block, *tail);
+    tma.AddKernel({.name = "hone_finish_tail",
+                   .type = "sm90::Kernel<Spec>::FinishTail",
+                   .blocks = tail->tiles * block.ClusterBlocks(),
+                   .threads = block.consumers * layout::kWarpgroupThreads,
+                   .shared_bytes = block.strips.Bytes(),
+                   .overlaps_previous = true},
+                  tail);
+  }
+  tma.AddFinishingSteps();
+  return draft;
 }
 
 }  // namespace hone::sm90

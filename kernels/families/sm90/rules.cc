@@ -73,7 +73,7 @@ absl::Status CheckShortTile(const Sm90Block& block) {
   if (block.tile_rows >= layout::kWgmmaRows) return absl::OkStatus();
   if (block.left_mn_major) {
     return InvalidArgument("a tile of under 64 rows needs K to be contiguous in ",
-                           block.swapped ? "B" : "A");
+                           block.swap_ab ? "B" : "A");
   }
   const int overrun_bytes = (layout::kWgmmaRows - block.tile_rows) * block.Left().RowBytes();
   if (overrun_bytes > block.Right().Bytes()) {
@@ -118,7 +118,7 @@ absl::Status CheckOrderOfK(const Problem& problem, const Sm90Block& block) {
 }
 
 absl::Status CheckTypes(const Problem& problem, const Sm90Block& block) {
-  if (problem.has_quantised_weights() && (!block.swapped || block.tile_rows < layout::kWgmmaRows)) {
+  if (problem.has_quantised_weights() && (!block.swap_ab || block.tile_rows < layout::kWgmmaRows)) {
     return InvalidArgument(
         "swap_ab must be 1, and the tile have 64 rows or more: only wgmma's rows can come from "
         "registers");
@@ -135,7 +135,7 @@ absl::Status CheckTypes(const Problem& problem, const Sm90Block& block) {
 
 absl::Status CheckPromotion(const Problem& problem, const Sm90Block& block) {
   const int most = MaxUnpromotedDepth(problem);
-  const int depth = block.promote_depth;
+  const int depth = block.promote;
   if (most > 0 && (depth == 0 || most % depth != 0)) {
     return InvalidArgument("promote must divide ", most,
                            block.scales.Bytes() > 0
@@ -160,9 +160,9 @@ absl::Status CheckGroups(const Problem& problem, const Settings& settings) {
     return InvalidArgument(block.splits_tail ? "split_tail" : "persistence=even",
                            " needs the number of tiles, which only the device knows of groups");
   }
-  if (block.overlap == layout::Overlap::kEarlyB)
+  if (block.head_start == layout::HeadStart::kB)
     return InvalidArgument("head_start=b cannot tell which groups have rows");
-  if (block.gathers && (block.swapped ? block.cluster_rows : block.cluster_columns) > 1) {
+  if (block.gathers && (block.swap_ab ? block.cluster_rows : block.cluster_columns) > 1) {
     return InvalidArgument("a cluster cannot share gathered rows, which TMA does not load");
   }
   if (block.gathers && block.tile_depth * block.right_bits > 32 * 128) {
@@ -171,8 +171,8 @@ absl::Status CheckGroups(const Problem& problem, const Settings& settings) {
   return absl::OkStatus();
 }
 
-absl::Status CheckOverlap(const Problem& problem, const Sm90Block& block) {
-  if (block.overlap != layout::Overlap::kEarlyB || !NeedsRepacking(problem, problem.b))
+absl::Status CheckHeadStart(const Problem& problem, const Sm90Block& block) {
+  if (block.head_start != layout::HeadStart::kB || !NeedsRepacking(problem, problem.b))
     return absl::OkStatus();
   return InvalidArgument("head_start=b would read B's aligned copy before it is made");
 }
@@ -195,8 +195,7 @@ absl::Status CheckProblem(const Problem& problem, const Target& /*target*/) {
     return InvalidArgument("wgmma takes ", Name(problem.a.type),
                            " only where K is contiguous in A and B");
   }
-  HONE_RETURN_IF_ERROR(CheckStripEpilogue(problem));
-  return CheckTmaLimits(problem);
+  return CheckTmaProblem(problem);
 }
 
 absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings) {
@@ -205,15 +204,13 @@ absl::Status CheckRules(const Problem& problem, const Target& target, const Sett
   HONE_RETURN_IF_ERROR(CheckPromotion(problem, block));
   HONE_RETURN_IF_ERROR(CheckGroups(problem, settings));
   HONE_RETURN_IF_ERROR(CheckConsumers(block));
-  const OperandTile piece = block.Right().Piece(block.RightPieces());
-  HONE_RETURN_IF_ERROR(CheckPairsAndBlocks(problem, block.swapped, block.tile_columns,
-                                           block.RightPieces() > 1 ? &piece : nullptr));
+  HONE_RETURN_IF_ERROR(CheckPairsAndBlocks(problem, block));
   HONE_RETURN_IF_ERROR(CheckRegisters(problem, block));
   HONE_RETURN_IF_ERROR(CheckCluster(settings));
   HONE_RETURN_IF_ERROR(CheckOrderOfK(problem, block));
-  HONE_RETURN_IF_ERROR(CheckOverlap(problem, block));
-  HONE_RETURN_IF_ERROR(CheckOperand(block.Left(), block.cluster_columns));
-  HONE_RETURN_IF_ERROR(CheckOperand(piece, block.cluster_rows));
+  HONE_RETURN_IF_ERROR(CheckHeadStart(problem, block));
+  for (const bool is_left : {true, false})
+    HONE_RETURN_IF_ERROR(CheckOperand(block.Piece(is_left), block.Sharers(is_left)));
   HONE_RETURN_IF_ERROR(CheckShortTile(block));
   HONE_RETURN_IF_ERROR(CheckStrips(problem, block.strips));
   HONE_RETURN_IF_ERROR(CheckSharedMemory(
@@ -222,10 +219,7 @@ absl::Status CheckRules(const Problem& problem, const Target& target, const Sett
       block.blocks_per_sm == 1
           ? ""
           : absl::StrCat(" for each block with blocks_per_sm=", block.blocks_per_sm)));
-  if (ClusterTiles(problem, block) > kMaxBlocks / block.ClusterBlocks()) {
-    return InvalidArgument("so small a tile makes more than ", WithCommas(kMaxBlocks), " blocks");
-  }
-  return absl::OkStatus();
+  return CheckBlockCount(problem, block);
 }
 
 }  // namespace hone::sm90

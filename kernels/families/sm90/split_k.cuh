@@ -35,7 +35,7 @@ class SplitK {
   template <int slabs>
   HONE_DEVICE void Reduce(int first_strip, Sum (&sums)[slabs]) const {
     // Only now must the other blocks have set up their barriers.
-    if constexpr (block.MulticastBlocks() == 1) ClusterWait();
+    if constexpr (block.Peers() == 1) ClusterWait();
     HONE_UNROLL
     for (int slab = 0; slab < slabs; ++slab) {
       const int strip = first_strip + slab * layout::kWarpgroupWarps;

@@ -12,11 +12,11 @@ namespace hone::device::sm90 {
 // global memory, and as late as it can. Only a constant B may be read sooner.
 template <layout::Sm90Block block>
 HONE_DEVICE void WaitForOperands() {
-  if constexpr (block.overlap != layout::Overlap::kNone) WaitForPreviousGrid();
+  if constexpr (block.Overlaps()) WaitForPreviousGrid();
 }
 
 template <layout::Sm90Block block>
-class Stages : public Pipeline<block.stages, block.MulticastBlocks()> {
+class Stages : public Pipeline<block.stages, block.Peers()> {
  public:
   using Position = RingPosition<block.stages>;
 

@@ -107,7 +107,7 @@ std::string TensorLines(const Problem& problem, const layout::StripLayout& strip
                       Line("reduced", StrCat("in registers, by shuffles",
                                              crosses_warps ? ", in shared memory" : "",
                                              axis == Axis::kBoth ? ""
-                                             : strips.atomic     ? ", then by atomics"
+                                             : strips.IsAtomic() ? ", then by atomics"
                                                                  : ", then by a later step")));
     }
   }

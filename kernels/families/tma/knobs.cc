@@ -73,47 +73,60 @@ bool ReducesAcrossTiles(const Problem& problem) {
 
 bool InferStaged(const Problem& problem, const TmaSettings& settings, bool pays,
                  const layout::StripLayout& strips) {
-  if (settings.IsGiven(strips.chunk_columns) || strips.stores.buffers > 0 ||
-      strips.loads.buffers > 0)
+  if (settings.IsGiven(strips.store_tile) || strips.stores.buffers > 0 || strips.loads.buffers > 0)
     return true;
   layout::StripLayout usual = strips;
-  usual.chunk_columns = UsualChunkColumns(problem, strips);
+  usual.store_tile = UsualChunkColumns(problem, strips);
   return pays && CheckTmaStores(problem, usual).ok();
 }
 
 }  // namespace
 
-KnobTable StripKnobs(const Problem& problem, TmaSettings& settings, layout::StripLayout& strips) {
+KnobTable StripKnobs(const Problem& problem, TmaSettings& settings, layout::TmaBlock& block) {
   const bool staged = settings.store == Store::kStaged;
   return {
       {"store", HONE_MEMBERS(settings.store), Texts({"direct", "staged"}),
        "store D from registers, or through shared memory and TMA", kFollows, 0.006},
-      {"store_tile", HONE_MEMBERS(strips.chunk_columns), OneOf({8, 16, 32, 64}),
+      {"store_tile", HONE_MEMBERS(block.strips.store_tile), OneOf({8, 16, 32, 64}),
        "columns of a warp's staging tile", kFollows, 0.002, /*offered=*/true, /*matters=*/staged},
-      {"store_buffers", HONE_MEMBERS(strips.stores.buffers), OneOf({1, 2, 4}),
+      {"store_buffers", HONE_MEMBERS(block.strips.stores.buffers), OneOf({1, 2, 4}),
        "staging tiles for each warp", kFollows, 0.002, /*offered=*/true, /*matters=*/staged},
-      {"load_buffers", HONE_MEMBERS(strips.loads.buffers), OneOf({0, 1, 2, 4, 8}),
+      {"load_buffers", HONE_MEMBERS(block.strips.loads.buffers), OneOf({0, 1, 2, 4, 8}),
        "chunks of matrix inputs that TMA loads ahead for each warp", kFollows, 0.03,
        /*offered=*/HasMatrixInputs(problem)},
-      {"reduce", HONE_MEMBERS(strips.atomic), Texts({"parts", "atomic"}),
+      {"reduce", HONE_MEMBERS(block.strips.reduce), Texts({"parts", "atomic"}),
        "combine the tiles' results in a later step, or by atomics", kFree, 0.05,
        /*offered=*/ReducesAcrossTiles(problem)},
   };
 }
 
+void DescribeOperands(const Problem& problem, layout::TmaBlock& block) {
+  block.left_mn_major = block.swap_ab ? !problem.b.column_major : problem.a.column_major;
+  block.right_mn_major = block.swap_ab ? problem.a.column_major : !problem.b.column_major;
+  block.pairing = problem.epilogue->pairing;
+  block.left_bits = ValueBits(block.swap_ab ? problem.b.type : problem.a.type);
+  block.right_bits = ValueBits(block.swap_ab ? problem.a.type : problem.b.type);
+  block.interleaved = problem.interleaved;
+  block.max_groups = static_cast<int>(RoundUp(problem.groups, layout::kWarpThreads));
+  block.gathers = problem.gathers;
+}
+
 void LayOutStrips(const Problem& problem, TmaSettings& settings, bool pays,
-                  layout::StripLayout& strips) {
+                  layout::TmaBlock& block) {
+  layout::StripLayout& strips = block.strips;
+  strips.columns = block.OutputColumns();
+  strips.swapped = block.swap_ab;
   if (!settings.IsGiven(settings.store) && InferStaged(problem, settings, pays, strips))
     settings.store = Store::kStaged;
   if (settings.store == Store::kStaged) {
-    settings.Infer(strips.chunk_columns, UsualChunkColumns(problem, strips));
+    settings.Infer(strips.store_tile, UsualChunkColumns(problem, strips));
     settings.Infer(strips.stores.buffers, 1);
     settings.Infer(strips.loads.buffers, 2);
   } else {
-    strips.chunk_columns = layout::kGroupColumns;
+    strips.store_tile = layout::kGroupColumns;
     strips.stores = {};
   }
-  strips.span_columns = std::max(strips.chunk_columns, WidestBlock(problem));
+  strips.span_columns = std::max(strips.store_tile, WidestBlock(problem));
   const epilogue::Graph& graph = *problem.epilogue;
   for (const epilogue::Tensor& tensor : graph.tensors) {
     const Axis axis = AxisOf(tensor.port, strips.swapped);

@@ -1,10 +1,10 @@
-// The knobs of kernels/device/epilogue/strip_epilogue.cuh, and the layout that follows from them.
+// The knobs that Hopper and Blackwell share, and what follows from them and the problem.
 #pragma once
 
 #include <algorithm>
 
 #include "kernels/families/common/tile_order.h"
-#include "kernels/layout/strip_layout.h"
+#include "kernels/families/tma/block.h"
 
 namespace hone {
 
@@ -17,14 +17,17 @@ struct TmaSettings : KnobSettings {
   TileOrder order;
 };
 
-// Here and below, `strips` and `block` lie in the settings.
-KnobTable StripKnobs(const Problem& problem, TmaSettings& settings, layout::StripLayout& strips);
+// Those of the epilogue. Here and below, `block` lies in the settings.
+KnobTable StripKnobs(const Problem& problem, TmaSettings& settings, layout::TmaBlock& block);
 
-// Fills in `strips`, which has its warps, strips, columns, `swapped` and `scatters`. Unless the
-// knobs say otherwise, it stages what TMA can move, if that `pays`, in the shortest rings. D is
-// always in a ring of stores that is asked for, and what is in no ring is moved directly.
+// Fills in all that the problem decides, for a block that knows its `swap_ab`.
+void DescribeOperands(const Problem& problem, layout::TmaBlock& block);
+
+// Fills in the block's `strips`, which has its warps, strips and `scatters`. Unless the knobs say
+// otherwise, it stages what TMA can move, if that `pays`, in the shortest rings. D is always in a
+// ring of stores that is asked for, and what is in no ring is moved directly.
 void LayOutStrips(const Problem& problem, TmaSettings& settings, bool pays,
-                  layout::StripLayout& strips);
+                  layout::TmaBlock& block);
 
 // Gives a block's shared memory to the stages first, and what is left over to longer rings.
 template <typename Block>

@@ -3,96 +3,149 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/substitute.h"
-#include "kernels/families/common/epilogue_plan.h"
-#include "kernels/families/common/knob_table.h"
-#include "kernels/families/tma/rules.h"
-#include "kernels/families/tma/tensor_maps.h"
 
 namespace hone {
 namespace {
 
-std::string SourceOf(const layout::StripLayout& strips) {
-  return ConstantSource(
-      "layout::StripLayout", "strips",
-      Assignments(HONE_MEMBERS(strips.warps, strips.strips, strips.columns, strips.chunk_columns,
-                               strips.span_columns, strips.swapped, strips.stores.buffers,
-                               strips.stores.tensors, strips.stores.tile_bytes,
-                               strips.loads.buffers, strips.loads.tensors, strips.loads.tile_bytes,
-                               strips.paired, strips.column_vectors, strips.column_reductions,
-                               strips.scalar_reductions, strips.atomic, strips.scatters)));
-}
+using layout::TmaBlock;
+using plan::Value;
 
-Problem WithBitsOfD(Problem problem) {
-  epilogue::Graph graph = *problem.epilogue;
-  graph.precision = epilogue::Precision::kSingle;
-  graph.tensors[0].port.type = DType::kF32;
-  problem.epilogue = SharedGraph(std::move(graph));
-  return problem;
-}
-
-void AddStagedTensors(v1::Plan& plan, v1::KernelStep& step, const Problem& problem,
-                      const layout::StripLayout& strips, const layout::StagingRing& ring) {
-  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
-    if (!ring.Has(tensor.port.tensor)) continue;
-    const int operand = kOperandD + tensor.port.tensor;
-    const View view = ViewOf(problem, operand);
-    plan::RequireRowAlignment(plan, operand, kTmaAlignmentBytes);
-    RequireShortBatches(plan, operand, view);
-    if (tensor.is_output()) {
-      plan::Require(plan, plan::IsMultiple(view.inner * view.element_bytes, kTmaAlignmentBytes),
-                    absl::StrCat("the contiguous dimension of ", tensor.name, " is a multiple of ",
-                                 kTmaAlignmentBytes, " bytes"));
-    }
-    const layout::StagingTile tile = strips.TileOf(tensor.port);
-    AddTensorMap(step, view,
-                 {.inner = tile.BoxInner(),
-                  .outer = tile.BoxOuter(),
-                  .swizzle_bytes = tile.SwizzleBytes(),
-                  .by_rows = strips.scatters});
-  }
+// Blocks of a cluster that lie past the edge take part too.
+PartCounts PartsOf(const Problem& problem, const TmaBlock& block, int sharers) {
+  const PartCounts clusters =
+      PartsOfTiles(problem, block.swap_ab, block.tile_rows * block.cluster_rows,
+                   block.OutputColumns() * block.cluster_columns);
+  const Value across = clusters.of_rows * block.cluster_columns;
+  const Value down = clusters.of_columns * (int64_t{block.cluster_rows} * block.split_k * sharers);
+  return {.of_rows = across,
+          .of_columns = down,
+          .of_scalar = across * down,
+          .tile_m = block.ClusterTileM()};
 }
 
 }  // namespace
 
-std::string StripKernelSource(absl::string_view header, const Problem& problem,
-                              const Target& target, const layout::StripLayout& strips,
-                              absl::string_view block_type, absl::string_view assignments) {
-  const std::string block = ConstantSource(
-      block_type, "block",
-      absl::StrCat(assignments,
-                   "    block.pairing = Epilogue::kPairing;\n    block.strips = kStrips;\n"));
-  // Whole s32 sums get the epilogue of an f32, which keeps their bits.
-  const bool stores_bits = StoresWholeSums(problem);
-  return absl::Substitute(R"(#include "$0"
-$1
-namespace hone::device {
-
-struct Config {
-  using Left = $2;
-  using Right = $3;
-  using Epilogue = device::Epilogue;
-  static constexpr bool kStoresBits = $4;
-  static constexpr auto kStrips = $5;
-  static constexpr auto kBlock = $6;
-};
-
-)",
-                          header,
-                          EpilogueSource(stores_bits ? WithBitsOfD(problem) : problem, target),
-                          SourceName(strips.swapped ? problem.b.type : problem.a.type),
-                          SourceName(strips.swapped ? problem.a.type : problem.b.type), stores_bits,
-                          SourceOf(strips), block);
+int64_t ClusterTiles(const Problem& problem, const TmaBlock& block) {
+  return TilesOfRows(problem, block.ClusterTileM()) *
+         DivideUp(problem.d.columns, block.ClusterTileN());
 }
 
-void AddStripTensors(v1::Plan& plan, v1::KernelStep& step, const Problem& problem,
-                     const layout::StripLayout& strips) {
-  AddStagedTensors(plan, step, problem, strips, strips.stores);
-  AddStagedTensors(plan, step, problem, strips, strips.loads);
-  for (const epilogue::Port& port : PortsOf(*problem.epilogue).outputs) {
-    if ((strips.paired >> port.tensor & 1) == 0) continue;
-    plan::RequireRowAlignment(plan, kOperandD + port.tensor, 2 * SizeBytes(port.type));
+int64_t StepsOfK(const Problem& problem, const TmaBlock& block) {
+  return DivideUp(problem.k(), block.tile_depth * block.split_k);
+}
+
+Value ClusterTilesOfCall(const Problem& problem, const TmaBlock& block) {
+  return SlotsOfRows(problem, block.ClusterTileM()) *
+         plan::DivideUp(plan::ColumnsOfD(problem), block.ClusterTileN()) * Products(problem) *
+         plan::Min(plan::M(), 1);
+}
+
+Value StepsOfCall(const TmaBlock& block) {
+  return plan::DivideUp(plan::K(), int64_t{block.tile_depth} * block.split_k);
+}
+
+std::vector<MapRecipe> PlanOperands(PlanDraft& draft, const Problem& problem, const Target& target,
+                                    const TmaSettings& settings, const TmaBlock& block) {
+  RequireStagedOperands(draft.plan, problem);
+  if (problem.is_grouped()) {
+    plan::Require(draft.plan, plan::AtMost(plan::Batch(), block.max_groups),
+                  absl::StrCat("there are at most ", block.max_groups, " groups"));
   }
+  plan::Require(
+      draft.plan,
+      plan::AtMost(ClusterTilesOfCall(problem, block), kMaxBlocks / block.ClusterBlocks()),
+      "there are under 2^31 tiles");
+  std::vector<MapRecipe> maps;
+  for (const int operand : {kOperandA, kOperandB}) {
+    const View view = AlignedView(draft, problem, target, operand);
+    RequireShortBatches(draft.plan, operand, view);
+    const bool is_left = block.IsA(true) == (operand == kOperandA);
+    const layout::OperandTile piece = block.Piece(is_left);
+    maps.push_back({view,
+                    {.inner = piece.BoxInner(),
+                     .outer = piece.BoxOuter() / block.Sharers(is_left),
+                     .swizzle_bytes = piece.swizzle_bytes,
+                     .l2_promotion_bytes = settings.l2_promotion,
+                     .rounds_to_tf32 = problem.a.type == DType::kTF32,
+                     .wide_chunks = piece.wide_chunks}});
+  }
+  if (block.swap_ab) std::swap(maps[0], maps[1]);
+  return maps;
+}
+
+TmaPlan::TmaPlan(PlanDraft& draft, const Problem& problem, const TmaSettings& settings,
+                 const TmaBlock& block, std::vector<MapRecipe> maps, int sharers)
+    : draft_(draft),
+      problem_(problem),
+      settings_(settings),
+      block_(block),
+      maps_(std::move(maps)),
+      epilogue_(draft, problem, block.swap_ab, PartsOf(problem, block, sharers),
+                block.strips.IsAtomic()) {
+  AddStagedTensors(block.strips.stores);
+  AddStagedTensors(block.strips.loads);
+  for (const epilogue::Port& port : PortsOf(*problem.epilogue).outputs) {
+    if ((block.strips.paired >> port.tensor & 1) == 0) continue;
+    plan::RequireRowAlignment(draft.plan, kOperandD + port.tensor, 2 * SizeBytes(port.type));
+  }
+}
+
+void TmaPlan::AddStagedTensors(const layout::StagingRing& ring) {
+  for (const epilogue::Tensor& tensor : problem_.epilogue->tensors) {
+    if (!ring.Has(tensor.port.tensor)) continue;
+    const int operand = kOperandD + tensor.port.tensor;
+    const View view = ViewOf(problem_, operand);
+    plan::RequireRowAlignment(draft_.plan, operand, kTmaAlignmentBytes);
+    RequireShortBatches(draft_.plan, operand, view);
+    if (tensor.is_output()) {
+      plan::Require(draft_.plan,
+                    plan::IsMultiple(view.inner * view.element_bytes, kTmaAlignmentBytes),
+                    absl::StrCat("the contiguous dimension of ", tensor.name, " is a multiple of ",
+                                 kTmaAlignmentBytes, " bytes"));
+    }
+    const layout::StagingTile tile = block_.strips.TileOf(tensor.port);
+    maps_.push_back({view,
+                     {.inner = tile.BoxInner(),
+                      .outer = tile.BoxOuter(),
+                      .swizzle_bytes = tile.SwizzleBytes(),
+                      .by_rows = block_.strips.scatters}});
+  }
+}
+
+void TmaPlan::AddMainKernel(absl::string_view family, const Value& clusters, int threads,
+                            int shared_bytes, const std::optional<TailValues>& tail) const {
+  AddKernel(
+      {.name = absl::StrCat("hone_", family),
+       .type = absl::StrCat(family, "::Kernel<Spec>"),
+       .blocks = clusters * block_.ClusterBlocks(),
+       .threads = threads,
+       .cluster_blocks = block_.ClusterBlocks(),
+       .shared_bytes = shared_bytes,
+       // With atomics, the step before only starts a reduction, and began after all earlier work.
+       .overlaps_previous = block_.strips.IsAtomic() || block_.Overlaps()},
+      tail);
+}
+
+void TmaPlan::AddKernel(const KernelLaunch& launch, const std::optional<TailValues>& tail) const {
+  const Arguments params = draft_.AddKernel(launch);
+  for (size_t i = 0; i < maps_.size(); ++i)
+    WriteTensorMap(maps_[i], params.TensorMap(absl::StrCat("maps[", i, "]")));
+  AddTileGrid(params.Struct("sizes.grid"), problem_, settings_.order, block_.ClusterTileM(),
+              block_.ClusterTileN());
+  params.I32("sizes.steps", StepsOfCall(block_));
+  if (tail) {
+    params.I64("sizes.tail.sums", tail->sums);
+    params.I32("sizes.tail.first", tail->first);
+    params.I32("sizes.tail.tiles", tail->tiles);
+    params.I32("sizes.tail.parts", tail->parts);
+    params.I32("sizes.tail.steps", tail->steps);
+    params.I64("sizes.tail.unfolded_parts", tail->unfolded_parts);
+  }
+  epilogue_.AddArguments(params);
+  AddScales(params.Struct("direct.scales"), problem_);
+  const View& a = maps_[block_.swap_ab ? 1 : 0].view;
+  params.Tensor("direct.a", a.address, a.leading * a.element_bytes, 0);
+  params.I64("direct.k", plan::K());
 }
 
 }  // namespace hone

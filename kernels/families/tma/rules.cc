@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/families/common/epilogue_plan.h"
-#include "kernels/families/tma/tensor_maps.h"
+#include "kernels/families/tma/plan.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -22,7 +21,7 @@ bool ReducesAcrossRows(const Problem& problem) {
 absl::Status CheckAtomics(const Problem& problem, const layout::StripLayout& strips) {
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     const epilogue::Port& port = tensor.port;
-    if (!strips.atomic || !tensor.is_reduction() || port.shape == epilogue::Shape::kBlocks)
+    if (!strips.IsAtomic() || !tensor.is_reduction() || port.shape == epilogue::Shape::kBlocks)
       continue;
     if (port.type != DType::kF32 || port.reducer == epilogue::Reducer::kProd) {
       return InvalidArgument("reduce=atomic takes sums, maxima and minima into f32, which ",
@@ -43,25 +42,36 @@ absl::Status CheckStaging(const Problem& problem, const layout::StripLayout& str
                            " needs store=staged, whose chunks it shares");
   }
   HONE_RETURN_IF_ERROR(WithContext(CheckTmaStores(problem, strips), "store=staged"));
-  if (strips.columns % strips.chunk_columns == 0) return absl::OkStatus();
-  return InvalidArgument("store_tile=", strips.chunk_columns, " does not divide the ",
-                         strips.columns, " columns of the tile");
+  if (strips.columns % strips.store_tile == 0) return absl::OkStatus();
+  return InvalidArgument("store_tile=", strips.store_tile, " does not divide the ", strips.columns,
+                         " columns of the tile");
+}
+
+absl::Status CheckLimits(const Problem& problem) {
+  constexpr int kMaxGroupsInTable = 1024;
+  if (problem.groups > kMaxGroupsInTable)
+    return InvalidArgument("it has room for ", kMaxGroupsInTable, " groups");
+  if (std::max({problem.m(), problem.n(), problem.k()}) > kMaxExtent)
+    return InvalidArgument("M, N and K can be at most ", WithCommas(kMaxExtent));
+  for (const OperandSpec& operand : OperandsOf(problem)) {
+    if (operand.matrix.batch_stride() * SizeBytes(operand.matrix.type) > kMaxTmaStrideBytes)
+      return InvalidArgument("TMA needs each batch of an operand to take under 1 TiB");
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status CheckStripEpilogue(const Problem& problem) {
+absl::Status CheckTmaProblem(const Problem& problem) {
   if (problem.has_quantised_weights() && NeedsRowsAlongM(problem)) {
     return InvalidArgument(
         "widened weights are the tensor cores' rows, and an epilogue with pairs or blocks needs "
-        "them as "
-        "columns");
+        "them as columns");
   }
   if (problem.has_quantised_weights() && problem.is_grouped() && ReducesAcrossRows(problem)) {
     return InvalidArgument(
         "widened weights are the tensor cores' rows, and a reduction over a group's rows needs "
-        "them as "
-        "columns");
+        "them as columns");
   }
   if (problem.epilogue->real() == DType::kF64 && !StoresWholeSums(problem)) {
     return InvalidArgument(
@@ -70,7 +80,7 @@ absl::Status CheckStripEpilogue(const Problem& problem) {
   if (ColumnsPerOutput(problem) * WidestBlock(problem) > 256) {
     return InvalidArgument("a block of paired columns is wider than the 256 of a tile");
   }
-  return absl::OkStatus();
+  return CheckLimits(problem);
 }
 
 bool StoresWholeSums(const Problem& problem) {
@@ -97,27 +107,27 @@ absl::Status CheckTmaStores(const Problem& problem, const layout::StripLayout& s
   }
   if (const layout::StagingTile tile = strips.TileOf(problem.epilogue->tensors[0].port);
       !FitsABox(tile, problem.scatters)) {
-    return InvalidArgument("store_tile=", strips.chunk_columns, " makes rows of ", tile.RowBytes(),
+    return InvalidArgument("store_tile=", strips.store_tile, " makes rows of ", tile.RowBytes(),
                            " bytes; a swizzled box takes ", MinRowBytes(problem.scatters), " to ",
                            kWidestSwizzleBytes);
   }
   return absl::OkStatus();
 }
 
-absl::Status CheckPairsAndBlocks(const Problem& problem, bool swapped, int tile_columns,
-                                 const layout::OperandTile* half) {
-  if (swapped && NeedsRowsAlongM(problem)) {
+absl::Status CheckPairsAndBlocks(const Problem& problem, const layout::TmaBlock& block) {
+  if (block.swap_ab && NeedsRowsAlongM(problem)) {
     return InvalidArgument("an epilogue with pairs or blocks of columns needs swap_ab=0");
   }
   const int multiple =
       ColumnsPerOutput(problem) * std::max(WidestBlock(problem), layout::kGroupColumns);
-  if (tile_columns % multiple != 0) {
+  if (block.tile_columns % multiple != 0) {
     return InvalidArgument("the epilogue takes columns ", multiple, " at a time; the tile has ",
-                           tile_columns);
+                           block.tile_columns);
   }
-  if (half != nullptr && half->mn_major && half->extent % half->BoxInner() != 0) {
-    return InvalidArgument("smem_swizzle=", half->swizzle_bytes, " spans ", half->BoxInner(),
-                           " elements of N; each half of the tile has ", half->extent);
+  const layout::OperandTile half = block.Piece(false);
+  if (block.Pieces(false) > 1 && half.mn_major && half.extent % half.BoxInner() != 0) {
+    return InvalidArgument("smem_swizzle=", half.swizzle_bytes, " spans ", half.BoxInner(),
+                           " elements of N; each half of the tile has ", half.extent);
   }
   return absl::OkStatus();
 }
@@ -127,6 +137,11 @@ absl::Status CheckStrips(const Problem& problem, const layout::StripLayout& stri
     return InvalidArgument("swap_ab must be 0 for a reduction over a group's rows");
   HONE_RETURN_IF_ERROR(CheckStaging(problem, strips));
   return CheckAtomics(problem, strips);
+}
+
+absl::Status CheckBlockCount(const Problem& problem, const layout::TmaBlock& block) {
+  if (ClusterTiles(problem, block) <= kMaxBlocks / block.ClusterBlocks()) return absl::OkStatus();
+  return InvalidArgument("so small a tile makes more than ", WithCommas(kMaxBlocks), " blocks");
 }
 
 absl::Status CheckSharedMemory(int stages, int stage_bytes, int all_bytes, int limit_bytes,

@@ -4,6 +4,7 @@
 #include "kernels/device/group_table.cuh"
 #include "kernels/device/ptx/sync.cuh"
 #include "kernels/device/tile_scheduler.cuh"
+#include "kernels/families/tma/block.h"
 
 namespace hone::device {
 
@@ -25,7 +26,9 @@ struct Sizes {
 };
 
 template <>
-struct Sizes<true> : Sizes<false> {
+struct Sizes<true> {
+  TileGrid grid;
+  int steps;
   Tail tail;
 };
 
@@ -39,7 +42,7 @@ struct TileCoord {
 };
 
 // Ranks in a cluster run down its rows, then along its columns, then through the parts of K.
-// `block` is a layout::Sm90Block or a layout::Sm100Block.
+// `block` derives from layout::TmaBlock.
 template <auto block>
 class Work {
  public:
@@ -107,7 +110,7 @@ class Work {
     if constexpr (kGrouped) {
       const auto [rows, n] = Table().Find(sizes_.grid, index);
       TileCoord coord = InCluster({rows.slot, n, rows.batch});
-      coord.first_m = rows.first + (block.swapped ? ClusterColumn() * block.tile_columns
+      coord.first_m = rows.first + (block.swap_ab ? ClusterColumn() * block.tile_columns
                                                   : ClusterRow() * block.tile_rows);
       coord.end_m = rows.end;
       return coord;
@@ -118,18 +121,18 @@ class Work {
 
   // The first of the left operand's lines, and of the right one's or of each half's.
   HONE_DEVICE static int FirstRow(const TileCoord& coord) {
-    return kGrouped && !block.swapped ? coord.first_m : coord.row * block.tile_rows;
+    return kGrouped && !block.swap_ab ? coord.first_m : coord.row * block.tile_rows;
   }
   HONE_DEVICE static int FirstColumn(const TileCoord& coord, int columns) {
-    return kGrouped && block.swapped ? coord.first_m : coord.column * columns;
+    return kGrouped && block.swap_ab ? coord.first_m : coord.column * columns;
   }
 
   HONE_DEVICE int TilesInRow() const {
-    return (block.swapped ? sizes_.grid.tiles_m : sizes_.grid.tiles_n) * block.cluster_columns;
+    return (block.swap_ab ? sizes_.grid.tiles_m : sizes_.grid.tiles_n) * block.cluster_columns;
   }
 
  private:
-  static constexpr int kPeers = block.MulticastBlocks();
+  static constexpr int kPeers = block.Peers();
   static constexpr int kClusterBlocks = block.ClusterBlocks();
   static constexpr bool kGrouped = block.max_groups > 0;
 
@@ -148,14 +151,12 @@ class Work {
 
   HONE_DEVICE static auto Table() {
     constexpr int kOffset = block.GroupsOffset();
-    constexpr int kTileM = block.swapped ? block.tile_columns * block.cluster_columns
-                                         : block.tile_rows * block.cluster_rows;
-    return GroupTable<Max(block.max_groups, 32), kTileM>(SharedBase() + kOffset);
+    return GroupTable<Max(block.max_groups, 32), block.ClusterTileM()>(SharedBase() + kOffset);
   }
 
   HONE_DEVICE TileCoord InCluster(const Tile& tile) const {
-    return {(block.swapped ? tile.n : tile.m) * block.cluster_rows + ClusterRow(),
-            (block.swapped ? tile.m : tile.n) * block.cluster_columns + ClusterColumn(),
+    return {(block.swap_ab ? tile.n : tile.m) * block.cluster_rows + ClusterRow(),
+            (block.swap_ab ? tile.m : tile.n) * block.cluster_columns + ClusterColumn(),
             tile.batch};
   }
 

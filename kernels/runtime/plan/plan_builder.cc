@@ -121,20 +121,6 @@ Value TakeScratch(v1::Plan& plan, const Value& bytes) {
   return Scratch() + offset;
 }
 
-void AddI32(v1::KernelStep& step, const Value& value) {
-  *step.add_arguments()->mutable_i32() = value.formula();
-}
-
-void AddI64(v1::KernelStep& step, const Value& value) {
-  *step.add_arguments()->mutable_i64() = value.formula();
-}
-
-void AddTensor(v1::KernelStep& step, int operand) {
-  AddI64(step, AddressOf(operand));
-  AddI64(step, Leading(operand));
-  AddI64(step, BatchStride(operand));
-}
-
 std::string Serialize(const v1::Plan& plan) {
   std::string bytes;
   {

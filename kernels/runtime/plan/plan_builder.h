@@ -60,12 +60,6 @@ void RequireRowAlignment(v1::Plan& plan, int operand, int bytes);
 // Enlarges the plan's scratch, and returns the address of the new part, aligned to 256 bytes.
 Value TakeScratch(v1::Plan& plan, const Value& bytes);
 
-void AddI32(v1::KernelStep& step, const Value& value);
-void AddI64(v1::KernelStep& step, const Value& value);
-
-// Adds an operand's address, leading dimension and batch stride, as three 64-bit fields.
-void AddTensor(v1::KernelStep& step, int operand);
-
 // The same bytes for equal plans, so that they can be stored by hash.
 std::string Serialize(const v1::Plan& plan);
 

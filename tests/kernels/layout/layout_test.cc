@@ -82,7 +82,10 @@ TEST(BankConflicts, CountsChunksThatShareBanks) {
 
 TEST(Sm90Block, SplitsTheRegisterFileBetweenProducerAndConsumers) {
   const auto registers = [](int rows, int columns, int consumers) {
-    const Sm90Block block{.tile_rows = rows, .tile_columns = columns, .consumers = consumers};
+    Sm90Block block;
+    block.tile_rows = rows;
+    block.tile_columns = columns;
+    block.consumers = consumers;
     return std::pair(block.ProducerRegisters(), block.ConsumerRegisters());
   };
   EXPECT_EQ(registers(128, 256, 2), std::pair(40, 232));

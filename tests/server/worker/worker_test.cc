@@ -101,7 +101,7 @@ class OnDevice : public testing::Test {
     for (const plan::Value& value :
          {plan::AddressOf(kOperandA), plan::AddressOf(kOperandB), plan::AddressOf(kOperandD),
           plan::Scratch(), plan::M(), plan::N(), plan::K(), plan::Value(static_cast<int>(fault))}) {
-      plan::AddI64(step, value);
+      *step.add_arguments()->mutable_i64() = value.formula();
     }
     return contender;
   }

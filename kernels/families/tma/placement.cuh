@@ -1,0 +1,36 @@
+// Where a warp's strips of a tile lie in D.
+#pragma once
+
+#include "kernels/device/epilogue/strip_epilogue.cuh"
+#include "kernels/families/tma/work.cuh"
+
+namespace hone::device {
+
+// The warp has every `stride`th strip from `first_strip`, and writes those for which
+// `stores(strip)` holds. `sharers` warpgroups divide the tile's rows, and each makes a part of
+// every reduction.
+template <int stride, int sharers, typename E, auto block, typename Stores>
+HONE_DEVICE WarpTile<block.strips.strips> PlaceTile(const EpilogueParams<E>& sizes,
+                                                    const Work<block>& work, const TileCoord& coord,
+                                                    int first_strip, Stores stores) {
+  const int row = work.FirstRow(coord);
+  const int column = work.FirstColumn(coord, block.strips.columns);
+  const int end_row = E::kGrouped && !block.swap_ab ? coord.end_m : sizes.rows;
+  const int end_column = E::kGrouped && block.swap_ab ? coord.end_m : sizes.columns;
+  const int rows = Min(end_row - row, +block.tile_rows);
+  const int sharer = first_strip / (block.strips.strips * layout::kWarpgroupWarps);
+  const I64 part = (I64{coord.row} * block.split_k + work.Part()) * sharers + sharer;
+  WarpTile<block.strips.strips> tile = {.batch = coord.batch,
+                                        .part_of_rows = coord.column,
+                                        .part_of_columns = part,
+                                        .part_of_scalar = part * work.TilesInRow() + coord.column};
+  HONE_UNROLL
+  for (int i = 0; i < block.strips.strips; ++i) {
+    const int strip = first_strip + i * stride;
+    const int offset = strip * layout::kStripRows;
+    tile.strips[i] = {row + offset, column, stores(strip) ? rows - offset : 0, end_column - column};
+  }
+  return tile;
+}
+
+}  // namespace hone::device
