@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "client/lib/connection.h"
 #include "client/lib/dispatcher.h"
+#include "kernels/runtime/choice/keys.h"
 #include "kernels/runtime/choice/packed_choice.h"
 #include "support/status.h"
 #include "tuning_db/database.h"
@@ -41,7 +42,7 @@ absl::Status Fill(const std::string& path) {
     HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(StoredShape(i)));
     *choice.mutable_problem() = ToProto(problem);
     choice.set_time_us(choice.time_us() + 1e-3);
-    batch.push_back({{device_class, ToString(problem), choice.problem()}, PackChoice(choice)});
+    batch.push_back({{device_class, ExactKey(problem), ToString(problem)}, PackChoice(choice)});
     if (batch.size() < kChoices / kSizes) continue;
     HONE_RETURN_IF_ERROR(database->AddChoices(std::exchange(batch, {}), {}).status());
   }

@@ -23,9 +23,9 @@ bool Parse(absl::string_view bytes, google::protobuf::MessageLite& message) {
 absl::StatusOr<int64_t> ProblemId(Connection& connection, const ProblemKey& problem) {
   HONE_RETURN_IF_ERROR(connection.Run(
       "INSERT OR IGNORE INTO problems (device_class, text, message) VALUES (?, ?, ?)",
-      {problem.device_class, problem.text, Blob{problem.message.SerializeAsString()}}));
-  return connection.Integer("SELECT id FROM problems WHERE device_class = ? AND text = ?",
-                            {problem.device_class, problem.text});
+      {problem.device_class, problem.text, Blob{problem.message}}));
+  return connection.Integer("SELECT id FROM problems WHERE device_class = ? AND message = ?",
+                            {problem.device_class, Blob{problem.message}});
 }
 
 absl::Status AddBinary(Connection& connection, absl::string_view bytes, bool chosen) {
@@ -69,8 +69,8 @@ absl::StatusOr<Database::History> HistoryOf(Connection& connection, int64_t prob
 // Ids differ between the two files, so the problem is matched by its key.
 absl::Status RestoreProblem(Connection& backup, const Row& problem, Connection& connection,
                             Database::MergeHistories merge) {
-  ProblemKey key = {std::string(problem.Bytes(1)), std::string(problem.Bytes(2))};
-  Parse(problem.Bytes(3), key.message);
+  const ProblemKey key = {std::string(problem.Bytes(1)), std::string(problem.Bytes(2)),
+                          std::string(problem.Bytes(3))};
   HONE_ASSIGN_OR_RETURN(const int64_t id, ProblemId(connection, key));
   const auto add_trial = [&](const Row& trial) {  // Its job is unknown here.
     return connection.Run(
@@ -137,8 +137,8 @@ absl::StatusOr<std::vector<StoredTrial>> Database::Trials(const ProblemKey& prob
   const std::lock_guard lock(reader_mutex_);
   HONE_RETURN_IF_ERROR(reader_->Run(
       "SELECT t.id, t.job_id, t.message FROM trials t JOIN problems p ON p.id = t.problem_id "
-      "WHERE p.device_class = ? AND p.text = ? AND t.id > ? ORDER BY t.id LIMIT ?",
-      {problem.device_class, problem.text, after_id, limit}, [&](const Row& row) {
+      "WHERE p.device_class = ? AND p.message = ? AND t.id > ? ORDER BY t.id LIMIT ?",
+      {problem.device_class, Blob{problem.message}, after_id, limit}, [&](const Row& row) {
         StoredTrial stored = {.id = row.Integer(0), .job_id = row.Integer(1)};
         if (Parse(row.Bytes(2), stored.trial)) trials.push_back(std::move(stored));
       }));
@@ -169,8 +169,8 @@ absl::StatusOr<std::vector<std::string>> Database::ChoicesOf(const ProblemKey& p
   const std::lock_guard lock(reader_mutex_);
   HONE_RETURN_IF_ERROR(
       reader_->Run("SELECT c.message FROM choices c JOIN problems p ON p.id = c.problem_id "
-                   "WHERE p.device_class = ? AND p.text = ? ORDER BY c.id DESC",
-                   {problem.device_class, problem.text},
+                   "WHERE p.device_class = ? AND p.message = ? ORDER BY c.id DESC",
+                   {problem.device_class, Blob{problem.message}},
                    [&](const Row& row) { messages.emplace_back(row.Bytes(0)); }));
   return messages;
 }
@@ -196,7 +196,7 @@ absl::Status Database::Restore(BackupFile& file, MergeHistories merge) {
     // In the order of their latest choices, so that those are listed as they were.
     return ForEachRow(
         backup,
-        "SELECT id, device_class, text, message FROM problems p "
+        "SELECT id, device_class, message, text FROM problems p "
         "ORDER BY (SELECT max(id) FROM choices WHERE problem_id = p.id)",
         {}, [&](const Row& row) { return RestoreProblem(backup, row, connection, merge); });
   });

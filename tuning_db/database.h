@@ -25,11 +25,13 @@ namespace worker {
 class CompileReply;
 }
 
-// A problem on a class of devices. The two texts identify it.
+// A problem on a class of devices.
 struct ProblemKey {
   std::string device_class;
-  std::string text;
-  v1::Problem message;
+  std::string message;  // Its ExactKey().
+  std::string text;     // Only for people who query the file.
+
+  auto operator<=>(const ProblemKey&) const = default;
 };
 
 // Its views last for one call of the visitor.
@@ -55,7 +57,7 @@ struct OwnChoice {
 
 // A fleet::Page that the broker lacks.
 struct UnsentPage {
-  ProblemKey problem;
+  ProblemKey problem;  // Without its text.
   std::string message;
   int64_t changes = 0;
 };

@@ -6,6 +6,7 @@
 namespace hone {
 namespace {
 
+using sql::Blob;
 using sql::Connection;
 using sql::Row;
 
@@ -22,7 +23,7 @@ absl::StatusOr<std::string> Database::Page(const ProblemKey& problem) {
   const std::lock_guard lock(reader_mutex_);
   HONE_RETURN_IF_ERROR(
       reader_->Run("SELECT message FROM ledger WHERE device_class = ? AND problem = ?",
-                   {problem.device_class, problem.text},
+                   {problem.device_class, Blob{problem.message}},
                    [&](const Row& row) { message = std::string(row.Bytes(0)); }));
   return message;
 }
@@ -35,7 +36,7 @@ absl::Status Database::SavePage(const ProblemKey& problem, absl::string_view mes
     return connection.Run(
         "INSERT INTO ledger VALUES (?1, ?2, ?3, ?4, ?4, 1) ON CONFLICT DO UPDATE "
         "SET message = ?3, changes = changes + ?4, unsent = max(unsent, ?4), unsettled = 1",
-        {problem.device_class, problem.text, sql::Blob{message},
+        {problem.device_class, Blob{problem.message}, Blob{message},
          static_cast<int64_t>(own_choice > 0)});
   });
 }
@@ -44,7 +45,7 @@ absl::Status Database::MarkSettled(const ProblemKey& problem) {
   return WriteRepeatable([&](Connection& connection) {
     return connection.Run(
         "UPDATE ledger SET unsettled = 0 WHERE device_class = ? AND problem = ? AND unsettled",
-        {problem.device_class, problem.text});
+        {problem.device_class, Blob{problem.message}});
   });
 }
 
@@ -52,7 +53,7 @@ absl::Status Database::MarkSent(const UnsentPage& page) {
   return WriteRepeatable([&](Connection& connection) {
     return connection.Run(
         "UPDATE ledger SET unsent = 0 WHERE device_class = ? AND problem = ? AND changes = ?",
-        {page.problem.device_class, page.problem.text, page.changes});
+        {page.problem.device_class, Blob{page.problem.message}, page.changes});
   });
 }
 

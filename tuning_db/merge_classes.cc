@@ -21,7 +21,7 @@ CREATE TEMP TABLE classes AS
                                (reported + 95) / 96 * 96) AS new
   FROM parts;
 CREATE TEMP TABLE twins AS
-  SELECT * FROM (SELECT id, min(id) OVER (PARTITION BY new, text) AS kept
+  SELECT * FROM (SELECT id, min(id) OVER (PARTITION BY new, message) AS kept
                  FROM problems JOIN classes ON old = device_class)
   WHERE id != kept;
 )sql";

@@ -9,6 +9,7 @@
 #include "support/defaults.h"
 #include "support/status.h"
 #include "tuning_db/merge_classes.h"
+#include "tuning_db/rekey_problems.h"
 
 namespace hone::sql {
 namespace {
@@ -84,10 +85,16 @@ CREATE TABLE marks (
 );
 )sql";
 
+absl::Status ChangeKeys(Connection& connection) {
+  HONE_RETURN_IF_ERROR(RekeyProblems(connection));
+  HONE_RETURN_IF_ERROR(MergeDeviceClasses(connection));
+  return connection.Run("CREATE UNIQUE INDEX problems_by_key ON problems (device_class, message)");
+}
+
 // Entry i takes a database from version i to version i + 1. A released entry never changes.
 constexpr std::array<absl::Status (*)(Connection&), 3> kMigrations = {
     [](Connection& connection) { return connection.RunScript(kFirstTables); },
-    [](Connection& connection) { return connection.RunScript(kFleetTables); }, MergeDeviceClasses};
+    [](Connection& connection) { return connection.RunScript(kFleetTables); }, ChangeKeys};
 
 constexpr auto kSchemaVersion = static_cast<int64_t>(kMigrations.size());
 // From this version on, choices can be served from a file that cannot be migrated.

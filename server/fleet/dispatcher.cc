@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/runtime/choice/keys.h"
 #include "kernels/runtime/plan/call.h"
 #include "server/fleet/pause.h"
 #include "server/fleet/subjects.h"
@@ -78,7 +79,7 @@ Dispatcher::Offer Dispatcher::MakeOffer(Turn turn, bool urgent) const {
   const v1::Device* const device = devices_.Find(job.device()).value_or(nullptr);
   const std::string device_class = device == nullptr ? job.device() : KeyOf(device->device_class());
   const std::string name =
-      absl::StrCat(ToString(turn.problem), "\n", job.options().SerializeAsString(),
+      absl::StrCat(ExactKey(turn.problem), "\n", job.options().SerializeAsString(),
                    job.background() ? " missed" : "");
   const std::string queue = subjects::QueueOf(device_class, urgent);
   return {.turn = std::move(turn),

@@ -69,11 +69,12 @@ absl::Status Exchange::Send() {
     fleet::Page page;
     page.ParseFromString(unsent.message);
     const std::string problem =
-        subjects::Token(unsent.problem.device_class + " " + unsent.problem.text);
+        subjects::Token(unsent.problem.device_class + " " + unsent.problem.message);
     const absl::Status status = broker->Store(subjects::Of(subjects::kResults, problem, link_.id()),
                                               page.record().SerializeAsString(), false);
     if (absl::IsOutOfRange(status)) {
-      Log(LogLevel::kError, "the record of ", unsent.problem.text,
+      Log(LogLevel::kError, "the record of ",
+          ToString(ProblemFromProto(page.record().problem()).value_or(Problem())),
           " is larger than the broker's max_payload");
     } else {
       HONE_RETURN_IF_ERROR(status);

@@ -36,7 +36,7 @@ v1::Choice WholeChoice(const fleet::Record& record, const Entry& entry) {
 }
 
 std::string NameOf(const ProblemKey& key, const v1::Choice& choice) {
-  return absl::StrCat(key.device_class, " ", key.text, " ", choice.config().text(), " ",
+  return absl::StrCat(key.device_class, " ", key.message, " ", choice.config().text(), " ",
                       choice.unix_ms());
 }
 
@@ -70,7 +70,7 @@ absl::Status Ledger::NoteOwnChanges() {
 absl::Status Ledger::CatchUp() {
   const int64_t revision = catalog_.revision();
   if (noted_revision_ == revision) return absl::OkStatus();
-  std::map<std::string, Subject> touched;
+  std::map<ProblemKey, Subject> touched;
   const bool was_resumed = std::exchange(resumed_, false);
   for (int64_t after_id = 0;;) {
     HONE_ASSIGN_OR_RETURN(const std::vector<OwnChoice> changes,
@@ -87,7 +87,7 @@ absl::Status Ledger::CatchUp() {
         Touch(page.record().device_class(), page.record().problem(), touched);
     }
   }
-  for (const auto& [name, subject] : touched) HONE_RETURN_IF_ERROR(ReconcileOrQueue(subject));
+  for (const auto& [key, subject] : touched) HONE_RETURN_IF_ERROR(ReconcileOrQueue(subject));
   resumed_ = true;
   noted_revision_ = revision;
   return absl::OkStatus();
@@ -96,16 +96,15 @@ absl::Status Ledger::CatchUp() {
 // Null for a class that the node lacks, or a problem that it cannot read.
 const Ledger::Subject* Ledger::Touch(const v1::DeviceClass& device_class,
                                      const v1::Problem& message,
-                                     std::map<std::string, Subject>& touched) const {
+                                     std::map<ProblemKey, Subject>& touched) const {
   const v1::Device* const device = DeviceOf(device_class);
   const absl::StatusOr<Problem> problem = fleet::ReadProblem(message);
   if (device == nullptr || !problem.ok()) return nullptr;
   const Subject subject = {*device, *problem};
-  return &touched.try_emplace(subject.key.device_class + " " + subject.key.text, subject)
-              .first->second;
+  return &touched.try_emplace(subject.key, subject).first->second;
 }
 
-absl::Status Ledger::Note(const OwnChoice& own, std::map<std::string, Subject>& touched) {
+absl::Status Ledger::Note(const OwnChoice& own, std::map<ProblemKey, Subject>& touched) {
   const v1::Choice choice = Unpacked(own.message);
   const Subject* const subject = Touch(choice.device_class(), choice.problem(), touched);
   if (subject == nullptr) return absl::OkStatus();
@@ -119,7 +118,7 @@ absl::StatusOr<fleet::Page> Ledger::PageOf(const Subject& subject) {
   fleet::Page page;
   if (!page.ParseFromString(message)) page.Clear();
   *page.mutable_record()->mutable_device_class() = subject.device.device_class();
-  *page.mutable_record()->mutable_problem() = subject.key.message;
+  *page.mutable_record()->mutable_problem() = ToProto(subject.problem);
   return page;
 }
 
@@ -209,10 +208,9 @@ absl::Status Ledger::ReconcileOrQueue(const Subject& subject) {
 }
 
 void Ledger::Queue(const v1::Device& device, const Problem& problem) {
-  const std::string device_class = KeyOf(device.device_class());
+  const ProblemKey key = KeyOf(device, problem);
   const std::lock_guard lock(queue_mutex_);
-  if (queued_names_.insert(device_class + " " + ToString(problem)).second)
-    unsettled_[device_class].push_back(problem);
+  if (queued_keys_.insert(key).second) unsettled_[key.device_class].push_back(problem);
   queued_.notify_all();
 }
 
@@ -224,13 +222,12 @@ bool Ledger::AwaitUnsettled(const v1::Device& device, const std::stop_token& sto
 }
 
 std::optional<Problem> Ledger::TakeUnsettled(const v1::Device& device) {
-  const std::string device_class = KeyOf(device.device_class());
   const std::lock_guard lock(queue_mutex_);
-  std::deque<Problem>& problems = unsettled_[device_class];
+  std::deque<Problem>& problems = unsettled_[KeyOf(device.device_class())];
   if (problems.empty()) return std::nullopt;
   Problem problem = std::move(problems.front());
   problems.pop_front();
-  queued_names_.erase(device_class + " " + ToString(problem));
+  queued_keys_.erase(KeyOf(device, problem));
   return problem;
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <set>
 #include <stop_token>
 
-#include <deque>
 #include "server/fleet/record.h"
 #include "server/jobs/devices.h"
 #include "server/search/verify.h"
@@ -55,7 +55,7 @@ class Ledger {
 
   // These need the catalog held.
   absl::Status CatchUp();
-  absl::Status Note(const OwnChoice& own, std::map<std::string, Subject>& touched);
+  absl::Status Note(const OwnChoice& own, std::map<ProblemKey, Subject>& touched);
   absl::StatusOr<fleet::Page> PageOf(const Subject& subject);
   // Serves the best that has been verified, and returns a better choice that has not.
   absl::StatusOr<std::optional<v1::Choice>> Reconcile(const Subject& subject,
@@ -70,7 +70,7 @@ class Ledger {
   absl::Status Conclude(const Subject& subject, const v1::Choice& offered,
                         const absl::StatusOr<Rebuilt>& rebuilt);
   const Subject* Touch(const v1::DeviceClass& device_class, const v1::Problem& message,
-                       std::map<std::string, Subject>& touched) const;
+                       std::map<ProblemKey, Subject>& touched) const;
   const v1::Device* DeviceOf(const v1::DeviceClass& device_class) const;
 
   const std::string name_;
@@ -87,7 +87,7 @@ class Ledger {
   std::mutex queue_mutex_;
   std::condition_variable_any queued_;
   std::map<std::string, std::deque<Problem>> unsettled_;  // By class.
-  std::set<std::string> queued_names_;
+  std::set<ProblemKey> queued_keys_;
 };
 
 }  // namespace hone

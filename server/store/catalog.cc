@@ -5,6 +5,7 @@
 
 #include "absl/time/clock.h"
 #include "kernels/runtime/choice/kernel_faults.h"
+#include "kernels/runtime/choice/keys.h"
 #include "kernels/runtime/choice/packed_choice.h"
 #include "kernels/runtime/plan/call.h"
 #include "server/access/access.h"
@@ -31,7 +32,7 @@ bool IsHeld(const v1::Choice& served) {
 }  // namespace
 
 ProblemKey KeyOf(const v1::Device& device, const Problem& problem) {
-  return {KeyOf(device.device_class()), ToString(problem), ToProto(problem)};
+  return {KeyOf(device.device_class()), ExactKey(problem), ToString(problem)};
 }
 
 Catalog::Catalog(Database& database, Metrics& metrics) : database_(database), metrics_(metrics) {
@@ -202,7 +203,7 @@ absl::Status Catalog::Append(std::span<const v1::Choice> choices, const ChoiceFi
   std::vector<NewChoice> rows;
   for (const v1::Choice& choice : choices) {
     HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(choice.problem()));
-    rows.push_back({{KeyOf(choice.device_class()), ToString(problem), choice.problem()},
+    rows.push_back({{KeyOf(choice.device_class()), ExactKey(problem), ToString(problem)},
                     PackChoice(choice),
                     adopted});
   }
@@ -211,7 +212,7 @@ absl::Status Catalog::Append(std::span<const v1::Choice> choices, const ChoiceFi
   for (const std::string& plan : files.plans) index_.AddPlan(Sha256Hex(plan), plan);
   // The latest first, so that no look-up falls between a revoked choice and the one before it.
   for (size_t i = rows.size(); i-- > 0;) {
-    index_.Add(ids[i], rows[i].problem.device_class, rows[i].problem.message, rows[i].message);
+    index_.Add(ids[i], rows[i].problem.device_class, choices[i].problem(), rows[i].message);
   }
   if (!adopted) ++revision_;
   metrics_.SetChoices(index_.size());

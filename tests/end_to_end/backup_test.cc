@@ -216,6 +216,21 @@ TEST_P(Formats, OpenWholeAndRestore) {
   expect_whole();
 }
 
+TEST_P(Formats, NoKeyDependsOnAProblemsText) {
+  const std::filesystem::path file = folder_ / "renamed.db";
+  std::filesystem::copy_file(
+      absl::StrCat(HONE_SOURCE_DIR "/tests/fixtures/format-", GetParam(), ".db"), file);
+  Outsider(file).Run("UPDATE problems SET text = 'spelt otherwise ' || id");
+  StartFakeGpuDaemon("--db renamed.db");
+  EXPECT_EQ(All<v1::Trial>("trials 16x4096x4096").size(), 2);
+  ASSERT_THAT(Hone("revoke 16x4096x4096"), Exits(0));
+  daemon_.reset();
+  Outsider store(file);
+  EXPECT_EQ(store.Run("SELECT count(*) FROM problems WHERE text = '16x4096x4096'"), "0");
+  EXPECT_EQ(store.Run("SELECT count(*) FROM ledger JOIN problems p ON p.message = problem"),
+            GetParam() == 1 ? "0" : "3");
+}
+
 INSTANTIATE_TEST_SUITE_P(Each, Formats, testing::Values(1, 2, 3));
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The keys by which the index finds a problem's own choice, its ranges and its neighbours.
+// The keys by which the store finds a problem, and the index its choice, ranges and neighbours.
 #pragma once
 
 #include <array>
@@ -8,8 +8,13 @@
 #include "absl/strings/string_view.h"
 #include "hone/v1/problem.pb.h"
 #include "kernels/problem/fields.h"
+#include "kernels/problem/problem.h"
 
 namespace hone {
+
+// The serialised canonical message. It names fields by their numbers, so no flag's spelling shows.
+// Stores keep it, so a new field must stay empty while it has its default.
+inline std::string ExactKey(const Problem& problem) { return ToProto(problem).SerializeAsString(); }
 
 #define HONE_COUNT_SIZE(name, role, ...) +(FieldRole::role == FieldRole::kSize ? 1 : 0)
 // The fields in which neighbours may differ.

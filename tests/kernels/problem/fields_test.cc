@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "absl/strings/escaping.h"
 #include "client/lib/problem_fields.h"
 #include "kernels/families/registry.h"
 #include "kernels/runtime/choice/keys.h"
@@ -61,6 +62,7 @@ TEST(ProblemFields, EachChangesExactlyTheKeysOfItsRole) {
     const Problem after = ProblemOf(start, ChangeOf(name));
     const bool is_size = kRoles.at(name) == FieldRole::kSize;
     EXPECT_NE(ToString(before), ToString(after));
+    EXPECT_NE(ExactKey(before), ExactKey(after));
     EXPECT_EQ(ProblemFromProto(ToProto(after)).value(), after);
     EXPECT_EQ(SizesOf(ToProto(before)) != SizesOf(ToProto(after)), is_size);
     EXPECT_EQ(GroupKey("", ToProto(before)) != GroupKey("", ToProto(after)), !is_size);
@@ -78,7 +80,26 @@ TEST(ProblemFields, AClientHasAllButTheRangeAndTheAlignment) {
   EXPECT_THAT(missing, testing::ElementsAre(testing::Key("align"), testing::Key("min_m")));
 }
 
-// Stores hold these texts as their keys.
+// Stores and fleets hold these keys, so another value needs a migration.
+TEST(ProblemFields, TheExactKeyNeverChanges) {
+  EXPECT_EQ(absl::CEscape(ExactKey(TestProblem("1x2x3"))),
+            absl::CEscape("\x08\x01\x10\x02\x18\x03\x20\x01"
+                          "\x2a\004bf16\x32\004bf16\x3a\004bf16\x42\003rcr"
+                          "\x48\x03\x50\x03\x58\x02\x60\x80\x02"
+                          "\x72\014reproducible\x7a\004cold\x82\x01\003off\x8a\x01\004none"));
+  const Problem unusual = ProblemOf(kPlain, R"(min_m: 9 zero_points: 'on' interleaved: 'on'
+      groups: 2 spread: 'skewed' gather: 4 scatter: 'on' align: 16 epilogue: 'relu'
+      numerics: 'fast' cache: 'warm' constant: 'b')");
+  EXPECT_EQ(absl::CEscape(ExactKey(unusual)),
+            absl::CEscape("\x08\x10\x10\x40\x18\x80\x01\x20\x01"
+                          "\x2a\004bf16\x32\002s8\x3a\003f32\x42\003rcr"
+                          "\x48\x80\x02\x50\x80\x02\x58\x80\x02\x60\x10"
+                          "\x6a\015D = relu(acc)\x72\004fast\x7a\004warm\x82\x01\002on\x8a\x01\001b"
+                          "\x90\x01\x09\x9a\x01\003row\xa0\x01\x02\xaa\x01\006skewed\xb0\x01\x04"
+                          "\xba\x01\002on\xc2\x01\002on\xca\x01\002on"));
+}
+
+// Users paste these texts into command lines.
 TEST(ProblemFields, TheTextIsThatOfEarlierVersions) {
   EXPECT_EQ(
       ToString(ProblemOf(kPlain, R"(min_m: 9 zero_points: 'on' interleaved: 'on' groups: 2
