@@ -10,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "server/daemon/settings.h"
 #include "server/fleet/fleet.h"
+#include "server/fleet/shared_lane.h"
 #include "server/jobs/device_runner.h"
 #include "server/jobs/devices.h"
 #include "server/jobs/renewer.h"
@@ -68,13 +69,16 @@ absl::Status Serve(const DaemonSettings& settings) {
   for (const absl::Status& status : {database->writable(), keeper.MakeRoom()}) {
     if (!status.ok()) Log(LogLevel::kError, "serving look-ups only: ", status.message());
   }
-  JobQueue queue(*database, metrics, limits, !settings.fleet.urls.empty());
+  const bool in_fleet = !settings.fleet.urls.empty();
+  const Routing alone;
+  SharedLane shared_lane;
+  JobQueue queue(*database, metrics, limits, in_fleet ? shared_lane : alone);
   HONE_RETURN_IF_ERROR(queue.Resume(devices->all()));
 
   std::unique_ptr<Fleet> fleet;
-  if (!settings.fleet.urls.empty()) {
-    HONE_ASSIGN_OR_RETURN(
-        fleet, Fleet::Join(settings.fleet, *devices, *database, *catalog, queue, metrics, limits));
+  if (in_fleet) {
+    HONE_ASSIGN_OR_RETURN(fleet, Fleet::Join(settings.fleet, *devices, *database, *catalog, queue,
+                                             shared_lane, metrics, limits));
   }
 
   Renewer renewer(*devices, *catalog, queue);

@@ -21,6 +21,8 @@ constexpr absl::Duration kFirstBackoff = absl::Milliseconds(250);
 // whole workload.
 constexpr int kMaxUnstarted = 8;
 constexpr int kMaxUnstartedForBackground = 2;
+// A caller's calls alternate in its lane, so each has a job near the front.
+constexpr size_t kLaneDepth = 256;
 
 // A job ends once three nodes have failed at it, or many more were unable to try.
 constexpr int kMaxStrikes = 18;
@@ -35,11 +37,12 @@ absl::Status StatusOf(const fleet::News& news) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(const Link& link, const Devices& devices, JobQueue& queue, Ledger& ledger,
-                       Catalog& catalog, Metrics& metrics)
+Dispatcher::Dispatcher(const Link& link, const Devices& devices, JobQueue& queue, SharedLane& lane,
+                       Ledger& ledger, Catalog& catalog, Metrics& metrics)
     : link_(link),
       devices_(devices),
       queue_(queue),
+      lane_(lane),
       ledger_(ledger),
       catalog_(catalog),
       metrics_(metrics),
@@ -48,7 +51,7 @@ Dispatcher::Dispatcher(const Link& link, const Devices& devices, JobQueue& queue
 void Dispatcher::Work(const std::stop_token& stop) {
   while (Pause(stop, offers_.empty() ? kIdlePoll : kBusyPoll) && !queue_.closed()) {
     const bool away = link_.away();
-    queue_.SetFleetAway(away);
+    if (lane_.SetBrokerAway(away)) queue_.Wake();
     if (away) {
       for (const Offer& offer : std::exchange(offers_, {}))
         queue_.PutBack(offer.turn.job.id(),
@@ -57,7 +60,8 @@ void Dispatcher::Work(const std::stop_token& stop) {
     }
     const std::shared_ptr<Broker> broker = link_.broker();
     if (broker == nullptr) continue;
-    while (std::optional<Turn> turn = queue_.TakeShared(
+    while (std::optional<Turn> turn = queue_.TakeFrom(
+               SharedLane::kName, kLaneDepth,
                [this](const std::string& device, CallId call) { return Wants(device, call); })) {
       offers_.push_back(MakeOffer(*std::move(turn), /*urgent=*/false));
     }

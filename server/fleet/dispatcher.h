@@ -5,6 +5,7 @@
 
 #include "server/fleet/ledger.h"
 #include "server/fleet/link.h"
+#include "server/fleet/shared_lane.h"
 #include "server/jobs/job_queue.h"
 
 namespace hone {
@@ -14,8 +15,8 @@ namespace hone {
 // heard of it. So no message has to arrive.
 class Dispatcher {
  public:
-  Dispatcher(const Link& link, const Devices& devices, JobQueue& queue, Ledger& ledger,
-             Catalog& catalog, Metrics& metrics);
+  Dispatcher(const Link& link, const Devices& devices, JobQueue& queue, SharedLane& lane,
+             Ledger& ledger, Catalog& catalog, Metrics& metrics);
 
  private:
   struct Offer {
@@ -51,6 +52,7 @@ class Dispatcher {
   const Link& link_;
   const Devices& devices_;
   JobQueue& queue_;
+  SharedLane& lane_;
   Ledger& ledger_;
   Catalog& catalog_;
   Metrics& metrics_;

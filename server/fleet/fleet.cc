@@ -36,13 +36,14 @@ struct Fleet::Parts {
 absl::StatusOr<std::unique_ptr<Fleet>> Fleet::Join(const FleetSettings& settings,
                                                    const Devices& devices, Database& database,
                                                    Catalog& catalog, JobQueue& queue,
-                                                   Metrics& metrics, const Limits& limits) {
+                                                   SharedLane& lane, Metrics& metrics,
+                                                   const Limits& limits) {
   HONE_RETURN_IF_ERROR(Broker::Check(settings));
   HONE_ASSIGN_OR_RETURN(const std::string id, NodeId(settings.name, database));
   std::unique_ptr<Parts> parts(
       new Parts{{settings.name, devices, database, catalog, metrics}, {settings, id, devices}});
   parts->exchange.emplace(parts->link, devices, parts->ledger, database, metrics);
-  parts->dispatcher.emplace(parts->link, devices, queue, parts->ledger, catalog, metrics);
+  parts->dispatcher.emplace(parts->link, devices, queue, lane, parts->ledger, catalog, metrics);
   for (const v1::Device& device : devices.all())
     parts->consumers.emplace_back(device, parts->link, devices, queue, parts->ledger, metrics,
                                   limits);

@@ -15,15 +15,18 @@ class Database;
 class Devices;
 class JobQueue;
 class Metrics;
+class SharedLane;
 
 // It must outlive the threads that run the queue's jobs. Thread-safe.
 class Fleet {
  public:
-  // It does not wait for the broker. An error means that the settings cannot work.
+  // `lane` is the routing of `queue`. It does not wait for the broker. An error means that the
+  // settings cannot work.
   static absl::StatusOr<std::unique_ptr<Fleet>> Join(const FleetSettings& settings,
                                                      const Devices& devices, Database& database,
                                                      Catalog& catalog, JobQueue& queue,
-                                                     Metrics& metrics, const Limits& limits);
+                                                     SharedLane& lane, Metrics& metrics,
+                                                     const Limits& limits);
   ~Fleet();
 
   const std::string& name() const;

@@ -4,9 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "kernels/runtime/choice/choice_index.h"
 #include "server/access/access.h"
-#include "server/jobs/devices.h"
 #include "server/search/policy.h"
 #include "server/telemetry/log.h"
 #include "server/telemetry/metrics.h"
@@ -42,7 +40,7 @@ void JobQueue::Entry::Tell(const Inbox::Event& event) const {
 JobQueue::Entry JobQueue::MakeEntry(const v1::Caller& caller, const std::string& device,
                                     const Problem& problem, const v1::SearchOptions& options,
                                     double budget_s) const {
-  Entry entry = {.problem = problem, .shared = in_fleet_};
+  Entry entry = {.problem = problem, .lane_name = routing_.LaneOfSearches()};
   *entry.job.mutable_problem() = ToProto(problem);
   entry.job.set_device(device);
   if (uuids_.contains(device)) entry.job.set_device_uuid(uuids_.at(device));
@@ -69,12 +67,11 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
       return job.device_uuid().empty() ? each.id() == job.device()
                                        : each.uuid() == job.device_uuid();
     });
-    const bool for_other_nodes = in_fleet_ && IsClassKey(job.device());
-    if (!problem.ok() || (device == devices.end() && !for_other_nodes)) continue;
-    const std::string id = for_other_nodes ? CanonicalClassKey(job.device()) : device->id();
-    Entry entry = MakeEntry(job.caller(), id, *problem, job.options(), job.budget_s());
+    const auto id = device == devices.end() ? routing_.Elsewhere(job.device()) : device->id();
+    if (!problem.ok() || !id) continue;
+    Entry entry = MakeEntry(job.caller(), *id, *problem, job.options(), job.budget_s());
     entry.job = job;
-    entry.job.set_device(id);
+    entry.job.set_device(*id);
     entry.job.set_state(v1::JOB_STATE_QUEUED);
     entry.resumed = true;
     Insert(std::move(entry));
@@ -102,7 +99,7 @@ std::vector<JobQueue::Entry> JobQueue::NewEntries(const Order& order, std::vecto
     int64_t& id = new_ids[entry.key];
     if (order.bench_configs || action) {
       entry.key.clear();
-      entry.shared = false;
+      entry.lane_name = kOwnLane;
     }
     const std::lock_guard lock(mutex_);
     if (const Entry* twin = FindTwin(entry.key)) id = twin->job.id();
@@ -147,7 +144,7 @@ absl::Status JobQueue::Submit(const Order& order, Inbox& inbox) {
   }
   inbox.Post(order.problems.front().index, Find(ids.front())->Shown());
   Entry* const running = Find(running_[order.device]);
-  const bool needs_device = !Find(ids.front())->shared || fleet_away_;
+  const bool needs_device = routing_.DevicesTakeFrom(Find(ids.front())->lane_name);
   if (running != nullptr && running->waiters.empty() && needs_device) running->stop.request_stop();
   return absl::OkStatus();
 }
@@ -332,7 +329,10 @@ void JobQueue::Rerank(Entry& entry, absl::FunctionRef<void()> change) {
 }
 
 void JobQueue::ShowSize(const std::string& device) {
-  metrics_.SetQueuedJobs(device, lanes_[{device, false}].size() + lanes_[{device, true}].size());
+  size_t size = 0;
+  for (const absl::string_view lane : std::set{kOwnLane, routing_.LaneOfSearches()})
+    size += lanes_[{device, lane}].size();
+  metrics_.SetQueuedJobs(device, size);
 }
 
 v1::Job JobQueue::End(Entry& entry, v1::JobState state, const absl::Status& status) {

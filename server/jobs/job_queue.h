@@ -21,6 +21,7 @@
 #include "server/jobs/inbox.h"
 #include "server/jobs/lane.h"
 #include "server/jobs/limits.h"
+#include "server/jobs/routing.h"
 
 namespace hone {
 
@@ -41,7 +42,7 @@ struct OrderedProblem {
 // What one call asks of one device. All of it has been checked.
 struct Order {
   v1::Caller caller;
-  std::string device;  // Its id, or the key of a class that only other nodes have.
+  std::string device;  // Its id, or a name that the Routing serves elsewhere.
   std::vector<OrderedProblem> problems;
   v1::SearchOptions options;
   double budget_s = 0;  // For all the problems together. Zero for the default.
@@ -62,13 +63,12 @@ struct Turn {
   CallId call = nullptr;
 };
 
-// Jobs run in the order of their Lane, and one that is awaited interrupts one that is not. In a
-// fleet, searches are shared: they have a lane of their own, which a device takes from only while
-// the broker is away. Thread-safe.
+// Jobs run in the order of their Lane, and one that is awaited interrupts one that is not.
+// Thread-safe.
 class JobQueue {
  public:
-  JobQueue(Database& database, Metrics& metrics, const Limits& limits, bool in_fleet = false)
-      : database_(database), metrics_(metrics), limits_(limits), in_fleet_(in_fleet) {}
+  JobQueue(Database& database, Metrics& metrics, const Limits& limits, const Routing& routing)
+      : database_(database), metrics_(metrics), limits_(limits), routing_(routing) {}
 
   // Queues the jobs that the last daemon left unfinished on these devices. Call it first.
   absl::Status Resume(std::span<const v1::Device> devices);
@@ -84,7 +84,8 @@ class JobQueue {
   absl::Status NoteMiss(const v1::Caller& caller, const std::string& device,
                         const Problem& problem);
 
-  // The same for a stale choice, but only once: in a fleet of unlike nodes it may stay stale.
+  // The same for a stale choice, but only once: its successor may be stale too, if another host
+  // made it.
   void NoteStale(const v1::Caller& owner, const std::string& device, const Problem& problem,
                  const v1::SearchOptions& options);
 
@@ -98,9 +99,9 @@ class JobQueue {
   void Close();
   bool closed() const;
 
-  // The rest is in job_turns.cc, for the one thread that runs a device's jobs and for the one that
-  // offers them to the fleet. A turn ends with Finish() or PutBack(). News of a job that has been
-  // cancelled meanwhile is dropped.
+  // The rest is in job_turns.cc, for those who take jobs; each device has one thread that does.
+  // A turn ends with Finish() or PutBack(). News of a job that has been cancelled meanwhile is
+  // dropped.
 
   // Nothing if `timeout` passes first, or the queue is closed.
   std::optional<Turn> Take(const std::string& device, absl::Duration timeout);
@@ -114,18 +115,21 @@ class JobQueue {
   // With a `reason`, the job is shown as waiting, and sits out for a while.
   void PutBack(int64_t id, absl::string_view reason);
 
-  // The next shared job that is wanted, given its device and its call.
-  std::optional<Turn> TakeShared(
+  // The next job that is wanted, given its device and its call, from any device's lane of this
+  // name. It is among its caller's first `depth`, and does not occupy the device.
+  std::optional<Turn> TakeFrom(
+      absl::string_view lane, size_t depth,
       absl::FunctionRef<bool(const std::string& device, CallId call)> wants);
-  // Puts a shared job back, for its own device to end by an action.
+  // Puts a job back, for its own device to end by an action.
   void Keep(int64_t id, JobAction action);
-  void SetFleetAway(bool away);
-  // Those that run on the device, or are queued for it alone.
+  // Has idle devices ask the Routing again.
+  void Wake();
+  // Those that run on the device, or wait in its own lane.
   size_t OwnJobs(const std::string& device) const;
 
  private:
   using Clock = std::chrono::steady_clock;
-  using LaneKey = std::pair<std::string, bool>;  // A device, and whether its jobs there are shared.
+  using LaneKey = std::pair<std::string, absl::string_view>;  // A device, and its lane's name.
 
   // A call's budget. Its jobs share what is left, so one that ends early leaves more to the rest.
   struct Allowance {
@@ -143,8 +147,7 @@ class JobQueue {
     v1::Job job;
     Problem problem;
     std::optional<std::vector<std::string>> bench_configs;
-    std::string
-        key;  // Equal for equal jobs. Empty for a bench or an action, which is never joined.
+    std::string key;  // Equal for equal jobs. Empty for a bench or an action, which none joins.
     std::set<std::string> published;
     JobAction action;
     std::shared_ptr<Allowance> allowance;
@@ -152,14 +155,14 @@ class JobQueue {
     std::vector<Waiter> waiters;
     int64_t round = 0;  // Among the jobs of the first waiter's caller.
     bool resumed = false;
-    bool shared = false;
+    absl::string_view lane_name;
     bool started = false;
     int64_t misses = 0;
     Clock::time_point not_before;
     std::stop_source stop;
 
     Lane::Place place() const;
-    LaneKey lane() const { return {job.device(), shared}; }
+    LaneKey lane() const { return {job.device(), lane_name}; }
     CallId call() const { return waiters.empty() ? nullptr : waiters.front().inbox; }
     v1::Job Shown() const;
     void Tell(const Inbox::Event& event) const;
@@ -181,7 +184,6 @@ class JobQueue {
   void Enqueue(const Entry& entry);
   bool Dequeue(const Entry& entry);
   void Rerank(Entry& entry, absl::FunctionRef<void()> change);
-  const Entry* NextIn(const LaneKey& lane) const;
   const Entry* Next(const std::string& device) const;
   Turn Start(Entry& entry);
   void ShowSize(const std::string& device);
@@ -193,7 +195,7 @@ class JobQueue {
   Database& database_;
   Metrics& metrics_;
   const Limits limits_;
-  const bool in_fleet_;
+  const Routing& routing_;
   std::map<std::string, std::string> uuids_;  // By id. Fixed by Resume().
 
   // Held around every change that is also written to the database, and taken before `mutex_`.
@@ -208,7 +210,6 @@ class JobQueue {
   std::map<std::string, int64_t> running_;  // A job's id, by its device.
   int64_t last_id_ = 0;
   bool closed_ = false;
-  bool fleet_away_ = false;
 };
 
 }  // namespace hone

@@ -10,8 +10,6 @@ namespace {
 
 constexpr double kMinBudgetS = 1e-3;  // Zero would mean no limit.
 constexpr std::chrono::seconds kWaitingTime(2);
-// A caller's calls alternate in its lane, so each has a job near the front.
-constexpr size_t kSharedDepth = 256;
 
 }  // namespace
 
@@ -30,15 +28,16 @@ std::optional<Turn> JobQueue::Take(const std::string& device, absl::Duration tim
   return turn;
 }
 
-std::optional<Turn> JobQueue::TakeShared(
+std::optional<Turn> JobQueue::TakeFrom(
+    absl::string_view lane, size_t depth,
     absl::FunctionRef<bool(const std::string& device, CallId call)> wants) {
   std::unique_lock lock(mutex_);
   const auto is_ready = [&, now = Clock::now()](int64_t job) {
     const Entry& entry = unfinished_.at(job);
     return entry.not_before <= now && wants(entry.job.device(), entry.call());
   };
-  for (const auto& [key, lane] : lanes_) {
-    const auto next = key.second && !closed_ ? lane.Next(is_ready, kSharedDepth) : std::nullopt;
+  for (const auto& [key, jobs] : lanes_) {
+    const auto next = key.second == lane && !closed_ ? jobs.Next(is_ready, depth) : std::nullopt;
     if (!next) continue;
     const Turn turn = Start(*Find(next->job));
     lock.unlock();
@@ -100,9 +99,8 @@ void JobQueue::OfferTurn(int64_t id) {
     return other.call() != nullptr && other.call() != entry->call() &&
            other.not_before <= Clock::now();
   };
-  const bool others_wait =
-      entry->shared && lanes_.at({entry->job.device(), false}).Next(is_anothers).has_value();
-  if (!others_wait && !lane.Next(is_anothers)) return;
+  if (!lane.Next(is_anothers) && !lanes_.at({entry->job.device(), kOwnLane}).Next(is_anothers))
+    return;
   entry->round = lane.NextRound(entry->place().caller) + 1;
   entry->stop.request_stop();
 }
@@ -142,35 +140,35 @@ void JobQueue::Keep(int64_t id, JobAction action) {
   const std::lock_guard lock(mutex_);
   Entry* const entry = Find(id);
   if (entry == nullptr) return;
-  entry->shared = false;
+  entry->lane_name = kOwnLane;
   entry->action = std::move(action);
   Enqueue(*entry);
 }
 
-void JobQueue::SetFleetAway(bool away) {
+void JobQueue::Wake() {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(fleet_away_, away) != away) changed_.notify_all();
+  changed_.notify_all();
 }
 
 size_t JobQueue::OwnJobs(const std::string& device) const {
   const std::lock_guard lock(mutex_);
   const auto running = running_.find(device);
-  return lanes_.at({device, false}).size() +
+  return lanes_.at({device, kOwnLane}).size() +
          (running != running_.end() && unfinished_.contains(running->second) ? 1 : 0);
 }
 
-const JobQueue::Entry* JobQueue::NextIn(const LaneKey& lane) const {
-  const Clock::time_point now = Clock::now();
-  const std::optional<Lane::Place> next =
-      lanes_.at(lane).Next([&](int64_t job) { return unfinished_.at(job).not_before <= now; });
-  return next ? &unfinished_.at(next->job) : nullptr;
-}
-
+// Within a tier, the device's own lane goes first.
 const JobQueue::Entry* JobQueue::Next(const std::string& device) const {
-  const Entry* const own = NextIn({device, false});
-  const Entry* const shared = fleet_away_ ? NextIn({device, true}) : nullptr;
-  return own == nullptr || (shared != nullptr && shared->place().tier < own->place().tier) ? shared
-                                                                                           : own;
+  const auto is_ready = [&, now = Clock::now()](int64_t job) {
+    return unfinished_.at(job).not_before <= now;
+  };
+  std::optional<Lane::Place> first;
+  for (const auto& [key, lane] : lanes_) {
+    if (key.first != device || !routing_.DevicesTakeFrom(key.second)) continue;
+    const std::optional<Lane::Place> next = lane.Next(is_ready);
+    if (next && (!first || next->tier < first->tier)) first = next;
+  }
+  return first ? &unfinished_.at(first->job) : nullptr;
 }
 
 }  // namespace hone

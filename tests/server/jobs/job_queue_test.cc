@@ -1,5 +1,6 @@
 #include "server/jobs/job_queue.h"
 
+#include "server/fleet/shared_lane.h"
 #include "server/telemetry/metrics.h"
 #include "tests/problems.h"
 #include "tuning_db/database.h"
@@ -7,15 +8,17 @@
 namespace hone {
 namespace {
 
+const Routing kAlone;
+
 class Queue : public testing::Test {
  protected:
   Queue() { Restart(); }
   ~Queue() override { std::filesystem::remove_all(folder_); }
 
-  void Restart() {
+  void Restart(const Routing& routing = kAlone) {
     v1::Device device;
     device.set_id("cpu");
-    queue_.emplace(*database_, metrics_, limits_);
+    queue_.emplace(*database_, metrics_, limits_, routing);
     ASSERT_EQ(ErrorOf(queue_->Resume({&device, 1})), "OK");
   }
 
@@ -57,6 +60,7 @@ class Queue : public testing::Test {
   const std::unique_ptr<Database> database_ = Database::Open(folder_ / "hone.db").value();
   Metrics metrics_;
   Limits limits_;
+  SharedLane shared_;
   std::deque<Inbox> inboxes_;
   std::optional<JobQueue> queue_;
 };
@@ -166,6 +170,20 @@ TEST_F(Queue, AJobThatEndsEarlyLeavesItsBudgetToTheRest) {
   EXPECT_NEAR(first.job.budget_s(), 1e6, 1e3);
   queue_->Finish(first.job.id(), absl::OkStatus());
   EXPECT_NEAR(Take().job.budget_s(), 2e6, 1e3);
+}
+
+TEST_F(Queue, ADeviceTakesARoutedSearchOnlyWhenTheRoutingSaysSo) {
+  Restart(shared_);
+  Submit({1, 2, 3});
+  EXPECT_THAT(RunAll(), testing::IsEmpty());
+  EXPECT_EQ(queue_->OwnJobs("cpu"), 0);
+  const auto any = [](const std::string&, CallId) { return true; };
+  EXPECT_EQ(queue_->TakeFrom(SharedLane::kName, 1, any).value().problem.m(), 1);
+  const Turn second = queue_->TakeFrom(SharedLane::kName, 1, any).value();
+  queue_->Keep(second.job.id(), [](auto&, auto&) { return absl::OkStatus(); });
+  EXPECT_EQ(queue_->OwnJobs("cpu"), 1);
+  shared_.SetBrokerAway(true);
+  EXPECT_THAT(RunAll(), testing::ElementsAre(2, 3));
 }
 
 TEST_F(Queue, IdsAreNotReusedAfterARestart) {
