@@ -36,12 +36,11 @@ class Replay {
 
   // Configs come back in the order in which they went out, with all compilers busy.
   Outcome Search(std::mt19937& random, double patience) {
-    SearchPolicy policy({.seeds = Seeds(random),
-                         .find_knobs = std::bind_front(&Replay::Knobs, this),
-                         .find_neighbours = std::bind_front(&Replay::Neighbours, this),
-                         .is_compiled = [](const Config&) { return false; },
-                         .roughness = std::bind_front(&Replay::Roughness, this)},
-                        patience);
+    SearchPolicy::Space space = {.find_knobs = std::bind_front(&Replay::Knobs, this)};
+    if (problem_) space = SearchPolicy::Space::Of(*problem_, Hopper());
+    space.seeds = Seeds(random);
+    space.find_neighbours = std::bind_front(&Replay::Neighbours, this);
+    SearchPolicy policy(std::move(space), patience);
     Outcome outcome;
     std::deque<Estimate> window;
     for (size_t taken = 0;; ++taken) {
@@ -79,12 +78,8 @@ class Replay {
     return {all_.begin(), all_.begin() + static_cast<int>(std::min(all_.size(), kMaxSeeds))};
   }
 
-  double Roughness(const std::string& family) const {
-    return problem_ ? FamilyOf(family).Roughness(*problem_) : 1;
-  }
-
-  std::vector<Knob> Knobs(const std::string& family) const {
-    if (problem_) return FamilyOf(family).Knobs(*problem_, Hopper());
+  // For a recording with no problem.
+  std::vector<Knob> Knobs(const std::string& /*family*/) const {
     std::vector<Knob> knobs;
     for (const auto& [name, value] : all_.front().config.knobs)
       knobs.push_back({name, "", {value}});

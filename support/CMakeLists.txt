@@ -3,4 +3,3 @@ hone_library(support SOURCES address.cc files.cc sha256.cc text.cc
                    absl::flat_hash_map absl::flat_hash_set absl::cleanup OpenSSL::Crypto Threads::Threads)
 
 hone_library(worker_process SOURCES worker_process.cc LINKS hone_proto hone_support)
-hone_library(file_lock SOURCES file_lock.cc LINKS hone_support)

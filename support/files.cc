@@ -1,6 +1,7 @@
 #include "support/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
@@ -8,7 +9,6 @@
 #include <cstring>
 #include <fstream>
 #include <random>
-#include <utility>
 
 #include "support/status.h"
 #include "support/text.h"
@@ -74,38 +74,33 @@ absl::StatusOr<TemporaryFile> TemporaryFile::Create(const std::filesystem::path&
                                                     mode_t mode) {
   TemporaryFile file(beside);
   const std::filesystem::path folder = beside.has_parent_path() ? beside.parent_path() : ".";
-  file.descriptor_ = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
-  if (file.descriptor_ < 0 && errno == EOPNOTSUPP) {
+  file.descriptor_ = Descriptor(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  if (!file.descriptor_.ok() && errno == EOPNOTSUPP) {
     file.name_ = UnusedName(beside);
-    file.descriptor_ = open(file.name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    file.descriptor_ =
+        Descriptor(open(file.name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
   }
-  if (file.descriptor_ < 0) return absl::FailedPreconditionError(Cannot("create", beside));
+  if (!file.descriptor_.ok()) return absl::FailedPreconditionError(Cannot("create", beside));
   return file;
 }
 
-TemporaryFile::TemporaryFile(TemporaryFile&& other) noexcept
-    : beside_(std::move(other.beside_)),
-      name_(std::exchange(other.name_, {})),
-      descriptor_(std::exchange(other.descriptor_, -1)) {}
-
 TemporaryFile::~TemporaryFile() {
-  if (descriptor_ < 0) return;
-  close(descriptor_);
-  if (!name_.empty()) unlink(name_.c_str());
+  if (descriptor_.ok() && !name_.empty()) unlink(name_.c_str());
 }
 
 absl::Status TemporaryFile::Append(absl::string_view bytes) const {
-  return WriteAll(descriptor_, bytes) ? absl::OkStatus()
-                                      : absl::ResourceExhaustedError(Cannot("write", beside_));
+  return WriteAll(descriptor_.get(), bytes)
+             ? absl::OkStatus()
+             : absl::ResourceExhaustedError(Cannot("write", beside_));
 }
 
 absl::Status TemporaryFile::RenameTo(const std::filesystem::path& path) {
   const auto failure = [&path] { return absl::FailedPreconditionError(Cannot("write", path)); };
   const auto link_as = [this](const std::filesystem::path& name) {
-    return linkat(AT_FDCWD, PathOfDescriptor(descriptor_).c_str(), AT_FDCWD, name.c_str(),
+    return linkat(AT_FDCWD, PathOfDescriptor(descriptor_.get()).c_str(), AT_FDCWD, name.c_str(),
                   AT_SYMLINK_FOLLOW) == 0;
   };
-  if (fsync(descriptor_) != 0) return failure();
+  if (fsync(descriptor_.get()) != 0) return failure();
   if (name_.empty()) {
     if (link_as(path)) return absl::OkStatus();
     // Only a rename replaces a file, and it needs a name to start from.
@@ -114,6 +109,13 @@ absl::Status TemporaryFile::RenameTo(const std::filesystem::path& path) {
   if (rename(name_.c_str(), path.c_str()) != 0) return failure();
   name_.clear();
   return absl::OkStatus();
+}
+
+absl::StatusOr<Descriptor> LockFile(const std::filesystem::path& path, bool writable) {
+  Descriptor file(open(path.c_str(), (writable ? O_RDWR | O_CREAT : O_RDONLY) | O_CLOEXEC, 0600));
+  if (file.ok() && flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
+  if (errno == EWOULDBLOCK) return absl::AlreadyExistsError("another process holds it");
+  return absl::FailedPreconditionError(std::generic_category().message(errno));
 }
 
 bool WriteAll(int descriptor, absl::string_view bytes) {

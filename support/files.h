@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "support/descriptor.h"
 
 namespace hone {
 
@@ -29,7 +30,7 @@ class TemporaryFile {
   static absl::StatusOr<TemporaryFile> Create(const std::filesystem::path& beside,
                                               mode_t mode = 0600);
 
-  TemporaryFile(TemporaryFile&& other) noexcept;
+  TemporaryFile(TemporaryFile&&) = default;
   TemporaryFile& operator=(TemporaryFile&&) = delete;
   ~TemporaryFile();
 
@@ -43,8 +44,13 @@ class TemporaryFile {
 
   std::filesystem::path beside_;
   std::filesystem::path name_;  // Empty while it has none.
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
+
+// Holds a file against all others who lock it, until the result is closed or the process ends. If
+// `writable`, it creates a missing file. ALREADY_EXISTS if another process holds it; any other
+// error has the system's reason as its message.
+absl::StatusOr<Descriptor> LockFile(const std::filesystem::path& path, bool writable = true);
 
 // Sets errno if it fails.
 bool WriteAll(int descriptor, absl::string_view bytes);

@@ -145,12 +145,11 @@ WorkerProcess::~WorkerProcess() {
   Kill();
   parent_thread_.join();
   if (pid_ > 0) waitpid(pid_, nullptr, 0);
-  close(socket_);
 }
 
 absl::StatusOr<worker::Reply> WorkerProcess::Call(const worker::Request& request,
                                                   absl::Duration timeout) {
-  TimedSocket socket(socket_, timeout);
+  TimedSocket socket(socket_.get(), timeout);
   worker::Reply reply;
   if (Exchange(socket, request, reply)) return reply;
   return WhyGone(socket.late(), timeout);

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "support/descriptor.h"
 
 namespace hone {
 namespace worker {
@@ -20,39 +21,24 @@ class Request;
 // The path of a program in the running program's folder.
 std::filesystem::path ProgramBesideThis(const char* name);
 
-// Answers requests, and may end at any moment.
-class WorkerHandle {
+// Answers requests, and may end at any moment. The process inherits standard error and its socket
+// alone. It dies with this object or this process.
+class WorkerProcess {
  public:
-  virtual ~WorkerHandle() = default;
+  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(
+      const std::filesystem::path& program = ProgramBesideThis("hone-worker"));
+  ~WorkerProcess();
 
   // One call at a time. An error means that there is no reply and that the worker is gone: ABORTED
   // if it crashed, DEADLINE_EXCEEDED if it hung, CANCELLED after Kill(), and UNAVAILABLE if someone
   // else killed it, as Linux does when memory runs out. For the reply's own status, see StatusOf().
-  virtual absl::StatusOr<worker::Reply> Call(const worker::Request& request,
-                                             absl::Duration timeout) = 0;
+  absl::StatusOr<worker::Reply> Call(const worker::Request& request, absl::Duration timeout);
 
   // Ends the worker and its children. Any thread may call it, also during a Call().
-  virtual void Kill() = 0;
+  void Kill();
 
   // Whether the worker has ended. Any thread may call it.
-  virtual bool ended() const = 0;
-};
-
-// The process inherits standard error and its socket alone. It dies with this object or this
-// process.
-class WorkerProcess final : public WorkerHandle {
- public:
-  static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(
-      const std::filesystem::path& program = ProgramBesideThis("hone-worker"));
-
-  WorkerProcess(const WorkerProcess&) = delete;
-  WorkerProcess& operator=(const WorkerProcess&) = delete;
-  ~WorkerProcess() override;
-
-  absl::StatusOr<worker::Reply> Call(const worker::Request& request,
-                                     absl::Duration timeout) override;
-  void Kill() override;
-  bool ended() const override { return ended_; }
+  bool ended() const { return ended_; }
 
  private:
   explicit WorkerProcess(int socket) : socket_(socket) {}
@@ -60,7 +46,7 @@ class WorkerProcess final : public WorkerHandle {
   void AwaitEnd();
   absl::Status WhyGone(bool late, absl::Duration timeout) const;
 
-  const int socket_;
+  const Descriptor socket_;
   pid_t pid_ = -1;  // Reaped only by the destructor, so it never names another process.
   std::atomic<bool> killed_ = false;
   std::atomic<bool> ended_ = false;

@@ -26,24 +26,18 @@ absl::Status Unwritable() {
 
 }  // namespace
 
-BackupFile::BackupFile() = default;
-
-BackupFile::~BackupFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-}
-
 // SQLite opens files by name alone, and reads nothing before the first statement.
-absl::StatusOr<std::unique_ptr<BackupFile>> BackupFile::Create() {
+absl::StatusOr<BackupFile> BackupFile::Create() {
   std::error_code error;
   std::string name = std::filesystem::temp_directory_path(error) / "hone-backup-XXXXXX";
   if (error)
     return absl::FailedPreconditionError("honed's $TMPDIR is unusable: " + error.message());
-  std::unique_ptr<BackupFile> file(new BackupFile());
-  file->descriptor_ = mkostemp(name.data(), O_CLOEXEC);
-  if (file->descriptor_ < 0) return Unwritable();
+  BackupFile file;
+  file.descriptor_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));
+  if (!file.descriptor_.ok()) return Unwritable();
   auto connection = sql::Connection::Open(name);
   unlink(name.c_str());
-  HONE_ASSIGN_OR_RETURN(file->connection_, std::move(connection));
+  HONE_ASSIGN_OR_RETURN(file.connection_, std::move(connection));
   return file;
 }
 
@@ -54,17 +48,18 @@ absl::Status BackupFile::CopyFrom(sql::Connection& database) {
 }
 
 absl::Status BackupFile::Read(absl::FunctionRef<bool(absl::string_view)> take) const {
-  return ReadBlocks(PathOfDescriptor(descriptor_), take);
+  return ReadBlocks(PathOfDescriptor(descriptor_.get()), take);
 }
 
 absl::Status BackupFile::Append(absl::string_view bytes) const {
-  return WriteAll(descriptor_, bytes) ? absl::OkStatus() : Unwritable();
+  return WriteAll(descriptor_.get(), bytes) ? absl::OkStatus() : Unwritable();
 }
 
 // The header's two format versions say so, and SQLite's manual has them set by hand like this.
 absl::Status BackupFile::LeaveWalMode() const {
   constexpr off_t kFormatVersions = 18;
-  return pwrite(descriptor_, "\1\1", 2, kFormatVersions) == 2 ? absl::OkStatus() : Unwritable();
+  return pwrite(descriptor_.get(), "\1\1", 2, kFormatVersions) == 2 ? absl::OkStatus()
+                                                                    : Unwritable();
 }
 
 absl::Status BackupFile::Open() {
@@ -77,8 +72,8 @@ absl::Status BackupFile::Open() {
 }
 
 absl::Status BackupFile::MigrateAndCheck() {
-  if (lseek(descriptor_, 0, SEEK_END) == 0) return InvalidArgument("it is empty");
-  if (!sql::IsEmptyOrOurs(descriptor_)) return InvalidArgument("it is not a hone database");
+  if (lseek(descriptor_.get(), 0, SEEK_END) == 0) return InvalidArgument("it is empty");
+  if (!sql::IsEmptyOrOurs(descriptor_.get())) return InvalidArgument("it is not a hone database");
   HONE_RETURN_IF_ERROR(LeaveWalMode());
   HONE_RETURN_IF_ERROR(connection_->RunScript(kNoJournal));
   HONE_ASSIGN_OR_RETURN(const int64_t version, sql::VersionOf(*connection_, connection_->path()));

@@ -4,22 +4,17 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
+#include "support/descriptor.h"
+#include "tuning_db/connection.h"
 
 namespace hone {
-namespace sql {
-class Connection;
-}
 
 // A backup on its way to or from a client. It is in $TMPDIR, since a backup is most wanted when the
 // database's disk is full or failing. It has no name there, so a daemon that is killed leaves
 // nothing behind.
 class BackupFile {
  public:
-  static absl::StatusOr<std::unique_ptr<BackupFile>> Create();
-  BackupFile(const BackupFile&) = delete;
-  BackupFile& operator=(const BackupFile&) = delete;
-  ~BackupFile();
+  static absl::StatusOr<BackupFile> Create();
 
   absl::Status CopyFrom(sql::Connection& database);
   // Gives `take` the file in blocks, until it returns false.
@@ -31,12 +26,12 @@ class BackupFile {
   sql::Connection& connection() { return *connection_; }
 
  private:
-  BackupFile();
+  BackupFile() = default;
 
   absl::Status LeaveWalMode() const;
   absl::Status MigrateAndCheck();
 
-  int descriptor_ = -1;
+  Descriptor descriptor_;
   std::unique_ptr<sql::Connection> connection_;
 };
 

@@ -22,8 +22,7 @@ absl::Status CheckContents(Connection& connection, Report report) {
   };
   const auto check_choice = [&](const Row& row) {
     v1::Choice choice;
-    if (!v1::Problem().ParseFromString(std::string(row.Bytes(1))) ||
-        !choice.ParseFromString(std::string(row.Bytes(2))) ||
+    if (!v1::Problem().ParseFromString(row.Copy(1)) || !choice.ParseFromString(row.Copy(2)) ||
         (choice.plan_hash().empty() && !choice.revoked())) {
       return report(absl::StrCat("the choice for ", row.Bytes(0), " cannot be read"));
     }

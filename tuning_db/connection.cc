@@ -4,7 +4,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_replace.h"
-#include "support/status.h"
 
 namespace hone::sql {
 namespace {
@@ -71,10 +70,6 @@ absl::Status Connection::RunScript(const std::string& script) {
   return StatusOf(sqlite3_exec(handle_, script.c_str(), nullptr, nullptr, nullptr));
 }
 
-absl::Status Connection::Run(absl::string_view statement, Parameters parameters) {
-  return Run(statement, parameters, [](const Row&) {});
-}
-
 absl::Status Connection::Run(absl::string_view statement, Parameters parameters, RowVisitor visit) {
   sqlite3_stmt*& kept = prepared_[statement];
   if (kept == nullptr) {
@@ -96,6 +91,24 @@ absl::StatusOr<int64_t> Connection::Integer(absl::string_view statement, Paramet
   int64_t value = 0;
   HONE_RETURN_IF_ERROR(Run(statement, parameters, [&](const Row& row) { value = row.Integer(0); }));
   return value;
+}
+
+absl::StatusOr<std::string> Connection::Bytes(absl::string_view statement, Parameters parameters) {
+  std::string bytes;
+  HONE_RETURN_IF_ERROR(Run(statement, parameters, [&](const Row& row) { bytes = row.Copy(0); }));
+  return bytes;
+}
+
+absl::Status Connection::Define(const char* name, std::string (*function)(absl::string_view)) {
+  const auto call = [](sqlite3_context* context, int /*count*/, sqlite3_value** values) {
+    const auto* bytes = static_cast<const char*>(sqlite3_value_blob(*values));
+    const std::string result = reinterpret_cast<decltype(function)>(sqlite3_user_data(context))(
+        {bytes, static_cast<size_t>(sqlite3_value_bytes(*values))});
+    sqlite3_result_blob64(context, result.data(), result.size(), SQLITE_TRANSIENT);
+  };
+  return StatusOf(sqlite3_create_function(handle_, name, 1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                                          reinterpret_cast<void*>(function), call, nullptr,
+                                          nullptr));
 }
 
 absl::Status Connection::Transaction(absl::FunctionRef<absl::Status()> write) {

@@ -7,11 +7,12 @@
 #include <memory>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "support/status.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -31,10 +32,13 @@ class Row {
   int64_t Integer(int column) const;
   double Real(int column) const;
   absl::string_view Bytes(int column) const;
+  std::string Copy(int column) const { return std::string(Bytes(column)); }
 
  private:
   sqlite3_stmt* statement_;
 };
+
+inline std::string FirstColumn(const Row& row) { return row.Copy(0); }
 
 using RowVisitor = absl::FunctionRef<void(const Row&)>;
 
@@ -61,11 +65,27 @@ class Connection {
   absl::Status RunScript(const std::string& script);
 
   // One statement, which is prepared once and kept.
-  absl::Status Run(absl::string_view statement, Parameters parameters = {});
-  absl::Status Run(absl::string_view statement, Parameters parameters, RowVisitor visit);
+  absl::Status Run(
+      absl::string_view statement, Parameters parameters = {},
+      RowVisitor visit = [](const Row&) {});
 
   // The first column of the last row, or zero if there is no row.
   absl::StatusOr<int64_t> Integer(absl::string_view statement, Parameters parameters = {});
+  // The same as bytes, which are empty if there is no row.
+  absl::StatusOr<std::string> Bytes(absl::string_view statement, Parameters parameters);
+
+  // What `convert` makes of each row.
+  template <typename Convert, typename Item = std::invoke_result_t<Convert, const Row&>>
+  absl::StatusOr<std::vector<Item>> Rows(absl::string_view statement, Parameters parameters,
+                                         Convert convert) {
+    std::vector<Item> items;
+    HONE_RETURN_IF_ERROR(
+        Run(statement, parameters, [&](const Row& row) { items.push_back(convert(row)); }));
+    return items;
+  }
+
+  // Lets statements call a function from bytes to a blob.
+  absl::Status Define(const char* name, std::string (*function)(absl::string_view));
 
   // Commits all that `write` does, or nothing.
   absl::Status Transaction(absl::FunctionRef<absl::Status()> write);

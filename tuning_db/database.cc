@@ -58,19 +58,17 @@ absl::Status ForEachRow(Connection& connection, absl::string_view statement,
   return status;
 }
 
-absl::StatusOr<Database::History> HistoryOf(Connection& connection, int64_t problem_id) {
-  Database::History messages;
-  HONE_RETURN_IF_ERROR(
-      connection.Run("SELECT message FROM choices WHERE problem_id = ? ORDER BY id DESC",
-                     {problem_id}, [&](const Row& row) { messages.emplace_back(row.Bytes(0)); }));
-  return messages;
+absl::StatusOr<Database::History> HistoryOf(Connection& connection, const ProblemKey& problem) {
+  return connection.Rows(
+      "SELECT c.message FROM choices c JOIN problems p ON p.id = c.problem_id "
+      "WHERE p.device_class = ? AND p.message = ? ORDER BY c.id DESC",
+      {problem.device_class, Blob{problem.message}}, sql::FirstColumn);
 }
 
 // Ids differ between the two files, so the problem is matched by its key.
 absl::Status RestoreProblem(Connection& backup, const Row& problem, Connection& connection,
                             Database::MergeHistories merge) {
-  const ProblemKey key = {std::string(problem.Bytes(1)), std::string(problem.Bytes(2)),
-                          std::string(problem.Bytes(3))};
+  const ProblemKey key = {problem.Copy(1), problem.Copy(2), problem.Copy(3)};
   HONE_ASSIGN_OR_RETURN(const int64_t id, ProblemId(connection, key));
   const auto add_trial = [&](const Row& trial) {  // Its job is unknown here.
     return connection.Run(
@@ -83,8 +81,8 @@ absl::Status RestoreProblem(Connection& backup, const Row& problem, Connection& 
       backup,
       "SELECT config, outcome, time_us, message FROM trials WHERE problem_id = ? ORDER BY id",
       {problem.Integer(0)}, add_trial));
-  HONE_ASSIGN_OR_RETURN(const Database::History here, HistoryOf(connection, id));
-  HONE_ASSIGN_OR_RETURN(const Database::History there, HistoryOf(backup, problem.Integer(0)));
+  HONE_ASSIGN_OR_RETURN(const Database::History here, HistoryOf(connection, key));
+  HONE_ASSIGN_OR_RETURN(const Database::History there, HistoryOf(backup, key));
   for (const std::string& message : merge(here, there))
     HONE_RETURN_IF_ERROR(AddChoice(connection, id, message, /*adopted=*/false).status());
   return absl::OkStatus();
@@ -96,13 +94,8 @@ absl::Status RemoveJob(Connection& connection, int64_t id) {
 
 }  // namespace
 
-Database::Database(std::filesystem::path path, FileLock lock)
-    : path_(std::move(path)), lock_(std::move(lock)) {}
-
-Database::~Database() = default;
-
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& path) {
-  HONE_ASSIGN_OR_RETURN(FileLock lock, sql::LockDatabase(path));
+  HONE_ASSIGN_OR_RETURN(Descriptor lock, sql::LockDatabase(path));
   std::unique_ptr<Database> database(new Database(path, std::move(lock)));
   HONE_ASSIGN_OR_RETURN(sql::Opened opened, sql::OpenAndMigrate(path, database->lock_));
   database->writer_ = std::move(opened.writer);
@@ -165,14 +158,8 @@ absl::StatusOr<std::vector<int64_t>> Database::AddChoices(std::span<const NewCho
 }
 
 absl::StatusOr<std::vector<std::string>> Database::ChoicesOf(const ProblemKey& problem) {
-  std::vector<std::string> messages;
   const std::lock_guard lock(reader_mutex_);
-  HONE_RETURN_IF_ERROR(
-      reader_->Run("SELECT c.message FROM choices c JOIN problems p ON p.id = c.problem_id "
-                   "WHERE p.device_class = ? AND p.message = ? ORDER BY c.id DESC",
-                   {problem.device_class, Blob{problem.message}},
-                   [&](const Row& row) { messages.emplace_back(row.Bytes(0)); }));
-  return messages;
+  return HistoryOf(*reader_, problem);
 }
 
 absl::Status Database::VisitChoices(absl::FunctionRef<void(const StoredChoice&)> visit) {
@@ -202,20 +189,26 @@ absl::Status Database::Restore(BackupFile& file, MergeHistories merge) {
   });
 }
 
-absl::StatusOr<std::string> Database::Binary(absl::string_view hash) {
-  return ReadFile("binary", "SELECT bytes FROM binaries WHERE hash = ?", hash);
+absl::StatusOr<std::string> Database::File(FileKind kind, absl::string_view hash) {
+  const bool is_plan = kind == FileKind::kPlan;
+  const char* const statement = is_plan ? "SELECT bytes FROM plans WHERE hash = ?"
+                                        : "SELECT bytes FROM binaries WHERE hash = ?";
+  const std::lock_guard lock(reader_mutex_);
+  HONE_ASSIGN_OR_RETURN(std::string bytes, reader_->Bytes(statement, {hash}));
+  if (!bytes.empty() && Sha256Hex(bytes) == hash) return bytes;
+  return absl::NotFoundError(absl::StrCat("hash: the ", is_plan ? "plan " : "binary ", Quoted(hash),
+                                          " is unknown or fails its checksum; look the problem up "
+                                          "again, and tune it if that misses"));
 }
 
-absl::StatusOr<std::string> Database::Plan(absl::string_view hash) {
-  return ReadFile("plan", "SELECT bytes FROM plans WHERE hash = ?", hash);
-}
-
-absl::Status Database::VisitChosenBinaries(FileVisitor visit) {
-  return VisitFiles("SELECT hash, bytes FROM binaries WHERE chosen", visit);
-}
-
-absl::Status Database::VisitPlans(FileVisitor visit) {
-  return VisitFiles("SELECT hash, bytes FROM plans", visit);
+absl::Status Database::VisitFiles(FileKind kind, FileVisitor visit) {
+  const char* const statement = kind == FileKind::kPlan
+                                    ? "SELECT hash, bytes FROM plans"
+                                    : "SELECT hash, bytes FROM binaries WHERE chosen";
+  const std::lock_guard lock(reader_mutex_);
+  return reader_->Run(statement, {}, [&](const Row& row) {
+    if (Sha256Hex(row.Bytes(1)) == row.Bytes(0)) visit(row.Bytes(0), row.Bytes(1));
+  });
 }
 
 absl::Status Database::AddBuild(absl::string_view key, const worker::CompileReply& build) {
@@ -237,13 +230,13 @@ absl::StatusOr<worker::CompileReply> Database::Build(absl::string_view key) {
     HONE_RETURN_IF_ERROR(reader_->Run(
         "SELECT binary_hash, registers, spill_bytes, serialized FROM builds WHERE key = ?", {key},
         [&](const Row& row) {
-          hash = std::string(row.Bytes(0));
+          hash = row.Copy(0);
           build.set_registers(static_cast<int32_t>(row.Integer(1)));
           build.set_spill_bytes(static_cast<int32_t>(row.Integer(2)));
           build.set_serialized(row.Integer(3) != 0);
         }));
   }
-  HONE_ASSIGN_OR_RETURN(*build.mutable_binary(), Binary(hash));
+  HONE_ASSIGN_OR_RETURN(*build.mutable_binary(), File(FileKind::kBinary, hash));
   return build;
 }
 
@@ -295,25 +288,9 @@ absl::Status Database::Write(Writer write, bool awaits_disk) {
   return writable_ = status;
 }
 
-absl::Status Database::WriteRepeatable(Writer write) { return Write(write, /*awaits_disk=*/false); }
-
-absl::StatusOr<std::string> Database::ReadFile(absl::string_view kind, absl::string_view statement,
-                                               absl::string_view hash) {
-  std::string bytes;
-  const std::lock_guard lock(reader_mutex_);
-  HONE_RETURN_IF_ERROR(
-      reader_->Run(statement, {hash}, [&](const Row& row) { bytes = std::string(row.Bytes(0)); }));
-  if (!bytes.empty() && Sha256Hex(bytes) == hash) return bytes;
-  return absl::NotFoundError(absl::StrCat("hash: the ", kind, " ", Quoted(hash),
-                                          " is unknown or fails its checksum; look the problem up "
-                                          "again, and tune it if that misses"));
-}
-
-absl::Status Database::VisitFiles(absl::string_view statement, FileVisitor visit) {
-  const std::lock_guard lock(reader_mutex_);
-  return reader_->Run(statement, {}, [&](const Row& row) {
-    if (Sha256Hex(row.Bytes(1)) == row.Bytes(0)) visit(row.Bytes(0), row.Bytes(1));
-  });
+absl::Status Database::WriteRepeatable(absl::string_view statement, sql::Parameters parameters) {
+  return WriteRepeatable(
+      [&](Connection& connection) { return connection.Run(statement, parameters); });
 }
 
 }  // namespace hone

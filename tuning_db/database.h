@@ -12,15 +12,12 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "hone/v1/job.pb.h"
-#include "support/file_lock.h"
+#include "support/descriptor.h"
+#include "tuning_db/connection.h"
 #include "tuning_db/rows.h"
 
 namespace hone {
 class BackupFile;
-namespace sql {
-class Connection;
-enum class Mode : uint8_t;
-}  // namespace sql
 namespace worker {
 class CompileReply;
 }
@@ -72,7 +69,6 @@ class Database {
  public:
   // On a disk that takes no writes, an existing database still opens, and every write fails.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& path);
-  ~Database();
 
   // How the latest write ended.
   absl::Status writable() const;
@@ -100,13 +96,11 @@ class Database {
   absl::Status Restore(BackupFile& file, MergeHistories merge);
 
   // NOT_FOUND if the hash is unknown or the bytes do not match it.
-  absl::StatusOr<std::string> Binary(absl::string_view hash);
-  absl::StatusOr<std::string> Plan(absl::string_view hash);
+  absl::StatusOr<std::string> File(FileKind kind, absl::string_view hash);
 
   // The files that choices name, but for those that fail their checksum.
   using FileVisitor = absl::FunctionRef<void(absl::string_view hash, absl::string_view bytes)>;
-  absl::Status VisitChosenBinaries(FileVisitor visit);
-  absl::Status VisitPlans(FileVisitor visit);
+  absl::Status VisitFiles(FileKind kind, FileVisitor visit);
 
   // The compiler's cache. NOT_FOUND if the key is unknown or its binary is damaged.
   absl::Status AddBuild(absl::string_view key, const worker::CompileReply& build);
@@ -153,18 +147,17 @@ class Database {
   absl::StatusOr<std::vector<std::string>> Check();
 
  private:
-  Database(std::filesystem::path path, FileLock lock);
+  Database(std::filesystem::path path, Descriptor lock)
+      : path_(std::move(path)), lock_(std::move(lock)) {}
 
   using Writer = absl::FunctionRef<absl::Status(sql::Connection&)>;
   absl::Status Write(Writer write, bool awaits_disk = true);
   // For work that can be done again. A power cut may undo it, until the next Write().
-  absl::Status WriteRepeatable(Writer write);
-  absl::StatusOr<std::string> ReadFile(absl::string_view kind, absl::string_view statement,
-                                       absl::string_view hash);
-  absl::Status VisitFiles(absl::string_view statement, FileVisitor visit);
+  absl::Status WriteRepeatable(Writer write) { return Write(write, /*awaits_disk=*/false); }
+  absl::Status WriteRepeatable(absl::string_view statement, sql::Parameters parameters = {});
 
   const std::filesystem::path path_;
-  const FileLock lock_;
+  const Descriptor lock_;
   sql::Mode read_mode_{};
   mutable std::mutex writable_mutex_;
   absl::Status writable_;

@@ -15,6 +15,8 @@ struct StoredTrial {
   v1::Trial trial;
 };
 
+enum class FileKind : uint8_t { kBinary, kPlan };
+
 // The binaries and serialised plans that a choice names by their hashes.
 struct ChoiceFiles {
   std::vector<std::string> binaries;

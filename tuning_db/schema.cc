@@ -7,9 +7,9 @@
 
 #include "absl/strings/match.h"
 #include "support/defaults.h"
+#include "support/files.h"
 #include "support/status.h"
-#include "tuning_db/merge_classes.h"
-#include "tuning_db/rekey_problems.h"
+#include "tuning_db/change_keys.h"
 
 namespace hone::sql {
 namespace {
@@ -85,12 +85,6 @@ CREATE TABLE marks (
 );
 )sql";
 
-absl::Status ChangeKeys(Connection& connection) {
-  HONE_RETURN_IF_ERROR(RekeyProblems(connection));
-  HONE_RETURN_IF_ERROR(MergeDeviceClasses(connection));
-  return connection.Run("CREATE UNIQUE INDEX problems_by_key ON problems (device_class, message)");
-}
-
 // Entry i takes a database from version i to version i + 1. A released entry never changes.
 constexpr std::array<absl::Status (*)(Connection&), 3> kMigrations = {
     [](Connection& connection) { return connection.RunScript(kFirstTables); },
@@ -155,7 +149,7 @@ absl::Status Migrate(Connection& connection, int64_t version) {
                                            "; PRAGMA user_version = ", kSchemaVersion));
 }
 
-absl::StatusOr<FileLock> LockDatabase(const std::filesystem::path& path) {
+absl::StatusOr<Descriptor> LockDatabase(const std::filesystem::path& path) {
   const auto unusable = [&path](absl::string_view reason) {
     return absl::FailedPreconditionError(
         absl::StrCat("cannot write the database ", path.string(), ": ", reason,
@@ -169,7 +163,7 @@ absl::StatusOr<FileLock> LockDatabase(const std::filesystem::path& path) {
   if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
   if (error) return unusable(error.message());
   const bool only_readable = access(path.c_str(), R_OK) == 0 && access(path.c_str(), W_OK) != 0;
-  absl::StatusOr<FileLock> lock = only_readable ? FileLock::TakeToRead(path) : FileLock::Take(path);
+  absl::StatusOr<Descriptor> lock = LockFile(path, /*writable=*/!only_readable);
   if (absl::IsAlreadyExists(lock.status())) {
     return absl::FailedPreconditionError(
         absl::StrCat("another honed is using the database ", path.string(),
@@ -179,8 +173,8 @@ absl::StatusOr<FileLock> LockDatabase(const std::filesystem::path& path) {
   return lock;
 }
 
-absl::StatusOr<Opened> OpenAndMigrate(const std::filesystem::path& path, const FileLock& lock) {
-  if (!IsEmptyOrOurs(lock.descriptor())) {
+absl::StatusOr<Opened> OpenAndMigrate(const std::filesystem::path& path, const Descriptor& lock) {
+  if (!IsEmptyOrOurs(lock.get())) {
     return absl::FailedPreconditionError(absl::StrCat(
         path.string(), " is not a hone database, and was left as it is; name another with --db"));
   }

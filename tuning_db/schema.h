@@ -5,14 +5,14 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "support/file_lock.h"
+#include "support/descriptor.h"
 #include "tuning_db/connection.h"
 
 namespace hone::sql {
 
 // Creates the file and its folder if they are missing, and keeps other daemons away from it. The
 // lock must outlive every connection: closing any descriptor of a file drops SQLite's own locks.
-absl::StatusOr<FileLock> LockDatabase(const std::filesystem::path& path);
+absl::StatusOr<Descriptor> LockDatabase(const std::filesystem::path& path);
 
 // Reads the header without SQLite, which would replay or checkpoint a foreign file's journal.
 bool IsEmptyOrOurs(int descriptor);
@@ -31,6 +31,6 @@ struct Opened {
 
 // Opens a locked database, at the current schema version. A file that is not hone's, or that a
 // newer hone wrote, is refused and left as it is.
-absl::StatusOr<Opened> OpenAndMigrate(const std::filesystem::path& path, const FileLock& lock);
+absl::StatusOr<Opened> OpenAndMigrate(const std::filesystem::path& path, const Descriptor& lock);
 
 }  // namespace hone::sql

@@ -2,7 +2,6 @@
 #include "support/status.h"
 #include "tuning_db/backup_file.h"
 #include "tuning_db/check.h"
-#include "tuning_db/connection.h"
 #include "tuning_db/database.h"
 
 namespace hone {

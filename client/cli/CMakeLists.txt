@@ -5,8 +5,8 @@ hone_library(cli UNOPTIMISED
           output/table.cc report/charts.cc report/page.cc report/plot.cc report/trial_tally.cc
           verbs/bundle.cc verbs/job.cc verbs/kernel.cc verbs/query.cc verbs/report.cc verbs/run.cc
           verbs/store.cc verbs/workload.cc
-  LINKS hone_choice hone_connection hone_workloads hone_families hone_open_driver hone_host_driver
-        hone_file_lock hone_worker_process CLI11::CLI11 nlohmann_json::nlohmann_json)
+  LINKS hone_choice hone_connection hone_workloads hone_families hone_drivers hone_host_driver
+        hone_worker_process CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(hone_cli PRIVATE HONE_VERSION="${PROJECT_VERSION}")
 
 add_executable(hone main.cc)

@@ -77,6 +77,8 @@ class Verb {
     return *this;
   }
 
+  void TakesFile(const char* help) { Option("FILE", "", arguments_.file, help)->required(); }
+
   Verb& TakesArch() {
     Option(
         "--arch", "ARCH", arguments_.arch,
@@ -218,13 +220,12 @@ void AddBundleVerbs(CLI::App& app, Arguments& arguments) {
       .TakesDevice();
   Verb exporter(app, arguments, Export, "export", "Write choices and their kernels to one file",
                 " llama.hone --workload config.json");
-  exporter.Option("FILE", "", arguments.file, "Where to write the bundle")->required();
+  exporter.TakesFile("Where to write the bundle");
   exporter.Option("--workload", "FILE", arguments.workload, "Only its choices (default: all)");
   exporter.TakesModel().TakesFields().TakesDevice("Only those for this device's class");
   Verb(app, arguments, Import, "import", "Verify a bundle's kernels here, and serve its choices",
        " llama.hone")
-      .Option("FILE", "", arguments.file, "From `hone export`")
-      ->required();
+      .TakesFile("From `hone export`");
 }
 
 void AddDaemonVerbs(CLI::App& app, Arguments& arguments) {
@@ -236,12 +237,10 @@ void AddDaemonVerbs(CLI::App& app, Arguments& arguments) {
       ->required();
   Verb(app, arguments, Backup, "backup", "Copy the daemon's store to a file, while it runs",
        " hone-backup.db")
-      .Option("FILE", "", arguments.file, "Where to write it")
-      ->required();
+      .TakesFile("Where to write it");
   Verb(app, arguments, Restore, "restore", "Serve a backup's choices; nothing is removed",
        " hone-backup.db")
-      .Option("FILE", "", arguments.file, "From `hone backup`")
-      ->required();
+      .TakesFile("From `hone backup`");
   Verb(app, arguments, Check, "check", "Check the store for damage", "");
 }
 

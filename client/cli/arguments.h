@@ -1,7 +1,6 @@
 // The command line, split into its parts. inputs.h makes sense of their texts.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>

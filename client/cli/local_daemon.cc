@@ -10,10 +10,8 @@
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "support/status.h"
 #include "support/worker_process.h"
 
@@ -43,22 +41,20 @@ absl::StatusOr<std::unique_ptr<LocalDaemon>> LocalDaemon::Start(const std::strin
   std::array<int, 2> ends = {};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0)
     return CannotStart("cannot make a socket", errno);
-  daemon->socket_ = ends[0];
-  const absl::Cleanup close_its_end = [&ends] { close(ends[1]); };
+  daemon->socket_ = Descriptor(ends[0]);
+  const Descriptor its_end(ends[1]);
 
   std::array<int, 2> pipe = {};
   if (pipe2(pipe.data(), O_CLOEXEC) != 0) return CannotStart("cannot make a pipe", errno);
-  const absl::Cleanup close_pipe = [&pipe] { close(pipe[0]); };
-  const absl::Status spawned = daemon->Spawn(database, ends[1], pipe[1]);
-  close(pipe[1]);
-  HONE_RETURN_IF_ERROR(spawned);
-  if (AwaitReady(pipe[0])) return daemon;
+  const Descriptor output(pipe[0]);
+  HONE_RETURN_IF_ERROR(daemon->Spawn(database, its_end.get(), Descriptor(pipe[1])));
+  if (AwaitReady(output.get())) return daemon;
   return absl::UnavailableError(
       "--local: honed did not start; name another database with --db, or leave out --local to use "
       "a honed that is already running");
 }
 
-absl::Status LocalDaemon::Spawn(const std::string& database, int connection, int output) {
+absl::Status LocalDaemon::Spawn(const std::string& database, int connection, Descriptor output) {
   const std::string program = ProgramBesideThis("honed");
   std::vector<std::string> words = {program, "--exit-with-parent", "--metrics=none",
                                     "--log-level=error", absl::StrCat("--connection=", connection)};
@@ -68,7 +64,7 @@ absl::Status LocalDaemon::Spawn(const std::string& database, int connection, int
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, connection, connection);  // Keeps it open.
   // Out of the terminal's reach: Ctrl-C must cancel its job, not leave the job to be resumed.
   posix_spawnattr_t attributes;
@@ -85,11 +81,6 @@ LocalDaemon::~LocalDaemon() {
     kill(pid_, SIGTERM);
     waitpid(pid_, nullptr, 0);
   }
-  if (socket_ >= 0) close(socket_);
-}
-
-absl::StatusOr<std::unique_ptr<Connection>> LocalDaemon::Connect() {
-  return Connection::Over(std::exchange(socket_, -1), "--local");
 }
 
 }  // namespace hone::cli

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "client/lib/connection.h"
+#include "support/descriptor.h"
 
 namespace hone::cli {
 
@@ -17,19 +17,17 @@ class LocalDaemon {
   // Returns once it serves. An empty `database` means honed's default.
   static absl::StatusOr<std::unique_ptr<LocalDaemon>> Start(const std::string& database);
 
-  LocalDaemon(const LocalDaemon&) = delete;
-  LocalDaemon& operator=(const LocalDaemon&) = delete;
   ~LocalDaemon();
 
-  // Call it once.
-  absl::StatusOr<std::unique_ptr<Connection>> Connect();
+  // The client's end of the connection. Call it once.
+  Descriptor TakeSocket() { return std::move(socket_); }
 
  private:
   LocalDaemon() = default;
 
-  absl::Status Spawn(const std::string& database, int connection, int output);
+  absl::Status Spawn(const std::string& database, int connection, Descriptor output);
 
-  int socket_ = -1;
+  Descriptor socket_;
   pid_t pid_ = -1;
 };
 

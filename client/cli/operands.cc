@@ -23,13 +23,10 @@ int64_t StoredBytes(const OperandSpec& operand) {
              : operand.batch * operand.matrix.batch_stride() * SizeBytes(operand.matrix.type);
 }
 
-Operands::~Operands() {
-  for (const Address address : allocations_) driver_.Free(address);
-}
-
 absl::StatusOr<Address> Operands::Allocate(int64_t bytes) {
-  HONE_ASSIGN_OR_RETURN(const Address address, driver_.Allocate(std::max<int64_t>(bytes, 1)));
-  return allocations_.emplace_back(address);
+  HONE_ASSIGN_OR_RETURN(DeviceMemory memory,
+                        DeviceMemory::Allocate(driver_, std::max<int64_t>(bytes, 1)));
+  return allocations_.emplace_back(std::move(memory)).address();
 }
 
 absl::StatusOr<Address> Operands::Dirty(int64_t bytes) {

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "kernels/problem/problem.h"
-#include "kernels/runtime/drivers/driver.h"
+#include "kernels/runtime/drivers/device_memory.h"
 
 namespace hone::cli {
 
@@ -19,9 +19,6 @@ int64_t StoredBytes(const OperandSpec& operand);
 class Operands {
  public:
   explicit Operands(Driver& driver) : driver_(driver) {}
-  Operands(const Operands&) = delete;
-  Operands& operator=(const Operands&) = delete;
-  ~Operands();
 
   // Every byte is 0xff, which is NaN in each float type.
   absl::StatusOr<Address> Dirty(int64_t bytes);
@@ -38,7 +35,7 @@ class Operands {
   absl::StatusOr<Address> Allocate(int64_t bytes);
 
   Driver& driver_;
-  std::vector<Address> allocations_;
+  std::vector<DeviceMemory> allocations_;
 };
 
 }  // namespace hone::cli

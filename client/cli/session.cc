@@ -12,7 +12,8 @@ absl::StatusOr<Session> Session::Open(const Arguments& arguments) {
   Session session;
   if (arguments.local) {
     HONE_ASSIGN_OR_RETURN(session.daemon_, LocalDaemon::Start(arguments.database));
-    HONE_ASSIGN_OR_RETURN(session.connection_, session.daemon_->Connect());
+    HONE_ASSIGN_OR_RETURN(session.connection_,
+                          Connection::Over(session.daemon_->TakeSocket(), "--local"));
     return session;
   }
   HONE_ASSIGN_OR_RETURN(Credentials credentials, ReadCredentials(arguments.credentials));

@@ -2,7 +2,7 @@ hone_library(connection SOURCES connection.cc credentials.cc local_socket.cc LIN
 
 hone_library(dispatcher SOURCES client.cc dispatcher.cc entry.cc interleave.cc loader.cc
                                 overlap.cc resolver.cc router.cc source.cc tile_scales.cc
-             LINKS hone_choice hone_connection hone_open_driver absl::hash)
+             LINKS hone_choice hone_connection hone_drivers absl::hash)
 target_include_directories(hone_dispatcher PUBLIC include)
 
 add_library(libhone SHARED $<TARGET_OBJECTS:hone_dispatcher>)

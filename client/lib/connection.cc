@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <mutex>
 #include <utility>
 
@@ -15,11 +14,11 @@
 #include "client/lib/local_socket.h"
 #include "hone/v1/service.grpc.pb.h"
 #include "support/address.h"
+#include "support/defaults.h"
 #include "support/files.h"
 #include "support/forks.h"
 #include "support/sha256.h"
 #include "support/status.h"
-#include "support/text.h"
 
 namespace hone {
 namespace {
@@ -200,19 +199,15 @@ class Connection::Channel {
 };
 
 std::string NamedServer(const std::string& given) {
-  const char* variable = std::getenv("HONE_SERVER");
-  return given.empty() && variable != nullptr ? variable : given;
+  return given.empty() ? Variable("HONE_SERVER") : given;
 }
 
-absl::StatusOr<std::unique_ptr<Connection>> Connection::Over(int socket, std::string address,
+absl::StatusOr<std::unique_ptr<Connection>> Connection::Over(Descriptor socket, std::string address,
                                                              const Credentials& credentials,
                                                              const Patience& patience) {
-  if (absl::Status status = StartGrpc(); !status.ok()) {
-    close(socket);
-    return status;
-  }
+  HONE_RETURN_IF_ERROR(StartGrpc());
   const auto transport =
-      grpc::CreateCustomInsecureChannelFromFd("honed", socket, ChannelArguments());
+      grpc::CreateCustomInsecureChannelFromFd("honed", socket.Release(), ChannelArguments());
   return std::unique_ptr<Connection>(new Connection(std::make_unique<Channel>(
       std::move(address), credentials.token, true, patience.for_answer, transport)));
 }
@@ -224,7 +219,7 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const std::string& 
     HONE_ASSIGN_OR_RETURN(
         LocalSocket local,
         ConnectToLocalDaemon(patience.retries ? patience.for_connection : absl::ZeroDuration()));
-    return Over(local.descriptor, std::move(local.address), credentials, patience);
+    return Over(std::move(local.descriptor), std::move(local.address), credentials, patience);
   }
   HONE_RETURN_IF_ERROR(CheckAddress("server", address, /*to_listen=*/false));
   const std::optional<std::string> socket = SocketPath(address);

@@ -12,6 +12,7 @@
 #include "absl/time/time.h"
 #include "client/lib/credentials.h"
 #include "hone/v1/service.pb.h"
+#include "support/descriptor.h"
 
 namespace hone {
 
@@ -32,7 +33,7 @@ class Connection {
                                                           const Credentials& credentials = {},
                                                           const Patience& patience = {});
   // Takes over a Unix socket that is connected to a daemon. Errors call it by `address`.
-  static absl::StatusOr<std::unique_ptr<Connection>> Over(int socket, std::string address,
+  static absl::StatusOr<std::unique_ptr<Connection>> Over(Descriptor socket, std::string address,
                                                           const Credentials& credentials = {},
                                                           const Patience& patience = {});
   ~Connection();

@@ -1,12 +1,12 @@
 #include "client/lib/credentials.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "support/defaults.h"
 #include "support/files.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -16,11 +16,6 @@ namespace {
 
 constexpr int64_t kMaxFileBytes = 4 << 20;
 constexpr size_t kMaxTokenBytes = 1024;
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 absl::StatusOr<std::string> ReadPem(const char* flag, const char* variable, std::string path) {
   if (path.empty()) path = Variable(variable);

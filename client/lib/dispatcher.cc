@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <map>
 #include <utility>
 
 #include "client/lib/connection.h"
 #include "client/lib/overlap.h"
+#include "support/defaults.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -22,9 +22,7 @@ constexpr int kFullSpeedAlignBytes = 16;
 constexpr std::chrono::milliseconds kRetryInterval(500);
 
 Options WithDefaults(Options options) {
-  const char* bundle = std::getenv("HONE_BUNDLE");
-  if (options.bundle.empty() && options.server.empty() && bundle != nullptr)
-    options.bundle = bundle;
+  if (options.bundle.empty() && options.server.empty()) options.bundle = Variable("HONE_BUNDLE");
   options.server = NamedServer(options.server);
   return options;
 }
@@ -138,13 +136,6 @@ absl::StatusOr<const Entry*> Dispatcher::Find(const Key& key, bool asks_for_tuni
   return entry;
 }
 
-absl::Status Dispatcher::Ask(Writer& writer, std::span<Entry* const> entries) {
-  absl::Status status = writer.resolver.Ask(entries);
-  lookups_ += std::ssize(entries);
-  if (!status.ok()) failed_lookups_ += std::ssize(entries);
-  return status;
-}
-
 void Dispatcher::NoteAnswer(Writer& writer, const Entry& entry) {
   const Answer& answer = entry.answer;
   if (answer.kernel != nullptr && !answer.choice.withdrawn().empty()) {
@@ -251,7 +242,9 @@ absl::Status Dispatcher::Refresh() {
   }
   for (const auto& [kind, entries] : questions) {
     // A device that the source lacks must not hold back the others.
-    const absl::Status status = Ask(writer, entries);
+    const absl::Status status = writer.resolver.Ask(entries);
+    lookups_ += std::ssize(entries);
+    if (!status.ok()) failed_lookups_ += std::ssize(entries);
     if (!absl::IsNotFound(status)) HONE_RETURN_IF_ERROR(status);
     if (status.ok()) continue;
     for (Entry* entry : entries) entry->SetAnswer({.failure = status});

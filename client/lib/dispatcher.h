@@ -64,7 +64,6 @@ class Dispatcher {
   absl::StatusOr<const Entry*> Find(const Key& key, bool asks_for_tuning);
   absl::StatusOr<const Route*> RouteOf(const Entry& entry);
   absl::StatusOr<const Route*> RouteOf(const Entry& entry, const hone::Call& call);
-  absl::Status Ask(Writer& writer, std::span<Entry* const> entries);
   void NoteAnswer(Writer& writer, const Entry& entry);
   void Tell(Writer& writer, const std::string& topic, std::string notice);
 

@@ -4,8 +4,6 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"

@@ -1,6 +1,5 @@
 #include "client/lib/loader.h"
 
-#include "kernels/runtime/cublaslt/cublaslt_form.h"
 #include "kernels/runtime/drivers/host_driver.h"
 #include "support/status.h"
 

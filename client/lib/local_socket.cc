@@ -9,7 +9,6 @@
 #include <cerrno>
 #include <optional>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "support/address.h"
 #include "support/defaults.h"
@@ -31,24 +30,22 @@ bool IsTrusted(uid_t user) {
 
 // The user is that of the very connection which is kept, so no socket can be swapped in between.
 absl::StatusOr<LocalSocket> Connect(const std::string& path) {
-  const LocalSocket local = {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-                             "unix:" + path};
-  absl::Cleanup close_socket = [&local] { close(local.descriptor); };
+  LocalSocket local = {Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
+                       "unix:" + path};
   sockaddr_un address = {.sun_family = AF_UNIX};
   if (path.copy(address.sun_path, sizeof address.sun_path - 1) < path.size())
     return absl::UnavailableError("");
-  if (connect(local.descriptor, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
+  if (connect(local.descriptor.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
     const bool is_forbidden = errno == EACCES && access(path.c_str(), F_OK) == 0;
     return is_forbidden ? Forbidden(local.address) : absl::UnavailableError("");
   }
-  const std::optional<uid_t> user = UserOf(local.descriptor);
+  const std::optional<uid_t> user = UserOf(local.descriptor.get());
   if (!user || !IsTrusted(*user)) {
     return absl::PermissionDeniedError(
         absl::StrCat(local.address, " is served by another user, uid ", user.value_or(-1),
                      ", whose code this program would run; if you trust them, name it in --server "
                      "or HONE_SERVER"));
   }
-  std::move(close_socket).Cancel();
   return local;
 }
 

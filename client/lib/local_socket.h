@@ -5,11 +5,12 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "support/descriptor.h"
 
 namespace hone {
 
 struct LocalSocket {
-  int descriptor = -1;  // Connected and non-blocking. The caller closes it.
+  Descriptor descriptor;  // Connected and non-blocking.
   std::string address;
 };
 

@@ -1,6 +1,5 @@
 #include "client/lib/resolver.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "kernels/runtime/choice/kernel_faults.h"

@@ -10,6 +10,8 @@
 namespace hone::client {
 namespace {
 
+using Device = Loader::Device;
+
 struct Offer {
   std::shared_ptr<const Kernel> kernel;
   bool beats_fallback = false;
@@ -45,33 +47,8 @@ absl::Status Refusal(const Entry& entry, const absl::Status& own, const absl::St
                                                     own.message(), "; and ", fallback.message()));
 }
 
-}  // namespace
-
-absl::StatusOr<const Route*> Router::RouteFor(Loader& loader, const Entry& entry,
-                                              bool from_bundle) {
-  HONE_ASSIGN_OR_RETURN(Device* const device, loader.Open(entry.key.problem.device));
-  const Offer offer = OfferOf(entry, from_bundle);
-  Route route = {.driver = device->driver.get()};
-  std::array<absl::Status, 2> failures;
-  for (const bool is_fallback : {!offer.beats_fallback, offer.beats_fallback}) {
-    const absl::StatusOr<const Launcher*> launcher =
-        is_fallback ? LoadFallback(loader, *device, entry)
-                    : Load(loader, *device, entry, offer.kernel);
-    // The next call may find the memory.
-    if (absl::IsResourceExhausted(launcher.status())) return launcher.status();
-    failures[is_fallback ? 1 : 0] = launcher.status();
-    if (!launcher.ok()) continue;
-    route.launcher = *launcher;
-    route.is_fallback = is_fallback;
-    route.beats_baseline = !is_fallback && offer.beats_baseline;
-    break;
-  }
-  if (route.launcher == nullptr) route.refusal = Refusal(entry, failures[0], failures[1]);
-  return &routes_.emplace_back(std::move(route));
-}
-
-absl::StatusOr<const Launcher*> Router::Load(Loader& loader, Device& device, const Entry& entry,
-                                             const std::shared_ptr<const Kernel>& kernel) {
+absl::StatusOr<const Launcher*> Load(Loader& loader, Device& device, const Entry& entry,
+                                     const std::shared_ptr<const Kernel>& kernel) {
   HONE_RETURN_IF_ERROR(entry.answer.failure);
   if (const std::string& fault = entry.answer.choice.withdrawn(); kernel == nullptr) {
     return absl::NotFoundError(
@@ -82,8 +59,7 @@ absl::StatusOr<const Launcher*> Router::Load(Loader& loader, Device& device, con
   return loader.Load(device, *kernel);
 }
 
-absl::StatusOr<const Launcher*> Router::LoadFallback(Loader& loader, Device& device,
-                                                     const Entry& entry) {
+absl::StatusOr<const Launcher*> LoadFallback(Loader& loader, Device& device, const Entry& entry) {
   const hone::Problem& problem = entry.problem;
   if (device.gpu == nullptr) return absl::UnimplementedError("the CPU has no fallback");
   if (problem.numerics == Numerics::kBatchInvariant) {
@@ -114,6 +90,31 @@ absl::StatusOr<const Launcher*> Router::LoadFallback(Loader& loader, Device& dev
   *plan.mutable_scratch_bytes() = plan::Value(device.workspace_bytes).formula();
   *plan.add_steps()->mutable_cublaslt() = *std::move(step);
   return loader.Load(device, {.plan = plan, .id = plan::Serialize(plan)});
+}
+
+}  // namespace
+
+absl::StatusOr<const Route*> Router::RouteFor(Loader& loader, const Entry& entry,
+                                              bool from_bundle) {
+  HONE_ASSIGN_OR_RETURN(Device* const device, loader.Open(entry.key.problem.device));
+  const Offer offer = OfferOf(entry, from_bundle);
+  Route route = {.driver = device->driver.get()};
+  std::array<absl::Status, 2> failures;
+  for (const bool is_fallback : {!offer.beats_fallback, offer.beats_fallback}) {
+    const absl::StatusOr<const Launcher*> launcher =
+        is_fallback ? LoadFallback(loader, *device, entry)
+                    : Load(loader, *device, entry, offer.kernel);
+    // The next call may find the memory.
+    if (absl::IsResourceExhausted(launcher.status())) return launcher.status();
+    failures[is_fallback ? 1 : 0] = launcher.status();
+    if (!launcher.ok()) continue;
+    route.launcher = *launcher;
+    route.is_fallback = is_fallback;
+    route.beats_baseline = !is_fallback && offer.beats_baseline;
+    break;
+  }
+  if (route.launcher == nullptr) route.refusal = Refusal(entry, failures[0], failures[1]);
+  return &routes_.emplace_back(std::move(route));
 }
 
 }  // namespace hone::client

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <memory>
 
 #include "client/lib/entry.h"
 #include "client/lib/loader.h"
@@ -16,13 +15,6 @@ class Router {
   absl::StatusOr<const Route*> RouteFor(Loader& loader, const Entry& entry, bool from_bundle);
 
  private:
-  using Device = Loader::Device;
-
-  static absl::StatusOr<const Launcher*> Load(Loader& loader, Device& device, const Entry& entry,
-                                              const std::shared_ptr<const Kernel>& kernel);
-  static absl::StatusOr<const Launcher*> LoadFallback(Loader& loader, Device& device,
-                                                      const Entry& entry);
-
   std::deque<Route> routes_;
 };
 

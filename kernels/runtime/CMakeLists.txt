@@ -5,16 +5,16 @@ hone_library(memory_file SOURCES drivers/memory_file.cc LINKS hone_support)
 hone_library(host_driver SOURCES drivers/host_cpu.cc drivers/host_driver.cc drivers/thread_pool.cc
              LINKS hone_plan hone_memory_file ${CMAKE_DL_LIBS})
 
-hone_library(open_driver SOURCES drivers/device_class.cc drivers/open_driver.cc LINKS hone_host_driver)
+hone_library(drivers SOURCES drivers/device_class.cc LINKS hone_host_driver)
 if(HONE_HAS_CUDA)
   # The toolkit gives only its headers: the driver and cuBLASLt are opened at run time.
-  target_sources(hone_open_driver PRIVATE cublaslt/cublaslt.cc cublaslt/cublaslt_api.cc
+  target_sources(hone_drivers PRIVATE cublaslt/cublaslt.cc cublaslt/cublaslt_api.cc
                  drivers/cuda_api.cc drivers/cuda_devices.cc drivers/cuda_driver.cc drivers/cuda_graph.cc)
-  target_link_libraries(hone_open_driver PRIVATE CUDA::toolkit)
-  target_compile_definitions(hone_open_driver PRIVATE
+  target_link_libraries(hone_drivers PRIVATE CUDA::toolkit)
+  target_compile_definitions(hone_drivers PRIVATE
                              HONE_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
 else()
-  target_sources(hone_open_driver PRIVATE drivers/cuda_absent.cc)
+  target_sources(hone_drivers PRIVATE drivers/cuda_absent.cc)
 endif()
 
 hone_library(choice SOURCES choice/bundle.cc choice/choice_index.cc choice/kernel_faults.cc

@@ -13,13 +13,6 @@ namespace {
 constexpr int64_t kMaxTokenFileBytes = 4 << 20;
 constexpr absl::string_view kBearer = "Bearer ";
 
-v1::Caller Named(std::string name, v1::Role role) {
-  v1::Caller caller;
-  caller.set_name(std::move(name));
-  caller.set_role(role);
-  return caller;
-}
-
 absl::StatusOr<Tokens> ReadTokens(const std::string& path) {
   if (path.empty()) return Tokens();
   HONE_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxTokenFileBytes));

@@ -39,13 +39,17 @@ absl::StatusOr<v1::Caller> CallerOf(const std::vector<absl::string_view>& words)
     return InvalidArgument("a token takes ", kMinTokenBytes, " to ", kMaxTokenBytes,
                            " ASCII characters; `openssl rand -hex 32` makes one");
   }
-  v1::Caller caller;
-  caller.set_name(std::string(words[0]));
-  caller.set_role(*role);
-  return caller;
+  return Named(std::string(words[0]), *role);
 }
 
 }  // namespace
+
+v1::Caller Named(std::string name, v1::Role role) {
+  v1::Caller caller;
+  caller.set_name(std::move(name));
+  caller.set_role(role);
+  return caller;
+}
 
 std::optional<v1::Role> ParseRole(absl::string_view text) {
   for (const v1::Role role : {v1::ROLE_READ, v1::ROLE_TUNE, v1::ROLE_ADMIN}) {

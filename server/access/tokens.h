@@ -17,6 +17,8 @@ inline constexpr const char* kAnonymous = "anonymous";
 std::optional<v1::Role> ParseRole(absl::string_view text);
 std::string RoleName(v1::Role role);
 
+v1::Caller Named(std::string name, v1::Role role);
+
 // It keeps the tokens' hashes alone.
 class Tokens {
  public:

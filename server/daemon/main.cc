@@ -10,7 +10,6 @@
 #include "absl/cleanup/cleanup.h"
 #include "server/daemon/settings.h"
 #include "server/fleet/fleet.h"
-#include "server/fleet/shared_lane.h"
 #include "server/jobs/device_runner.h"
 #include "server/jobs/devices.h"
 #include "server/jobs/renewer.h"
@@ -75,15 +74,18 @@ absl::Status Serve(const DaemonSettings& settings) {
   JobQueue queue(*database, metrics, limits, in_fleet ? shared_lane : alone);
   HONE_RETURN_IF_ERROR(queue.Resume(devices->all()));
 
-  std::unique_ptr<Fleet> fleet;
+  std::optional<Fleet> fleet;
   if (in_fleet) {
-    HONE_ASSIGN_OR_RETURN(fleet, Fleet::Join(settings.fleet, *devices, *database, *catalog, queue,
-                                             shared_lane, metrics, limits));
+    HONE_RETURN_IF_ERROR(Broker::Check(settings.fleet));
+    HONE_ASSIGN_OR_RETURN(const std::string id, NodeId(settings.fleet.name, *database));
+    fleet.emplace(settings.fleet, id, *devices, *database, *catalog, queue, shared_lane, metrics,
+                  limits);
   }
 
   Renewer renewer(*devices, *catalog, queue);
-  const Daemon daemon = {*devices, *database, keeper, *catalog,   queue,
-                         renewer,  metrics,   limits, fleet.get()};
+  const Daemon daemon = {*devices, *database, keeper,
+                         *catalog, queue,     renewer,
+                         metrics,  limits,    fleet ? &fleet->link() : nullptr};
   HONE_ASSIGN_OR_RETURN(const auto server,
                         RpcServer::Start(settings.listen, settings.socket_group, daemon, access));
   const absl::Cleanup end_streams = [&queue] { queue.Close(); };
@@ -96,10 +98,9 @@ absl::Status Serve(const DaemonSettings& settings) {
     absl::StrAppend(&announcement, "metrics on ", WithPort(settings.metrics, port), "\n");
   }
 
-  const WorkerFactory start_worker = [] { return WorkerProcess::Start(); };
   CompilePool compilers({settings.compile_workers, settings.compile_timeout, settings.times.idle,
                          BytesOfMib(limits.compile_mib)},
-                        start_worker, *database, metrics);
+                        *database, metrics);
   std::deque<WorkerSlot> measure_workers;
   std::deque<DeviceStore> stores;
   std::deque<DeviceRunner> runners;
@@ -107,7 +108,7 @@ absl::Status Serve(const DaemonSettings& settings) {
     const LogField id("device", device.id());
     Log(LogLevel::kInfo, "tuning on ", device.name(), device.uuid().empty() ? "" : ", ",
         device.uuid());
-    WorkerSlot& worker = measure_workers.emplace_back(start_worker, kMeasureRole, metrics);
+    WorkerSlot& worker = measure_workers.emplace_back(kMeasureRole, metrics);
     runners.emplace_back(MeasureTools{device, worker, compilers, metrics, settings.trial_timeout,
                                       BytesOfMib(limits.device_mib), !settings.no_yield},
                          stores.emplace_back(device, *catalog, *database), queue, *devices, keeper,

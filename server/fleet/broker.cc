@@ -144,14 +144,6 @@ absl::Status MakeOptions(const FleetSettings& settings, Options& options) {
   return SetSecrets(settings, options.get());
 }
 
-// `make(replicas, error)` is tried with three, and on a lone server with one.
-template <typename Make>
-absl::Status Replicated(Make make) {
-  jsErrCode error{};
-  const natsStatus status = make(kReplicas, &error);
-  return StatusOf(error == JSStreamReplicasNotSupportedErr ? make(1, &error) : status);
-}
-
 // Each subject keeps one message: a queue its first, and the other stream its last.
 absl::Status AddStream(jsCtx* context, const char* name, const char* root, bool is_queue) {
   Owned<jsStreamInfo, jsStreamInfo_Destroy> known;
@@ -167,10 +159,12 @@ absl::Status AddStream(jsCtx* context, const char* name, const char* root, bool 
   config.SubjectsLen = 1;
   config.MaxMsgsPerSubject = 1;
   if (is_queue) config.Retention = js_WorkQueuePolicy;
-  return Replicated([&](int replicas, jsErrCode* error) {
-    config.Replicas = replicas;
-    return js_AddStream(nullptr, context, &config, nullptr, error);
-  });
+  config.Replicas = kReplicas;
+  jsErrCode error{};
+  const natsStatus status = js_AddStream(nullptr, context, &config, nullptr, &error);
+  if (error != JSStreamReplicasNotSupportedErr) return StatusOf(status);
+  config.Replicas = 1;  // The server stands alone.
+  return StatusOf(js_AddStream(nullptr, context, &config, nullptr, nullptr));
 }
 
 }  // namespace
@@ -267,8 +261,7 @@ void Broker::Send(const std::string& subject, absl::string_view bytes) {
 }
 
 absl::StatusOr<Broker::Subscription> Broker::Subscribe(const std::string& subject) {
-  auto state = std::make_shared<Subscription::State>();
-  state->broker = shared_from_this();
+  auto state = std::make_shared<Subscription::State>(shared_from_this());
   HONE_RETURN_IF_ERROR(StatusOf(natsConnection_SubscribeSync(
       state->subscription->out(), state_->connection.get(), subject.c_str())));
   return Subscription(std::move(state));
@@ -338,8 +331,7 @@ absl::StatusOr<Broker::Subscription> Broker::Pull(const ConsumerSpec& spec) {
   jsSubOptions_Init(&binding);
   binding.Stream = spec.stream;
   binding.Consumer = spec.name.c_str();
-  auto state = std::make_shared<Subscription::State>();
-  state->broker = shared_from_this();
+  auto state = std::make_shared<Subscription::State>(shared_from_this());
   HONE_RETURN_IF_ERROR(
       StatusOf(js_PullSubscribe(state->subscription->out(), context, spec.filter.c_str(),
                                 spec.name.c_str(), nullptr, &binding, nullptr)));

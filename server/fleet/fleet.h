@@ -1,46 +1,36 @@
 // A node's part in a fleet. docs/fleet.md describes the whole.
 #pragma once
 
-#include <memory>
-#include <vector>
+#include <deque>
+#include <optional>
 
-#include "absl/status/statusor.h"
-#include "server/fleet/settings.h"
-#include "server/jobs/limits.h"
+#include "server/fleet/consumer.h"
+#include "server/fleet/dispatcher.h"
+#include "server/fleet/exchange.h"
 
 namespace hone {
 
-class Catalog;
-class Database;
-class Devices;
-class JobQueue;
-class Metrics;
-class SharedLane;
-
-// It must outlive the threads that run the queue's jobs. Thread-safe.
+// It must outlive the threads that run the queue's jobs.
 class Fleet {
  public:
-  // `lane` is the routing of `queue`. It does not wait for the broker. An error means that the
-  // settings cannot work.
-  static absl::StatusOr<std::unique_ptr<Fleet>> Join(const FleetSettings& settings,
-                                                     const Devices& devices, Database& database,
-                                                     Catalog& catalog, JobQueue& queue,
-                                                     SharedLane& lane, Metrics& metrics,
-                                                     const Limits& limits);
+  // The settings have passed Broker::Check(), `id` is from NodeId(), and `lane` is the routing of
+  // `queue`. It does not wait for the broker.
+  Fleet(const FleetSettings& settings, const std::string& id, const Devices& devices,
+        Database& database, Catalog& catalog, JobQueue& queue, SharedLane& lane, Metrics& metrics,
+        const Limits& limits);
   ~Fleet();
 
-  const std::string& name() const;
-
-  // The devices of the other nodes, each with its class as its id.
-  absl::StatusOr<std::vector<v1::Device>> Roster() const;
-  // One of those, by that id.
-  absl::StatusOr<v1::Device> Find(absl::string_view device_class) const;
+  const Link& link() const { return link_; }
 
  private:
-  struct Parts;
-  explicit Fleet(std::unique_ptr<Parts> parts);
-
-  const std::unique_ptr<Parts> parts_;
+  Ledger ledger_;
+  Link link_;
+  Exchange exchange_;
+  std::optional<Dispatcher> dispatcher_;
+  std::deque<Consumer> consumers_;
 };
+
+// The name takes part, so that nodes whose databases are copies of one still differ.
+absl::StatusOr<std::string> NodeId(const std::string& name, Database& database);
 
 }  // namespace hone

@@ -13,13 +13,6 @@ using fleet::Entry;
 
 constexpr int64_t kChoicesAtOnce = 1000;
 
-v1::Choice Unpacked(const std::string& message) {
-  v1::Choice choice;
-  if (!choice.ParseFromString(message)) return {};
-  RestoreFamilies(choice);
-  return choice;
-}
-
 // Nothing that another node says of files counts here.
 v1::Choice WholeChoice(const fleet::Record& record, const Entry& entry) {
   v1::Choice choice = entry.choice();
@@ -40,11 +33,6 @@ std::string NameOf(const ProblemKey& key, const v1::Choice& choice) {
                       choice.unix_ms());
 }
 
-bool IsServedAlike(const v1::Choice& a, const v1::Choice& b) {
-  return a.config().text() == b.config().text() && a.unix_ms() == b.unix_ms() &&
-         a.pinned() == b.pinned() && a.revoked() == b.revoked() && a.caller() == b.caller();
-}
-
 const Entry* EntryServedAs(const fleet::Page& page, const std::string& config, bool revoked) {
   const auto& entries = page.record().entries();
   const auto found = std::ranges::find_if(entries, [&](const Entry& each) {
@@ -54,10 +42,6 @@ const Entry* EntryServedAs(const fleet::Page& page, const std::string& config, b
 }
 
 }  // namespace
-
-const v1::Device* Ledger::DeviceOf(const v1::DeviceClass& device_class) const {
-  return devices_.Find(KeyOf(device_class)).value_or(nullptr);
-}
 
 absl::Status Ledger::NoteOwnChanges() {
   if (noted_revision_ == catalog_.revision()) return absl::OkStatus();
@@ -97,7 +81,7 @@ absl::Status Ledger::CatchUp() {
 const Ledger::Subject* Ledger::Touch(const v1::DeviceClass& device_class,
                                      const v1::Problem& message,
                                      std::map<ProblemKey, Subject>& touched) const {
-  const v1::Device* const device = DeviceOf(device_class);
+  const v1::Device* const device = devices_.FirstOf(device_class);
   const absl::StatusOr<Problem> problem = fleet::ReadProblem(message);
   if (device == nullptr || !problem.ok()) return nullptr;
   const Subject subject = {*device, *problem};
@@ -105,11 +89,11 @@ const Ledger::Subject* Ledger::Touch(const v1::DeviceClass& device_class,
 }
 
 absl::Status Ledger::Note(const OwnChoice& own, std::map<ProblemKey, Subject>& touched) {
-  const v1::Choice choice = Unpacked(own.message);
+  const v1::Choice choice = ParseRow(own.message);
   const Subject* const subject = Touch(choice.device_class(), choice.problem(), touched);
   if (subject == nullptr) return absl::OkStatus();
   HONE_ASSIGN_OR_RETURN(fleet::Page page, PageOf(*subject));
-  fleet::Note(choice, Unpacked(own.previous), name_, page);
+  fleet::Note(choice, ParseRow(own.previous), name_, page);
   return database_.SavePage(subject->key, page.SerializeAsString(), own.id);
 }
 
@@ -124,7 +108,7 @@ absl::StatusOr<fleet::Page> Ledger::PageOf(const Subject& subject) {
 
 absl::Status Ledger::Merge(const fleet::Record& record) {
   HONE_ASSIGN_OR_RETURN(const Problem problem, fleet::CheckRecord(record));
-  const v1::Device* const device = DeviceOf(record.device_class());
+  const v1::Device* const device = devices_.FirstOf(record.device_class());
   if (device == nullptr) return absl::OkStatus();
   const Subject subject = {*device, problem};
   const auto held = catalog_.Hold();
@@ -164,8 +148,7 @@ absl::StatusOr<std::vector<v1::Choice>> Ledger::NewRevocations(
 absl::StatusOr<std::optional<v1::Choice>> Ledger::Reconcile(const Subject& subject,
                                                             const Rebuilt* rebuilt) {
   HONE_ASSIGN_OR_RETURN(const fleet::Page page, PageOf(subject));
-  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> messages, database_.ChoicesOf(subject.key));
-  History history = ParseHistory(messages);
+  HONE_ASSIGN_OR_RETURN(History history, catalog_.HistoryOf(subject.device, subject.problem));
   HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> rows, NewRevocations(subject, page, history));
   const v1::Choice current = history.empty() ? v1::Choice() : history.front();
   if (rebuilt != nullptr) history.push_back(rebuilt->choice);
@@ -191,7 +174,8 @@ absl::StatusOr<std::optional<v1::Choice>> Ledger::Reconcile(const Subject& subje
             is_verified ? best : EntryServedAs(page, served.config().text(), false))
       served.set_pinned(fleet::IsPinned(*entry));
     if (is_verified) served.set_caller(best->choice().caller());
-    if (!rows.empty() || !IsServedAlike(served, current)) rows.push_back(served);
+    if (!rows.empty() || !IsSameDecision(served, current) || served.caller() != current.caller())
+      rows.push_back(served);
   }
   if (!rows.empty())
     HONE_RETURN_IF_ERROR(catalog_.Adopt(rows, rebuilt == nullptr ? ChoiceFiles() : rebuilt->files));
@@ -258,9 +242,9 @@ absl::Status Ledger::Settle(JobRun& run) {
 // A problem with no choice might get the same config from a neighbour. So that is revoked for it,
 // on this node alone.
 absl::Status Ledger::Bar(const Subject& subject, v1::Choice choice) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<std::string> history, database_.ChoicesOf(subject.key));
+  HONE_ASSIGN_OR_RETURN(const History history, catalog_.HistoryOf(subject.device, subject.problem));
   if (!history.empty()) {
-    const v1::Choice latest = Unpacked(history.front());
+    const v1::Choice& latest = history.front();
     if (!latest.revoked() || latest.config().text() == choice.config().text())
       return absl::OkStatus();
   }

@@ -71,7 +71,6 @@ class Ledger {
                         const absl::StatusOr<Rebuilt>& rebuilt);
   const Subject* Touch(const v1::DeviceClass& device_class, const v1::Problem& message,
                        std::map<ProblemKey, Subject>& touched) const;
-  const v1::Device* DeviceOf(const v1::DeviceClass& device_class) const;
 
   const std::string name_;
   const Devices& devices_;

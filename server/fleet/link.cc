@@ -1,12 +1,15 @@
 #include "server/fleet/link.h"
 
 #include <algorithm>
+#include <set>
 
+#include "absl/strings/str_join.h"
 #include "hone/fleet/fleet.pb.h"
 #include "kernels/runtime/choice/choice_index.h"
 #include "server/fleet/pause.h"
 #include "server/telemetry/log.h"
 #include "support/status.h"
+#include "support/text.h"
 
 namespace hone {
 namespace {
@@ -49,6 +52,22 @@ absl::StatusOr<std::vector<v1::Device>> Link::Roster() const {
   }
   std::ranges::stable_sort(roster, {}, &v1::Device::node);
   return roster;
+}
+
+absl::StatusOr<v1::Device> Link::Find(absl::string_view device_class) const {
+  const absl::StatusOr<std::vector<v1::Device>> roster = Roster();
+  if (!roster.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("device: this node has no ", Quoted(device_class),
+                     ", and cannot ask the others: ", roster.status().message()));
+  }
+  std::set<std::string> known;
+  for (const v1::Device& device : *roster) {
+    if (device.id() == CanonicalClassKey(device_class)) return device;
+    known.insert(device.id());
+  }
+  return InvalidArgument("device: no node has a ", Quoted(device_class),
+                         known.empty() ? "" : "; the others have " + absl::StrJoin(known, ", "));
 }
 
 void Link::Leave() {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -21,8 +20,10 @@ class Link {
   std::shared_ptr<Broker> broker() const;
   // It has been gone or silent for longer than a change of leader takes.
   bool away() const;
-  // Those of the other nodes.
+  // The devices of the other nodes, each with its class as its id.
   absl::StatusOr<std::vector<v1::Device>> Roster() const;
+  // One of those, by that id.
+  absl::StatusOr<v1::Device> Find(absl::string_view device_class) const;
   // Takes the node off the list, and ends the connection for good.
   void Leave();
 

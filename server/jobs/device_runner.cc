@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "server/search/bench.h"
 #include "server/search/tune.h"
 #include "server/telemetry/log.h"
 #include "support/status.h"
@@ -98,10 +97,6 @@ absl::Status DeviceRunner::Search(const Turn& turn, std::optional<v1::Choice>& c
   JobRun run(search_tools_, turn.problem, turn.job, turn.stop,
              {[this](const v1::Job& job) { Report(job); }, offer_turn});
   if (turn.action) return turn.action(run, choice);
-  if (turn.bench_configs) {
-    return Bench(run, *turn.bench_configs, turn.published,
-                 [&](const v1::BenchResult& result) { queue_.Publish(id, result); });
-  }
   HONE_ASSIGN_OR_RETURN(choice, Tune(run));
   return absl::OkStatus();
 }
@@ -139,7 +134,7 @@ void DeviceRunner::Report(const v1::Job& job) {
   queue_.Report(job);
   if (job.state() != v1::JOB_STATE_CONFIRMING || !TargetOf(tools_.device).is_gpu()) return;
   const std::optional<Turn> next = queue_.Peek(tools_.device.id());
-  if (!next || next->bench_configs || next->action || next->job.id() == upcoming_job_) return;
+  if (!next || next->action || next->job.id() == upcoming_job_) return;
   upcoming_job_ = next->job.id();
   upcoming_builds_ = std::async(std::launch::async, CompileAhead, std::cref(search_tools_),
                                 next->problem, next->job);

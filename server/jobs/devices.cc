@@ -48,6 +48,10 @@ void Devices::ReportMissingGpu() {
   Log(LogLevel::kError, gpu_fault_);
 }
 
+const v1::Device* Devices::FirstOf(const v1::DeviceClass& device_class) const {
+  return Find(KeyOf(device_class)).value_or(nullptr);
+}
+
 const v1::Device* Devices::BestOf(const v1::DeviceClass& device_class) const {
   const v1::Device* found = nullptr;
   for (const v1::Device& device : devices_) {

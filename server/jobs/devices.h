@@ -27,7 +27,8 @@ class Devices {
   // By id, UUID or the key of its class. An empty name means the first.
   absl::StatusOr<const v1::Device*> Find(absl::string_view name) const;
 
-  // One of that class that works, if there is one. Null if the node has none at all.
+  // Null if the node has none of that class. The best is one that works, if there is one.
+  const v1::Device* FirstOf(const v1::DeviceClass& device_class) const;
   const v1::Device* BestOf(const v1::DeviceClass& device_class) const;
 
   // As in v1::ListDevicesResponse.

@@ -1,7 +1,7 @@
 #include "server/jobs/job_queue.h"
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 #include <utility>
 
 #include "server/access/access.h"
@@ -52,6 +52,11 @@ JobQueue::Entry JobQueue::MakeEntry(const v1::Caller& caller, const std::string&
   return entry;
 }
 
+double JobQueue::DefaultBudgetS(bool unlimited) const {
+  const double limit_s = absl::ToDoubleSeconds(limits_.budget);
+  return unlimited ? limit_s : std::min(limit_s, kDefaultBudgetS);
+}
+
 absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
   HONE_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, database_.Jobs());
   const std::lock_guard lock(mutex_);
@@ -86,18 +91,16 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
 
 // Sets `ids` to the job of each problem, and returns the jobs that do not exist yet.
 std::vector<JobQueue::Entry> JobQueue::NewEntries(const Order& order, std::vector<int64_t>& ids) {
-  const bool unlimited = order.options.exhaustive() || order.bench_configs.has_value();
+  const bool unlimited = order.options.exhaustive() || order.unlimited;
   const double share_s = order.budget_s / static_cast<double>(order.problems.size());
-  const double budget_s = order.budget_s > 0 ? share_s
-                                             : std::min(absl::ToDoubleSeconds(limits_.budget),
-                                                        unlimited ? HUGE_VAL : kDefaultBudgetS);
+  const double budget_s = order.budget_s > 0 ? share_s : DefaultBudgetS(unlimited);
   const auto allowance = order.budget_s > 0 ? std::make_shared<Allowance>() : nullptr;
   std::vector<Entry> entries;
   absl::flat_hash_map<std::string, int64_t> new_ids;
   for (const auto& [index, problem, weight, action] : order.problems) {
     Entry entry = MakeEntry(order.caller, order.device, problem, order.options, budget_s);
     int64_t& id = new_ids[entry.key];
-    if (order.bench_configs || action) {
+    if (action) {
       entry.key.clear();
       entry.lane_name = kOwnLane;
     }
@@ -105,7 +108,6 @@ std::vector<JobQueue::Entry> JobQueue::NewEntries(const Order& order, std::vecto
     if (const Entry* twin = FindTwin(entry.key)) id = twin->job.id();
     if (id == 0) {
       entry.job.set_id(id = ++last_id_);
-      entry.bench_configs = order.bench_configs;
       entry.action = action;
       entry.allowance = allowance;
       entry.weight = weight;
@@ -134,8 +136,7 @@ absl::Status JobQueue::Submit(const Order& order, Inbox& inbox) {
       if (twin != nullptr && twin->job.background()) jobs.push_back(twin->job);
     }
   }
-  const bool resumable = !order.bench_configs && !order.problems.front().action;
-  HONE_RETURN_IF_ERROR(database_.SaveJobs(jobs, resumable));
+  HONE_RETURN_IF_ERROR(database_.SaveJobs(jobs, /*resumable=*/!order.problems.front().action));
 
   const std::lock_guard lock(mutex_);
   for (Entry& entry : entries) Insert(std::move(entry));
@@ -204,24 +205,17 @@ void JobQueue::Withdraw(const Inbox& inbox) {
 
 absl::Status JobQueue::NoteMiss(const v1::Caller& caller, const std::string& device,
                                 const Problem& problem) {
-  Entry entry = MakeBackgroundEntry(caller, device, problem, {});
+  Entry entry = MakeEntry(caller, device, problem, {}, DefaultBudgetS());
   const std::lock_guard lock(mutex_);
   return QueueInBackground(std::move(entry));
 }
 
 void JobQueue::NoteStale(const v1::Caller& owner, const std::string& device, const Problem& problem,
                          const v1::SearchOptions& options) {
-  Entry entry = MakeBackgroundEntry(owner, device, problem, options);
+  Entry entry = MakeEntry(owner, device, problem, options, DefaultBudgetS());
   const std::lock_guard lock(mutex_);
   const auto [noted, is_new] = stale_keys_.insert(entry.key);
   if (is_new && !QueueInBackground(std::move(entry)).ok()) stale_keys_.erase(noted);
-}
-
-JobQueue::Entry JobQueue::MakeBackgroundEntry(const v1::Caller& caller, const std::string& device,
-                                              const Problem& problem,
-                                              const v1::SearchOptions& options) const {
-  return MakeEntry(caller, device, problem, options,
-                   std::min(kDefaultBudgetS, absl::ToDoubleSeconds(limits_.budget)));
 }
 
 absl::Status JobQueue::QueueInBackground(Entry entry) {

@@ -8,7 +8,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -29,7 +28,7 @@ class Database;
 class JobRun;
 class Metrics;
 
-// What a job does in place of a plain search or bench. It may set a choice as its result.
+// What a job does in place of a plain search, such as a bench. It may set a choice as its result.
 using JobAction = std::function<absl::Status(JobRun&, std::optional<v1::Choice>&)>;
 
 struct OrderedProblem {
@@ -45,8 +44,8 @@ struct Order {
   std::string device;  // Its id, or a name that the Routing serves elsewhere.
   std::vector<OrderedProblem> problems;
   v1::SearchOptions options;
-  double budget_s = 0;  // For all the problems together. Zero for the default.
-  std::optional<std::vector<std::string>> bench_configs;  // Set for a bench, even if to none.
+  double budget_s = 0;     // For all the problems together. Zero for the default.
+  bool unlimited = false;  // The default is then the daemon's limit, as for an exhaustive search.
 };
 
 // Equal for the jobs of one call, and null for those that nobody waits for.
@@ -56,8 +55,6 @@ using CallId = const void*;
 struct Turn {
   v1::Job job;
   Problem problem;
-  std::optional<std::vector<std::string>> bench_configs;
-  std::set<std::string> published;  // The configs that earlier turns of a bench have dealt with.
   std::stop_token stop;
   JobAction action;
   CallId call = nullptr;
@@ -146,9 +143,7 @@ class JobQueue {
   struct Entry {
     v1::Job job;
     Problem problem;
-    std::optional<std::vector<std::string>> bench_configs;
-    std::string key;  // Equal for equal jobs. Empty for a bench or an action, which none joins.
-    std::set<std::string> published;
+    std::string key;  // Equal for equal jobs. Empty for an action, which is never joined.
     JobAction action;
     std::shared_ptr<Allowance> allowance;
     double weight = 1;
@@ -170,8 +165,7 @@ class JobQueue {
 
   Entry MakeEntry(const v1::Caller& caller, const std::string& device, const Problem& problem,
                   const v1::SearchOptions& options, double budget_s) const;
-  Entry MakeBackgroundEntry(const v1::Caller& caller, const std::string& device,
-                            const Problem& problem, const v1::SearchOptions& options) const;
+  double DefaultBudgetS(bool unlimited = false) const;
   std::vector<Entry> NewEntries(const Order& order, std::vector<int64_t>& ids);
 
   // These need `mutex_`.
@@ -185,12 +179,11 @@ class JobQueue {
   bool Dequeue(const Entry& entry);
   void Rerank(Entry& entry, absl::FunctionRef<void()> change);
   const Entry* Next(const std::string& device) const;
-  Turn Start(Entry& entry);
+  Turn Start(Entry& entry, std::unique_lock<std::mutex> lock);
   void ShowSize(const std::string& device);
   v1::Job End(Entry& entry, v1::JobState state, const absl::Status& status);
 
   void Forget(std::span<const int64_t> ids);
-  void SaveIfBackground(const Turn& turn);
 
   Database& database_;
   Metrics& metrics_;

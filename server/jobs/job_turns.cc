@@ -22,10 +22,7 @@ std::optional<Turn> JobQueue::Take(const std::string& device, absl::Duration tim
   const Entry* const next = closed_ ? nullptr : Next(device);
   if (next == nullptr) return std::nullopt;
   running_[device] = next->job.id();
-  const Turn turn = Start(*Find(next->job.id()));
-  lock.unlock();
-  SaveIfBackground(turn);
-  return turn;
+  return Start(*Find(next->job.id()), std::move(lock));
 }
 
 std::optional<Turn> JobQueue::TakeFrom(
@@ -38,16 +35,13 @@ std::optional<Turn> JobQueue::TakeFrom(
   };
   for (const auto& [key, jobs] : lanes_) {
     const auto next = key.second == lane && !closed_ ? jobs.Next(is_ready, depth) : std::nullopt;
-    if (!next) continue;
-    const Turn turn = Start(*Find(next->job));
-    lock.unlock();
-    SaveIfBackground(turn);
-    return turn;
+    if (next) return Start(*Find(next->job), std::move(lock));
   }
   return std::nullopt;
 }
 
-Turn JobQueue::Start(Entry& entry) {
+// It releases the lock, to save a look-up's job.
+Turn JobQueue::Start(Entry& entry, std::unique_lock<std::mutex> lock) {
   lanes_.at(entry.lane()).Serve(entry.place());
   ShowSize(entry.job.device());
   if (!std::exchange(entry.started, true) && entry.allowance) {
@@ -58,25 +52,20 @@ Turn JobQueue::Start(Entry& entry) {
   }
   entry.job.clear_detail();
   entry.stop = {};
-  return {entry.Shown(),          entry.problem, entry.bench_configs, entry.published,
-          entry.stop.get_token(), entry.action,  entry.call()};
-}
-
-void JobQueue::SaveIfBackground(const Turn& turn) {
-  if (!turn.job.background()) return;
+  Turn turn = {entry.Shown(), entry.problem, entry.stop.get_token(), entry.action, entry.call()};
+  lock.unlock();
+  if (!turn.job.background()) return turn;
   const std::lock_guard store_lock(store_mutex_);
   // If the disk is at fault, the job's first trial says so.
   if (!turn.stop.stop_requested()) database_.SaveJobs({&turn.job, 1}, true).IgnoreError();
+  return turn;
 }
 
 std::optional<Turn> JobQueue::Peek(const std::string& device) const {
   const std::lock_guard lock(mutex_);
   const Entry* const next = Next(device);
   if (next == nullptr) return std::nullopt;
-  return Turn{.job = next->job,
-              .problem = next->problem,
-              .bench_configs = next->bench_configs,
-              .action = next->action};
+  return Turn{.job = next->job, .problem = next->problem, .action = next->action};
 }
 
 void JobQueue::Report(const v1::Job& job) {
@@ -107,10 +96,7 @@ void JobQueue::OfferTurn(int64_t id) {
 
 void JobQueue::Publish(int64_t id, const v1::BenchResult& result) {
   const std::lock_guard lock(mutex_);
-  Entry* const entry = Find(id);
-  if (entry == nullptr) return;
-  entry->published.insert(result.config().text());
-  entry->Tell(result);
+  if (const Entry* entry = Find(id)) entry->Tell(result);
 }
 
 void JobQueue::Finish(int64_t id, const absl::Status& status,

@@ -10,7 +10,7 @@ namespace hone {
 // A device has lanes, by name, and always takes jobs from this one.
 inline constexpr absl::string_view kOwnLane;
 
-// Where the queue puts searches, and who takes them. Benches and actions always wait in their
+// Where the queue puts searches, and who takes them. A job with an action always waits in its
 // device's own lane, and by default searches do too. It is asked under the queue's lock.
 class Routing {
  public:

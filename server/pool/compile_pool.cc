@@ -35,18 +35,15 @@ CompilePool::Pause::~Pause() {
   pool_.changed_.notify_all();
 }
 
-CompilePool::CompilePool(const Options& options, const WorkerFactory& start_worker,
-                         Database& database, Metrics& metrics)
+CompilePool::CompilePool(const Options& options, Database& database, Metrics& metrics)
     : options_(options), database_(database), metrics_(metrics) {
   for (int i = 0; i < options_.workers; ++i) {
-    threads_.emplace_back(
-        [this, start_worker](const std::stop_token& stop) { Work(start_worker, stop); });
+    threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
   }
 }
 
 std::shared_ptr<const Build> CompilePool::Start(std::string source, absl::string_view source_hash,
                                                 const v1::Device& device, bool urgent) {
-  const std::string& arch = device.device_class().arch();
   auto build = std::make_shared<QueuedBuild>();
   build->key = BuildKey(source, source_hash, device);
 
@@ -62,7 +59,7 @@ std::shared_ptr<const Build> CompilePool::Start(std::string source, absl::string
     return twin;
   }
   build->request.mutable_compile()->set_source(std::move(source));
-  build->request.mutable_compile()->set_arch(arch);
+  build->request.mutable_compile()->set_arch(device.device_class().arch());
   build->request.mutable_compile()->set_max_bytes(options_.max_bytes);
   unfinished_[build->key] = build;
   changed_.notify_all();
@@ -83,8 +80,8 @@ bool CompilePool::Await(absl::FunctionRef<bool()> ready, absl::Duration timeout,
   return changed_.wait_for(lock, stop, BoundedWait(timeout), ready);
 }
 
-void CompilePool::Work(const WorkerFactory& start_worker, const std::stop_token& stop) {
-  WorkerSlot worker(start_worker, kCompileRole, metrics_);
+void CompilePool::Work(const std::stop_token& stop) {
+  WorkerSlot worker(kCompileRole, metrics_);
   while (!stop.stop_requested()) {
     const std::shared_ptr<QueuedBuild> build = Take(stop);
     if (build == nullptr) {

@@ -41,8 +41,7 @@ class CompilePool final : public Compiler {
     CompilePool& pool_;
   };
 
-  CompilePool(const Options& options, const WorkerFactory& start_worker, Database& database,
-              Metrics& metrics);
+  CompilePool(const Options& options, Database& database, Metrics& metrics);
 
   int workers() const override { return options_.workers; }
   std::shared_ptr<const Build> Start(std::string source, absl::string_view source_hash,
@@ -58,7 +57,7 @@ class CompilePool final : public Compiler {
     worker::Request request;
   };
 
-  void Work(const WorkerFactory& start_worker, const std::stop_token& stop);
+  void Work(const std::stop_token& stop);
   std::shared_ptr<QueuedBuild> Take(const std::stop_token& stop);
   absl::StatusOr<worker::CompileReply> Compile(const QueuedBuild& build, WorkerSlot& worker,
                                                const std::stop_token& stop);

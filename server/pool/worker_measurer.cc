@@ -133,11 +133,6 @@ absl::Duration WorkerMeasurer::RaceSampleTime(double call_us) const {
   return absl::Microseconds(is_gpu_ ? 8 * std::max(call_us, 750.0) : 2 * std::max(call_us, 4000.0));
 }
 
-// Each request could stand alone, but then the reference would count against a config's deadline.
-absl::Status WorkerMeasurer::PrepareIfNeeded() {
-  return prepared_ && tools_.measure_worker.occupied() ? absl::OkStatus() : Prepare().status();
-}
-
 absl::StatusOr<worker::Reply> WorkerMeasurer::Call(const std::string& step,
                                                    const worker::Request& request,
                                                    absl::Duration timeout) {
@@ -151,7 +146,8 @@ absl::StatusOr<worker::Reply> WorkerMeasurer::Call(const std::string& step,
 absl::StatusOr<worker::Reply> WorkerMeasurer::CallToTime(const std::string& step,
                                                          const worker::Request& request,
                                                          absl::Duration timeout) {
-  HONE_RETURN_IF_ERROR(PrepareIfNeeded());
+  // Each request could stand alone, but then the reference would count against a config's deadline.
+  if (!prepared_ || !tools_.measure_worker.occupied()) HONE_RETURN_IF_ERROR(Prepare().status());
   std::optional<CompilePool::Pause> quiet_cores;
   if (!is_gpu_) quiet_cores.emplace(tools_.compilers, stop_);
   return Call(step, request, timeout);

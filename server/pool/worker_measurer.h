@@ -37,7 +37,6 @@ class WorkerMeasurer final : public Measurer {
   absl::Duration RaceSampleTime(double call_us) const override;
 
  private:
-  absl::Status PrepareIfNeeded();
   absl::StatusOr<worker::Reply> Call(const std::string& step, const worker::Request& request,
                                      absl::Duration timeout);
   absl::StatusOr<worker::Reply> CallToTime(const std::string& step, const worker::Request& request,

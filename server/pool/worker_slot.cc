@@ -25,7 +25,7 @@ absl::StatusOr<worker::Reply> WorkerSlot::Call(const worker::Request& request,
   if (stop.stop_requested()) return absl::CancelledError("the job was stopped");
   if (worker_ != nullptr && worker_->ended()) Lose("it ended while idle");
   if (worker_ == nullptr) {
-    HONE_ASSIGN_OR_RETURN(worker_, start_worker_());
+    HONE_ASSIGN_OR_RETURN(worker_, WorkerProcess::Start());
   }
   absl::StatusOr<worker::Reply> reply;
   {

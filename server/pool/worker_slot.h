@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -11,14 +10,11 @@
 
 namespace hone {
 
-using WorkerFactory = std::function<absl::StatusOr<std::unique_ptr<WorkerHandle>>()>;
-
 // The place of one worker, which is started when it is needed and replaced when it is lost. For one
 // thread at a time.
 class WorkerSlot {
  public:
-  WorkerSlot(WorkerFactory start_worker, std::string role, Metrics& metrics)
-      : start_worker_(std::move(start_worker)), role_(std::move(role)), metrics_(metrics) {}
+  WorkerSlot(std::string role, Metrics& metrics) : role_(std::move(role)), metrics_(metrics) {}
 
   // ABORTED if and only if the worker crashed or its device faulted, and DEADLINE_EXCEEDED if it
   // hung. `stop` ends the call at once, and the worker with it. A reply's own error is an error
@@ -34,10 +30,9 @@ class WorkerSlot {
  private:
   void Lose(absl::string_view reason);
 
-  const WorkerFactory start_worker_;
   const std::string role_;
   Metrics& metrics_;
-  std::unique_ptr<WorkerHandle> worker_;
+  std::unique_ptr<WorkerProcess> worker_;
 };
 
 }  // namespace hone

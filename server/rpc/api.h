@@ -11,8 +11,8 @@ namespace hone {
 class Catalog;
 class Database;
 class Devices;
-class Fleet;
 class JobQueue;
+class Link;
 class Metrics;
 class Renewer;
 class StoreKeeper;
@@ -39,7 +39,7 @@ struct Daemon {
   Renewer& renewer;
   Metrics& metrics;
   Limits limits;
-  const Fleet* fleet = nullptr;
+  const Link* fleet = nullptr;
 };
 
 // One call, whose caller has the RPC's least role. Any number may be answered at once.

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "server/access/access.h"
-#include "server/fleet/fleet.h"
+#include "server/fleet/link.h"
 #include "server/jobs/devices.h"
 #include "server/jobs/job_queue.h"
 #include "server/rpc/api.h"
@@ -25,9 +25,7 @@ bool HoldsProblem(const v1::Choice& choice) {
 void TuneAgain(JobQueue& queue, const v1::Device& device, const v1::Choice& stale) {
   const absl::StatusOr<Problem> tuned =
       ProblemFromProto(stale.has_tuned_problem() ? stale.tuned_problem() : stale.problem());
-  v1::Caller owner;
-  owner.set_name(stale.caller());
-  owner.set_role(v1::ROLE_TUNE);
+  const v1::Caller owner = Named(stale.caller(), v1::ROLE_TUNE);
   if (tuned.ok()) queue.NoteStale(owner, device.id(), *tuned, OptionsOf(stale));
 }
 
@@ -71,12 +69,14 @@ absl::Status Api::Answer(const v1::LookupRequest& request, v1::LookupResponse& r
 }
 
 absl::Status Api::Answer(const v1::FetchBinaryRequest& request, v1::FetchBinaryResponse& response) {
-  HONE_ASSIGN_OR_RETURN(*response.mutable_binary(), daemon_.catalog.Binary(request.hash()));
+  HONE_ASSIGN_OR_RETURN(*response.mutable_binary(),
+                        daemon_.catalog.File(FileKind::kBinary, request.hash()));
   return absl::OkStatus();
 }
 
 absl::Status Api::Answer(const v1::FetchPlanRequest& request, v1::FetchPlanResponse& response) {
-  HONE_ASSIGN_OR_RETURN(const std::string plan, daemon_.catalog.Plan(request.hash()));
+  HONE_ASSIGN_OR_RETURN(const std::string plan,
+                        daemon_.catalog.File(FileKind::kPlan, request.hash()));
   if (response.mutable_plan()->ParseFromString(plan)) return absl::OkStatus();
   return absl::DataLossError("hash: the plan is unreadable; tune its problem again with `force`");
 }
@@ -85,7 +85,7 @@ absl::Status Api::Answer(const v1::ListDevicesRequest& request, v1::ListDevicesR
   for (const v1::Device& device : daemon_.devices.all()) {
     v1::Device& shown = *response.add_devices() = device;
     shown.set_fault(daemon_.devices.FaultOf(device));
-    if (daemon_.fleet != nullptr) shown.set_node(daemon_.fleet->name());
+    if (daemon_.fleet != nullptr) shown.set_node(daemon_.fleet->settings().name);
   }
   response.set_gpu_fault(daemon_.devices.gpu_fault());
   if (daemon_.fleet == nullptr || !request.fleet()) return absl::OkStatus();
@@ -102,11 +102,8 @@ absl::Status Api::Answer(const v1::ListChoicesRequest& request, v1::ListChoicesR
   auto choices = daemon_.catalog.index().List(class_key, page.after_id, page.size + 1);
   response.set_next_page_token(page.Trim(choices, [](const auto& each) { return each.first; }));
   for (auto& [id, choice] : choices) {
-    const auto judge =
-        std::ranges::find(daemon_.devices.all(), KeyOf(choice.device_class()),
-                          [](const auto& each) { return KeyOf(each.device_class()); });
-    const v1::Device* device = judge == daemon_.devices.all().end() ? nullptr : &*judge;
-    if (!class_key.empty()) device = named;
+    const v1::Device* const device =
+        class_key.empty() ? daemon_.devices.FirstOf(choice.device_class()) : named;
     if (device != nullptr) choice.set_stale(daemon_.catalog.IsStale(*device, choice));
     *response.add_choices() = std::move(choice);
   }

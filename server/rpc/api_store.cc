@@ -11,10 +11,10 @@ namespace hone {
 
 absl::Status Api::Answer(const v1::BackupRequest& /*request*/,
                          const ReplyStream<v1::BackupResponse>& stream) {
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<BackupFile> copy, BackupFile::Create());
-  HONE_RETURN_IF_ERROR(WithContext(daemon_.database.Backup(*copy), "cannot copy to $TMPDIR"));
+  HONE_ASSIGN_OR_RETURN(BackupFile copy, BackupFile::Create());
+  HONE_RETURN_IF_ERROR(WithContext(daemon_.database.Backup(copy), "cannot copy to $TMPDIR"));
   bool delivered = true;
-  HONE_RETURN_IF_ERROR(copy->Read([&](absl::string_view block) {
+  HONE_RETURN_IF_ERROR(copy.Read([&](absl::string_view block) {
     v1::BackupResponse response;
     response.set_bytes(block.data(), block.size());
     return delivered = stream.write(response);
@@ -26,7 +26,7 @@ absl::Status Api::Answer(const v1::BackupRequest& /*request*/,
 
 absl::Status Api::Answer(const RequestStream<v1::RestoreRequest>& stream,
                          v1::RestoreResponse& response) {
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<BackupFile> copy, BackupFile::Create());
+  HONE_ASSIGN_OR_RETURN(BackupFile copy, BackupFile::Create());
   int64_t bytes = 0;
   for (v1::RestoreRequest part; stream.read(part);) {
     bytes += std::ssize(part.bytes());
@@ -35,11 +35,11 @@ absl::Status Api::Answer(const RequestStream<v1::RestoreRequest>& stream,
       return ResourceExhausted("the backup is far larger than honed's --max-store-mib of ",
                                daemon_.limits.store_mib);
     }
-    HONE_RETURN_IF_ERROR(copy->Append(part.bytes()));
+    HONE_RETURN_IF_ERROR(copy.Append(part.bytes()));
   }
   if (stream.cancelled()) return absl::CancelledError("the client left");
-  HONE_RETURN_IF_ERROR(copy->Open());
-  HONE_ASSIGN_OR_RETURN(const int choices, daemon_.catalog.Restore(*copy));
+  HONE_RETURN_IF_ERROR(copy.Open());
+  HONE_ASSIGN_OR_RETURN(const int choices, daemon_.catalog.Restore(copy));
   Log(LogLevel::kInfo, "restored ", choices, " choices");
   response.set_choices(choices);
   daemon_.keeper.MakeRoom().IgnoreError();  // The next job says so.

@@ -1,7 +1,7 @@
 // The RPCs that queue jobs.
 #include <cmath>
 
-#include "server/fleet/fleet.h"
+#include "server/fleet/link.h"
 #include "server/jobs/devices.h"
 #include "server/jobs/job_queue.h"
 #include "server/rpc/api.h"
@@ -17,14 +17,6 @@ namespace {
 
 constexpr double kMinWeight = 1e-30;
 
-void SetResult(const Inbox::Event& event, v1::TuneResponse& response) {
-  *response.mutable_choice() = std::get<v1::Choice>(event);
-}
-
-void SetResult(const Inbox::Event& event, v1::BenchResponse& response) {
-  *response.mutable_result() = std::get<v1::BenchResult>(event);
-}
-
 template <typename Response>
 Response ResponseOf(const Inbox::News& news) {
   Response response;
@@ -34,8 +26,10 @@ Response ResponseOf(const Inbox::News& news) {
   } else if (const auto* status = std::get_if<absl::Status>(&news.event)) {
     response.mutable_failure()->set_code(status->raw_code());
     response.mutable_failure()->set_message(std::string(status->message()));
+  } else if constexpr (std::is_same_v<Response, v1::TuneResponse>) {
+    *response.mutable_choice() = std::get<v1::Choice>(news.event);
   } else {
-    SetResult(news.event, response);
+    *response.mutable_result() = std::get<v1::BenchResult>(news.event);
   }
   return response;
 }
@@ -122,23 +116,35 @@ absl::Status Api::Answer(const v1::TuneRequest& request,
 absl::Status Api::Answer(const v1::BenchRequest& request,
                          const ReplyStream<v1::BenchResponse>& stream) {
   HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
-  Order order = {.caller = caller_, .device = device->id()};
+  Order order = {.caller = caller_, .device = device->id(), .unlimited = true};
   size_t text_bytes = 0;
   for (const auto* texts : {&request.configs(), &request.spaces()}) {
     for (const std::string& text : *texts) text_bytes += sizeof text + text.size();
   }
   HONE_RETURN_IF_ERROR(CheckOptionsSize(text_bytes, request.problems_size(), daemon_.limits));
-  order.bench_configs.emplace(request.configs().begin(), request.configs().end());
+  const auto configs = std::make_shared<const std::vector<std::string>>(request.configs().begin(),
+                                                                        request.configs().end());
   *order.options.mutable_spaces() = request.spaces();
   order.options.set_sustained(request.sustained());
   const auto check = [&](const Problem& problem) {
     if (stream.cancelled()) return absl::CancelledError("the client left");
     HONE_RETURN_IF_ERROR(CheckFits(problem, *device, daemon_.limits));
-    return NamedConfigs(problem, TargetOf(*device), *order.bench_configs, order.options).status();
+    return NamedConfigs(problem, TargetOf(*device), *configs, order.options).status();
   };
   HONE_ASSIGN_OR_RETURN(const std::vector<Problem> problems,
                         ProblemsOf(request.problems(), daemon_.limits.problems, check));
-  for (int i = 0; i < request.problems_size(); ++i) order.problems.push_back({i, problems[i]});
+  for (int i = 0; i < request.problems_size(); ++i) {
+    // A later turn of the job goes on after the configs that are published.
+    const auto bench = [&queue = daemon_.queue, configs,
+                        published = std::make_shared<std::set<std::string>>()](JobRun& run,
+                                                                               auto& /*result*/) {
+      return Bench(run, *configs, *published, [&](const v1::BenchResult& result) {
+        published->insert(result.config().text());
+        queue.Publish(run.job().id(), result);
+      });
+    };
+    order.problems.push_back({.index = i, .problem = problems[i], .action = bench});
+  }
   Inbox inbox(request.problems_size());
   return Stream(daemon_, order, inbox, stream);
 }

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "support/files.h"
 
 namespace hone {
 namespace {
@@ -20,14 +21,14 @@ absl::Status Failed(absl::string_view what) {
 
 }  // namespace
 
-SocketListener::SocketListener(std::string path, FileLock lock)
+SocketListener::SocketListener(std::string path, Descriptor lock)
     : path_(std::move(path)),
       lock_(std::move(lock)),
       socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {}
 
 absl::StatusOr<std::unique_ptr<SocketListener>> SocketListener::Open(const std::string& path,
                                                                      std::optional<gid_t> group) {
-  absl::StatusOr<FileLock> lock = FileLock::Take(path + ".lock");
+  absl::StatusOr<Descriptor> lock = LockFile(path + ".lock");
   if (absl::IsAlreadyExists(lock.status()))
     return absl::UnavailableError("another honed listens there");
   if (!lock.ok()) return lock.status();
@@ -36,22 +37,22 @@ absl::StatusOr<std::unique_ptr<SocketListener>> SocketListener::Open(const std::
   if (std::error_code ignored; std::filesystem::is_socket(path, ignored)) unlink(path.c_str());
   sockaddr_un address = {.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof address.sun_path - 1);
-  if (bind(listener->socket_, reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
+  if (bind(listener->socket_.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) {
     return Failed("");
   }
   listener->bound_ = true;
   // Nobody can connect before listen(), whatever the mode until then.
   if (group && chown(path.c_str(), -1, *group) != 0) return Failed("--socket-group: ");
   if (chmod(path.c_str(), group ? 0660 : 0600) != 0) return Failed("");
-  if (listen(listener->socket_, SOMAXCONN) != 0) return Failed("");
+  if (listen(listener->socket_.get(), SOMAXCONN) != 0) return Failed("");
   return listener;
 }
 
 void SocketListener::Start(std::function<void(int)> take) {
   thread_ = std::jthread([this, take = std::move(take)](const std::stop_token& stop) {
-    const std::stop_callback wake(stop, [this] { shutdown(socket_, SHUT_RDWR); });
+    const std::stop_callback wake(stop, [this] { shutdown(socket_.get(), SHUT_RDWR); });
     while (!stop.stop_requested()) {
-      const int connection = accept4(socket_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+      const int connection = accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
       if (connection >= 0) {
         take(connection);
       } else if (!stop.stop_requested()) {
@@ -64,7 +65,6 @@ void SocketListener::Start(std::function<void(int)> take) {
 SocketListener::~SocketListener() {
   thread_ = {};
   if (bound_) unlink(path_.c_str());
-  close(socket_);
 }
 
 }  // namespace hone

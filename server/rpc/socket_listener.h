@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
-#include "support/file_lock.h"
+#include "support/descriptor.h"
 
 namespace hone {
 
@@ -26,11 +26,11 @@ class SocketListener {
   void Start(std::function<void(int connection)> take);
 
  private:
-  SocketListener(std::string path, FileLock lock);
+  SocketListener(std::string path, Descriptor lock);
 
   const std::string path_;
-  const FileLock lock_;
-  const int socket_;
+  const Descriptor lock_;
+  const Descriptor socket_;
   bool bound_ = false;
   std::jthread thread_;
 };

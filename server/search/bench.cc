@@ -31,7 +31,8 @@ class Benchmark {
 
   absl::Status Run(std::span<const Config> configs) {
     std::vector<Candidate> heat = StartHeat(configs);
-    HONE_RETURN_IF_ERROR(FindBaseline());
+    HONE_ASSIGN_OR_RETURN(baseline_, run_.FindBaseline());
+    if (baseline_) run_.SetBaselineTime(run_.trials().at(baseline_->text).time_us());
     while (!heat.empty()) {
       if (run_.TimeLeft() <= absl::ZeroDuration()) {
         return ResourceExhausted("the bench has taken honed's --max-budget; name fewer configs");
@@ -56,18 +57,6 @@ class Benchmark {
       heat.push_back(run_.Start({.config = config}));
     }
     return heat;
-  }
-
-  absl::Status FindBaseline() {
-    HONE_ASSIGN_OR_RETURN(const std::vector<Candidate> vendors, run_.Prepare());
-    for (const Candidate& vendor : vendors) {
-      HONE_ASSIGN_OR_RETURN(const v1::Trial trial, run_.Try(vendor, 0));
-      if (trial.outcome() != v1::OUTCOME_VERIFIED) continue;
-      baseline_ = vendor;
-      run_.SetBaselineTime(trial.time_us());
-      break;
-    }
-    return absl::OkStatus();
   }
 
   absl::Status RunHeat(std::vector<Candidate> heat) {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "server/search/scope.h"
 #include "support/status.h"
 
 namespace hone {
@@ -24,9 +23,9 @@ Candidate StartBuild(const SearchTools& tools, const Problem& problem, Estimate 
   if (!family.ok()) return candidate;
   std::string source = (*family)->Source(problem, TargetOf(tools.device), config);
   if (source.empty()) return candidate;
-  candidate.build = tools.compiler.Start(std::move(source),
-                                         tools.store.EnvironmentOf(config.family).source_hash(),
-                                         tools.device, /*urgent=*/IsVendors(config));
+  candidate.build = tools.compiler.Start(
+      std::move(source), tools.store.EnvironmentOf(config.family).source_hash(), tools.device,
+      /*urgent=*/TraitsOf(config.family).is_vendor());
   return candidate;
 }
 

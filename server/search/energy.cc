@@ -30,9 +30,7 @@ absl::StatusOr<LeastEnergy> FindLeastEnergy(JobRun& run, std::span<const Candida
   const auto write = [&](size_t position, v1::EnergyUse& use) {
     const Median median = MedianOf(joules[std::ranges::find(metered, position) - metered.begin()]);
     *use.mutable_config() = ToProto(candidates[position].config());
-    use.set_joules(median.value);
-    use.mutable_joules_interval()->set_low(median.low);
-    use.mutable_joules_interval()->set_high(median.high);
+    use.set_joules(Split(median, use.mutable_joules_interval()));
     use.set_time_us(time_us(position));
   };
   write(result.position, *result.energy.mutable_thriftiest());

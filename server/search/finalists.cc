@@ -25,7 +25,9 @@ void AttachAlternative(const Race& race, std::span<const Candidate> candidates, 
   std::optional<size_t> best;
   const auto time_us = [&race](size_t i) { return MedianOf(race.samples_us[i]).value; };
   for (size_t i = 0; i < candidates.size(); ++i) {
-    if (!IsVendors(candidates[i].config()) && (!best || time_us(i) < time_us(*best))) best = i;
+    if (!TraitsOf(candidates[i].config().family).is_vendor() &&
+        (!best || time_us(i) < time_us(*best)))
+      best = i;
   }
   if (!best) return;
   v1::Alternative& alternative = *choice.mutable_alternative();
@@ -48,10 +50,8 @@ v1::LowEdge LowEdgeOf(const Race& low, size_t winner) {
   v1::LowEdge edge;
   edge.set_time_us(MedianOf(low.samples_us[winner]).value);
   edge.set_baseline_time_us(MedianOf(low.samples_us[0]).value);
-  const Median speedup = SpeedupOf(low.samples_us[0], low.samples_us[winner]);
-  edge.set_speedup(speedup.value);
-  edge.mutable_speedup_interval()->set_low(speedup.low);
-  edge.mutable_speedup_interval()->set_high(speedup.high);
+  edge.set_speedup(
+      Split(SpeedupOf(low.samples_us[0], low.samples_us[winner]), edge.mutable_speedup_interval()));
   return edge;
 }
 
@@ -71,7 +71,8 @@ absl::StatusOr<v1::Choice> StoreChoice(const JobRun& run, const Race& race,
     choice.set_provisional(race.provisional || low->provisional);
   }
   AttachFiles(race.contenders[winner], choice, files);
-  if (IsVendors(candidates[winner].config())) AttachAlternative(race, candidates, choice, files);
+  if (TraitsOf(candidates[winner].config().family).is_vendor())
+    AttachAlternative(race, candidates, choice, files);
   choice.set_caller(run.job().caller().name());
   choice.set_sustained(run.job().options().sustained());
   choice.set_samples(static_cast<int32_t>(race.samples_us[winner].size()));
@@ -99,7 +100,7 @@ double Finalists::BestUs() const { return empty() ? 0 : by_time_.front().time_us
 
 double Finalists::BestOwnUs() const {
   for (const Timed& timed : by_time_) {
-    if (!IsVendors(timed.estimate.config)) return timed.time_us;
+    if (!TraitsOf(timed.estimate.config.family).is_vendor()) return timed.time_us;
   }
   return 0;
 }
@@ -171,10 +172,10 @@ std::vector<Finalists::Timed> Finalists::Field() const {
   std::vector<Timed> field = {baseline_ ? *baseline_ : std::ranges::min(by_time_, {}, estimate_us)};
   const std::vector<Timed> close = Close();
   const size_t most = run_.problem().energy_slowdown ? kMaxMetered : kMaxFinalists;
-  bool has_own = !IsVendors(field.front().estimate.config);
+  bool has_own = !TraitsOf(field.front().estimate.config.family).is_vendor();
   for (const Timed& timed : by_time_) {
     if (timed.estimate.config == field.front().estimate.config) continue;
-    const bool is_own = !IsVendors(timed.estimate.config);
+    const bool is_own = !TraitsOf(timed.estimate.config.family).is_vendor();
     const auto is_it = [&](const Timed& each) {
       return each.estimate.config == timed.estimate.config;
     };

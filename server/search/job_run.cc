@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "server/search/scope.h"
 #include "server/search/statistics.h"
 #include "server/telemetry/log.h"
 #include "server/telemetry/metrics.h"
@@ -81,6 +80,15 @@ absl::StatusOr<std::vector<Candidate>> JobRun::Prepare() {
     }
   }
   return vendors;
+}
+
+absl::StatusOr<std::optional<Candidate>> JobRun::FindBaseline() {
+  HONE_ASSIGN_OR_RETURN(const std::vector<Candidate> vendors, Prepare());
+  for (const Candidate& vendor : vendors) {
+    HONE_ASSIGN_OR_RETURN(const v1::Trial trial, Try(vendor, 0));
+    if (trial.outcome() == v1::OUTCOME_VERIFIED) return vendor;
+  }
+  return std::nullopt;
 }
 
 Candidate JobRun::Start(Estimate estimate) const {

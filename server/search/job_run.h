@@ -41,6 +41,9 @@ class JobRun {
   // Sets the problem up on the device. Returns the vendor's configs, the baseline first.
   absl::StatusOr<std::vector<Candidate>> Prepare();
 
+  // The same, but it tries them and returns the first that is right, if any.
+  absl::StatusOr<std::optional<Candidate>> FindBaseline();
+
   Candidate Start(Estimate estimate) const;
 
   // The position of the first candidate that is ready, or nothing if none is within `timeout`.

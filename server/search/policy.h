@@ -30,9 +30,12 @@ class SearchPolicy {
     std::vector<Estimate> seeds;  // The best estimate first.
     Surrogate::KnobFinder find_knobs;
     std::function<std::vector<Estimate>(const Config&)> find_neighbours;
-    std::function<bool(const Config&)> is_compiled;
+    std::function<bool(const Config&)> is_compiled = [](const Config&) { return false; };
     // As Family::Roughness().
     std::function<double(const std::string&)> roughness = [](const std::string&) { return 1.0; };
+
+    // With the knobs and the roughness that the families give. The problem must outlive it.
+    static Space Of(const Problem& problem, const Target& target);
   };
 
   // With more `patience` than 1, smaller gains are worth a trial. With infinite, all configs are.

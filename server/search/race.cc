@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "server/search/scope.h"
 #include "support/status.h"
 
 namespace hone {
@@ -36,20 +35,11 @@ absl::StatusOr<bool> BlameCandidates(JobRun& run, std::span<const Candidate> can
   return blamed;
 }
 
-// The first of the vendor's configs that is right. With none, `stand_in`.
-absl::StatusOr<Candidate> BaselineOf(JobRun& run, const Candidate& stand_in) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<Candidate> vendors, run.Prepare());
-  for (const Candidate& vendor : vendors) {
-    HONE_ASSIGN_OR_RETURN(const v1::Trial trial, run.Try(vendor, 0));
-    if (trial.outcome() == v1::OUTCOME_VERIFIED) return vendor;
-  }
-  return stand_in;
-}
-
 absl::StatusOr<std::optional<Race>> VerifyAndRace(JobRun& run, std::vector<Candidate> candidates,
                                                   int rounds) {
-  if (IsVendors(candidates.front().config())) {
-    HONE_ASSIGN_OR_RETURN(candidates.front(), BaselineOf(run, candidates.back()));
+  if (TraitsOf(candidates.front().config().family).is_vendor()) {
+    HONE_ASSIGN_OR_RETURN(const std::optional<Candidate> baseline, run.FindBaseline());
+    candidates.front() = baseline.value_or(candidates.back());
   }
   for (const Candidate& candidate : candidates) {
     HONE_ASSIGN_OR_RETURN(const v1::Trial trial, run.Try(candidate, 0));

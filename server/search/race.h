@@ -29,22 +29,24 @@ absl::StatusOr<std::optional<Race>> RunRace(JobRun& run, std::span<const Candida
 absl::StatusOr<std::optional<Race>> RunRaceAtLowEdge(JobRun& run, std::vector<Candidate> candidates,
                                                      int rounds);
 
+// Writes the median's interval, and returns its value.
+inline double Split(const Median& median, v1::Interval* interval) {
+  interval->set_low(median.low);
+  interval->set_high(median.high);
+  return median.value;
+}
+
 // Sets the fields that v1::Choice and v1::BenchResult share, for one of a race's candidates.
 template <typename Result>
 void WriteEvidence(const Race& race, std::span<const Candidate> candidates, size_t position,
                    Result& result) {
-  const auto write = [](const Median& median, v1::Interval* interval) {
-    interval->set_low(median.low);
-    interval->set_high(median.high);
-    return median.value;
-  };
   *result.mutable_config() = ToProto(candidates[position].config());
-  result.set_time_us(write(MedianOf(race.samples_us[position]), result.mutable_time_interval_us()));
+  result.set_time_us(Split(MedianOf(race.samples_us[position]), result.mutable_time_interval_us()));
   v1::Baseline& baseline = *result.mutable_baseline();
   *baseline.mutable_config() = ToProto(candidates.front().config());
-  baseline.set_time_us(write(MedianOf(race.samples_us[0]), baseline.mutable_time_interval_us()));
+  baseline.set_time_us(Split(MedianOf(race.samples_us[0]), baseline.mutable_time_interval_us()));
   baseline.set_bare_time_us(MedianOf(race.bare_samples_us).value);
-  result.set_speedup(write(SpeedupOf(race.samples_us[0], race.samples_us[position]),
+  result.set_speedup(Split(SpeedupOf(race.samples_us[0], race.samples_us[position]),
                            result.mutable_speedup_interval()));
   *result.mutable_conditions() = race.conditions;
   result.set_provisional(race.provisional);

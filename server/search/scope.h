@@ -16,9 +16,6 @@ class Choice;
 class SearchOptions;
 }  // namespace v1
 
-// The worker lists a vendor's configs. They have no estimate or neighbours.
-inline bool IsVendors(const Config& config) { return TraitsOf(config.family).is_vendor(); }
-
 // The families and spaces that the options name, as a choice records them: in order, and once each.
 std::vector<std::string> ScopeTexts(const v1::SearchOptions& options);
 

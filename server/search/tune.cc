@@ -46,7 +46,9 @@ class Search {
     std::ranges::sort(texts);
     for (const std::string& text : texts) {
       const std::optional<Estimate> estimate = scope_.Adopt(text);
-      if (!estimate || IsVendors(estimate->config) || ToString(estimate->config) != text) continue;
+      if (!estimate || TraitsOf(estimate->config.family).is_vendor() ||
+          ToString(estimate->config) != text)
+        continue;
       HONE_RETURN_IF_ERROR(Try({.estimate = *estimate, .text = text, .problem = run_.problem()}));
     }
     return absl::OkStatus();

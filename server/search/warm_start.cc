@@ -73,18 +73,12 @@ std::vector<Estimate> Hints(const Scope& scope, const std::vector<v1::Trial>& ou
 SearchPolicy WarmStart(const SearchTools& tools, const Problem& problem, const Scope& scope,
                        const v1::Job& job, const std::vector<v1::Trial>& outdated) {
   const std::vector<v1::Choice> nearest = tools.store.Nearest(problem, kNeighbours);
-  SearchPolicy policy(
-      {.hints = Hints(scope, outdated, nearest),
-       .seeds = scope.seeds(),
-       .find_knobs =
-           [&](const std::string& family) {
-             return (*FindFamily(family))->Knobs(problem, TargetOf(tools.device));
-           },
-       .find_neighbours = [&scope](const Config& config) { return scope.NeighboursOf(config); },
-       .is_compiled = [&](const Config& config) { return IsCompiled(tools, problem, config); },
-       .roughness =
-           [&](const std::string& family) { return (*FindFamily(family))->Roughness(problem); }},
-      Patience(job));
+  auto space = SearchPolicy::Space::Of(problem, TargetOf(tools.device));
+  space.hints = Hints(scope, outdated, nearest);
+  space.seeds = scope.seeds();
+  space.find_neighbours = [&scope](const Config& config) { return scope.NeighboursOf(config); };
+  space.is_compiled = [&](const Config& config) { return IsCompiled(tools, problem, config); };
+  SearchPolicy policy(std::move(space), Patience(job));
   for (const v1::Choice& choice : nearest) {
     const absl::StatusOr<Problem> other = ProblemFromProto(choice.problem());
     if (other.ok()) LearnFrom(tools, *other, problem, policy);

@@ -1,7 +1,6 @@
 #include "server/store/catalog.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/time/clock.h"
 #include "kernels/runtime/choice/kernel_faults.h"
@@ -46,9 +45,11 @@ absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Load(Database& database, Metri
 }
 
 absl::Status Catalog::Refresh() {
-  HONE_RETURN_IF_ERROR(database_.VisitChosenBinaries(
+  HONE_RETURN_IF_ERROR(database_.VisitFiles(
+      FileKind::kBinary,
       [&](absl::string_view hash, absl::string_view /*bytes*/) { index_.AddBinary(hash); }));
-  HONE_RETURN_IF_ERROR(database_.VisitPlans(
+  HONE_RETURN_IF_ERROR(database_.VisitFiles(
+      FileKind::kPlan,
       [&](absl::string_view hash, absl::string_view bytes) { index_.AddPlan(hash, bytes); }));
   v1::Problem message;
   HONE_RETURN_IF_ERROR(database_.VisitChoices([&](const StoredChoice& stored) {
@@ -65,7 +66,7 @@ absl::StatusOr<v1::Choice> Catalog::Add(const v1::Device& device, const Problem&
                                         v1::Choice choice, const ChoiceFiles& files) {
   *choice.mutable_problem() = ToProto(problem);
   *choice.mutable_device_class() = device.device_class();
-  *choice.mutable_environment() = EnvironmentOf(device, choice);
+  *choice.mutable_environment() = EnvironmentOf(device, OwnFamily(choice));
   choice.set_match(v1::MATCH_EXACT);
   choice.set_kernel_revision(KernelRevision());
   const std::lock_guard lock(changes_);
@@ -268,36 +269,23 @@ absl::StatusOr<std::optional<v1::Choice>> Catalog::Settled(const v1::Device& dev
   return refusal(choice);
 }
 
-absl::StatusOr<std::string> Catalog::Binary(absl::string_view hash) {
-  absl::StatusOr<std::string> binary = database_.Binary(hash);
-  if (absl::IsNotFound(binary.status())) index_.RemoveBinary(hash);
-  return binary;
-}
-
-absl::StatusOr<std::string> Catalog::Plan(absl::string_view hash) {
-  absl::StatusOr<std::string> plan = database_.Plan(hash);
-  if (absl::IsNotFound(plan.status())) index_.RemovePlan(hash);
-  return plan;
+absl::StatusOr<std::string> Catalog::File(FileKind kind, absl::string_view hash) {
+  absl::StatusOr<std::string> file = database_.File(kind, hash);
+  if (!absl::IsNotFound(file.status())) return file;
+  kind == FileKind::kPlan ? index_.RemovePlan(hash) : index_.RemoveBinary(hash);
+  return file;
 }
 
 v1::Environment Catalog::EnvironmentOf(const v1::Device& device, absl::string_view family) const {
   v1::Environment environment = device.environment();
-  environment.set_source_hash(SourceHashOf(device, family));
+  if (const auto hash = source_hashes_.find(family); hash != source_hashes_.end())
+    environment.set_source_hash(hash->second);
   return environment;
 }
 
 bool Catalog::IsStale(const v1::Device& device, const v1::Choice& choice) const {
   return !choice.withdrawn().empty() ||
-         !SameEnvironment(choice.environment(), EnvironmentOf(device, choice));
-}
-
-const std::string& Catalog::SourceHashOf(const v1::Device& device, absl::string_view family) const {
-  const auto hash = source_hashes_.find(family);
-  return hash == source_hashes_.end() ? device.environment().source_hash() : hash->second;
-}
-
-v1::Environment Catalog::EnvironmentOf(const v1::Device& device, const v1::Choice& choice) const {
-  return EnvironmentOf(device, OwnFamily(choice));
+         !SameEnvironment(choice.environment(), EnvironmentOf(device, OwnFamily(choice)));
 }
 
 }  // namespace hone

@@ -46,6 +46,7 @@ class Catalog {
                                  const v1::Caller& caller);
   // Brings back the latest of the problem's choices whose kernel was never revoked, if any.
   absl::Status Revoke(const v1::Device& device, const Problem& problem, const v1::Caller& caller);
+  absl::StatusOr<History> HistoryOf(const v1::Device& device, const Problem& problem) const;
   // Whether the problem's latest choice of this config was revoked.
   absl::StatusOr<bool> IsRevoked(const v1::Device& device, const Problem& problem,
                                  const v1::Config& config) const;
@@ -77,8 +78,7 @@ class Catalog {
                                                     const v1::Caller& caller) const;
 
   // A file that turns out to be damaged makes its choices miss from then on.
-  absl::StatusOr<std::string> Binary(absl::string_view hash);
-  absl::StatusOr<std::string> Plan(absl::string_view hash);
+  absl::StatusOr<std::string> File(FileKind kind, absl::string_view hash);
 
   // What a trial of this family would be measured under now.
   v1::Environment EnvironmentOf(const v1::Device& device, absl::string_view family) const;
@@ -92,12 +92,6 @@ class Catalog {
 
   // Takes up the choices that reached the database by other means than Append().
   absl::Status Refresh();
-
-  v1::Environment EnvironmentOf(const v1::Device& device, const v1::Choice& choice) const;
-
-  absl::StatusOr<History> HistoryOf(const v1::Device& device, const Problem& problem) const;
-
-  const std::string& SourceHashOf(const v1::Device& device, absl::string_view family) const;
 
   // These three need `changes_`.
   std::optional<v1::Choice> PinnedChoice(const v1::Choice& rival) const;

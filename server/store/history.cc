@@ -10,12 +10,6 @@ namespace {
 
 bool IsSame(const v1::Choice& a, const v1::Choice& b) { return PackChoice(a) == PackChoice(b); }
 
-// New binaries for a decision make another row, but no other decision.
-bool IsSameDecision(const v1::Choice& a, const v1::Choice& b) {
-  return a.config().text() == b.config().text() && a.unix_ms() == b.unix_ms() &&
-         a.pinned() == b.pinned() && a.revoked() == b.revoked();
-}
-
 bool Has(const History& history, const v1::Choice& row) {
   return std::ranges::any_of(history,
                              [&row](const auto& each) { return IsSameDecision(each, row); });
@@ -57,14 +51,22 @@ bool IsRenewalOf(const v1::Choice& later, const v1::Choice& choice) {
 
 }  // namespace
 
+v1::Choice ParseRow(const std::string& message) {
+  v1::Choice choice;
+  if (!choice.ParseFromString(message)) return {};
+  RestoreFamilies(choice);
+  return choice;
+}
+
 History ParseHistory(const std::vector<std::string>& messages) {
   History history;
-  for (const std::string& message : messages) {
-    v1::Choice& choice = history.emplace_back();
-    if (!choice.ParseFromString(message)) choice.Clear();
-    RestoreFamilies(choice);
-  }
+  for (const std::string& message : messages) history.push_back(ParseRow(message));
   return history;
+}
+
+bool IsSameDecision(const v1::Choice& a, const v1::Choice& b) {
+  return a.config().text() == b.config().text() && a.unix_ms() == b.unix_ms() &&
+         a.pinned() == b.pinned() && a.revoked() == b.revoked();
 }
 
 bool IsRevokedIn(const History& history, absl::string_view config) {

@@ -15,7 +15,11 @@ namespace hone {
 using History = std::vector<v1::Choice>;
 
 // A row that cannot be read comes out empty.
+v1::Choice ParseRow(const std::string& message);
 History ParseHistory(const std::vector<std::string>& messages);
+
+// New binaries for a decision make another row, but no other decision.
+bool IsSameDecision(const v1::Choice& a, const v1::Choice& b);
 
 // Whether the config's latest row is a revocation.
 bool IsRevokedIn(const History& history, absl::string_view config);

@@ -49,7 +49,7 @@ class CpuTestbed final : public Testbed {
     return [burst] { return TimeBurst(burst); };
   }
 
-  void Observe(Conditions& /*conditions*/) override {}
+  void Observe(v1::Conditions& /*conditions*/) override {}
 
  private:
   std::unique_ptr<Driver> driver_ = MakeHostDriver();

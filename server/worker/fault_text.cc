@@ -15,10 +15,6 @@ using reference::Place;
 using reference::Sweep;
 using reference::View;
 
-std::string Counted(int64_t count, absl::string_view noun) {
-  return absl::StrCat(WithCommas(count), " ", noun, count == 1 ? "" : "s");
-}
-
 class Describer {
  public:
   Describer(Driver& driver, const Operand& operand, const Sweep& sweep)

@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "support/descriptor.h"
 
 namespace hone {
 namespace {
@@ -30,21 +30,20 @@ absl::StatusOr<std::shared_ptr<void>> LockGpu(absl::string_view uuid,
                                               std::chrono::milliseconds patience,
                                               const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / absl::StrCat("hone-", uuid, ".lock");
-  const int file = OpenLockFile(path);
-  if (file < 0) {
+  const auto file = std::make_shared<Descriptor>(OpenLockFile(path));
+  if (!file->ok()) {
     return absl::FailedPreconditionError(absl::StrCat("cannot open the GPU's lock ", path.string(),
                                                       ": ",
                                                       std::generic_category().message(errno)));
   }
-  std::shared_ptr<void> lock(nullptr, [file](void* /*none*/) { close(file); });
   const auto deadline = std::chrono::steady_clock::now() + patience;
-  while (flock(file, LOCK_EX | LOCK_NB) != 0) {
+  while (flock(file->get(), LOCK_EX | LOCK_NB) != 0) {
     if (std::chrono::steady_clock::now() >= deadline) {
       return absl::ResourceExhaustedError("another hone daemon is timing on this GPU");
     }
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
-  return lock;
+  return file;
 }
 
 }  // namespace hone

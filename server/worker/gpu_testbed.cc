@@ -90,7 +90,7 @@ class GpuTestbed final : public Testbed {
     };
   }
 
-  void Observe(Conditions& conditions) override { nvml_.Observe(conditions); }
+  void Observe(v1::Conditions& conditions) override { nvml_.Observe(conditions); }
   std::optional<double> Joules() const override { return nvml_.Joules(); }
 
  private:

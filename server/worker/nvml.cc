@@ -30,19 +30,25 @@ struct MemoryInfo {
   uint64_t used_bytes;
 };
 
-struct Nvml {
-  int (*initialize)();
-  int (*driver_version)(char* text, unsigned size);
-  int (*find_device)(const char* uuid, void** device);
-  int (*clock_mhz)(void* device, int clock, unsigned* mhz);
-  int (*power_mw)(void* device, unsigned* milliwatts);
-  int (*power_limit_mw)(void* device, unsigned* milliwatts);
-  int (*energy_mj)(void* device, uint64_t* millijoules);
-  int (*throttle_reasons)(void* device, uint64_t* mask);
-  int (*processes)(void* device, unsigned* count, ProcessInfo* processes);
-  int (*utilization)(void* device, Utilization* utilization);
-  int (*memory)(void* device, MemoryInfo* memory);
-  int (*compute_mode)(void* device, int* mode);
+struct Nvml : DynamicLibrary {
+  using DynamicLibrary::DynamicLibrary;
+  int (*initialize)() = Find("nvmlInit_v2");
+  int (*driver_version)(char* text, unsigned size) = Find("nvmlSystemGetDriverVersion");
+  int (*find_device)(const char* uuid, void** device) = Find("nvmlDeviceGetHandleByUUID");
+  int (*clock_mhz)(void* device, int clock, unsigned* mhz) = Find("nvmlDeviceGetClockInfo");
+  int (*power_mw)(void* device, unsigned* milliwatts) = Find("nvmlDeviceGetPowerUsage");
+  int (*power_limit_mw)(void* device,
+                        unsigned* milliwatts) = Find("nvmlDeviceGetEnforcedPowerLimit");
+  int (*energy_mj)(void* device,
+                   uint64_t* millijoules) = Find("nvmlDeviceGetTotalEnergyConsumption");
+  int (*throttle_reasons)(void* device,
+                          uint64_t* mask) = Find("nvmlDeviceGetCurrentClocksThrottleReasons");
+  int (*processes)(void* device, unsigned* count,
+                   ProcessInfo* processes) = Find("nvmlDeviceGetComputeRunningProcesses_v3");
+  int (*utilization)(void* device,
+                     Utilization* utilization) = Find("nvmlDeviceGetUtilizationRates");
+  int (*memory)(void* device, MemoryInfo* memory) = Find("nvmlDeviceGetMemoryInfo");
+  int (*compute_mode)(void* device, int* mode) = Find("nvmlDeviceGetComputeMode");
 };
 
 constexpr int kMultiprocessorClock = 1;
@@ -53,28 +59,11 @@ constexpr std::array<std::pair<const char*, uint64_t>, 3> kThrottleMasks = {{
     {"hardware", 0x8 | 0x80},  // A slowdown, and the power brake.
 }};
 
-std::optional<Nvml> Open() {
-  DynamicLibrary library("libnvidia-ml.so.1");
-  Nvml nvml{};
-  library.Bind("nvmlInit_v2", nvml.initialize);
-  library.Bind("nvmlSystemGetDriverVersion", nvml.driver_version);
-  library.Bind("nvmlDeviceGetHandleByUUID", nvml.find_device);
-  library.Bind("nvmlDeviceGetClockInfo", nvml.clock_mhz);
-  library.Bind("nvmlDeviceGetPowerUsage", nvml.power_mw);
-  library.Bind("nvmlDeviceGetEnforcedPowerLimit", nvml.power_limit_mw);
-  library.Bind("nvmlDeviceGetTotalEnergyConsumption", nvml.energy_mj);
-  library.Bind("nvmlDeviceGetCurrentClocksThrottleReasons", nvml.throttle_reasons);
-  library.Bind("nvmlDeviceGetComputeRunningProcesses_v3", nvml.processes);
-  library.Bind("nvmlDeviceGetUtilizationRates", nvml.utilization);
-  library.Bind("nvmlDeviceGetMemoryInfo", nvml.memory);
-  library.Bind("nvmlDeviceGetComputeMode", nvml.compute_mode);
-  if (!library.status().ok() || nvml.initialize() != 0) return std::nullopt;
-  return nvml;
-}
-
-const std::optional<Nvml>& Library() {
-  static const std::optional<Nvml> nvml = Open();
-  return nvml;
+// Null if it does not work.
+const Nvml* Library() {
+  static const Nvml nvml("libnvidia-ml.so.1");
+  static const bool works = nvml.status().ok() && nvml.initialize() == 0;
+  return works ? &nvml : nullptr;
 }
 
 // Counted, not matched by id: inside a container the ids are the host's.
@@ -87,7 +76,7 @@ int CountProcesses(void* device) {
 }  // namespace
 
 NvmlDevice::NvmlDevice(const std::string& uuid) {
-  if (!Library()) return;
+  if (Library() == nullptr) return;
   // CUDA does not say whether a UUID is a MIG instance's, which NVML spells differently.
   for (const std::string& name : {uuid, "MIG" + uuid.substr(uuid.find('-'))}) {
     if (Library()->find_device(name.c_str(), &handle_) == 0) return;
@@ -113,22 +102,25 @@ std::optional<double> NvmlDevice::Joules() const {
   return static_cast<double>(millijoules) / 1e3;
 }
 
-void NvmlDevice::Observe(Conditions& conditions) const {
+void NvmlDevice::Observe(v1::Conditions& conditions) const {
   if (handle_ == nullptr) return;
   const Nvml& nvml = *Library();
   if (uint64_t mask = 0; nvml.throttle_reasons(handle_, &mask) == 0) {
     for (const auto& [reason, bits] : kThrottleMasks) {
-      if ((mask & bits) != 0) conditions.throttle_reasons.insert(reason);
+      if ((mask & bits) != 0 && std::ranges::count(conditions.throttle_reasons(), reason) == 0)
+        conditions.add_throttle_reasons(reason);
     }
+    std::sort(conditions.mutable_throttle_reasons()->begin(),
+              conditions.mutable_throttle_reasons()->end());
   }
   if (unsigned mhz = 0; nvml.clock_mhz(handle_, kMultiprocessorClock, &mhz) == 0) {
     const auto now = static_cast<int>(mhz);
-    conditions.clock_mhz = conditions.clock_mhz == 0 ? now : std::min(conditions.clock_mhz, now);
+    if (conditions.clock_mhz() == 0 || now < conditions.clock_mhz()) conditions.set_clock_mhz(now);
   }
   if (unsigned milliwatts = 0; nvml.power_mw(handle_, &milliwatts) == 0) {
-    conditions.power_w = std::max(conditions.power_w, milliwatts / 1e3);
+    conditions.set_power_w(std::max(conditions.power_w(), milliwatts / 1e3));
   }
-  conditions.other_users = std::max(conditions.other_users, CountProcesses(handle_) - 1);
+  conditions.set_other_users(std::max(conditions.other_users(), CountProcesses(handle_) - 1));
 }
 
 GpuLoad NvmlDevice::Load() const {
@@ -146,7 +138,8 @@ GpuLoad NvmlDevice::Load() const {
 
 std::string NvidiaDriverVersion() {
   std::array<char, 96> text{};
-  if (!Library() || Library()->driver_version(text.data(), text.size() - 1) != 0) return "";
+  if (Library() == nullptr || Library()->driver_version(text.data(), text.size() - 1) != 0)
+    return "";
   return text.data();
 }
 

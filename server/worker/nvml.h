@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "server/worker/conditions.h"
+#include "hone/v1/device.pb.h"
 
 namespace hone {
 
@@ -32,7 +32,7 @@ class NvmlDevice {
   GpuLoad Load() const;
 
   // Folds the present state into the worst seen so far. This process must have a context there.
-  void Observe(Conditions& conditions) const;
+  void Observe(v1::Conditions& conditions) const;
 
  private:
   void* handle_ = nullptr;

@@ -25,15 +25,16 @@ template <typename T>
 using Gemm = void(int order, int a_form, int b_form, int m, int n, int k, T alpha, const T* a,
                   int lda, const T* b, int ldb, T beta, T* c, int ldc);
 
-struct Openblas {
-  Gemm<float>* sgemm;
-  Gemm<double>* dgemm;
-  const char* (*config)();
-  const char* (*kernel_name)();
+struct Openblas : DynamicLibrary {
+  using DynamicLibrary::DynamicLibrary;
+  Gemm<float>* sgemm = Find("cblas_sgemm");
+  Gemm<double>* dgemm = Find("cblas_dgemm");
+  const char* (*config)() = Find("openblas_get_config");
+  const char* (*kernel_name)() = Find("openblas_get_corename");
 };
 
-// The library reads these once, as it is loaded.
-void SetEnvironment() {
+// The library reads these variables once, as it is loaded.
+Openblas Open() {
   // It picks its kernel by the CPU's model number, and on a model newer than itself falls back on
   // one that is several times slower. The user's own choice stands.
   const std::string arch = HostArch();
@@ -43,22 +44,11 @@ void SetEnvironment() {
   // Idle threads spin for 2^20 cycles, not tens of milliseconds: still from one call to the next,
   // but not into another contender's sample.
   setenv("OPENBLAS_THREAD_TIMEOUT", "20", /*overwrite=*/1);
+  return Openblas("libopenblas.so.0");
 }
 
-absl::StatusOr<Openblas> Open() {
-  SetEnvironment();
-  DynamicLibrary library("libopenblas.so.0");
-  Openblas openblas{};
-  library.Bind("cblas_sgemm", openblas.sgemm);
-  library.Bind("cblas_dgemm", openblas.dgemm);
-  library.Bind("openblas_get_config", openblas.config);
-  library.Bind("openblas_get_corename", openblas.kernel_name);
-  HONE_RETURN_IF_ERROR(library.status());
-  return openblas;
-}
-
-const absl::StatusOr<Openblas>& Library() {
-  static const absl::StatusOr<Openblas> openblas = Open();
+const Openblas& Library() {
+  static const Openblas openblas = Open();
   return openblas;
 }
 
@@ -113,9 +103,9 @@ class OpenblasRunner final : public Runner {
       if (i != kOperandD) ConvertMatrix(given[i], wide[i]);
     }
     if (matrices_[kOperandD].type == DType::kF64) {
-      CallGemm(Library()->dgemm, wide);
+      CallGemm(Library().dgemm, wide);
     } else {
-      CallGemm(Library()->sgemm, wide);
+      CallGemm(Library().sgemm, wide);
     }
     if (IsNarrow(kOperandD)) ConvertMatrix(wide[kOperandD], given[kOperandD]);
   }
@@ -130,8 +120,8 @@ class OpenblasRunner final : public Runner {
 absl::StatusOr<std::string> OpenblasVersion() {
   HONE_RETURN_IF_ERROR(Library().status());
   // "OpenBLAS 0.3.21", then its build options.
-  const std::vector<std::string> words = absl::StrSplit(Library()->config(), ' ');
-  return absl::StrCat("OpenBLAS ", words.size() > 1 ? words[1] : "", " ", Library()->kernel_name());
+  const std::vector<std::string> words = absl::StrSplit(Library().config(), ' ');
+  return absl::StrCat("OpenBLAS ", words.size() > 1 ? words[1] : "", " ", Library().kernel_name());
 }
 
 absl::StatusOr<std::unique_ptr<Runner>> LoadOpenblas(const Problem& problem) {

@@ -17,12 +17,9 @@ constexpr int64_t kMaxGuardedLineBytes = 16 << 20;
 
 }  // namespace
 
-Operand::Operand(const OperandSpec& spec)
-    : name_(spec.name), matrix_(spec.matrix), batch_(spec.batch), align_bytes_(spec.align_bytes) {}
-
 // A whole line and more, so that a row or a column too many lands in it.
 int64_t Operand::guard_bytes() const {
-  const int64_t line_bytes = matrix_.leading * SizeBytes(matrix_.type);
+  const int64_t line_bytes = spec_.matrix.leading * SizeBytes(spec_.matrix.type);
   return RoundUp(kMinGuardBytes + std::min(line_bytes, kMaxGuardedLineBytes), kStepBytes);
 }
 
@@ -35,7 +32,7 @@ int64_t Operand::TotalBytes(int64_t copies) const {
 absl::Status Operand::Allocate(Driver& driver, int64_t copies) {
   HONE_ASSIGN_OR_RETURN(memory_, DeviceMemory::Allocate(driver, TotalBytes(copies)));
   copies_ = copies;
-  first_ = RoundUp(memory_.address(), kStepBytes) + guard_bytes() + align_bytes_;
+  first_ = RoundUp(memory_.address(), kStepBytes) + guard_bytes() + spec_.align_bytes;
   return absl::OkStatus();
 }
 
@@ -44,9 +41,9 @@ Address Operand::AddressOf(int64_t copy) const {
 }
 
 Sweep Operand::Guarded(Sweep::Action action) const {
-  const int element_bytes = SizeBytes(matrix_.type);
+  const int element_bytes = SizeBytes(spec_.matrix.type);
   return {.action = action,
-          .view = ViewOf(matrix_, batch_, first_),
+          .view = ViewOf(spec_.matrix, spec_.batch, first_),
           .first = -guard_bytes() / element_bytes,
           .end = (span_bytes() + guard_bytes()) / element_bytes};
 }
@@ -56,8 +53,8 @@ absl::Status Operand::PoisonGuarded(Driver& driver, uint8_t poison) const {
 }
 
 Sweep Operand::Spares() const {
-  const int64_t elements = (copies_ - 1) * copy_bytes() / SizeBytes(matrix_.type);
-  const Matrix row = PackedAs(matrix_.type, {.rows = 1, .columns = elements});
+  const int64_t elements = (copies_ - 1) * copy_bytes() / SizeBytes(spec_.matrix.type);
+  const Matrix row = PackedAs(spec_.matrix.type, {.rows = 1, .columns = elements});
   return {.action = Sweep::Action::kWriteInput,
           .view = ViewOf(row, 1, AddressOf(1)),
           .first = 0,

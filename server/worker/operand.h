@@ -16,11 +16,11 @@ namespace hone {
 // not to twice that, so a kernel that assumes more is found out.
 class Operand {
  public:
-  explicit Operand(const OperandSpec& spec);
+  explicit Operand(OperandSpec spec) : spec_(std::move(spec)) {}
 
-  const std::string& name() const { return name_; }
-  const Matrix& matrix() const { return matrix_; }
-  int64_t batch() const { return batch_; }
+  const std::string& name() const { return spec_.name; }
+  const Matrix& matrix() const { return spec_.matrix; }
+  int64_t batch() const { return spec_.batch; }
 
   // What each further copy takes, and what all of it does.
   int64_t copy_bytes() const;
@@ -38,13 +38,10 @@ class Operand {
   reference::Sweep Spares() const;
 
  private:
-  int64_t span_bytes() const { return matrix_.SpanBytes(batch_); }
+  int64_t span_bytes() const { return spec_.matrix.SpanBytes(spec_.batch); }
   int64_t guard_bytes() const;
 
-  std::string name_;
-  Matrix matrix_;
-  int64_t batch_;
-  int align_bytes_;
+  OperandSpec spec_;
   int64_t copies_ = 0;
   DeviceMemory memory_;
   Address first_ = 0;

@@ -10,10 +10,10 @@
 #include <optional>
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "hone/v1/device.pb.h"
 #include "kernels/problem/problem.h"
 #include "kernels/reference/reference.h"
 #include "kernels/runtime/drivers/driver.h"
-#include "server/worker/conditions.h"
 #include "server/worker/runner.h"
 #include "support/status.h"
 
@@ -68,7 +68,7 @@ class Testbed {
   virtual absl::StatusOr<Stopwatch> MakeStopwatch(const Burst& burst) = 0;
 
   // Folds the device's present state into the worst seen so far.
-  virtual void Observe(Conditions& conditions) = 0;
+  virtual void Observe(v1::Conditions& conditions) = 0;
 
   // The device's energy counter, if it has one. Another thread may read it during a burst.
   virtual std::optional<double> Joules() const { return std::nullopt; }

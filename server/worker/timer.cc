@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <numeric>
 #include <thread>
 
-#include <future>
 #include "support/status.h"
 
 namespace hone {
@@ -70,20 +70,22 @@ absl::StatusOr<RaceResult> Timer::Race(Workbench& workbench,
   return result;
 }
 
-absl::StatusOr<EnergyResult> Timer::Meter(Workbench& workbench,
-                                          std::span<const std::unique_ptr<Runner>> runners,
-                                          int rounds, const MeterTimes& times) {
+absl::StatusOr<worker::EnergyReply> Timer::Meter(Workbench& workbench,
+                                                 std::span<const std::unique_ptr<Runner>> runners,
+                                                 int rounds, const MeterTimes& times) {
   HONE_ASSIGN_OR_RETURN(const std::vector<Sampler> samplers,
                         CalibrateAll(workbench, runners, kSustainedSpanUs));
-  EnergyResult result = {.joules = std::vector<double>(samplers.size() * rounds)};
+  worker::EnergyReply reply;
+  reply.mutable_joules()->Resize(static_cast<int>(samplers.size()) * rounds, 0);
   // In turn, since a GPU draws more as it warms.
   for (int round = 0; round < rounds; ++round) {
     for (const size_t i : ShuffledOrder(samplers.size())) {
-      HONE_ASSIGN_OR_RETURN(result.joules[i * rounds + round], SampleJoules(samplers[i], times));
+      HONE_ASSIGN_OR_RETURN(reply.mutable_joules()->at(static_cast<int>(i) * rounds + round),
+                            SampleJoules(samplers[i], times));
     }
-    testbed_.Observe(result.conditions);
+    testbed_.Observe(*reply.mutable_conditions());
   }
-  return result;
+  return reply;
 }
 
 // Reading the counter is slow, so another thread does it, and the device never pauses.

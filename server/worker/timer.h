@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "hone/worker/worker.pb.h"
 #include "server/worker/power_meter.h"
 #include "server/worker/runner.h"
 #include "server/worker/testbed.h"
@@ -16,12 +17,7 @@ namespace hone {
 
 struct RaceResult {
   std::vector<std::vector<double>> times_us;  // By contender, then by round.
-  Conditions conditions;
-};
-
-struct EnergyResult {
-  std::vector<double> joules;  // By contender, then by round.
-  Conditions conditions;
+  v1::Conditions conditions;
 };
 
 // Whether a trial can stop. `best_us` is the time to beat, or zero.
@@ -43,9 +39,9 @@ class Timer {
                                   bool sustained, int min_rounds = 0);
 
   // See EnergyRequest.
-  absl::StatusOr<EnergyResult> Meter(Workbench& workbench,
-                                     std::span<const std::unique_ptr<Runner>> runners, int rounds,
-                                     const MeterTimes& times = {});
+  absl::StatusOr<worker::EnergyReply> Meter(Workbench& workbench,
+                                            std::span<const std::unique_ptr<Runner>> runners,
+                                            int rounds, const MeterTimes& times = {});
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -16,15 +16,6 @@ namespace {
 
 constexpr absl::string_view kCpu = "cpu";
 
-void WriteConditions(const Conditions& conditions, v1::Conditions& message) {
-  message.set_clock_mhz(conditions.clock_mhz);
-  message.set_power_w(conditions.power_w);
-  message.set_other_users(conditions.other_users);
-  for (const std::string& reason : conditions.throttle_reasons) {
-    message.add_throttle_reasons(reason);
-  }
-}
-
 }  // namespace
 
 worker::Reply Worker::Handle(const worker::Request& request) {
@@ -62,7 +53,12 @@ absl::Status Worker::Dispatch(const worker::Request& request, worker::Reply& rep
 absl::StatusOr<std::shared_ptr<void>> Worker::SetUp(const worker::Task& task) {
   HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(task.problem()));
   if (testbed_ == nullptr || task.device() != device_) {
-    HONE_RETURN_IF_ERROR(OpenTestbed(task.device()));
+    workbench_.reset();
+    timer_.reset();
+    testbed_.reset();
+    device_ = task.device();
+    HONE_ASSIGN_OR_RETURN(testbed_, device_ == kCpu ? OpenCpuTestbed() : OpenGpuTestbed(device_));
+    timer_ = std::make_unique<Timer>(*testbed_);
   }
   HONE_ASSIGN_OR_RETURN(std::shared_ptr<void> claim, testbed_->Claim());
   if (workbench_ == nullptr || workbench_->problem() != problem) {
@@ -70,16 +66,6 @@ absl::StatusOr<std::shared_ptr<void>> Worker::SetUp(const worker::Task& task) {
     HONE_ASSIGN_OR_RETURN(workbench_, Workbench::Create(*testbed_, problem, task.max_bytes()));
   }
   return claim;
-}
-
-absl::Status Worker::OpenTestbed(const std::string& device) {
-  workbench_.reset();
-  timer_.reset();
-  testbed_.reset();
-  HONE_ASSIGN_OR_RETURN(testbed_, device == kCpu ? OpenCpuTestbed() : OpenGpuTestbed(device));
-  timer_ = std::make_unique<Timer>(*testbed_);
-  device_ = device;
-  return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<Runner>> Worker::Load(const worker::Contender& contender) {
@@ -142,10 +128,7 @@ absl::Status Worker::VerifyAndTime(const worker::TrialRequest& request, worker::
 absl::Status Worker::Meter(const worker::EnergyRequest& request, worker::EnergyReply& reply) {
   HONE_ASSIGN_OR_RETURN(const auto claim, SetUp(request.task()));
   HONE_ASSIGN_OR_RETURN(const auto runners, LoadAll(request.contenders()));
-  HONE_ASSIGN_OR_RETURN(const EnergyResult result,
-                        timer_->Meter(*workbench_, runners, request.rounds()));
-  reply.mutable_joules()->Assign(result.joules.begin(), result.joules.end());
-  WriteConditions(result.conditions, *reply.mutable_conditions());
+  HONE_ASSIGN_OR_RETURN(reply, timer_->Meter(*workbench_, runners, request.rounds()));
   return absl::OkStatus();
 }
 
@@ -163,7 +146,7 @@ absl::Status Worker::Race(const worker::RaceRequest& request, worker::RaceReply&
         ->mutable_times_us()
         ->Assign(times_us.begin(), times_us.end());
   }
-  WriteConditions(result.conditions, *reply.mutable_conditions());
+  *reply.mutable_conditions() = result.conditions;
   return absl::OkStatus();
 }
 

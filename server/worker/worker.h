@@ -22,7 +22,6 @@ class Worker {
 
   // The device is this worker's alone while the result is held.
   absl::StatusOr<std::shared_ptr<void>> SetUp(const worker::Task& task);
-  absl::Status OpenTestbed(const std::string& device);
   absl::StatusOr<std::unique_ptr<Runner>> Load(const worker::Contender& contender);
   bool ContextIsLost();
 

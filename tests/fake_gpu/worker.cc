@@ -71,12 +71,8 @@ void Race(const worker::RaceRequest& request, worker::RaceReply& reply) {
     worker::Samples& samples = *reply.add_samples();
     for (int i = 0; i < request.rounds(); ++i) samples.add_times_us(SampleUs(contender));
   }
-  Conditions seen;
-  NvmlDevice(request.task().device()).Observe(seen);
-  v1::Conditions& conditions = *reply.mutable_conditions();
-  conditions.set_clock_mhz(seen.clock_mhz);
-  conditions.set_power_w(seen.power_w);
-  for (const std::string& reason : seen.throttle_reasons) conditions.add_throttle_reasons(reason);
+  NvmlDevice(request.task().device()).Observe(*reply.mutable_conditions());
+  reply.mutable_conditions()->clear_other_users();
 }
 
 // The slower a config, the less it takes.

@@ -23,7 +23,7 @@ class HostMemoryTestbed final : public Testbed {
   absl::StatusOr<Stopwatch> MakeStopwatch(const Burst&) override {
     return absl::UnimplementedError("");
   }
-  void Observe(Conditions&) override {}
+  void Observe(v1::Conditions&) override {}
 
  private:
   const std::unique_ptr<Driver> driver_;

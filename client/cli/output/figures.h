@@ -1,10 +1,8 @@
 // Numbers and messages as people read them.
 #pragma once
 
-#include <cstdint>
 #include <string>
 
-#include "absl/strings/string_view.h"
 #include "hone/v1/job.pb.h"
 #include "support/text.h"
 

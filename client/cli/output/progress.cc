@@ -10,7 +10,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/output/figures.h"
-#include "client/cli/output/table.h"
 #include "support/text.h"
 
 namespace hone::cli {

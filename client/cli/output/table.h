@@ -5,8 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/string_view.h"
-
 namespace hone::cli {
 
 enum class Align : uint8_t { kLeft, kRight };

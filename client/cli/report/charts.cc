@@ -52,6 +52,12 @@ std::string Key(absl::string_view style, absl::string_view text) {
   return Element(absl::StrCat("span class=", style), text);
 }
 
+// Numbers the marks, if they are few.
+void LabelMarks(Plot& plot, const Marks& marks, Point (*point_of)(const Mark&)) {
+  if (marks.size() > kMaxLabelledMarks) return;
+  for (const Mark& mark : marks) plot.Label(point_of(mark), absl::StrCat("#", mark.entry->number));
+}
+
 Plot RooflineFrame(const Marks& marks) {
   std::vector<double> intensities;
   std::vector<double> rates;
@@ -203,11 +209,7 @@ std::string Roofline(const std::vector<Entry>& entries) {
     DrawSlopingRoof(plot, bandwidth, highest_roof);
     legend += Element("span class=note", "╱ best traffic: ", Figure(bandwidth * 1e3), " GB/s");
   }
-  if (marks.size() <= kMaxLabelledMarks) {
-    for (const Mark& mark : marks) {
-      plot.Label({mark.intensity(), mark.tflops()}, absl::StrCat("#", mark.entry->number));
-    }
-  }
+  LabelMarks(plot, marks, [](const Mark& mark) { return Point{mark.intensity(), mark.tflops()}; });
   return Note(
              "The dashed roofs are the best rates measured among these problems, not the device's "
              "limits, which may be much higher. Traffic counts each input read once and each "
@@ -223,11 +225,7 @@ std::string SpeedupAgainstM(const std::vector<Entry>& entries) {
   if (std::ranges::any_of(marks, [](const Mark& mark) { return mark.entry->vendor_won(); })) {
     legend += Key("c1", "● cuBLASLt's");
   }
-  if (marks.size() <= kMaxLabelledMarks) {
-    for (const Mark& mark : marks) {
-      plot.Label(SpeedupPoint(mark), absl::StrCat("#", mark.entry->number));
-    }
-  }
+  LabelMarks(plot, marks, SpeedupPoint);
   return Note("Above the line at 1x, the choice is faster than its baseline.") +
          Element("figure", Element("figcaption class=legend", legend),
                  plot.Svg("Speed-up against M for every problem")) +

@@ -70,7 +70,7 @@ std::string Signed(double time_us) {
 std::string BaselineName(const Entry& entry) {
   if (HasStandIn(entry)) return "a stand-in";
   const FamilyTraits traits = TraitsOf(entry.choice.baseline().config().family());
-  return traits.only_baseline ? std::string(traits.library) : "cuBLASLt's first pick";
+  return absl::StrCat(traits.library, traits.only_baseline ? "" : "'s first pick");
 }
 
 // Sums over the entries that were measured.
@@ -81,6 +81,7 @@ struct Totals {
   double log_speedup = 0;
   std::vector<TimedRow> rows;
   std::map<std::string, int64_t> baselines;  // How many problems have each.
+  std::string never_served;                  // A library that is only ever a baseline.
 };
 
 Totals TotalsOf(const Entries& entries) {
@@ -94,6 +95,8 @@ Totals TotalsOf(const Entries& entries) {
     totals.log_speedup += std::log(timing.speedup);
     totals.rows.push_back({entry.count, entry.uses, timing.time_us, timing.baseline_us});
     ++totals.baselines[BaselineName(entry)];
+    if (TraitsOf(entry.choice.baseline().config().family()).only_baseline)
+      totals.never_served = BaselineName(entry);
   }
   return totals;
 }
@@ -146,7 +149,8 @@ std::string Cards(const Contents& contents) {
       absl::StrCat(WithCommas(totals.problems - totals.vendor_wins), " of ",
                    WithCommas(totals.problems)),
       "winners are hone's own kernels.", totals.vendor_wins == 0 ? "" : " The rest are cuBLASLt's.",
-      totals.baselines.contains("OpenBLAS") ? " OpenBLAS is timed, but never served." : "");
+      totals.never_served.empty() ? ""
+                                  : " " + totals.never_served + " is timed, but never served.");
   return Element("div class=cards", speedup, saving, winners);
 }
 

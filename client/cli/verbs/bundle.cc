@@ -154,14 +154,11 @@ absl::Status Export(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(const Bundle bundle, BundleOf(std::move(choices), connection));
   const std::string bytes = Serialize(bundle);
   HONE_RETURN_IF_ERROR(Save(bytes, arguments.file));
-  if (arguments.json) {
-    std::cout << JsonLine(
-        {{"file", arguments.file}, {"choices", bundle.choices.size()}, {"bytes", bytes.size()}});
-  } else {
-    std::cout << "Wrote " << Counted(std::ssize(bundle.choices), "choice") << " in "
-              << WithCommas(std::ssize(bytes)) << " bytes to " << OneLine(arguments.file);
-  }
-  std::cout << "\n";
+  PrintEither(
+      arguments.json,
+      {{"file", arguments.file}, {"choices", bundle.choices.size()}, {"bytes", bytes.size()}},
+      "Wrote ", Counted(std::ssize(bundle.choices), "choice"), " in ",
+      WithCommas(std::ssize(bytes)), " bytes to ", OneLine(arguments.file));
   return absl::OkStatus();
 }
 

@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <iostream>
-#include <iterator>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/inputs.h"
 #include "client/cli/local_worker.h"
-#include "client/cli/output/figures.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output_file.h"
 #include "client/cli/output/table.h"
@@ -151,17 +149,13 @@ absl::Status Explain(const Arguments& arguments) {
   const auto& [problem, target, family, config] = subject;
   const std::string explanation =
       ExplainEpilogue(problem) + family->Explain(problem, target, config);
-  if (arguments.json) {
-    std::cout << JsonLine({{"problem", ValueOf(ToProto(problem))},
-                           {"arch", target.arch},
-                           {"config", ValueOf(ToProto(config))},
-                           {"explanation", explanation}});
-  } else {
-    std::cout << ToString(problem) << " on " << target.arch << "\n"
-              << ToString(config) << "\n\n"
-              << absl::StripTrailingAsciiWhitespace(explanation);
-  }
-  std::cout << "\n";
+  PrintEither(arguments.json,
+              {{"problem", ValueOf(ToProto(problem))},
+               {"arch", target.arch},
+               {"config", ValueOf(ToProto(config))},
+               {"explanation", explanation}},
+              ToString(problem), " on ", target.arch, "\n", ToString(config), "\n\n",
+              absl::StripTrailingAsciiWhitespace(explanation));
   return absl::OkStatus();
 }
 

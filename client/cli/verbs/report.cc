@@ -142,14 +142,11 @@ absl::Status Report(const Arguments& arguments) {
   HONE_RETURN_IF_ERROR(WriteFile(arguments.output, report::Page(contents)));
   for (const std::string& omission : contents.omissions) std::cerr << "hone: " << omission << "\n";
   const int64_t problems = std::ssize(contents.entries);
-  if (arguments.json) {
-    std::cout << JsonLine(
-        {{"file", arguments.output}, {"problems", problems}, {"trials", contents.tally.trials()}});
-  } else {
-    std::cout << "Wrote a report on " << Counted(problems, "problem") << " and "
-              << Counted(contents.tally.trials(), "trial") << " to " << OneLine(arguments.output);
-  }
-  std::cout << "\n";
+  PrintEither(
+      arguments.json,
+      {{"file", arguments.output}, {"problems", problems}, {"trials", contents.tally.trials()}},
+      "Wrote a report on ", Counted(problems, "problem"), " and ",
+      Counted(contents.tally.trials(), "trial"), " to ", OneLine(arguments.output));
   return absl::OkStatus();
 }
 

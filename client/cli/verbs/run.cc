@@ -1,5 +1,4 @@
 #include <filesystem>
-#include <iostream>
 
 #include "absl/strings/numbers.h"
 #include "client/cli/inputs.h"
@@ -10,8 +9,9 @@
 #include "client/cli/verbs/verbs.h"
 #include "kernels/families/registry.h"
 #include "kernels/problem/routing.h"
+#include "kernels/runtime/drivers/cuda_driver.h"
 #include "kernels/runtime/drivers/host_cpu.h"
-#include "kernels/runtime/drivers/open_driver.h"
+#include "kernels/runtime/drivers/host_driver.h"
 #include "kernels/runtime/plan/launcher.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -73,8 +73,11 @@ absl::Status CheckFits(const Problem& problem, const v1::Device& device) {
 
 // The daemon may number GPUs otherwise than this process does, or be on another host.
 absl::StatusOr<std::unique_ptr<Driver>> OpenHere(const v1::Device& device) {
-  if (!device.uuid().empty()) return OpenDevice(device.uuid());
-  if (device.device_class().arch() == HostArch()) return OpenDevice(device.id());
+  if (!device.uuid().empty()) {
+    HONE_ASSIGN_OR_RETURN(const Gpu gpu, FindGpu(device.uuid()));
+    return OpenGpu(gpu);
+  }
+  if (device.device_class().arch() == HostArch()) return MakeHostDriver();
   return absl::FailedPreconditionError(
       absl::StrCat("the daemon's CPU is ", device.device_class().arch(), " and this one is ",
                    HostArch(), "; run hone on the daemon's host"));
@@ -134,15 +137,11 @@ absl::Status Run(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Driver> driver, OpenHere(device));
   HONE_ASSIGN_OR_RETURN(const auto launcher, Launcher::Load(*driver, plan, binary));
   HONE_RETURN_IF_ERROR(LaunchOnce(arguments, problem, call, *driver, *launcher));
-  if (arguments.json) {
-    std::cout << JsonLine({{"problem", ValueOf(ToProto(problem))},
-                           {"device", device.id()},
-                           {"config", ValueOf(config)}});
-  } else {
-    std::cout << "Ran " << ToString(problem) << " on device " << device.id() << " with "
-              << config.text();
-  }
-  std::cout << "\n";
+  PrintEither(arguments.json,
+              {{"problem", ValueOf(ToProto(problem))},
+               {"device", device.id()},
+               {"config", ValueOf(config)}},
+              "Ran ", ToString(problem), " on device ", device.id(), " with ", config.text());
   return absl::OkStatus();
 }
 

@@ -1,7 +1,6 @@
 #include <filesystem>
 #include <iostream>
 
-#include "client/cli/output/figures.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/output_file.h"
 #include "client/cli/session.h"
@@ -40,12 +39,8 @@ absl::Status Backup(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(const Session session, OpenExisting(arguments));
   HONE_RETURN_IF_ERROR(session.connection().Backup(arguments.file));
   const auto bytes = static_cast<int64_t>(std::filesystem::file_size(arguments.file, ignored));
-  if (arguments.json) {
-    std::cout << JsonLine({{"file", arguments.file}, {"bytes", bytes}});
-  } else {
-    std::cout << "Wrote " << WithCommas(bytes) << " bytes to " << OneLine(arguments.file);
-  }
-  std::cout << "\n";
+  PrintEither(arguments.json, {{"file", arguments.file}, {"bytes", bytes}}, "Wrote ",
+              WithCommas(bytes), " bytes to ", OneLine(arguments.file));
   return absl::OkStatus();
 }
 

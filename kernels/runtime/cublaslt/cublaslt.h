@@ -1,7 +1,6 @@
 // hone's problems and calls, put to cuBLASLt.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <vector>
 

@@ -49,8 +49,6 @@ class GpuDriver final : public CudaDriver {
  public:
   GpuDriver(CUdevice device, CUcontext context, int generation)
       : device_(device), context_(context), generation_(generation) {}
-  GpuDriver(const GpuDriver&) = delete;
-  GpuDriver& operator=(const GpuDriver&) = delete;
 
   ~GpuDriver() override {
     {

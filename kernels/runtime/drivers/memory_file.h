@@ -1,10 +1,10 @@
 #pragma once
 
 #include <string>
-#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "support/files.h"
 
 namespace hone {
 
@@ -12,20 +12,18 @@ namespace hone {
 class MemoryFile {
  public:
   static absl::StatusOr<MemoryFile> Create(absl::string_view bytes = "");
-  MemoryFile(MemoryFile&& other) noexcept : descriptor_(other.Release()) {}
-  ~MemoryFile();
 
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return descriptor_.get(); }
   // Valid in this process only.
-  std::string path() const;
-  std::string Read() const;
+  std::string path() const { return PathOfDescriptor(descriptor()); }
+  std::string Read() const { return ReadFile(path(), INT64_MAX).value_or(""); }
   // Leaves the descriptor open for good.
-  int Release() { return std::exchange(descriptor_, -1); }
+  int Release() { return descriptor_.Release(); }
 
  private:
   explicit MemoryFile(int descriptor) : descriptor_(descriptor) {}
 
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 }  // namespace hone

@@ -20,8 +20,6 @@ class ThreadPool {
 
   // The caller of Run() counts as one of the threads.
   explicit ThreadPool(int threads);
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   int threads() const { return static_cast<int>(helpers_.size()) + 1; }

@@ -34,7 +34,7 @@ class PaperTestbed final : public Testbed {
   absl::StatusOr<std::vector<std::string>> VendorConfigs(const Problem& problem) override {
     return cpu_->VendorConfigs(problem);
   }
-  void Observe(Conditions& conditions) override { conditions.other_users = 1; }
+  void Observe(v1::Conditions& conditions) override { conditions.set_other_users(1); }
 
   std::optional<double> Joules() const override { return std::floor(joules); }
 
@@ -91,11 +91,11 @@ TEST_F(Timing, EnergyIsThatOfOneCall) {
   std::vector<std::unique_ptr<Runner>> runners;
   for (const double time_us : {10, 100})
     runners.push_back(std::make_unique<PaperRunner>(testbed_, time_us));
-  const std::vector<double> joules =
+  const google::protobuf::RepeatedField<double> joules =
       Timer(testbed_)
           .Meter(*workbench, runners, 7, {milliseconds(0), milliseconds(50), milliseconds(60'000)})
           .value()
-          .joules;
+          .joules();
   ASSERT_THAT(joules, SizeIs(14));
   const auto median = [&joules](int first) {
     std::vector<double> own(joules.begin() + first, joules.begin() + first + 7);
@@ -156,7 +156,7 @@ TEST_F(Timing, ARaceTakesOneSampleOfEachInEveryRoundInChangingOrder) {
     orders.insert(order);
   }
   EXPECT_GT(orders.size(), 1);
-  EXPECT_EQ(result.conditions.other_users, 1);
+  EXPECT_EQ(result.conditions.other_users(), 1);
 }
 
 // As on a busy CPU, where another process takes a time slice out of every fifth sample.

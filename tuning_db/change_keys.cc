@@ -1,41 +1,59 @@
-#include "tuning_db/merge_classes.h"
+#include "tuning_db/change_keys.h"
 
 #include <map>
 #include <set>
 #include <vector>
 
-#include "hone/v1/choice.pb.h"
+#include "hone/fleet/fleet.pb.h"
+#include "kernels/runtime/choice/choice_index.h"
+#include "kernels/runtime/choice/keys.h"
 #include "support/status.h"
 
 namespace hone::sql {
 namespace {
 
 constexpr const char* kFindTwins = R"sql(
-CREATE TEMP TABLE classes AS
-  WITH sizes (gib) AS (VALUES (0), (4), (6), (8), (10), (12), (16), (20), (24), (32), (40), (48),
-                              (64), (80), (96), (128), (144), (192), (288)),
-       keys (old) AS (SELECT device_class FROM problems UNION SELECT device_class FROM ledger),
-       stems AS (SELECT old, rtrim(old, '0123456789') AS stem FROM keys),
-       parts AS (SELECT old, stem, substr(old, length(stem) + 1) + 0 AS reported FROM stems)
-  SELECT old, stem || coalesce((SELECT min(gib) FROM sizes WHERE gib >= reported),
-                               (reported + 95) / 96 * 96) AS new
-  FROM parts;
-CREATE TEMP TABLE twins AS
-  SELECT * FROM (SELECT id, min(id) OVER (PARTITION BY new, message) AS kept
-                 FROM problems JOIN classes ON old = device_class)
-  WHERE id != kept;
+CREATE TEMP TABLE rekeyed AS
+  SELECT *, min(id) OVER (PARTITION BY class, message) AS kept
+  FROM (SELECT id, CAST(class_key(device_class) AS TEXT) AS class, text,
+               problem_key(message) AS message FROM problems);
+CREATE TEMP TABLE twins AS SELECT id, kept FROM rekeyed WHERE id != kept;
 )sql";
 
+// SQLite changes a constraint only with its table.
 constexpr const char* kJoinTwins = R"sql(
 UPDATE trials SET problem_id = kept FROM twins WHERE twins.id = problem_id;
 UPDATE choices SET problem_id = kept FROM twins WHERE twins.id = problem_id;
-DELETE FROM problems WHERE id IN (SELECT id FROM twins);
-UPDATE problems SET device_class = new FROM classes WHERE old = device_class AND old != new;
-UPDATE OR IGNORE ledger SET device_class = new FROM classes WHERE old = device_class AND old != new;
-DELETE FROM ledger WHERE device_class NOT IN (SELECT new FROM classes);
+PRAGMA defer_foreign_keys = ON;
+DROP TABLE problems;
+CREATE TABLE problems (
+  id           INTEGER PRIMARY KEY,
+  device_class TEXT NOT NULL,
+  text         TEXT NOT NULL,
+  message      BLOB NOT NULL,
+  UNIQUE (device_class, message)
+);
+INSERT INTO problems SELECT id, class, text, message FROM rekeyed WHERE id = kept;
+UPDATE OR REPLACE ledger SET problem = page_key(message);
+UPDATE OR IGNORE ledger SET device_class = CAST(class_key(device_class) AS TEXT);
+DELETE FROM ledger WHERE device_class != CAST(class_key(device_class) AS TEXT);
 DROP TABLE twins;
-DROP TABLE classes;
+DROP TABLE rekeyed;
 )sql";
+
+// Earlier versions left some defaults out. A message that cannot be read stays as it is.
+std::string KeyOfProblem(absl::string_view bytes) {
+  v1::Problem message;
+  if (!message.ParseFromString(std::string(bytes))) return std::string(bytes);
+  const absl::StatusOr<Problem> problem = ProblemFromProto(message);
+  return problem.ok() ? ExactKey(*problem) : std::string(bytes);
+}
+
+std::string KeyOfPage(absl::string_view bytes) {
+  fleet::Page page;
+  if (!page.ParseFromString(std::string(bytes))) return std::string(bytes);
+  return KeyOfProblem(page.record().problem().SerializeAsString());
+}
 
 struct ChoiceRow {
   int64_t id = 0;
@@ -66,7 +84,10 @@ std::vector<int64_t> RowsToRepeat(const std::vector<ChoiceRow>& rows) {
 
 }  // namespace
 
-absl::Status MergeDeviceClasses(Connection& connection) {
+absl::Status ChangeKeys(Connection& connection) {
+  HONE_RETURN_IF_ERROR(connection.Define("class_key", CanonicalClassKey));
+  HONE_RETURN_IF_ERROR(connection.Define("problem_key", KeyOfProblem));
+  HONE_RETURN_IF_ERROR(connection.Define("page_key", KeyOfPage));
   HONE_RETURN_IF_ERROR(connection.RunScript(kFindTwins));
   std::map<int64_t, std::vector<ChoiceRow>> histories;
   HONE_RETURN_IF_ERROR(connection.Run(
@@ -75,7 +96,7 @@ absl::Status MergeDeviceClasses(Connection& connection) {
       "ORDER BY choices.id DESC",
       {}, [&](const Row& row) {
         ChoiceRow read = {row.Integer(1), row.Integer(2)};
-        if (read.choice.ParseFromString(std::string(row.Bytes(3))))
+        if (read.choice.ParseFromString(row.Copy(3)))
           histories[row.Integer(0)].push_back(std::move(read));
       }));
   for (const auto& [kept, rows] : histories) {
