@@ -1,12 +1,10 @@
 #include "server/jobs/job_queue.h"
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 #include <utility>
 
-#include "kernels/runtime/choice/choice_index.h"
 #include "server/access/access.h"
-#include "server/jobs/devices.h"
 #include "server/search/policy.h"
 #include "server/telemetry/log.h"
 #include "server/telemetry/metrics.h"
@@ -42,7 +40,7 @@ void JobQueue::Entry::Tell(const Inbox::Event& event) const {
 JobQueue::Entry JobQueue::MakeEntry(const v1::Caller& caller, const std::string& device,
                                     const Problem& problem, const v1::SearchOptions& options,
                                     double budget_s) const {
-  Entry entry = {.problem = problem, .shared = in_fleet_};
+  Entry entry = {.problem = problem, .lane_name = routing_.LaneOfSearches()};
   *entry.job.mutable_problem() = ToProto(problem);
   entry.job.set_device(device);
   if (uuids_.contains(device)) entry.job.set_device_uuid(uuids_.at(device));
@@ -52,6 +50,11 @@ JobQueue::Entry JobQueue::MakeEntry(const v1::Caller& caller, const std::string&
   *entry.job.mutable_caller() = caller;
   entry.job.set_state(v1::JOB_STATE_QUEUED);
   return entry;
+}
+
+double JobQueue::DefaultBudgetS(bool unlimited) const {
+  const double limit_s = absl::ToDoubleSeconds(limits_.budget);
+  return unlimited ? limit_s : std::min(limit_s, kDefaultBudgetS);
 }
 
 absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
@@ -69,12 +72,11 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
       return job.device_uuid().empty() ? each.id() == job.device()
                                        : each.uuid() == job.device_uuid();
     });
-    const bool for_other_nodes = in_fleet_ && IsClassKey(job.device());
-    if (!problem.ok() || (device == devices.end() && !for_other_nodes)) continue;
-    const std::string id = for_other_nodes ? CanonicalClassKey(job.device()) : device->id();
-    Entry entry = MakeEntry(job.caller(), id, *problem, job.options(), job.budget_s());
+    const auto id = device == devices.end() ? routing_.Elsewhere(job.device()) : device->id();
+    if (!problem.ok() || !id) continue;
+    Entry entry = MakeEntry(job.caller(), *id, *problem, job.options(), job.budget_s());
     entry.job = job;
-    entry.job.set_device(id);
+    entry.job.set_device(*id);
     entry.job.set_state(v1::JOB_STATE_QUEUED);
     entry.resumed = true;
     Insert(std::move(entry));
@@ -89,26 +91,23 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
 
 // Sets `ids` to the job of each problem, and returns the jobs that do not exist yet.
 std::vector<JobQueue::Entry> JobQueue::NewEntries(const Order& order, std::vector<int64_t>& ids) {
-  const bool unlimited = order.options.exhaustive() || order.bench_configs.has_value();
+  const bool unlimited = order.options.exhaustive() || order.unlimited;
   const double share_s = order.budget_s / static_cast<double>(order.problems.size());
-  const double budget_s = order.budget_s > 0 ? share_s
-                                             : std::min(absl::ToDoubleSeconds(limits_.budget),
-                                                        unlimited ? HUGE_VAL : kDefaultBudgetS);
+  const double budget_s = order.budget_s > 0 ? share_s : DefaultBudgetS(unlimited);
   const auto allowance = order.budget_s > 0 ? std::make_shared<Allowance>() : nullptr;
   std::vector<Entry> entries;
   absl::flat_hash_map<std::string, int64_t> new_ids;
   for (const auto& [index, problem, weight, action] : order.problems) {
     Entry entry = MakeEntry(order.caller, order.device, problem, order.options, budget_s);
     int64_t& id = new_ids[entry.key];
-    if (order.bench_configs || action) {
+    if (action) {
       entry.key.clear();
-      entry.shared = false;
+      entry.lane_name = kOwnLane;
     }
     const std::lock_guard lock(mutex_);
     if (const Entry* twin = FindTwin(entry.key)) id = twin->job.id();
     if (id == 0) {
       entry.job.set_id(id = ++last_id_);
-      entry.bench_configs = order.bench_configs;
       entry.action = action;
       entry.allowance = allowance;
       entry.weight = weight;
@@ -137,8 +136,7 @@ absl::Status JobQueue::Submit(const Order& order, Inbox& inbox) {
       if (twin != nullptr && twin->job.background()) jobs.push_back(twin->job);
     }
   }
-  const bool resumable = !order.bench_configs && !order.problems.front().action;
-  HONE_RETURN_IF_ERROR(database_.SaveJobs(jobs, resumable));
+  HONE_RETURN_IF_ERROR(database_.SaveJobs(jobs, /*resumable=*/!order.problems.front().action));
 
   const std::lock_guard lock(mutex_);
   for (Entry& entry : entries) Insert(std::move(entry));
@@ -147,7 +145,7 @@ absl::Status JobQueue::Submit(const Order& order, Inbox& inbox) {
   }
   inbox.Post(order.problems.front().index, Find(ids.front())->Shown());
   Entry* const running = Find(running_[order.device]);
-  const bool needs_device = !Find(ids.front())->shared || fleet_away_;
+  const bool needs_device = routing_.DevicesTakeFrom(Find(ids.front())->lane_name);
   if (running != nullptr && running->waiters.empty() && needs_device) running->stop.request_stop();
   return absl::OkStatus();
 }
@@ -207,24 +205,17 @@ void JobQueue::Withdraw(const Inbox& inbox) {
 
 absl::Status JobQueue::NoteMiss(const v1::Caller& caller, const std::string& device,
                                 const Problem& problem) {
-  Entry entry = MakeBackgroundEntry(caller, device, problem, {});
+  Entry entry = MakeEntry(caller, device, problem, {}, DefaultBudgetS());
   const std::lock_guard lock(mutex_);
   return QueueInBackground(std::move(entry));
 }
 
 void JobQueue::NoteStale(const v1::Caller& owner, const std::string& device, const Problem& problem,
                          const v1::SearchOptions& options) {
-  Entry entry = MakeBackgroundEntry(owner, device, problem, options);
+  Entry entry = MakeEntry(owner, device, problem, options, DefaultBudgetS());
   const std::lock_guard lock(mutex_);
   const auto [noted, is_new] = stale_keys_.insert(entry.key);
   if (is_new && !QueueInBackground(std::move(entry)).ok()) stale_keys_.erase(noted);
-}
-
-JobQueue::Entry JobQueue::MakeBackgroundEntry(const v1::Caller& caller, const std::string& device,
-                                              const Problem& problem,
-                                              const v1::SearchOptions& options) const {
-  return MakeEntry(caller, device, problem, options,
-                   std::min(kDefaultBudgetS, absl::ToDoubleSeconds(limits_.budget)));
 }
 
 absl::Status JobQueue::QueueInBackground(Entry entry) {
@@ -332,7 +323,10 @@ void JobQueue::Rerank(Entry& entry, absl::FunctionRef<void()> change) {
 }
 
 void JobQueue::ShowSize(const std::string& device) {
-  metrics_.SetQueuedJobs(device, lanes_[{device, false}].size() + lanes_[{device, true}].size());
+  size_t size = 0;
+  for (const absl::string_view lane : std::set{kOwnLane, routing_.LaneOfSearches()})
+    size += lanes_[{device, lane}].size();
+  metrics_.SetQueuedJobs(device, size);
 }
 
 v1::Job JobQueue::End(Entry& entry, v1::JobState state, const absl::Status& status) {

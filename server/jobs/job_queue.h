@@ -8,7 +8,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -21,6 +20,7 @@
 #include "server/jobs/inbox.h"
 #include "server/jobs/lane.h"
 #include "server/jobs/limits.h"
+#include "server/jobs/routing.h"
 
 namespace hone {
 
@@ -28,7 +28,7 @@ class Database;
 class JobRun;
 class Metrics;
 
-// What a job does in place of a plain search or bench. It may set a choice as its result.
+// What a job does in place of a plain search, such as a bench. It may set a choice as its result.
 using JobAction = std::function<absl::Status(JobRun&, std::optional<v1::Choice>&)>;
 
 struct OrderedProblem {
@@ -41,11 +41,11 @@ struct OrderedProblem {
 // What one call asks of one device. All of it has been checked.
 struct Order {
   v1::Caller caller;
-  std::string device;  // Its id, or the key of a class that only other nodes have.
+  std::string device;  // Its id, or a name that the Routing serves elsewhere.
   std::vector<OrderedProblem> problems;
   v1::SearchOptions options;
-  double budget_s = 0;  // For all the problems together. Zero for the default.
-  std::optional<std::vector<std::string>> bench_configs;  // Set for a bench, even if to none.
+  double budget_s = 0;     // For all the problems together. Zero for the default.
+  bool unlimited = false;  // The default is then the daemon's limit, as for an exhaustive search.
 };
 
 // Equal for the jobs of one call, and null for those that nobody waits for.
@@ -55,20 +55,17 @@ using CallId = const void*;
 struct Turn {
   v1::Job job;
   Problem problem;
-  std::optional<std::vector<std::string>> bench_configs;
-  std::set<std::string> published;  // The configs that earlier turns of a bench have dealt with.
   std::stop_token stop;
   JobAction action;
   CallId call = nullptr;
 };
 
-// Jobs run in the order of their Lane, and one that is awaited interrupts one that is not. In a
-// fleet, searches are shared: they have a lane of their own, which a device takes from only while
-// the broker is away. Thread-safe.
+// Jobs run in the order of their Lane, and one that is awaited interrupts one that is not.
+// Thread-safe.
 class JobQueue {
  public:
-  JobQueue(Database& database, Metrics& metrics, const Limits& limits, bool in_fleet = false)
-      : database_(database), metrics_(metrics), limits_(limits), in_fleet_(in_fleet) {}
+  JobQueue(Database& database, Metrics& metrics, const Limits& limits, const Routing& routing)
+      : database_(database), metrics_(metrics), limits_(limits), routing_(routing) {}
 
   // Queues the jobs that the last daemon left unfinished on these devices. Call it first.
   absl::Status Resume(std::span<const v1::Device> devices);
@@ -84,7 +81,8 @@ class JobQueue {
   absl::Status NoteMiss(const v1::Caller& caller, const std::string& device,
                         const Problem& problem);
 
-  // The same for a stale choice, but only once: in a fleet of unlike nodes it may stay stale.
+  // The same for a stale choice, but only once: its successor may be stale too, if another host
+  // made it.
   void NoteStale(const v1::Caller& owner, const std::string& device, const Problem& problem,
                  const v1::SearchOptions& options);
 
@@ -98,9 +96,9 @@ class JobQueue {
   void Close();
   bool closed() const;
 
-  // The rest is in job_turns.cc, for the one thread that runs a device's jobs and for the one that
-  // offers them to the fleet. A turn ends with Finish() or PutBack(). News of a job that has been
-  // cancelled meanwhile is dropped.
+  // The rest is in job_turns.cc, for those who take jobs; each device has one thread that does.
+  // A turn ends with Finish() or PutBack(). News of a job that has been cancelled meanwhile is
+  // dropped.
 
   // Nothing if `timeout` passes first, or the queue is closed.
   std::optional<Turn> Take(const std::string& device, absl::Duration timeout);
@@ -114,18 +112,21 @@ class JobQueue {
   // With a `reason`, the job is shown as waiting, and sits out for a while.
   void PutBack(int64_t id, absl::string_view reason);
 
-  // The next shared job that is wanted, given its device and its call.
-  std::optional<Turn> TakeShared(
+  // The next job that is wanted, given its device and its call, from any device's lane of this
+  // name. It is among its caller's first `depth`, and does not occupy the device.
+  std::optional<Turn> TakeFrom(
+      absl::string_view lane, size_t depth,
       absl::FunctionRef<bool(const std::string& device, CallId call)> wants);
-  // Puts a shared job back, for its own device to end by an action.
+  // Puts a job back, for its own device to end by an action.
   void Keep(int64_t id, JobAction action);
-  void SetFleetAway(bool away);
-  // Those that run on the device, or are queued for it alone.
+  // Has idle devices ask the Routing again.
+  void Wake();
+  // Those that run on the device, or wait in its own lane.
   size_t OwnJobs(const std::string& device) const;
 
  private:
   using Clock = std::chrono::steady_clock;
-  using LaneKey = std::pair<std::string, bool>;  // A device, and whether its jobs there are shared.
+  using LaneKey = std::pair<std::string, absl::string_view>;  // A device, and its lane's name.
 
   // A call's budget. Its jobs share what is left, so one that ends early leaves more to the rest.
   struct Allowance {
@@ -142,24 +143,21 @@ class JobQueue {
   struct Entry {
     v1::Job job;
     Problem problem;
-    std::optional<std::vector<std::string>> bench_configs;
-    std::string
-        key;  // Equal for equal jobs. Empty for a bench or an action, which is never joined.
-    std::set<std::string> published;
+    std::string key;  // Equal for equal jobs. Empty for an action, which is never joined.
     JobAction action;
     std::shared_ptr<Allowance> allowance;
     double weight = 1;
     std::vector<Waiter> waiters;
     int64_t round = 0;  // Among the jobs of the first waiter's caller.
     bool resumed = false;
-    bool shared = false;
+    absl::string_view lane_name;
     bool started = false;
     int64_t misses = 0;
     Clock::time_point not_before;
     std::stop_source stop;
 
     Lane::Place place() const;
-    LaneKey lane() const { return {job.device(), shared}; }
+    LaneKey lane() const { return {job.device(), lane_name}; }
     CallId call() const { return waiters.empty() ? nullptr : waiters.front().inbox; }
     v1::Job Shown() const;
     void Tell(const Inbox::Event& event) const;
@@ -167,8 +165,7 @@ class JobQueue {
 
   Entry MakeEntry(const v1::Caller& caller, const std::string& device, const Problem& problem,
                   const v1::SearchOptions& options, double budget_s) const;
-  Entry MakeBackgroundEntry(const v1::Caller& caller, const std::string& device,
-                            const Problem& problem, const v1::SearchOptions& options) const;
+  double DefaultBudgetS(bool unlimited = false) const;
   std::vector<Entry> NewEntries(const Order& order, std::vector<int64_t>& ids);
 
   // These need `mutex_`.
@@ -181,19 +178,17 @@ class JobQueue {
   void Enqueue(const Entry& entry);
   bool Dequeue(const Entry& entry);
   void Rerank(Entry& entry, absl::FunctionRef<void()> change);
-  const Entry* NextIn(const LaneKey& lane) const;
   const Entry* Next(const std::string& device) const;
-  Turn Start(Entry& entry);
+  Turn Start(Entry& entry, std::unique_lock<std::mutex> lock);
   void ShowSize(const std::string& device);
   v1::Job End(Entry& entry, v1::JobState state, const absl::Status& status);
 
   void Forget(std::span<const int64_t> ids);
-  void SaveIfBackground(const Turn& turn);
 
   Database& database_;
   Metrics& metrics_;
   const Limits limits_;
-  const bool in_fleet_;
+  const Routing& routing_;
   std::map<std::string, std::string> uuids_;  // By id. Fixed by Resume().
 
   // Held around every change that is also written to the database, and taken before `mutex_`.
@@ -208,7 +203,6 @@ class JobQueue {
   std::map<std::string, int64_t> running_;  // A job's id, by its device.
   int64_t last_id_ = 0;
   bool closed_ = false;
-  bool fleet_away_ = false;
 };
 
 }  // namespace hone

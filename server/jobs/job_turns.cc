@@ -10,8 +10,6 @@ namespace {
 
 constexpr double kMinBudgetS = 1e-3;  // Zero would mean no limit.
 constexpr std::chrono::seconds kWaitingTime(2);
-// A caller's calls alternate in its lane, so each has a job near the front.
-constexpr size_t kSharedDepth = 256;
 
 }  // namespace
 
@@ -24,31 +22,26 @@ std::optional<Turn> JobQueue::Take(const std::string& device, absl::Duration tim
   const Entry* const next = closed_ ? nullptr : Next(device);
   if (next == nullptr) return std::nullopt;
   running_[device] = next->job.id();
-  const Turn turn = Start(*Find(next->job.id()));
-  lock.unlock();
-  SaveIfBackground(turn);
-  return turn;
+  return Start(*Find(next->job.id()), std::move(lock));
 }
 
-std::optional<Turn> JobQueue::TakeShared(
+std::optional<Turn> JobQueue::TakeFrom(
+    absl::string_view lane, size_t depth,
     absl::FunctionRef<bool(const std::string& device, CallId call)> wants) {
   std::unique_lock lock(mutex_);
   const auto is_ready = [&, now = Clock::now()](int64_t job) {
     const Entry& entry = unfinished_.at(job);
     return entry.not_before <= now && wants(entry.job.device(), entry.call());
   };
-  for (const auto& [key, lane] : lanes_) {
-    const auto next = key.second && !closed_ ? lane.Next(is_ready, kSharedDepth) : std::nullopt;
-    if (!next) continue;
-    const Turn turn = Start(*Find(next->job));
-    lock.unlock();
-    SaveIfBackground(turn);
-    return turn;
+  for (const auto& [key, jobs] : lanes_) {
+    const auto next = key.second == lane && !closed_ ? jobs.Next(is_ready, depth) : std::nullopt;
+    if (next) return Start(*Find(next->job), std::move(lock));
   }
   return std::nullopt;
 }
 
-Turn JobQueue::Start(Entry& entry) {
+// It releases the lock, to save a look-up's job.
+Turn JobQueue::Start(Entry& entry, std::unique_lock<std::mutex> lock) {
   lanes_.at(entry.lane()).Serve(entry.place());
   ShowSize(entry.job.device());
   if (!std::exchange(entry.started, true) && entry.allowance) {
@@ -59,25 +52,20 @@ Turn JobQueue::Start(Entry& entry) {
   }
   entry.job.clear_detail();
   entry.stop = {};
-  return {entry.Shown(),          entry.problem, entry.bench_configs, entry.published,
-          entry.stop.get_token(), entry.action,  entry.call()};
-}
-
-void JobQueue::SaveIfBackground(const Turn& turn) {
-  if (!turn.job.background()) return;
+  Turn turn = {entry.Shown(), entry.problem, entry.stop.get_token(), entry.action, entry.call()};
+  lock.unlock();
+  if (!turn.job.background()) return turn;
   const std::lock_guard store_lock(store_mutex_);
   // If the disk is at fault, the job's first trial says so.
   if (!turn.stop.stop_requested()) database_.SaveJobs({&turn.job, 1}, true).IgnoreError();
+  return turn;
 }
 
 std::optional<Turn> JobQueue::Peek(const std::string& device) const {
   const std::lock_guard lock(mutex_);
   const Entry* const next = Next(device);
   if (next == nullptr) return std::nullopt;
-  return Turn{.job = next->job,
-              .problem = next->problem,
-              .bench_configs = next->bench_configs,
-              .action = next->action};
+  return Turn{.job = next->job, .problem = next->problem, .action = next->action};
 }
 
 void JobQueue::Report(const v1::Job& job) {
@@ -100,19 +88,15 @@ void JobQueue::OfferTurn(int64_t id) {
     return other.call() != nullptr && other.call() != entry->call() &&
            other.not_before <= Clock::now();
   };
-  const bool others_wait =
-      entry->shared && lanes_.at({entry->job.device(), false}).Next(is_anothers).has_value();
-  if (!others_wait && !lane.Next(is_anothers)) return;
+  if (!lane.Next(is_anothers) && !lanes_.at({entry->job.device(), kOwnLane}).Next(is_anothers))
+    return;
   entry->round = lane.NextRound(entry->place().caller) + 1;
   entry->stop.request_stop();
 }
 
 void JobQueue::Publish(int64_t id, const v1::BenchResult& result) {
   const std::lock_guard lock(mutex_);
-  Entry* const entry = Find(id);
-  if (entry == nullptr) return;
-  entry->published.insert(result.config().text());
-  entry->Tell(result);
+  if (const Entry* entry = Find(id)) entry->Tell(result);
 }
 
 void JobQueue::Finish(int64_t id, const absl::Status& status,
@@ -142,35 +126,35 @@ void JobQueue::Keep(int64_t id, JobAction action) {
   const std::lock_guard lock(mutex_);
   Entry* const entry = Find(id);
   if (entry == nullptr) return;
-  entry->shared = false;
+  entry->lane_name = kOwnLane;
   entry->action = std::move(action);
   Enqueue(*entry);
 }
 
-void JobQueue::SetFleetAway(bool away) {
+void JobQueue::Wake() {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(fleet_away_, away) != away) changed_.notify_all();
+  changed_.notify_all();
 }
 
 size_t JobQueue::OwnJobs(const std::string& device) const {
   const std::lock_guard lock(mutex_);
   const auto running = running_.find(device);
-  return lanes_.at({device, false}).size() +
+  return lanes_.at({device, kOwnLane}).size() +
          (running != running_.end() && unfinished_.contains(running->second) ? 1 : 0);
 }
 
-const JobQueue::Entry* JobQueue::NextIn(const LaneKey& lane) const {
-  const Clock::time_point now = Clock::now();
-  const std::optional<Lane::Place> next =
-      lanes_.at(lane).Next([&](int64_t job) { return unfinished_.at(job).not_before <= now; });
-  return next ? &unfinished_.at(next->job) : nullptr;
-}
-
+// Within a tier, the device's own lane goes first.
 const JobQueue::Entry* JobQueue::Next(const std::string& device) const {
-  const Entry* const own = NextIn({device, false});
-  const Entry* const shared = fleet_away_ ? NextIn({device, true}) : nullptr;
-  return own == nullptr || (shared != nullptr && shared->place().tier < own->place().tier) ? shared
-                                                                                           : own;
+  const auto is_ready = [&, now = Clock::now()](int64_t job) {
+    return unfinished_.at(job).not_before <= now;
+  };
+  std::optional<Lane::Place> first;
+  for (const auto& [key, lane] : lanes_) {
+    if (key.first != device || !routing_.DevicesTakeFrom(key.second)) continue;
+    const std::optional<Lane::Place> next = lane.Next(is_ready);
+    if (next && (!first || next->tier < first->tier)) first = next;
+  }
+  return first ? &unfinished_.at(first->job) : nullptr;
 }
 
 }  // namespace hone
