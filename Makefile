@@ -67,7 +67,7 @@ tests:
 	cmake --build $(BUILD) --parallel $(JOBS)
 
 # Some tests mostly wait, so more run than there are cores.
-CTEST := ctest --test-dir $(BUILD) --parallel $$(($(JOBS) + 2)) --output-on-failure --no-tests=error
+CTEST := ctest --test-dir $(BUILD) --parallel $$(($(JOBS) + 4)) --output-on-failure --no-tests=error
 
 test: tests
 	$(CTEST) --output-junit $(abspath $(BUILD))/ctest.xml
@@ -101,7 +101,8 @@ test-deploy: tests tools
 
 test-report: tests tools
 	@.ci/install-packages chromium
-	HONE_BUILD=$(BUILD) $(TOOLS)/bin/pytest -p no:cacheprovider --junitxml $(BUILD)/report.xml tests/report
+	PATH=$(CURDIR)/tests/kernel_cache:$$PATH HONE_BUILD=$(BUILD) \
+	  $(TOOLS)/bin/pytest -p no:cacheprovider --junitxml $(BUILD)/report.xml tests/report
 	.ci/check-skips $(BUILD)/report.xml
 
 test-python: tests

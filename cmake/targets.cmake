@@ -65,7 +65,8 @@ function(hone_test name)
   target_precompile_headers(${name}_test REUSE_FROM hone_test_headers)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 300)
+                       PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 300 ENVIRONMENT_MODIFICATION
+                                  PATH=path_list_prepend:${PROJECT_SOURCE_DIR}/tests/kernel_cache)
   # Some programs' cases mostly wait and others' compute, so run together they keep the cores busy.
   # CTest starts the highest COST first; these spread each program's cases evenly over the run.
   set(spread ${CMAKE_CURRENT_BINARY_DIR}/${name}_test_spread.cmake)

@@ -83,6 +83,7 @@ TEST_F(Backups, NoCommandWritesToAFileOfAStore) {
 TEST_F(Backups, CompilersAndWritersNameNoFileBeforeItIsWhole) {
   std::filesystem::create_directory(folder_ / "tmp");
   environment_["TMPDIR"] = folder_ / "tmp";
+  environment_["HONE_NO_KERNEL_CACHE"] = "1";
   StartPlantedDaemon();
   const int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
   ASSERT_GE(inotify_add_watch(watch, (folder_ / "tmp").c_str(), IN_CREATE), 0);

@@ -82,6 +82,7 @@ TEST_F(Limits, AJobsDeviceMemoryCountsItsReference) {
 
 TEST_F(Limits, ACompilerThatNeedsMoreMemoryFailsItsTrial) {
   if (HONE_SANITIZED) GTEST_SKIP() << "A sanitizer's own memory hides the limit.";
+  environment_["HONE_NO_KERNEL_CACHE"] = "1";
   StartDaemon("--max-compile-mib 4");
   EXPECT_THAT(Hone("bench 64x64x64 --config cpu"), Exits(1, "compile"));
   EXPECT_THAT(Hone("trials 64x64x64").out, testing::HasSubstr("--max-compile-mib"));
