@@ -1,7 +1,10 @@
-# Only logs are large enough to repay the time that optimising adds to the build.
+# Only logs and traces are large enough to repay the time that optimising adds to the build.
 hone_library(workloads UNOPTIMISED
-  SOURCES builder.cc csv.cc csv_records.cc cublaslt_log.cc cutlass.cc json_records.cc model.cc
-          own_list.cc problem_fields.cc step.cc tunable_op.cc whole_number.cc workload.cc
+  SOURCES aten_call.cc builder.cc csv.cc csv_records.cc cublaslt_log.cc cutlass.cc inflate.cc
+          json_records.cc model.cc own_list.cc problem_fields.cc profiler_trace.cc step.cc
+          trace_events.cc tunable_op.cc whole_number.cc workload.cc
   LINKS hone_problem hone_choice)
-target_link_libraries(hone_workloads PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(hone_workloads PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
 hone_file_options(cublaslt_log.cc -O1)
+hone_file_options(profiler_trace.cc -O1)
+hone_file_options(trace_events.cc -O2)

@@ -17,6 +17,27 @@ constexpr size_t kMaxDepth = 64;
 constexpr size_t kMaxKeyBytes = 200;
 constexpr size_t kMaxMessageBytes = 200;
 
+// Python writes Infinity, -Infinity and NaN, which JSON lacks. They become strings.
+std::string QuoteNonFinite(absl::string_view text) {
+  std::string quoted;
+  bool in_string = false;
+  while (!text.empty()) {
+    size_t length = text.front() == '\\' ? 2 : 1;
+    absl::string_view quote;
+    if (text.front() == '"') in_string = !in_string;
+    if (!in_string && absl::StrContains("I-N", text.front())) {
+      for (const absl::string_view word : {"Infinity", "-Infinity", "NaN"}) {
+        if (!absl::StartsWith(text, word)) continue;
+        length = word.size();
+        quote = "\"";
+      }
+    }
+    absl::StrAppend(&quoted, quote, text.substr(0, length), quote);
+    text.remove_prefix(std::min(length, text.size()));
+  }
+  return quoted;
+}
+
 // The parser's events, which unlike its tree come with a position in the text.
 class Flattener : public nlohmann::json::json_sax_t {
  public:
@@ -113,7 +134,8 @@ bool LooksLikeJson(absl::string_view text) {
 }
 
 absl::Status ReadJsonRecords(absl::string_view text, TakeRecord take) {
-  return Flattener(text, take).Read();
+  const bool is_plain = !absl::StrContains(text, "Infinity") && !absl::StrContains(text, "NaN");
+  return is_plain ? Flattener(text, take).Read() : Flattener(QuoteNonFinite(text), take).Read();
 }
 
 }  // namespace hone

@@ -10,9 +10,17 @@
 namespace hone {
 namespace {
 
-enum class Kind : uint8_t { kUnknown, kText, kSize };
+enum class Kind : uint8_t { kUnknown, kText, kSize, kBias };
 
-Kind KindOf(absl::string_view name) {
+// Other tuners' lists have these names for hone's fields.
+std::string OwnName(const std::string& name) {
+  if (name == "b") return "batch";
+  return name == "outdtype" ? "out_dtype" : name;
+}
+
+Kind KindOf(const std::string& title) {
+  const std::string name = OwnName(title);
+  if (name == "bias") return Kind::kBias;
   for (const char* size : {"m", "min_m", "n", "k", "count"}) {
     if (name == size) return Kind::kSize;
   }
@@ -30,6 +38,15 @@ absl::StatusOr<int64_t> ParseCount(absl::string_view text) {
                          WithCommas(kMaxCount));
 }
 
+absl::Status SetBias(const FieldValues& record, Entry& entry) {
+  const std::string text = ValueOr(record, "bias", "false");
+  bool has_bias = false;
+  if (!absl::SimpleAtob(text, &has_bias))
+    return InvalidArgument("bias: ", Quoted(text), " is neither True nor False");
+  if (!has_bias || entry.fields.emplace("epilogue", "bias").second) return absl::OkStatus();
+  return InvalidArgument("the row has both a bias and an epilogue; put bias[n] in the epilogue");
+}
+
 absl::StatusOr<Entry> EntryOf(const FieldValues& record, char separator) {
   for (const char* name : {"m", "n", "k"}) {
     if (!record.contains(name))
@@ -45,10 +62,11 @@ absl::StatusOr<Entry> EntryOf(const FieldValues& record, char separator) {
       entry.name = text;
     } else if (name == "count") {
       HONE_ASSIGN_OR_RETURN(entry.count, ParseCount(text));
-    } else if (kind != Kind::kUnknown && !means_none) {
-      entry.fields[name] = text;
+    } else if (kind != Kind::kUnknown && kind != Kind::kBias && !means_none) {
+      entry.fields[OwnName(name)] = text;
     }
   }
+  HONE_RETURN_IF_ERROR(SetBias(record, entry));
   return entry;
 }
 
@@ -56,8 +74,8 @@ absl::Status CheckColumns(const std::vector<std::string>& columns, WorkloadBuild
   for (const std::string& name : columns) {
     if (KindOf(name) == Kind::kUnknown) {
       if (!name.empty()) builder.Warn("ignoring the column " + Quoted(name));
-    } else if (std::ranges::count(columns, name) > 1) {
-      return InvalidArgument("two columns are named ", name, "; keep one");
+    } else if (std::ranges::count(columns, OwnName(name), OwnName) > 1) {
+      return InvalidArgument("two columns are named ", OwnName(name), "; keep one");
     }
   }
   return absl::OkStatus();

@@ -3,7 +3,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/workloads/readers.h"
 #include "support/status.h"
@@ -31,39 +30,25 @@ absl::StatusOr<Words> NextCells(CsvReader& reader) {
   return cells;
 }
 
-// From "float8_e4m3fn_float8_e5m2_bfloat16_tn". The last word is not a type.
-Words TypesOf(absl::string_view text) {
-  Words types = absl::StrSplit(
-      absl::StrReplaceAll(text, {{"float8_", "float8 "}, {"float4_", "float4 "}, {"_x2", " x2"}}),
-      '_');
-  types.pop_back();
-  for (std::string& type : types) std::ranges::replace(type, ' ', '_');
-  return types;
+// Splits at each underscore but those inside a type's name, such as float8_e4m3fn or f32_r.
+Words WordsOf(absl::string_view text) {
+  Words words;
+  for (const absl::string_view word : absl::StrSplit(text, '_')) {
+    const bool goes_on = !words.empty() && (words.back() == "float8" || words.back() == "float4" ||
+                                            word == "x2" || word == "r");
+    absl::StrAppend(goes_on ? &words.back() : &words.emplace_back(), goes_on ? "_" : "", word);
+  }
+  return words;
 }
 
-absl::Status ReadOperation(absl::string_view operation, Entry& entry) {
-  const std::pair<std::string, std::string> halves = absl::StrSplit(operation, kOperationMark);
-  const std::string& kind = halves.first;
-  const Words types = TypesOf(halves.second);
-  if (kind == "scaledgemm" && types.size() == 3) {
-    entry.SetTypes(types[1], types[0], types[2]);
-    entry.fields["scaling"] = "tensor";
-    return absl::OkStatus();
-  }
-  if ((kind == "gemm" || kind == "gemmandbias" || kind == "gemmstridedbatched") &&
-      types.size() == 1) {
-    entry.SetTypes(types[0], types[0], types[0]);
-    if (kind == "gemmandbias") entry.fields["epilogue"] = "bias";
-    return absl::OkStatus();
-  }
-  return InvalidArgument(Quoted(operation), " is not one of TunableOp's products");
-}
-
-// It describes the transposed product, so its operands and its m and n change places.
-absl::Status ReadSignature(absl::string_view signature, FieldValues& fields) {
+// It describes the transposed product, so its operands and its m and n change places. Returns the
+// pairs of words that follow the sizes, such as "act" and "gelu".
+absl::StatusOr<FieldValues> ReadSignature(absl::string_view signature, FieldValues& fields) {
+  constexpr absl::string_view kSuffixes[] = {"a",       "act", "as", "ast",    "b",    "bias", "bs",
+                                             "compute", "bst", "c",  "dscale", "fast", "rw"};
   const absl::Status malformed = InvalidArgument(
       Quoted(signature), " is not a signature such as tn_1024_77_4096_ld_4096_4096_1024");
-  const Words words = absl::StrSplit(signature, '_');
+  const Words words = WordsOf(signature);
   if (words.size() < 4 || words[0].size() != 2 ||
       words[0].find_first_not_of("nt") != std::string::npos) {
     return malformed;
@@ -71,28 +56,98 @@ absl::Status ReadSignature(absl::string_view signature, FieldValues& fields) {
   const auto letter = [](char transposed) { return transposed == 't' ? 'c' : 'r'; };
   fields["layout"] = {letter(words[0][1]), letter(words[0][0]), 'r'};
   fields.insert({{"n", words[1]}, {"m", words[2]}, {"k", words[3]}});
+  FieldValues suffixes;
   for (size_t i = 4; i < words.size(); i += words[i] == "ld" ? 4 : 2) {
     if (i + 1 == words.size()) return malformed;
     const std::string& value = words[i + 1];
     if (words[i] == "ld" && i + 3 < words.size()) {
       fields.insert({{"ldb", value}, {"lda", words[i + 2]}, {"ldd", words[i + 3]}});
-    } else if (words[i] == "b") {
+    } else if (words[i] == "b" && i == 4) {  // Further on, it names the second operand's type.
       fields["batch"] = value;
-    } else if (words[i] == "rw") {
-      fields["scaling"] = value == "0" ? "tensor" : "row";
-    } else if (words[i] == "bias") {
-      if (value != "none") fields["epilogue"] = "bias";
+    } else if (std::ranges::count(kSuffixes, words[i]) > 0) {
+      suffixes[words[i]] = value;
     } else {
       return malformed;
     }
   }
-  return absl::OkStatus();
+  return suffixes;
+}
+
+void SetEpilogue(bool adds, const FieldValues& suffixes, Entry& entry) {
+  const bool has_bias = ValueOr(suffixes, "bias", adds ? "" : "none") != "none";
+  const std::string activation = ValueOr(suffixes, "act", "none");
+  std::string value = has_bias ? "acc + bias[n]" : adds ? "alpha * acc + beta * C[m,n]" : "acc";
+  if (activation == "gelu" || activation == "relu") {
+    value = absl::StrCat(activation == "gelu" ? "gelu_tanh(" : "relu(", value, ")");
+  } else if (activation != "none") {
+    entry.obstacle = "no preset stands for the activation " + Quoted(activation);
+  }
+  if (ValueOr(suffixes, "dscale", "0") != "0") value = "alpha * (" + value + ")";
+  const bool is_linear = adds && !has_bias && activation == "none";
+  entry.fields["epilogue"] = is_linear ? "linear" : "D = " + value;
+}
+
+// `types` are those of the first operand, the second and the output.
+void SetScaledTypes(const Words& types, const FieldValues& suffixes, Entry& entry) {
+  // The numbers of at::blas::ScalingType, for A and then for B.
+  const FieldValues scalings = {{"0,0", "tensor"}, {"1,1", "row"}, {"4,5", "block"}};
+  const std::string by_row = ValueOr(suffixes, "rw", "0");
+  const std::string kinds =
+      ValueOr(suffixes, "bst", by_row) + "," + ValueOr(suffixes, "ast", by_row);
+  const std::string a = ValueOr(suffixes, "b", types[1]);
+  const std::string b = ValueOr(suffixes, "a", types[0]);
+  const std::string d = ValueOr(suffixes, "c", types[2]);
+  if (kinds == "3,3" && a == "float8_e4m3fn" && b == a) {
+    entry.SetTypes("mxfp8", "", d);
+    return;
+  }
+  entry.SetTypes(a, b, d);
+  if (scalings.contains(kinds)) {
+    entry.fields["scaling"] = scalings.at(kinds);
+    return;
+  }
+  const FieldValues names = {{"0", "tensor"}, {"1", "row"},   {"2", "1x16"},
+                             {"3", "1x32"},   {"4", "1x128"}, {"5", "128x128"}};
+  const auto name = [&](const char* key) {
+    const std::string kind = ValueOr(suffixes, key, by_row);
+    return ValueOr(names, kind, kind);
+  };
+  entry.obstacle = absl::StrCat("hone does not read TunableOp's scales by ", name("bst"), " and ",
+                                name("ast"), " for ", a);
+}
+
+// Emulation by bf16x9 keeps f32's precision, so it is one more way to run the same problem.
+void SetPrecision(const FieldValues& suffixes, Entry& entry) {
+  const std::string compute = ValueOr(suffixes, "compute", "f32_r");
+  if (compute == "f16_r" || ValueOr(suffixes, "fast", "0") != "0") {
+    entry.fields["numerics"] = "fast";
+  } else if (compute == "xf32_r") {
+    entry.SetTypes("tf32", "", "");
+  } else if (compute != "f32_r" && compute != "f64_r" && compute != "bf16x9_r") {
+    entry.obstacle = "no kernel computes in " + Quoted(compute);
+  }
 }
 
 absl::StatusOr<Entry> EntryOf(const Words& cells) {
+  const std::pair<std::string, std::string> halves = absl::StrSplit(cells[0], kOperationMark);
+  const std::string& kind = halves.first;
+  Words types = WordsOf(halves.second);
+  types.pop_back();  // The transposes.
+  const bool is_scaled = kind == "scaledgemm";
+  const bool is_plain = kind == "gemm" || kind == "gemmandbias" || kind == "gemmstridedbatched";
+  if (!(is_scaled && types.size() == 3) && !(is_plain && types.size() == 1)) {
+    return InvalidArgument(Quoted(cells[0]), " is not one of TunableOp's products");
+  }
   Entry entry;
-  HONE_RETURN_IF_ERROR(ReadOperation(cells[0], entry));
-  HONE_RETURN_IF_ERROR(ReadSignature(cells.size() > 1 ? cells[1] : "", entry.fields));
+  HONE_ASSIGN_OR_RETURN(const FieldValues suffixes,
+                        ReadSignature(cells.size() > 1 ? cells[1] : "", entry.fields));
+  if (is_scaled) {
+    SetScaledTypes(types, suffixes, entry);
+  } else {
+    entry.SetTypes(types[0], types[0], types[0]);
+  }
+  SetEpilogue(kind == "gemmandbias", suffixes, entry);
+  SetPrecision(suffixes, entry);
   return entry;
 }
 

@@ -1,5 +1,7 @@
 #include "client/workloads/workload.h"
 
+#include <algorithm>
+#include <locale>
 #include <set>
 #include <utility>
 
@@ -7,11 +9,12 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/workloads/cublaslt_log.h"
+#include "client/workloads/inflate.h"
 #include "client/workloads/model.h"
+#include "client/workloads/profiler_trace.h"
 #include "client/workloads/readers.h"
 #include "kernels/runtime/choice/ranges.h"
 #include "support/arithmetic.h"
-#include "support/files.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -63,16 +66,28 @@ absl::Status AddPart(const Part& part, int index, const Tokens& tokens, Workload
   return absl::OkStatus();
 }
 
+absl::Status CheckUtf8(absl::string_view text) {
+  using Decoder = std::codecvt<char32_t, char8_t, std::mbstate_t>;
+  const auto* const bytes = reinterpret_cast<const char8_t*>(text.data());
+  std::mbstate_t state = {};
+  const size_t valid = std::use_facet<Decoder>(std::locale::classic())
+                           .length(state, bytes, bytes + text.size(), text.size());
+  if (valid == text.size()) return absl::OkStatus();
+  return OnLine(1 + std::ranges::count(text.substr(0, valid), '\n'),
+                InvalidArgument("the text is not UTF-8; save the file in UTF-8"));
+}
+
 // Finds the format of a file that comes in blocks, and gives it to that format's reader.
 class Reading {
  public:
   Reading(const FieldValues& overrides, const ModelOptions& model)
-      : model_(model), builder_(overrides, workload_), log_(builder_) {}
+      : model_(model), builder_(overrides, workload_), log_(builder_), trace_(builder_) {}
 
   // Whether it wants more.
   bool Feed(absl::string_view block) {
-    const bool has_room = log_.Feed(block);
-    if (log_.recognised()) {
+    bool has_room = log_.recognised() || trace_.Feed(block);
+    if (!trace_.recognised()) has_room = log_.Feed(block);
+    if (log_.recognised() || trace_.recognised()) {
       std::string().swap(text_);
     } else {
       too_long_ = std::ssize(text_) + std::ssize(block) > kMaxWorkloadBytes;
@@ -82,11 +97,7 @@ class Reading {
   }
 
   absl::StatusOr<Workload> Finish() {
-    HONE_RETURN_IF_ERROR(log_.Finish());
-    HONE_RETURN_IF_ERROR(log_.recognised()
-                             ? builder_.Finish("the cuBLASLt log has no [Trace] line of a product; "
-                                               "run the program with CUBLASLT_LOG_LEVEL=2")
-                             : ReadText(absl::StripPrefix(text_, kByteOrderMark)));
+    HONE_RETURN_IF_ERROR(ReadRest());
     if (!is_model_ && !model_.empty()) {
       return InvalidArgument(
           "--tokens, --tp and --ep are for a model's config.json, and this file lists its "
@@ -96,12 +107,22 @@ class Reading {
   }
 
  private:
+  absl::Status ReadRest() {
+    if (trace_.recognised()) return trace_.Finish();
+    HONE_RETURN_IF_ERROR(log_.Finish());
+    if (!log_.recognised()) return ReadText(absl::StripPrefix(text_, kByteOrderMark));
+    return builder_.Finish(
+        "the cuBLASLt log has no [Trace] line of a product; run the program with "
+        "CUBLASLT_LOG_LEVEL=2");
+  }
+
   absl::Status ReadText(absl::string_view text) {
     if (too_long_) {
       return InvalidArgument("more than ", WithCommas(kMaxWorkloadBytes),
                              " bytes with no line of a cuBLASLt log; split the file");
     }
     if (text.empty()) return InvalidArgument("the file is empty");
+    HONE_RETURN_IF_ERROR(CheckUtf8(text));
     if (LooksLikeJson(text)) {
       HONE_RETURN_IF_ERROR(ReadJsonRecords(text, [this](int64_t line, const FieldValues& record) {
         return ReadObject(line, record);
@@ -155,7 +176,8 @@ class Reading {
   Workload workload_;
   WorkloadBuilder builder_;
   CublasLtLog log_;
-  std::string text_;  // Kept until it proves to be a log.
+  ProfilerTrace trace_;
+  std::string text_;  // Kept until it proves to be a log or a trace.
   bool too_long_ = false;
   bool has_object_ = false;
   bool is_model_ = false;
@@ -174,7 +196,7 @@ absl::StatusOr<Workload> ReadWorkload(const std::filesystem::path& path,
                                       const FieldValues& overrides, const ModelOptions& model) {
   Reading reading(overrides, model);
   HONE_RETURN_IF_ERROR(
-      ReadBlocks(path, [&](absl::string_view block) { return reading.Feed(block); }));
+      ReadInflatedBlocks(path, [&](absl::string_view block) { return reading.Feed(block); }));
   absl::StatusOr<Workload> workload = reading.Finish();
   if (!workload.ok()) return WithContext(workload.status(), path.string());
   return workload;

@@ -16,7 +16,7 @@
 
 namespace hone {
 
-// Of any file but a cuBLASLt log.
+// Of any file but a cuBLASLt log or a profiler's trace.
 inline constexpr int64_t kMaxWorkloadBytes = 64 << 20;
 
 struct WorkloadRow {
@@ -56,7 +56,7 @@ struct ModelOptions {
 absl::StatusOr<Workload> ParseWorkload(absl::string_view text, const FieldValues& overrides = {},
                                        const ModelOptions& model = {});
 
-// Streams a log, and reads a pipe too. An error also names the file.
+// Streams a log or a trace, and reads a pipe or a gzipped file too. An error also names the file.
 absl::StatusOr<Workload> ReadWorkload(const std::filesystem::path& path,
                                       const FieldValues& overrides, const ModelOptions& model = {});
 

@@ -101,6 +101,25 @@ TEST(TunableOp, ReadsEveryOperation) {
   EXPECT_THAT(ParseWorkload(kResults)->warnings, ElementsAre(HasSubstr("skipping line 5: ")));
 }
 
+TEST(TunableOp, ReadsTheSuffixesOfNewerVersions) {
+  const std::string adding = "GemmAndBiasTunableOp_BFloat16_TN,tn_8_5_128_ld_128_128_8";
+  const std::string scaled =
+      "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e4m3fn_BFloat16_TN,tn_8_5_128_ld_128_128_8_a_"
+      "Float8_e4m3fn_b_Float8_e4m3fn_c_BFloat16_as_Float_bs_Float";
+  const std::pair<std::string, const char*> cases[] = {
+      {adding + "_act_RELU", "--epilogue 'D = relu(acc + bias[n])' * 1"},
+      {adding + "_act_SWISH", "no preset stands for the activation \"swish\""},
+      {"GemmTunableOp_float_TN,tn_8_5_128_compute_xf32_r", "5x8x128 --dtype tf32 * 1"},
+      {scaled + "_ast_1_bst_1_dscale_0_fast_1_bias_None", "--scaling row --numerics fast * 1"},
+      {scaled + "_ast_5_bst_4_dscale_0_fast_0_bias_Half",
+       "--scaling block --epilogue 'D = acc + b"},
+      {scaled + "_ast_3_bst_3_dscale_0_fast_0_bias_None", "5x8x128 --dtype mxfp8 * 1"},
+      {scaled + "_ast_4_bst_4_dscale_0_fast_0_bias_None", "scales by 1x128 and 1x128"},
+      {adding + "_new_1", "is not a signature"},
+  };
+  for (const auto& [line, row] : cases) EXPECT_THAT(Rows(line), ElementsAre(HasSubstr(row)));
+}
+
 class Traces : public Samples {
  protected:
   // One layer and the head at four token counts, and the rotary embedding's three products.
@@ -170,6 +189,29 @@ TEST_F(Traces, SavedCopiesGiveTheSameProblems) {
     }
     for (const std::string& copy : copies) EXPECT_EQ(Problems(copy), Problems(text)) << copy;
   }
+}
+
+TEST_F(Traces, TunableOpOfNewerVersions) {
+  EXPECT_THAT(Problems(Sample("traces/tunableop-2.16.csv")),
+              ElementsAre("16x3072x768 --epilogue 'D = gelu_tanh(acc + bias[n])' * 1",
+                          HasSubstr("16x1024x768 --epilogue 'D = where(alpha == 0"),
+                          "77x1024x4096 --dtype f32 * 1",
+                          "64x1024x4096 --dtype e4m3 --scaling tensor * 1"));
+}
+
+TEST_F(Traces, OtherTunersLists) {
+  EXPECT_THAT(Problems(Sample("traces/aiter-batched.csv")),
+              ElementsAre("1x1280x8192 --batch 16 * 1", "32x1280x8192 --batch 16 * 1",
+                          "64x1280x8192 --batch 16 * 1"));
+  EXPECT_THAT(Problems(Sample("traces/aiter-f32-output.csv")),
+              ElementsAre("64x256x5120 --out-dtype f32 * 1", "80x256x5120 --out-dtype f32 * 1"));
+}
+
+TEST_F(Traces, ProfilersTrainingStep) {
+  EXPECT_THAT(Problems(Sample("traces/profiler-mlp.json")),
+              ElementsAre("24x96x64 --epilogue 'D = acc + bias[n]' * 1", "24x32x96 * 1",
+                          "32x96x24 --layout crr * 1", "24x96x32 --layout rrr * 1",
+                          "96x64x24 --layout crr * 1"));
 }
 
 }  // namespace

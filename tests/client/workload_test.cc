@@ -38,6 +38,17 @@ TEST(Workload, ReadsFilesAsSpreadsheetsSaveThem) {
   }
 }
 
+TEST(Workload, ReadsOtherTunersColumns) {
+  EXPECT_THAT(Problems("B,M,N,K,bias,outdtype\n4,1,2,3,True,torch.float32\n1,1,2,3,FALSE,\n"),
+              ElementsAre("1x2x3 --out-dtype f32 --batch 4 --epilogue 'D = acc + bias[n]' * 1",
+                          "1x2x3 * 1"));
+}
+
+TEST(Workload, KeepsNamesInUtf8AndTakesPythonsInfinity) {
+  EXPECT_THAT(Rows(R"({"name": "é \" NaN", "m": 1, "n": 2, "k": 3, "x": [-Infinity, NaN]})"),
+              ElementsAre("é \" NaN: 1x2x3 * 1"));
+}
+
 TEST(Workload, SaysWhatItIgnores) {
   const Workload workload = *ParseWorkload("name,m,n,k,dtpye\na,1,2,3,f16\nTotal,1,2,3,\n");
   EXPECT_EQ(workload.rows.size(), 1);
@@ -115,6 +126,12 @@ TEST(Workload, ErrorsNameTheLineAndTheCause) {
       {"m,n,k,scaling\n1,2,3,blok\n", "line 2: scaling: unknown mode \"blok\""},
       {"m,n,k,groups,layout\n1,2,3,8,rc\n", "line 2: layout: unknown layout"},
       {"m,n,k\n9..2,2,3\n", "line 2: m: \"9..2\" is not a range"},
+      {"m,n,k,name\n1,2,3,caf\xE9\n", "line 2: the text is not UTF-8"},
+      {"\xFF\xFEm", "line 1: the text is not UTF-8"},
+      {"m,n,k,b,batch\n1,2,3,4,5\n", "line 1: two columns are named batch"},
+      {"m,n,k,bias\n1,2,3,maybe\n", "line 2: bias: \"maybe\" is neither True nor False"},
+      {"m,n,k,bias,epilogue\n1,2,3,True,relu\n", "line 2: the row has both a bias and an epilogue"},
+      {R"({"m": Infinity, "n": 2, "k": 3})", "m: \"Infinity\" is not a size"},
       {"[]", "the JSON holds no problems"},
       {"[{\"m\":1,\"n\":2,\"k\":3},\n{\"m\":1.5,\"n\":2,\"k\":3}]",
        "line 2: m: \"1.5\" is not a size"},

@@ -1,0 +1,22 @@
+"""What `hone workload` prints, which needs no daemon."""
+
+import os
+import re
+import subprocess
+import sys
+
+from conftest import PROGRAMS
+
+
+def run_workload(*words, **environment):
+    command = [PROGRAMS / "hone", "workload", *words]
+    environment = os.environ | {"HONE_PYTHON": sys.executable} | environment
+    return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=300)
+
+
+def listed(*words, **environment):
+    """Each problem's count, by its text and then the reason why it cannot be tuned, if any."""
+    done = run_workload(*words, **environment)
+    assert done.returncode == 0, done.stderr
+    rows = (re.search(r"(\d+)  (\d+x\d+x\d+.*)", line) for line in done.stdout.splitlines()[1:])
+    return {re.sub(r"  +(line \d+: )?", " ! ", row[2]): int(row[1]) for row in rows}
