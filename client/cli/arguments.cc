@@ -60,7 +60,7 @@ class Verb {
 
   Verb& TakesProblems() {
     Option("--workload", "FILE", arguments_.workload,
-           "A list, trace or model config, in place of MxNxK; problem flags override its values");
+           "A list, trace or model, in place of MxNxK; problem flags override its values");
     return TakesModel().TakesProblem();
   }
 
@@ -69,6 +69,10 @@ class Verb {
            "A model's token counts, such as 1,16,4096 or 1..8192 (default: 1..8192)");
     Option("--tp", "N", arguments_.tensor_parallel, "A model's ranks of tensor parallelism");
     Option("--ep", "N", arguments_.expert_parallel, "A model's ranks of expert parallelism");
+    Option("--forms", "WHICH", arguments_.forms,
+           "A model's products: layers (default), patch for those that hone.torch.patch runs, or "
+           "all with the joined and fused ones");
+    Flag("--trust-remote-code", arguments_.trust_remote_code, "Run the code in a model's folder");
     return *this;
   }
 
@@ -196,9 +200,12 @@ void AddKernelVerbs(CLI::App& app, Arguments& arguments) {
 
 void AddWorkloadVerbs(CLI::App& app, Arguments& arguments) {
   Verb workload(app, arguments, PrintWorkload, "workload",
-                "Print the problems in a list, trace or model config",
+                "Print the problems in a list, trace or model",
                 " config.json --tokens 1,16,4096 --tp 2");
-  workload.Option("FILE", "", arguments.workload, "Its format is told by its content")->required();
+  workload
+      .Option("FILE", "", arguments.workload,
+              "A file of any format, or a model's folder or cached name")
+      ->required();
   workload.TakesModel().TakesFields();
 
   Verb report(app, arguments, Report, "report", "Write an HTML page on choices and their trials",

@@ -28,6 +28,8 @@ struct Arguments {
   std::optional<std::string> tokens;
   std::optional<std::string> tensor_parallel;
   std::optional<std::string> expert_parallel;
+  std::optional<std::string> forms;
+  bool trust_remote_code = false;
   FieldValues fields;
   std::string device;
 

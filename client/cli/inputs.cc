@@ -20,10 +20,6 @@ namespace {
 
 constexpr size_t kMaxUntunableNamed = 20;
 
-ModelOptions ModelOptionsOf(const Arguments& arguments) {
-  return {arguments.tokens, arguments.tensor_parallel, arguments.expert_parallel};
-}
-
 void Warn(const std::string& file, absl::string_view warning) {
   std::cerr << OneLine(absl::StrCat("hone: ", file, ": ", warning)) + "\n";
 }
@@ -71,6 +67,11 @@ Request RequestFor(const Arguments& arguments, const std::vector<WorkloadRow>& r
 
 }  // namespace
 
+ModelOptions ModelOptionsOf(const Arguments& arguments) {
+  return {arguments.tokens, arguments.tensor_parallel, arguments.expert_parallel, arguments.forms,
+          arguments.trust_remote_code};
+}
+
 absl::StatusOr<Problem> ProblemOf(const Arguments& arguments) {
   if (!arguments.shape) return InvalidArgument("no problem; give MxNxK, such as 4096x4096x4096");
   return ProblemFromShape(*arguments.shape, arguments.fields);
@@ -89,7 +90,7 @@ absl::StatusOr<std::vector<WorkloadRow>> RowsOf(const Arguments& arguments) {
   }
   if (arguments.shape) {
     if (ModelOptionsOf(arguments).empty()) return RowsOfShape(*arguments.shape, arguments.fields);
-    return InvalidArgument("--tokens, --tp and --ep need --workload with a model's config.json; ",
+    return InvalidArgument("--tokens and a model's other flags need --workload with a model; ",
                            "a shape's M may be a range, as in 1..8192x4096x4096");
   }
   HONE_ASSIGN_OR_RETURN(Workload workload, WorkloadOf(arguments));

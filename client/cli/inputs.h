@@ -11,6 +11,8 @@
 
 namespace hone::cli {
 
+ModelOptions ModelOptionsOf(const Arguments& arguments);
+
 absl::StatusOr<Problem> ProblemOf(const Arguments& arguments);
 
 // Needs `arguments.workload`. Its warnings go to standard error.

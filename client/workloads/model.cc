@@ -4,11 +4,10 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "client/workloads/whole_number.h"
+#include "client/workloads/architecture.h"
+#include "client/workloads/model_config.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -16,83 +15,18 @@
 namespace hone {
 namespace {
 
-using Names = std::initializer_list<const char*>;
-
-constexpr int64_t kMaxSize = 1 << 24;
 constexpr int64_t kMaxLayers = 10'000;
-constexpr Names kHiddenNames = {"hidden_size", "n_embd"};
-constexpr absl::string_view kAttentionTypes[] = {"attention", "full_attention", "sliding_attention",
-                                                 "chunked_attention"};
-
-// Values by any of their names, in lower case, and from `text_config` first. It keeps the first
-// error and goes on with a harmless value, so that formulas need no checks between them.
-class Config {
- public:
-  explicit Config(const FieldValues& values) : values_(values) {}
-
-  const absl::Status& status() const { return status_; }
-  void Check(const absl::Status& status) { status_.Update(status); }
-
-  std::string Text(Names names) const { return Find(names).second; }
-
-  std::vector<std::string> List(Names names) const {
-    return absl::StrSplit(Text(names), ',', absl::SkipEmpty());
-  }
-
-  bool Flag(Names names, bool usual) const {
-    return Text(names).empty() ? usual : Text(names) == "true" || Text(names) == "1";
-  }
-
-  bool HasSection(const std::string& name) const {
-    const auto first = values_.lower_bound(name + ".");
-    return first != values_.end() && absl::StartsWith(first->first, name + ".");
-  }
-
-  // Zero counts as absent.
-  int64_t SizeOr(Names names, int64_t usual, int64_t most = kMaxSize) {
-    const auto [name, text] = Find(names);
-    int64_t size = 0;
-    if (text.empty()) return usual;
-    if (absl::SimpleAtoi(PlainDigits(text, '\0'), &size) && size >= 0 && size <= most) {
-      return size == 0 ? usual : size;
-    }
-    Check(InvalidArgument(name, ": ", Quoted(text), " is not a whole number up to ",
-                          WithCommas(most)));
-    return usual;
-  }
-
-  int64_t Size(Names names, int64_t most = kMaxSize) {
-    const int64_t size = SizeOr(names, 0, most);
-    if (size == 0) Check(InvalidArgument("the config has no ", *names.begin()));
-    return std::max<int64_t>(size, 1);
-  }
-
- private:
-  std::pair<std::string, std::string> Find(Names names) const {
-    for (const std::string section : {"text_config.", ""}) {
-      for (const char* name : names) {
-        const std::string text = ValueOr(values_, section + name);
-        if (!text.empty()) return {name, absl::AsciiStrToLower(text)};
-      }
-    }
-    return {};
-  }
-
-  const FieldValues& values_;
-  absl::Status status_;
-};
 
 // The epilogue's function for it, or nothing.
-std::string FunctionOf(absl::string_view activation) {
-  if (activation == "silu" || activation == "swish" || activation == "swiglu") return "silu";
-  if (activation == "gelu" || activation == "relu") return std::string(activation);
-  return absl::StartsWith(activation, "gelu_") ? "gelu_tanh" : "";
-}
-
-// No field says so.
-bool IsGated(absl::string_view model_type, absl::string_view activation) {
-  return absl::StrContains(model_type, "gemma") ||
-         !(absl::StrContains(activation, "gelu") || absl::StrContains(activation, "relu"));
+std::string FunctionOf(const std::string& activation) {
+  const FieldValues functions = {{"silu", "silu"},
+                                 {"swish", "silu"},
+                                 {"relu", "relu"},
+                                 {"gelu", "gelu"},
+                                 {"gelu_new", "gelu_tanh"},
+                                 {"gelu_fast", "gelu_tanh"},
+                                 {"gelu_pytorch_tanh", "gelu_tanh"}};
+  return ValueOr(functions, activation);
 }
 
 // What a layer's products share.
@@ -100,6 +34,7 @@ struct Weights {
   std::string prefix;  // Of their names.
   int64_t layers = 1;
   bool bias = false;
+  bool is_patched = false;
   FieldValues fields;
 
   Entry Product(absl::string_view name, int64_t n, int64_t k, int64_t per_layer = 1) const {
@@ -119,21 +54,23 @@ struct Weights {
 
 class Model {
  public:
-  Model(const FieldValues& config, Ranks ranks, WorkloadBuilder& builder)
-      : config_(config), ranks_(ranks), builder_(builder) {}
+  Model(const FieldValues& config, const Architecture& architecture, Ranks ranks)
+      : config_(config), architecture_(architecture), ranks_(ranks) {}
 
   absl::StatusOr<std::vector<Part>> Parts() {
-    SetTypes();
+    CheckIsCausalDecoder();
     AddAttention();
     AddFeedForward();
     AddHead();
-    WarnOfOtherParts();
     HONE_RETURN_IF_ERROR(config_.status());
     return std::move(parts_);
   }
 
  private:
-  void AddPart(std::vector<Form> forms) { parts_.push_back({.forms = std::move(forms)}); }
+  void AddPart(const Weights& weights, std::vector<Form> forms, size_t layers_form = 0) {
+    parts_.push_back(
+        {.forms = std::move(forms), .layers_form = layers_form, .is_patched = weights.is_patched});
+  }
 
   // One rank's share.
   int64_t Shard(int64_t size, absl::string_view what, absl::string_view flag, int64_t ranks) {
@@ -147,134 +84,109 @@ class Model {
     return Shard(size, what, "--tp", ranks_.tensor);
   }
 
-  Weights Unquantised(int64_t layers) const { return {.layers = layers, .fields = plain_fields_}; }
-  Weights Layers(int64_t layers, bool bias, const char* prefix = "") const {
-    return {.prefix = prefix, .layers = layers, .bias = bias, .fields = layer_fields_};
+  bool Has(Bias bias) const { return config_.Flag({bias.key}, bias.usual); }
+
+  int64_t Size(Key key, const char* name, int64_t derived) {
+    if (key == Key::kIgnored) return derived;
+    return key == Key::kNeeded ? config_.Size({name}) : config_.SizeOr({name}, derived);
   }
 
-  void SetTypes() {
-    const std::string given = config_.Text({"torch_dtype", "dtype"});
-    const std::string type = given.empty() || given == "auto" ? "bf16" : given;
-    plain_fields_ = {{"a_dtype", type}};
-    Entry layer = {.fields = plain_fields_};
-    const std::string method = config_.Text({"quantization_config.quant_method"});
-    const std::string bits = config_.Text({"quantization_config.bits"});
-    const std::string block = config_.Text({"quantization_config.weight_block_size"});
-    if ((method == "fp8" || method == "fbgemm_fp8") && (block.empty() || block == "128,128")) {
-      const std::string format = config_.Text({"quantization_config.fmt"});
-      layer.SetTypes(format.empty() ? "e4m3" : format, "", type);
-      layer.fields["scaling"] = !block.empty() ? "block" : method == "fp8" ? "tensor" : "row";
-    } else if ((method == "awq" || method == "gptq") &&
-               (bits.empty() || bits == "4" || bits == "8")) {
-      const std::string group = config_.Text({"quantization_config.group_size"});
-      layer.SetTypes(type, bits == "8" ? "s8" : "s4", type);
-      layer.fields["scaling"] = group.empty() || group == "-1" ? "row" : "group:" + group;
-      const bool has_zeros = method == "awq"
-                                 ? config_.Flag({"quantization_config.zero_point"}, true)
-                                 : !config_.Flag({"quantization_config.sym"}, true);
-      if (has_zeros) layer.fields["zero_points"] = "on";
-    } else if (config_.HasSection("quantization_config") || !method.empty()) {
-      builder_.Warn("the quantisation " + Quoted(method) +
-                    (bits.empty() ? "" : " with bits " + Quoted(bits)) +
-                    " is not modelled; listing the products in " + type);
-    }
-    layer_fields_ = layer.fields;
-    if (is_gpt2_) layer_fields_["layout"] = "rrr";
+  // The head and the routers are never quantised.
+  Weights Unquantised(int64_t layers) const {
+    return {.layers = layers, .fields = {{"a_dtype", config_.PlainType()}}};
   }
 
-  int64_t AttentionLayers() {
-    std::map<std::string, int64_t> others;
-    const std::vector<std::string> types = config_.List({"layer_types", "layers_block_type"});
-    int64_t layers = types.empty() ? layers_ / config_.SizeOr({"full_attention_interval"}, 1) : 0;
-    if (types.empty() && layers < layers_) others["linear_attention"] = layers_ - layers;
-    for (const std::string& type : types) {
-      ++(std::ranges::count(kAttentionTypes, type) > 0 ? layers : others[type]);
+  Weights Layers(int64_t layers, Bias bias, const char* prefix = "") const {
+    Weights weights = Unquantised(layers);
+    weights.prefix = prefix;
+    weights.bias = Has(bias);
+    weights.is_patched = quantised_fields_.empty() && !architecture_.conv1d;
+    if (architecture_.conv1d) weights.fields["layout"] = "rrr";
+    if (!quantised_fields_.empty()) weights.fields = quantised_fields_;
+    return weights;
+  }
+
+  // Other classes of a type have another head, or none.
+  void CheckIsCausalDecoder() {
+    for (const std::string& name : config_.List({"architectures"})) {
+      if (!absl::EndsWith(name, "forcausallm") && !absl::EndsWith(name, "lmheadmodel"))
+        config_.NeedsTransformers("the class " + Quoted(name));
     }
-    for (const auto& [type, count] : others) {
-      builder_.Warn(absl::StrCat("the layer type ", Quoted(type), " is not modelled; of its ",
-                                 Counted(count, "layer"), ", only the MLP or experts are listed"));
-    }
-    return layers;
+    if (config_.Flag({"add_cross_attention"}, false)) config_.NeedsTransformers("cross-attention");
+    if (config_.HasSection("per_layer_config")) config_.NeedsTransformers("a per_layer_config");
   }
 
   void AddAttention() {
-    const int64_t layers = AttentionLayers();
-    if (layers == 0) return;
-    const int64_t heads = config_.Size({"num_attention_heads", "n_head"});
-    const bool bias = config_.Flag({"attention_bias", "use_bias", "bias"}, !gated_ && !is_gptj_);
-    const int64_t width =
-        config_.SizeOr({"kv_lora_rank"}, 0) > 0
-            ? AddLatentInput(Layers(layers, bias), Shard(heads, "attention heads"))
-            : AddQkv(Layers(layers, bias), heads);
-    const bool output_bias =
-        config_.Flag({"attention_out_bias"}, bias && !absl::StartsWith(type_, "glm"));
-    AddOutput(Layers(layers, output_bias), "output", width);
+    const int64_t heads = config_.Size({"num_attention_heads", GptName("n_head")});
+    const Weights weights = Layers(layers_, architecture_.qkv_bias);
+    const int64_t width = architecture_.latent_attention
+                              ? AddLatentInput(weights, Shard(heads, "attention heads"))
+                              : AddQkv(weights, heads);
+    AddOutput(Layers(layers_, architecture_.output_bias), "output", width);
   }
 
   // Both return the width of the attention's result on this rank.
-  int64_t AddQkv(Weights weights, int64_t heads) {
-    const int64_t head_size = config_.SizeOr({"head_dim"}, std::max<int64_t>(hidden_ / heads, 1));
-    const int64_t kv_heads = config_.SizeOr({"num_key_value_heads", "num_kv_heads"},
-                                            config_.Flag({"multi_query"}, false) ? 1 : heads);
-    const int64_t width = Shard(heads, "attention heads") * head_size;
+  int64_t AddQkv(const Weights& weights, int64_t heads) {
+    const int64_t head_size =
+        Size(architecture_.head_size, "head_dim", std::max<int64_t>(hidden_ / heads, 1));
+    const int64_t kv_heads = Size(architecture_.kv_heads, "num_key_value_heads", heads);
+    const int64_t q = Shard(heads, "attention heads") * head_size;
     const bool replicated = ranks_.tensor % kv_heads == 0;
     const int64_t kv = (replicated ? 1 : Shard(kv_heads, "KV heads")) * head_size;
-    // The gate on the attention's result is computed with Q.
-    const int64_t q = config_.Flag({"attn_output_gate"}, type_ == "qwen3_next") ? 2 * width : width;
-    weights.bias = config_.Flag({"qkv_bias", "use_qkv_bias"},
-                                weights.bias || absl::StartsWith(type_, "qwen2"));
-    AddPart({{weights.Product("qkv", q + 2 * kv, hidden_)}});
-    if (!is_gpt2_) {
+    AddPart(weights, {{weights.Product("qkv", q + 2 * kv, hidden_)}},
+            architecture_.joins_qkv ? 0 : 1);
+    if (!architecture_.conv1d) {
       parts_.back().forms.push_back(
           {weights.Product("q", q, hidden_), weights.Product("k_v", kv, hidden_, 2)});
     }
-    return width;
+    return q;
   }
 
   // Every rank holds the whole of the projections down to the latent vectors.
   int64_t AddLatentInput(Weights weights, int64_t heads) {
-    const int64_t q_rank = config_.SizeOr({"q_lora_rank"}, 0);
+    const int64_t q_rank = config_.Size({"q_lora_rank"});
     const int64_t kv_rank = config_.Size({"kv_lora_rank"});
     const int64_t plain = config_.Size({"qk_nope_head_dim"});
-    const int64_t rotary = config_.SizeOr({"qk_rope_head_dim"}, 0);
+    const int64_t rotary = config_.Size({"qk_rope_head_dim"});
     const int64_t value = config_.Size({"v_head_dim"});
-    const Entry kv_down = weights.Product("kv_down", kv_rank + rotary, hidden_);
-    if (q_rank == 0) {
-      AddPart({{kv_down}});
-    } else {
-      AddPart({{weights.Product("qkv_down", q_rank + kv_rank + rotary, hidden_)},
-               {weights.Product("q_down", q_rank, hidden_), kv_down}});
-    }
+    AddPart(weights,
+            {{weights.Product("qkv_down", q_rank + kv_rank + rotary, hidden_)},
+             {weights.Product("q_down", q_rank, hidden_),
+              weights.Product("kv_down", kv_rank + rotary, hidden_)}},
+            /*layers_form=*/1);
     weights.bias = false;
-    AddPart({{weights.Product(q_rank == 0 ? "q" : "q_up", heads * (plain + rotary),
-                              q_rank == 0 ? hidden_ : q_rank)}});
-    AddPart({{weights.Product("kv_up", heads * (plain + value), kv_rank)}});
+    AddPart(weights, {{weights.Product("q_up", heads * (plain + rotary), q_rank)}});
+    AddPart(weights, {{weights.Product("kv_up", heads * (plain + value), kv_rank)}});
     return heads * value;
   }
 
   // A product that ends a block. With several ranks, bias and residual follow an all-reduce.
   void AddOutput(Weights weights, const std::string& name, int64_t width) {
     weights.bias &= ranks_.tensor == 1;
-    AddPart({{weights.Product(name, hidden_, width)}});
+    AddPart(weights, {{weights.Product(name, hidden_, width)}});
     if (ranks_.tensor > 1) return;
     parts_.back().forms.push_back(
         {weights.Fused(name + "_residual", hidden_, width,
                        weights.bias ? "D = acc + bias[n] + C[m,n]" : "residual")});
   }
 
-  void AddUp(const Weights& weights, int64_t width) {
-    const std::string function = FunctionOf(activation_);
+  void AddUp(const Weights& weights, int64_t width, bool joins_gate) {
+    const std::string named =
+        config_.Text({"hidden_activation", "hidden_act", "activation_function"});
+    const std::string function = FunctionOf(named.empty() ? architecture_.activation : named);
     Entry fused;
-    if (gated_) {
-      AddPart({{weights.Product("gate_up", 2 * width, hidden_)},
-               {weights.Product("gate_or_up", width, hidden_, 2)}});
+    if (architecture_.mlp != Mlp::kPlain) {
+      AddPart(weights,
+              {{weights.Product("gate_up", 2 * width, hidden_)},
+               {weights.Product("gate_or_up", width, hidden_, 2)}},
+              joins_gate ? 0 : 1);
       fused = weights.Fused(
           function == "silu" ? "gate_up_swiglu" : "gate_up_" + function, 2 * width, hidden_,
           absl::StrCat("D = ", function,
                        weights.bias ? "(acc.lo + bias.lo[n]) * (acc.hi + bias.hi[n])"
                                     : "(acc.lo) * acc.hi"));
     } else {
-      AddPart({{weights.Product("up", width, hidden_)}});
+      AddPart(weights, {{weights.Product("up", width, hidden_)}});
       fused =
           weights.Fused("up_" + function, width, hidden_,
                         absl::StrCat("D = ", function, weights.bias ? "(acc + bias[n])" : "(acc)"));
@@ -283,131 +195,122 @@ class Model {
   }
 
   void AddFeedForward() {
-    const int64_t experts =
-        config_.SizeOr({"num_local_experts", "num_experts", "n_routed_experts"}, 0);
-    const int64_t sparse = experts > 1 ? SparseLayers() : 0;
+    const int64_t sparse = SparseLayers();
     if (sparse < layers_) {
-      const Names names = {"intermediate_size_mlp", "intermediate_size", "n_inner", "ffn_dim"};
-      if (gated_ && config_.Text(names).empty()) config_.Size({"intermediate_size"});
-      const int64_t width = Shard(config_.SizeOr(names, 4 * hidden_), "MLP columns");
-      const Weights weights = Layers(layers_ - sparse, mlp_bias_);
-      AddUp(weights, width);
+      const int64_t whole = architecture_.conv1d ? config_.SizeOr({"n_inner"}, 4 * hidden_)
+                                                 : config_.Size({"intermediate_size"});
+      const int64_t width = Shard(whole, "MLP columns");
+      const Weights weights = Layers(layers_ - sparse, architecture_.mlp_bias);
+      AddUp(weights, width, architecture_.mlp == Mlp::kJoinedGate);
       AddOutput(weights, "down", width);
     }
     if (sparse > 0) {
-      const int64_t width = config_.Size({"moe_intermediate_size", "intermediate_size"});
-      AddPart({{Unquantised(sparse).Product("router", experts, hidden_)}});
-      AddRoutedExperts(Layers(sparse, mlp_bias_, "expert_"), experts, width);
-      AddSharedExperts(Layers(sparse, mlp_bias_, "shared_"), width);
+      const int64_t experts =
+          config_.Size({"num_local_experts", "num_experts", "n_routed_experts"});
+      const int64_t width =
+          config_.Size({architecture_.experts == Experts::kMixtral ? "intermediate_size"
+                                                                   : "moe_intermediate_size"});
+      AddRouter(sparse, experts);
+      AddRoutedExperts(Layers(sparse, {}, "expert_"), experts, width);
+      AddSharedExperts(Layers(sparse, {}, "shared_"), width);
     } else if (ranks_.expert > 1) {
       config_.Check(InvalidArgument("--ep: the model has no experts"));
     }
   }
 
   int64_t SparseLayers() {
-    const std::vector<std::string> listed = config_.List({"moe_layers"});
-    if (!listed.empty()) return std::min(std::ssize(listed), layers_);
-    const std::vector<std::string> flags = config_.List({"moe_layer_freq"});
-    if (flags.size() > 1) return std::min(std::ranges::count(flags, "1"), layers_);
+    if (architecture_.experts == Experts::kNone) return 0;
+    if (architecture_.experts == Experts::kMixtral) return layers_;
+    if (architecture_.experts == Experts::kDeepSeek) {
+      const char* const key = "first_k_dense_replace";
+      return config_.Text({key}) == "0" ? layers_
+                                        : std::max<int64_t>(layers_ - config_.Size({key}), 0);
+    }
     const std::set<std::string> dense = absl::StrSplit(config_.Text({"mlp_only_layers"}), ',');
-    const int64_t period = config_.SizeOr({"moe_layer_freq"}, 1);
-    const int64_t step = config_.SizeOr({"decoder_sparse_step", "interleave_moe_layer_step"}, 1);
+    const int64_t step = config_.SizeOr({"decoder_sparse_step"}, 1);
     int64_t sparse = 0;
-    for (int64_t i = config_.SizeOr({"first_k_dense_replace"}, 0); i < layers_; ++i) {
-      if (i % period == 0 && (i + 1) % step == 0 && !dense.contains(absl::StrCat(i))) ++sparse;
+    for (int64_t i = step - 1; i < layers_; i += step) {
+      if (!dense.contains(absl::StrCat(i))) ++sparse;
     }
     return sparse;
   }
 
+  // DeepSeek's class routes in f32, and engines in the model's type.
+  void AddRouter(int64_t layers, int64_t experts) {
+    Weights weights = Unquantised(layers);
+    AddPart(weights, {{weights.Product("router", experts, hidden_)}});
+    if (architecture_.experts != Experts::kDeepSeek) return;
+    weights.fields["a_dtype"] = "f32";
+    parts_.back().forms.push_back({weights.Product("router", experts, hidden_)});
+    parts_.back().layers_form = 1;
+  }
+
   // An expert's result is weighted before it meets the residual, so none is fused.
-  void AddExpert(const Weights& weights, int64_t width) {
-    AddUp(weights, width);
-    AddPart({{weights.Product("down", hidden_, width)}});
+  void AddExpert(const Weights& weights, int64_t width, bool joins_gate) {
+    AddUp(weights, width, joins_gate);
+    AddPart(weights, {{weights.Product("down", hidden_, width)}});
   }
 
   void AddRoutedExperts(Weights weights, int64_t experts, int64_t width) {
     const int64_t groups = Shard(experts, "experts", "--ep", ranks_.expert);
     if (groups > 1) weights.fields["groups"] = absl::StrCat(groups);
+    weights.is_patched = false;
     const size_t first = parts_.size();
-    AddExpert(weights, ranks_.expert > 1 ? width : Shard(width, "columns of an expert"));
+    AddExpert(weights, ranks_.expert > 1 ? width : Shard(width, "columns of an expert"),
+              /*joins_gate=*/true);
     for (size_t i = first; i < parts_.size(); ++i) {
-      parts_[i].rows_per_token = config_.Size({"num_experts_per_tok", "experts_per_token"});
+      parts_[i].rows_per_token = config_.Size({"num_experts_per_tok"});
       parts_[i].ranks_sharing_rows = ranks_.expert;
     }
   }
 
   void AddSharedExperts(const Weights& weights, int64_t expert_width) {
-    const int64_t experts = config_.SizeOr({"n_shared_experts", "num_shared_experts"},
-                                           absl::StartsWith(type_, "llama4") ? 1 : 0);
-    const int64_t width = config_.SizeOr(
-        {"shared_expert_intermediate_size", "shared_intermediate_size"}, experts * expert_width);
-    if (width == 0) return;
-    AddExpert(weights, Shard(width, "columns of the shared experts"));
-    if (absl::StartsWith(type_, "qwen")) {
-      AddPart({{Unquantised(weights.layers).Product("shared_router", 1, hidden_)}});
-    }
+    const bool is_qwen2 = architecture_.experts == Experts::kQwen2;
+    if (!is_qwen2 && architecture_.experts != Experts::kDeepSeek) return;
+    const int64_t width = is_qwen2 ? config_.Size({"shared_expert_intermediate_size"})
+                                   : config_.Size({"n_shared_experts"}) * expert_width;
+    AddExpert(weights, Shard(width, "columns of the shared experts"), /*joins_gate=*/false);
+    if (!is_qwen2) return;
+    if (!quantised_fields_.empty()) config_.NeedsTransformers("a quantised shared expert's gate");
+    AddPart(weights, {{weights.Product("router", 1, hidden_)}});
   }
 
   void AddHead() {
-    const int64_t words = config_.SizeOr({"vocab_size"}, 0);
-    if (words == 0) return;
+    const int64_t words = config_.Size({"vocab_size"});
     Weights weights = Unquantised(1);
-    weights.bias = config_.Flag({"lm_head_bias"}, is_gptj_ || type_ == "phi");
-    AddPart({{weights.Product("head", DivideUp(words, ranks_.tensor), hidden_)}});
+    weights.bias = architecture_.head_bias;
+    weights.is_patched = true;
+    AddPart(weights, {{weights.Product("head", DivideUp(words, ranks_.tensor), hidden_)}});
   }
 
-  void WarnOfOtherParts() {
-    if (FunctionOf(activation_).empty()) {
-      builder_.Warn(absl::StrCat("the activation ", Quoted(activation_),
-                                 " is not modelled; listing ", gated_ ? "a gated" : "a plain",
-                                 " MLP with no fused form"));
-    }
-    for (const char* section : {"vision_config", "audio_config"}) {
-      if (config_.HasSection(section)) builder_.Warn(absl::StrCat(section, " is not modelled"));
-    }
-    for (const char* name :
-         {"num_nextn_predict_layers", "mtp_num_hidden_layers", "index_n_heads",
-          "hybrid_override_pattern", "attn_layer_period", "is_encoder_decoder"}) {
-      const std::string text = config_.Text({name});
-      if (text.empty() || text == "0" || text == "false") continue;
-      builder_.Warn(absl::StrCat("the layers that ", name, " describes are not modelled"));
-    }
-  }
+  const char* GptName(const char* name) const { return architecture_.conv1d ? name : ""; }
 
-  Config config_;
+  ModelConfig config_;
+  const Architecture& architecture_;
   const Ranks ranks_;
-  WorkloadBuilder& builder_;
-  const std::string type_ = config_.Text({"model_type"});
-  const int64_t hidden_ = config_.Size(kHiddenNames);
-  const int64_t layers_ = config_.Size({"num_hidden_layers", "n_layer"}, kMaxLayers);
-  // Its weights are stored [in, out], with Q, K and V as one.
-  const bool is_gpt2_ = type_ == "gpt2" || (type_.empty() && !config_.Text({"n_embd"}).empty());
-  // These have a bias on the head and none in attention, and no field says so.
-  const bool is_gptj_ = type_ == "gptj" || type_ == "codegen";
-  const std::string named_activation_ =
-      config_.Text({"hidden_activation", "hidden_act", "activation_function"});
-  const std::string activation_ = !named_activation_.empty() ? named_activation_
-                                  : is_gpt2_                 ? "gelu_new"
-                                                             : "silu";
-  const bool gated_ = IsGated(type_, activation_);
-  // The models without a gate are older, and have biases unless they deny it.
-  const bool mlp_bias_ = config_.Flag({"mlp_bias", "use_bias", "bias"}, !gated_);
-  FieldValues plain_fields_;  // Of the head and the routers, which are never quantised.
-  FieldValues layer_fields_;
+  const int64_t hidden_ = config_.Size({"hidden_size", GptName("n_embd")});
+  const int64_t layers_ = config_.Size({"num_hidden_layers", GptName("n_layer")}, kMaxLayers);
+  const FieldValues quantised_fields_ = config_.QuantisedFields();
   std::vector<Part> parts_;
 };
 
 }  // namespace
 
 bool IsModelConfig(const FieldValues& config) {
-  const Config values(config);
-  return !config.contains("m") &&
-         (!values.Text(kHiddenNames).empty() || !values.Text({"model_type"}).empty());
+  const ModelConfig::Names names = {"model_type", "hidden_size", "n_embd"};
+  return !config.contains("m") && !ModelConfig(config).Text(names).empty();
 }
 
-absl::StatusOr<std::vector<Part>> PartsOf(const FieldValues& config, Ranks ranks,
-                                          WorkloadBuilder& builder) {
-  return Model(config, ranks, builder).Parts();
+absl::StatusOr<std::vector<Part>> PartsOf(const FieldValues& config, Ranks ranks) {
+  const std::string type = ValueOr(config, "model_type");
+  if (type.empty()) {
+    return InvalidArgument(
+        R"(the config has no model_type, which decides its layers; add one, as in "model_type": "llama")");
+  }
+  for (const Architecture& architecture : kArchitectures) {
+    if (type == architecture.model_type) return Model(config, architecture, ranks).Parts();
+  }
+  return absl::UnimplementedError("the model type " + Quoted(type));
 }
 
 }  // namespace hone

@@ -15,6 +15,8 @@ using Form = std::vector<Entry>;
 
 struct Part {
   std::vector<Form> forms;  // Alternatives.
+  size_t layers_form = 0;   // The one that the model's own layers run.
+  bool is_patched = false;  // Whether hone.torch.patch runs that one.
   // M is the tokens times this fraction, rounded up. It is not 1 for routed experts.
   int64_t rows_per_token = 1;
   int64_t ranks_sharing_rows = 1;
@@ -28,8 +30,7 @@ struct Ranks {
 // `config` is a record from ReadJsonRecords().
 bool IsModelConfig(const FieldValues& config);
 
-// As one rank runs them. `builder` is warned of what is left out.
-absl::StatusOr<std::vector<Part>> PartsOf(const FieldValues& config, Ranks ranks,
-                                          WorkloadBuilder& builder);
+// As one rank runs them. UNIMPLEMENTED names what only transformers can read, such as the type.
+absl::StatusOr<std::vector<Part>> PartsOf(const FieldValues& config, Ranks ranks);
 
 }  // namespace hone

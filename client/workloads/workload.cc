@@ -2,19 +2,15 @@
 
 #include <algorithm>
 #include <locale>
-#include <set>
 #include <utility>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/workloads/cublaslt_log.h"
 #include "client/workloads/inflate.h"
 #include "client/workloads/model.h"
+#include "client/workloads/model_rows.h"
 #include "client/workloads/profiler_trace.h"
 #include "client/workloads/readers.h"
-#include "kernels/runtime/choice/ranges.h"
-#include "support/arithmetic.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -22,49 +18,6 @@ namespace hone {
 namespace {
 
 constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr const char* kDefaultTokens = "1..8192";
-
-// Token counts and pieces of ranges, as their most and their least.
-using Tokens = std::set<std::pair<int64_t, int64_t>>;
-
-absl::StatusOr<Tokens> ParseTokens(absl::string_view list) {
-  Tokens tokens;
-  for (const absl::string_view text : absl::StrSplit(list, ',')) {
-    v1::Problem sizes;
-    HONE_RETURN_IF_ERROR(ParseM("--tokens", text, sizes));
-    if (sizes.m() == 0)
-      return InvalidArgument("--tokens: ", Quoted(text),
-                             " is too few; write a list such as 1,16,4096");
-    for (const MRange piece : SplitRange({sizes.min_m() > 0 ? sizes.min_m() : sizes.m(), sizes.m()},
-                                         sizes.groups() > 0)) {
-      tokens.emplace(piece.most, piece.least);
-    }
-  }
-  return tokens;
-}
-
-absl::StatusOr<int32_t> ParseRanks(absl::string_view flag, const std::optional<std::string>& text) {
-  int32_t ranks = 1;
-  if (!text || (absl::SimpleAtoi(*text, &ranks) && ranks > 0)) return ranks;
-  return InvalidArgument(flag, ": ", Quoted(*text), " is not a whole number above zero");
-}
-
-absl::Status AddPart(const Part& part, int index, const Tokens& tokens, WorkloadBuilder& builder) {
-  const auto rows = [&part](int64_t count) {
-    return DivideUp(count * part.rows_per_token, part.ranks_sharing_rows);
-  };
-  for (int form = 0; form < std::ssize(part.forms); ++form) {
-    for (Entry entry : part.forms[form]) {
-      for (const auto& [most, least] : tokens) {
-        entry.fields["m"] = absl::StrCat(rows(least), "..", rows(most));
-        entry.use = {least,      most, index, form, static_cast<int>(part.forms[form].size()),
-                     entry.count};
-        HONE_RETURN_IF_ERROR(WithContext(builder.Add(/*line=*/0, entry), entry.name));
-      }
-    }
-  }
-  return absl::OkStatus();
-}
 
 absl::Status CheckUtf8(absl::string_view text) {
   using Decoder = std::codecvt<char32_t, char8_t, std::mbstate_t>;
@@ -80,8 +33,12 @@ absl::Status CheckUtf8(absl::string_view text) {
 // Finds the format of a file that comes in blocks, and gives it to that format's reader.
 class Reading {
  public:
-  Reading(const FieldValues& overrides, const ModelOptions& model)
-      : model_(model), builder_(overrides, workload_), log_(builder_), trace_(builder_) {}
+  Reading(const FieldValues& overrides, const ModelOptions& model, const ModelFiles* files)
+      : model_(model),
+        files_(files),
+        builder_(overrides, workload_),
+        log_(builder_),
+        trace_(builder_) {}
 
   // Whether it wants more.
   bool Feed(absl::string_view block) {
@@ -98,9 +55,10 @@ class Reading {
 
   absl::StatusOr<Workload> Finish() {
     HONE_RETURN_IF_ERROR(ReadRest());
-    if (!is_model_ && !model_.empty()) {
+    if (!config_ && !model_.empty()) {
       return InvalidArgument(
-          "--tokens, --tp and --ep are for a model's config.json, and this file lists its "
+          "--tokens, --tp, --ep, --forms and --trust-remote-code are for a model's config.json, "
+          "and this file lists its "
           "problems");
     }
     return std::move(workload_);
@@ -127,6 +85,7 @@ class Reading {
       HONE_RETURN_IF_ERROR(ReadJsonRecords(text, [this](int64_t line, const FieldValues& record) {
         return ReadObject(line, record);
       }));
+      if (config_) HONE_RETURN_IF_ERROR(AddModelRows(*config_, text, files_, model_, builder_));
       return builder_.Finish("the JSON holds no problems");
     }
     if (std::optional<CsvRecords> table = CsvRecords::Find(text)) {
@@ -147,32 +106,23 @@ class Reading {
 
   absl::Status ReadObject(int64_t line, const FieldValues& record) {
     const bool is_first = !std::exchange(has_object_, true);
-    if (is_model_ || (!is_first && IsModelConfig(record))) {
+    if (config_ || (!is_first && IsModelConfig(record))) {
       return OnLine(line, InvalidArgument("a model's config must be alone in its file"));
     }
-    if (IsModelConfig(record)) return ReadModel(record);
+    if (IsModelConfig(record)) {
+      config_ = record;
+      return absl::OkStatus();
+    }
     if (IsCutlassJson(record)) return ReadCutlassJson(line, record, builder_);
     if (!record.contains("m") && !record.contains("problem.m")) {
       return OnLine(
-          line, InvalidArgument("the object has neither a problem's m nor a model's hidden_size"));
+          line, InvalidArgument("the object has neither a problem's m nor a model's model_type"));
     }
     return ReadOwnJson(line, record, builder_);
   }
 
-  absl::Status ReadModel(const FieldValues& config) {
-    is_model_ = true;
-    HONE_ASSIGN_OR_RETURN(const Tokens tokens, ParseTokens(model_.tokens.value_or(kDefaultTokens)));
-    Ranks ranks;
-    HONE_ASSIGN_OR_RETURN(ranks.tensor, ParseRanks("--tp", model_.tensor_parallel));
-    HONE_ASSIGN_OR_RETURN(ranks.expert, ParseRanks("--ep", model_.expert_parallel));
-    HONE_ASSIGN_OR_RETURN(const std::vector<Part> parts, PartsOf(config, ranks, builder_));
-    for (int i = 0; i < std::ssize(parts); ++i) {
-      HONE_RETURN_IF_ERROR(AddPart(parts[i], i, tokens, builder_));
-    }
-    return absl::OkStatus();
-  }
-
   const ModelOptions& model_;
+  const ModelFiles* const files_;
   Workload workload_;
   WorkloadBuilder builder_;
   CublasLtLog log_;
@@ -180,23 +130,24 @@ class Reading {
   std::string text_;  // Kept until it proves to be a log or a trace.
   bool too_long_ = false;
   bool has_object_ = false;
-  bool is_model_ = false;
+  std::optional<FieldValues> config_;
 };
 
 }  // namespace
 
 absl::StatusOr<Workload> ParseWorkload(absl::string_view text, const FieldValues& overrides,
                                        const ModelOptions& model) {
-  Reading reading(overrides, model);
+  Reading reading(overrides, model, /*files=*/nullptr);
   reading.Feed(text);
   return reading.Finish();
 }
 
 absl::StatusOr<Workload> ReadWorkload(const std::filesystem::path& path,
                                       const FieldValues& overrides, const ModelOptions& model) {
-  Reading reading(overrides, model);
+  HONE_ASSIGN_OR_RETURN(const ModelFiles files, FindModelFiles(path));
+  Reading reading(overrides, model, &files);
   HONE_RETURN_IF_ERROR(
-      ReadInflatedBlocks(path, [&](absl::string_view block) { return reading.Feed(block); }));
+      ReadInflatedBlocks(files.file, [&](absl::string_view block) { return reading.Feed(block); }));
   absl::StatusOr<Workload> workload = reading.Finish();
   if (!workload.ok()) return WithContext(workload.status(), path.string());
   return workload;

@@ -43,20 +43,26 @@ struct Workload {
   std::vector<std::string> warnings;
 };
 
-// The texts of --tokens, --tp and --ep. Only a model's config takes them.
+// The flags that only a model takes.
 struct ModelOptions {
   std::optional<std::string> tokens;
   std::optional<std::string> tensor_parallel;
   std::optional<std::string> expert_parallel;
+  std::optional<std::string> forms;
+  bool trust_remote_code = false;
 
-  bool empty() const { return !tokens && !tensor_parallel && !expert_parallel; }
+  bool empty() const {
+    return !tokens && !tensor_parallel && !expert_parallel && !forms && !trust_remote_code;
+  }
 };
 
-// Tells the format by the content. `overrides` apply to every row. An error names the line.
+// Tells the format by the content. `overrides` apply to every row. An error names the line. It
+// starts no process, so it refuses a model that needs Python.
 absl::StatusOr<Workload> ParseWorkload(absl::string_view text, const FieldValues& overrides = {},
                                        const ModelOptions& model = {});
 
-// Streams a log or a trace, and reads a pipe or a gzipped file too. An error also names the file.
+// Streams a log or a trace, and reads a pipe or a gzipped file too. `path` may also be a
+// model's folder or name. An error also names the file.
 absl::StatusOr<Workload> ReadWorkload(const std::filesystem::path& path,
                                       const FieldValues& overrides, const ModelOptions& model = {});
 

@@ -12,8 +12,9 @@ using ::testing::HasSubstr;
 using ::testing::IsSupersetOf;
 using ::testing::UnorderedElementsAre;
 
-// The rows, with a word in place of each long run of flags.
-std::vector<std::string> Brief(absl::string_view config, const ModelOptions& options = {"7"}) {
+// The rows of every form unless told otherwise, with a word in place of each long run of flags.
+std::vector<std::string> Brief(absl::string_view config, ModelOptions options = {"7"}) {
+  options.forms = options.forms.value_or("all");
   std::vector<std::string> rows = Problems(config, options);
   for (std::string& row : rows) {
     absl::StrReplaceAll({{"--epilogue 'D = acc + C[m,n]'", "residual"},
@@ -77,19 +78,6 @@ TEST_F(Models, Qwen3WithExperts) {
                                    "56x2048x768 /128 * 48", "7x151936x2048 * 1"));
 }
 
-TEST_F(Models, Qwen35GatesItsAttentionAndHasLayersThatAreNotModelled) {
-  // K and V, and the shared expert's gate and up, are one problem: 2 * 10 + 2 * 40 times.
-  EXPECT_THAT(Brief(Config("Qwen3.5-35B-A3B")),
-              UnorderedElementsAre(
-                  "7x9216x2048 * 10", "7x8192x2048 * 10", "7x512x2048 * 100", "7x2048x4096 * 10",
-                  "7x2048x4096 residual * 10", "7x256x2048 * 40", "56x1024x2048 /256 * 40",
-                  "56x512x2048 /256 * 80", "56x1024x2048 /256 swiglu * 40", "56x2048x512 /256 * 40",
-                  "7x1024x2048 * 40", "7x1024x2048 swiglu * 40", "7x2048x512 * 40", "7x1x2048 * 40",
-                  "7x248320x2048 * 1"));
-  EXPECT_THAT(ParseWorkload(Config("Qwen3.5-35B-A3B"))->warnings,
-              Contains(HasSubstr("\"linear_attention\" is not modelled; of its 30 layers")));
-}
-
 TEST_F(Models, Mixtral) {
   const std::string config = Config("Mixtral-8x7B-v0.1");
   EXPECT_THAT(
@@ -101,16 +89,6 @@ TEST_F(Models, Mixtral) {
   EXPECT_THAT(Brief(config, {"64", "4"}), Contains("128x4096x3584 /8 * 32"));
   EXPECT_THAT(Brief(config, {"64", "4", "4"}), Contains("32x4096x14336 /2 * 32"));
   EXPECT_THAT(Brief(config, {"64", "8", "8"}), Contains("16x4096x14336 * 32"));
-}
-
-TEST_F(Models, Llama4) {
-  EXPECT_THAT(
-      Brief(Config("Llama-4-Scout-17B-16E-Instruct")),
-      UnorderedElementsAre("7x7168x5120 * 48", "7x5120x5120 * 96", "7x1024x5120 * 96",
-                           "7x5120x5120 residual * 48", "7x16x5120 * 48", "7x16384x5120 /16 * 48",
-                           "7x8192x5120 /16 * 96", "7x16384x5120 /16 swiglu * 48",
-                           "7x5120x8192 /16 * 48", "7x16384x5120 * 48", "7x8192x5120 * 96",
-                           "7x16384x5120 swiglu * 48", "7x5120x8192 * 48", "7x202048x5120 * 1"));
 }
 
 TEST_F(Models, DeepSeek) {
@@ -128,6 +106,7 @@ TEST_F(Models, DeepSeek) {
                                                   "7x7168x18432 fp8 * 3",
                                                   "7x7168x18432 fp8 residual * 3",
                                                   "7x256x7168 * 58",
+                                                  "7x256x7168 --dtype f32 * 58",
                                                   "56x4096x7168 fp8 /256 * 58",
                                                   "56x2048x7168 fp8 /256 * 116",
                                                   "56x4096x7168 fp8 /256 swiglu * 58",
@@ -155,48 +134,49 @@ TEST_F(Models, Gpt2) {
 }
 
 TEST_F(Models, SavedCopiesGiveTheSameProblems) {
-  for (const char* name : {"DeepSeek-V3", "Qwen3.5-35B-A3B", "gpt2"}) {
+  for (const char* name : {"DeepSeek-V3", "gpt2"}) {
     for (const std::string& copy : SavedCopies(Config(name))) {
       EXPECT_EQ(Brief(copy), Brief(Config(name))) << copy;
     }
   }
 }
 
-std::string Small(absl::string_view more = "") {
+std::string Small(absl::string_view more = "", absl::string_view type = "llama") {
   return absl::StrCat(R"({"hidden_size": 64, "num_hidden_layers": 4, "num_attention_heads": 4, )",
-                      R"("intermediate_size": 96, "vocab_size": 100)", more, "}");
+                      R"("num_key_value_heads": 2, "intermediate_size": 96, "vocab_size": 100, )",
+                      R"("model_type": ")", type, "\"", more, "}");
 }
 
-TEST(Model, FollowsItsConfigsOtherFields) {
-  const std::pair<const char*, const char*> cases[] = {
-      {R"(, "model_type": "qwen2")", "7x192x64 bias * 4"},
-      {R"(, "model_type": "phi")", "7x100x64 bias * 1"},
-      {R"(, "lm_head_bias": true)", "7x100x64 bias * 1"},
-      {R"(, "model_type": "gptj", "activation_function": "gelu_new")", "7x64x64 * 16"},
-      {R"(, "model_type": "glm4", "attention_bias": true)", "7x64x64 * 4"},
-      {R"(, "attention_bias": true, "attention_out_bias": false)", "7x64x64 * 4"},
-      {R"(, "mlp_bias": true)",
-       "7x192x64 --epilogue 'D = silu(acc.lo + bias.lo[n]) * (acc.hi + bias.hi[n])' * 4"},
-      {R"(, "model_type": "gemma2", "hidden_activation": "gelu_pytorch_tanh")",
-       "7x192x64 --epilogue 'D = gelu_tanh(acc.lo) * acc.hi' * 4"},
-      {R"(, "dtype": "float16", "quantization_config": {"quant_method": "awq", "group_size": 32})",
-       "7x64x96 --dtype f16,s4 --scaling group:32 --zero-points on * 4"},
-      {R"(, "quantization_config": {"quant_method": "gptq", "bits": 8, "group_size": -1, "sym": true})",
-       "7x64x96 --dtype bf16,s8 --scaling row * 4"},
-      {R"(, "num_experts": 8, "num_experts_per_tok": 2, "decoder_sparse_step": 2, "mlp_only_layers": [1])",
-       "14x64x96 /8 * 1"},
-  };
-  for (const auto& [more, row] : cases) EXPECT_THAT(Brief(Small(more)), Contains(row));
+TEST(Model, FusesItsOwnActivationAndBias) {
+  EXPECT_THAT(
+      Brief(Small(R"(, "mlp_bias": true)")),
+      Contains("7x192x64 --epilogue 'D = silu(acc.lo + bias.lo[n]) * (acc.hi + bias.hi[n])' * 4"));
+  EXPECT_THAT(Brief(Small(R"(, "head_dim": 8)", "gemma2")),
+              Contains("7x192x64 --epilogue 'D = gelu_tanh(acc.lo) * acc.hi' * 4"));
+}
+
+TEST(Model, ListsOnlyItsLayersUnlessAskedForMore) {
+  EXPECT_THAT(Problems(Small(), {"7"}), ElementsAre("7x64x64 * 8", "7x32x64 * 8", "7x96x64 * 8",
+                                                    "7x64x96 * 4", "7x100x64 * 1"));
+  EXPECT_THAT(ParseWorkload(Small())->warnings, ElementsAre());
+}
+
+TEST(Model, PatchRunsOnlyTheHeadOfAQuantisedModel) {
+  const std::string config = Small(R"(, "quantization_config": {"quant_method": "fp8"})");
+  EXPECT_THAT(Problems(config, {.tokens = "7", .forms = "patch"}), ElementsAre("7x100x64 * 1"));
+  EXPECT_THAT(ParseWorkload(config)->warnings, ElementsAre(HasSubstr("--forms patch")));
+  EXPECT_THAT(ParseWorkload(config, {}, {.forms = "layers"})->warnings, ElementsAre());
 }
 
 TEST(Model, FlagsForExpertsAndWeightsPassOverOtherRows) {
   const Workload workload =
       ParseWorkload(
           Small(
-              R"(, "num_experts": 8, "num_experts_per_tok": 2, "quantization_config": {"quant_method": "gptq"})"),
+              R"(, "num_local_experts": 8, "num_experts_per_tok": 2, "quantization_config": {"quant_method": "gptq"})",
+              "mixtral"),
           {{"spread", "skewed"}, {"gather", "7"}, {"scatter", "on"}, {"interleaved", "on"}}, {"7"})
           .value();
-  ASSERT_THAT(workload.rows, testing::SizeIs(9));
+  ASSERT_THAT(workload.rows, testing::SizeIs(6));
   for (const auto& row : workload.rows) {
     const Problem& problem = row.problem;
     EXPECT_EQ(problem.skewed && problem.gathers && problem.scatters, problem.is_grouped());
@@ -204,11 +184,19 @@ TEST(Model, FlagsForExpertsAndWeightsPassOverOtherRows) {
   }
 }
 
-TEST(Model, WeightsOfOtherWidthsAreNotTakenForFourBits) {
-  EXPECT_THAT(
-      ParseWorkload(Small(R"(, "quantization_config": {"quant_method": "gptq", "bits": 3})"))
-          ->warnings,
-      Contains(HasSubstr(R"(with bits "3" is not modelled)")));
+TEST(Model, NamesWhatOnlyTransformersCanRead) {
+  const std::pair<std::string, const char*> cases[] = {
+      {Small("", "t5"), "the model type \"t5\""},
+      {Small("", "gemma"), "a config without head_dim"},
+      {Small(R"(, "architectures": ["LlamaModel"])"), "the class \"llamamodel\""},
+      {Small(R"(, "quantization_config": {"quant_method": "gptq", "bits": 3})"),
+       R"(the quantisation "gptq" with "3" bits)"},
+      {Small(R"(, "quantization_config": {"quant_method": "fp8", "ignored_layers": ["o_proj"]})"),
+       "a quantisation of only some layers"},
+  };
+  for (const auto& [config, subject] : cases)
+    EXPECT_THAT(Rows(config),
+                ElementsAre(absl::StrCat("hone needs transformers to read ", subject)));
 }
 
 TEST(Model, ErrorsNameTheCause) {
@@ -216,7 +204,8 @@ TEST(Model, ErrorsNameTheCause) {
                          const char* error) {
     EXPECT_THAT(Rows(config, {}, options), ElementsAre(HasSubstr(error)));
   };
-  expect(R"({"model_type": "t5"})", {}, "the config has no hidden_size");
+  expect(R"({"hidden_size": 64})", {}, "the config has no model_type");
+  expect(Small(), {.forms = "fused"}, "--forms: \"fused\" is unknown");
   expect(Small(R"(, "head_dim": -1)"), {}, "head_dim: \"-1\" is not a whole number");
   expect(Small(), {"1,,2"}, "--tokens: \"\" is not a size");
   expect(Small(), {"0"}, "--tokens: \"0\" is too few");

@@ -137,7 +137,7 @@ TEST(Workload, ErrorsNameTheLineAndTheCause) {
        "line 2: m: \"1.5\" is not a size"},
       {"[{\"m\":1,\"n\":2,\"k\":3},\n\n{\"m\" 1}]", "line 3: not valid JSON: syntax error"},
       {"[{\"m\":1,\"n\":2,\"k\":3},7]", "line 1: \"7\" stands where an object should"},
-      {"{\"shapes\":[]}", "neither a problem's m nor a model's hidden_size"},
+      {"{\"shapes\":[]}", "neither a problem's m nor a model's model_type"},
       {"Validator,PT_VERSION,2.6.0\n", "the TunableOp file lists no products"},
       {"[2026-01-01][cublasLt][1][Api][cublasLtCreate]\n", "CUBLASLT_LOG_LEVEL=2"},
   };
@@ -148,7 +148,7 @@ TEST(Workload, FileErrorsNameTheFile) {
   EXPECT_EQ(ReadWorkload("/no/such.csv", {}).status(),
             absl::InvalidArgumentError("cannot read /no/such.csv: No such file or directory"));
   EXPECT_EQ(ReadWorkload("/", {}).status(),
-            absl::InvalidArgumentError("cannot read /: Is a directory"));
+            absl::InvalidArgumentError("cannot read /config.json: No such file or directory"));
   EXPECT_THAT(ReadWorkload("/dev/zero", {}).status().ToString(),
               HasSubstr("/dev/zero: more than 67,108,864 bytes"));
 }

@@ -11,13 +11,14 @@ using ::testing::SizeIs;
 class Workloads : public EndToEnd {
  protected:
   Workloads() {
-    Write("config.json", R"({"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4,
-        "intermediate_size": 16, "num_experts": 4, "num_experts_per_tok": 2, "dtype": "float32"})");
+    Write("config.json", R"({"model_type": "mixtral", "hidden_size": 32, "num_hidden_layers": 2,
+        "num_attention_heads": 4, "num_key_value_heads": 4, "intermediate_size": 16, "vocab_size": 8,
+        "num_local_experts": 4, "num_experts_per_tok": 2, "dtype": "float32"})");
   }
 };
 
 TEST_F(Workloads, WhatIsPrintedAsJsonReadsBack) {
-  const Finished printed = Hone("--json workload config.json --tokens 1..20");
+  const Finished printed = Hone("--json workload config.json --tokens 1..20 --forms all");
   ASSERT_THAT(printed, Exits(0));
   EXPECT_THAT(printed.out, HasSubstr(R"(},"count":2,"name":"qkv")"));
   EXPECT_THAT(printed.out, HasSubstr(R"("min_m":9,"scaling":"","groups":0,)"));
@@ -35,7 +36,7 @@ TEST_F(Workloads, AModelEndsWithTheTimeSavedPerStep) {
   EXPECT_THAT(tuned.out,
               ContainsRegex("Time saved per step.*\ntokens +time +baseline +saved +speed-up\n"
                             " +2 [^\n]*x\n +5 [^\n]*x\n$"));
-  EXPECT_THAT(All<v1::Choice>("lookup --workload config.json --tokens 2,5"), SizeIs(16));
+  EXPECT_THAT(All<v1::Choice>("lookup --workload config.json --tokens 2,5"), SizeIs(10));
 }
 
 TEST_F(Workloads, ATraceGoesOnPastWhatCannotBeTuned) {

@@ -12,6 +12,9 @@ import hone
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = Path(os.environ.get("HONE_BIN", ROOT / "build" / "bin")).resolve()
 
+# Some of transformers' models would look for kernels on the Hub.
+os.environ.update(HF_HUB_OFFLINE="1", USE_HUB_KERNELS="NO")
+
 
 @dataclass
 class Daemon:

@@ -58,7 +58,7 @@ def test_tuning_from_a_llamas_config_serves_every_layer(daemon):
 @pytest.mark.parametrize(
     "kind", ["llama", "qwen2", "gemma2", "phi", "phi3", "glm4", "gpt_neox", "starcoder2"]
 )
-def test_a_config_lists_every_recorded_problem(daemon, kind):
+def test_a_config_lists_just_the_recorded_problems(daemon, kind):
     transformers = pytest.importorskip("transformers")
     sizes = {"hidden_size": 32, "intermediate_size": 80, "vocab_size": 56, "num_hidden_layers": 1}
     heads = {"num_attention_heads": 4} | ({} if kind == "gpt_neox" else {"num_key_value_heads": 2})
@@ -70,6 +70,6 @@ def test_a_config_lists_every_recorded_problem(daemon, kind):
     assert calls.total() == sum(isinstance(each, nn.Linear) for each in model.modules())
     recorded, listed = (
         [json.loads(line)["problem"] for line in daemon("--json", "workload", *words).splitlines()]
-        for words in (["workload.csv"], ["config.json", "--tokens=6"])
+        for words in (["workload.csv"], [".", "--tokens=6", "--forms=patch"])
     )
-    assert [problem for problem in recorded if problem not in listed] == []
+    assert listed == recorded

@@ -281,7 +281,7 @@ def test_bad_input_is_named(store, words, cause):
 def test_a_models_saving_is_that_of_one_step(browser, tmp_path):
     store = Store(tmp_path)
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
-    config = sizes | {"num_hidden_layers": 2, "vocab_size": 48, "hidden_act": "silu"}
+    config = sizes | {"num_hidden_layers": 2, "vocab_size": 48, "model_type": "llama"}
     (tmp_path / "config.json").write_text(json.dumps(config))
     model = ["--workload", "config.json", "--tokens", "1,4", "--dtype", "f32"]
     last_step = (

@@ -135,8 +135,7 @@ absl::Status Export(const Arguments& arguments) {
   std::vector<WorkloadRow> rows;
   if (arguments.workload) {
     HONE_ASSIGN_OR_RETURN(rows, RowsOf(arguments));
-  } else if (!arguments.fields.empty() || arguments.tokens || arguments.tensor_parallel ||
-             arguments.expert_parallel) {
+  } else if (!arguments.fields.empty() || !ModelOptionsOf(arguments).empty()) {
     return InvalidArgument("flags that describe problems need --workload");
   }
   HONE_RETURN_IF_ERROR(CheckNotOfStore(arguments, "export", arguments.file));

@@ -26,9 +26,8 @@ constexpr int64_t kMaxProblems = 1000;
 constexpr int64_t kMaxTrials = 200'000;
 
 absl::Status CheckArguments(const Arguments& arguments) {
-  if (!arguments.workload && (arguments.tokens || arguments.tensor_parallel ||
-                              arguments.expert_parallel || !arguments.fields.empty())) {
-    return InvalidArgument("--tokens, --tp, --ep and a problem's flags need --workload FILE");
+  if (!arguments.workload && (!ModelOptionsOf(arguments).empty() || !arguments.fields.empty())) {
+    return InvalidArgument("a model's and a problem's flags need --workload FILE");
   }
   return CheckOutput(arguments);
 }

@@ -1,0 +1,148 @@
+"""Which of a model's weights a checkpoint quantises, and to which of hone's types."""
+
+import re
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from hone.transformers._product import Product
+
+Settings = dict[str, Any]
+
+# The keys under which the methods list the layers that they leave alone.
+_EXCLUSIONS = (
+    "modules_to_not_convert",
+    "ignore",
+    "ignored_layers",
+    "exclude",
+    "exclude_modules",
+    "llm_int8_skip_modules",
+)
+
+
+@dataclass(frozen=True)
+class Format:
+    """A problem's fields, or else the name of a format for which hone has none."""
+
+    fields: dict[str, str] = field(default_factory=dict)
+    unknown: str = ""
+
+
+def quantisation_of(config: Settings, modelopt_file: Settings | None) -> Settings:
+    """The checkpoint's settings. ModelOpt keeps them in hf_quant_config.json."""
+    if modelopt_file:
+        return {**modelopt_file.get("quantization", modelopt_file), "quant_method": "modelopt"}
+    sections = (config.get("text_config") or {}, config)
+    keys = ("quantization_config", "compression_config")
+    return next((each[key] for each in sections for key in keys if each.get(key)), {})
+
+
+def covers_only_text(config: Settings, settings: Settings) -> bool:
+    """Whether the settings leave a vision or audio tower alone without naming it."""
+    of_text = (config.get("text_config") or {}).get("quantization_config")
+    return settings is of_text or (
+        settings.get("quant_method") == "gptq" and "vision_config" in config
+    )
+
+
+def format_of(product: Product, settings: Settings, is_head: bool) -> Format | None:
+    """None if the weight is not quantised."""
+    is_router = product.kind == "parameter" and product.matrices == 1
+    excluded = [pattern for key in _EXCLUSIONS for pattern in settings.get(key) or ()]
+    if not settings or is_router or _matches(product, excluded):
+        return None
+    method = str(settings.get("quant_method") or "").lower()
+    if method == "compressed-tensors":
+        return _compressed_tensors(product, settings)
+    if method.startswith("modelopt") or "quant_algo" in settings:
+        return None if is_head and not excluded else _modelopt(product, settings)
+    if is_head and not settings.get("lm_head"):
+        return None
+    if method == "mxfp4":
+        return Format({"b_dtype": "mxfp4"}) if product.matrices > 1 else None
+    if method in ("fp8", "fbgemm_fp8"):
+        scaling = "tensor" if method == "fp8" else "row"
+        return _fp8(settings.get("weight_block_size"), scaling, settings.get("fmt") or "e4m3")
+    if method in ("awq", "gptq"):
+        zeros = (
+            settings.get("zero_point", True) if method == "awq" else not settings.get("sym", True)
+        )
+        return _integers(method, settings.get("bits", 4), settings.get("group_size", 128), zeros)
+    return Format(unknown=method or "a quantization_config without a quant_method")
+
+
+def _matches(product: Product, patterns: list[str]) -> bool:
+    """A pattern is "re:" and a regular expression, or a glob of a run of a name's parts."""
+    names = [product.path]
+    if product.matrices > 1:  # A checkpoint holds a layer for each expert.
+        parent, _, name = product.path.rpartition(".")
+        names.append(f"{parent}.0.{name.replace('gate_up', 'up')}")
+    return any(
+        re.match(pattern[3:], name)
+        if pattern.startswith("re:")
+        else fnmatchcase(f".{name}.", f"*.{pattern.strip('.')}.*")
+        for pattern in patterns
+        for name in names
+    )
+
+
+def _fp8(block: list[int] | None, scaling: str, dtype: str = "e4m3") -> Format:
+    if block and list(block) != [128, 128]:
+        return Format(unknown=f"FP8 in blocks of {'x'.join(map(str, block))}")
+    return Format({"a_dtype": dtype, "scaling": "block" if block else scaling})
+
+
+def _integers(method: str, bits: int, group: int | None, has_zeros: bool) -> Format:
+    if bits not in (4, 8):
+        return Format(unknown=f"{method} with {bits} bits")
+    fields = {"b_dtype": f"s{bits}", "scaling": f"group:{group}" if group and group > 0 else "row"}
+    return Format(fields | ({"zero_points": "on"} if has_zeros else {}))
+
+
+def _modelopt(product: Product, settings: Settings) -> Format | None:
+    algorithm = settings.get("quant_algo")
+    if algorithm == "MIXED_PRECISION":
+        layers = settings.get("quantized_layers") or {}
+        named = (
+            each.get("quant_algo") for name, each in layers.items() if _matches(product, [name])
+        )
+        algorithm = next(named, None)
+    known = {
+        None: None,  # Only the KV cache is quantised.
+        "FP8": _fp8(None, "tensor"),
+        "FP8_PER_CHANNEL_PER_TOKEN": _fp8(None, "row"),
+        "MXFP8": Format({"a_dtype": "mxfp8"}),
+        "NVFP4": Format({"a_dtype": "nvfp4"}),
+        "W4A16_NVFP4": Format({"b_dtype": "nvfp4"}),
+    }
+    return known.get(algorithm, Format(unknown=f"ModelOpt's {algorithm}"))
+
+
+def _compressed_tensors(product: Product, settings: Settings) -> Format | None:
+    groups = [each for each in (settings.get("config_groups") or {}).values() if each["weights"]]
+    # A target that names the layer goes before one that names its class.
+    matching = [each for each in groups if _matches(product, each["targets"])]
+    matching += [each for each in groups if "Linear" in each["targets"]]
+    if not matching:
+        return None
+    weights, inputs = matching[0]["weights"], matching[0].get("input_activations")
+    kind = f"{weights['type']}{weights['num_bits']}"
+    input_kind = f"{inputs['type']}{inputs['num_bits']}" if inputs else None
+    strategy, group = weights.get("strategy"), weights.get("group_size")
+    by_tensor = strategy == "tensor" and (not inputs or inputs.get("strategy") == "tensor")
+    scaling = "tensor" if by_tensor else "row"
+    has_zeros = not weights.get("symmetric", True)
+    block_scaled = {("float4", 16): "nvfp4", ("float4", 32): "mxfp4", ("float8", 32): "mxfp8"}
+    if (kind, group) in block_scaled and input_kind in (kind, None):
+        return Format({"a_dtype" if inputs else "b_dtype": block_scaled[kind, group]})
+    if weights["type"] == "int" and not inputs and strategy in ("group", "channel"):
+        return _integers("compressed-tensors", weights["num_bits"], group, has_zeros)
+    if kind == input_kind == "float8" and strategy in ("tensor", "channel", "block"):
+        return _fp8(weights.get("block_structure"), scaling)
+    if strategy in ("tensor", "channel") and not has_zeros:
+        if kind == "float8" and not inputs:
+            return Format({"b_dtype": "e4m3", "scaling": scaling})
+        if kind == input_kind == "int8" and inputs.get("symmetric", True):
+            return Format({"a_dtype": "s8", "scaling": scaling})
+    activations = f"{input_kind} activations" if inputs else "16-bit activations"
+    return Format(unknown=f"compressed-tensors' {kind} weights by {strategy} with {activations}")

@@ -1,0 +1,130 @@
+#include "client/workloads/python_model.h"
+
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "client/workloads/records.h"
+#include "support/files.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kMaxOutputBytes = 64 << 20;
+
+// Python would import from the current folder, which may be a model's and hold its code.
+constexpr const char* kProgram =
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    "from hone.transformers._workload import main; main()";
+
+std::string Interpreter() {
+  const char* const named = std::getenv("HONE_PYTHON");
+  return named != nullptr && *named != '\0' ? named : "python3";
+}
+
+absl::Status CannotRun(const std::string& program, int error) {
+  const std::error_code cause(error, std::generic_category());
+  return absl::UnavailableError(absl::StrCat("cannot run ", program, ": ", cause.message()));
+}
+
+// The command's standard output. If it fails, the error has the last line of its standard error.
+absl::StatusOr<std::string> OutputOf(std::vector<std::string> command, absl::string_view input) {
+  std::array<int, 3> streams = {-1, -1, -1};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  const absl::Cleanup release = [&] {
+    posix_spawn_file_actions_destroy(&actions);
+    for (const int stream : streams) {
+      if (stream >= 0) close(stream);
+    }
+  };
+  for (int i = 0; i < std::ssize(streams); ++i) {
+    streams[i] = memfd_create("hone-python", MFD_CLOEXEC);
+    if (streams[i] < 0) return CannotRun(command[0], errno);
+    posix_spawn_file_actions_adddup2(&actions, streams[i], i);
+  }
+  if (!WriteAll(streams[STDIN_FILENO], input) || lseek(streams[STDIN_FILENO], 0, SEEK_SET) != 0) {
+    return CannotRun(command[0], errno);
+  }
+  std::vector<char*> words(command.size() + 1);
+  for (size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
+  pid_t child = -1;
+  const int error = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
+  if (error != 0) return CannotRun(command[0], error);
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  if (status == 0) return ReadFile(PathOfDescriptor(streams[STDOUT_FILENO]), kMaxOutputBytes);
+
+  std::string errors =
+      ReadFile(PathOfDescriptor(streams[STDERR_FILENO]), kMaxOutputBytes).value_or("");
+  absl::StripTrailingAsciiWhitespace(&errors);
+  const std::string cause = WIFSIGNALED(status) ? absl::StrCat("signal ", WTERMSIG(status))
+                                                : OneLine(errors.substr(errors.rfind('\n') + 1));
+  return absl::UnavailableError(absl::StrCat(command[0], " failed with ", cause));
+}
+
+absl::StatusOr<Part> PartOf(const FieldValues& layer) {
+  Part part = {.is_patched = ValueOr(layer, "patched") == "true"};
+  Entry entry = {.name = ValueOr(layer, "name"), .obstacle = ValueOr(layer, "reason")};
+  for (const auto& [key, value] : layer) {
+    absl::string_view name = key;
+    if (absl::ConsumePrefix(&name, "problem.") && !absl::EndsWith(name, "dtype"))
+      entry.fields[std::string(name)] = value;
+  }
+  entry.SetTypes(ValueOr(layer, "problem.a_dtype"), ValueOr(layer, "problem.b_dtype"),
+                 ValueOr(layer, "problem.out_dtype"));
+  for (const auto& [key, number] :
+       {std::pair("count", &entry.count), std::pair("rows_per_token", &part.rows_per_token),
+        std::pair("ranks_sharing_rows", &part.ranks_sharing_rows)}) {
+    if (!absl::SimpleAtoi(ValueOr(layer, key), number) || *number < 1 || *number > INT32_MAX)
+      return absl::UnavailableError(absl::StrCat("Python listed a layer without its ", key));
+  }
+  part.forms = {{entry}};
+  return part;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Part>> PartsFromPython(absl::string_view config, const ModelFiles& files,
+                                                  Ranks ranks, bool trust_remote_code,
+                                                  WorkloadBuilder& builder) {
+  std::vector<std::string> command = {Interpreter(), "-c", kProgram,
+                                      absl::StrCat("--tp=", ranks.tensor),
+                                      absl::StrCat("--ep=", ranks.expert)};
+  if (!files.modelopt_file.empty())
+    command.push_back("--modelopt-file=" + files.modelopt_file.string());
+  if (trust_remote_code) {
+    if (files.folder.empty())
+      return InvalidArgument("--trust-remote-code needs the model's folder or its name");
+    command.push_back("--trusted-folder=" + files.folder.string());
+  }
+  HONE_ASSIGN_OR_RETURN(const std::string output, OutputOf(command, config));
+  std::vector<Part> parts;
+  const auto take = [&](int64_t /*line*/, const FieldValues& record) -> absl::Status {
+    if (record.contains("error")) return InvalidArgument(OneLine(record.at("error")));
+    if (record.contains("warning")) {
+      builder.Warn(record.at("warning"));
+    } else {
+      HONE_ASSIGN_OR_RETURN(parts.emplace_back(), PartOf(record));
+    }
+    return absl::OkStatus();
+  };
+  HONE_RETURN_IF_ERROR(ReadJsonRecords(output, take));
+  if (parts.empty()) return InvalidArgument("the model has no linear layer");
+  return parts;
+}
+
+}  // namespace hone

@@ -1,0 +1,19 @@
+// A model's products from its own code, which the package hone.transformers runs in Python.
+#pragma once
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "client/workloads/model.h"
+#include "client/workloads/model_files.h"
+
+namespace hone {
+
+// `config` is the file's text. Each part has one form. UNAVAILABLE if Python cannot run the
+// package.
+absl::StatusOr<std::vector<Part>> PartsFromPython(absl::string_view config, const ModelFiles& files,
+                                                  Ranks ranks, bool trust_remote_code,
+                                                  WorkloadBuilder& builder);
+
+}  // namespace hone
