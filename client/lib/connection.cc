@@ -339,6 +339,11 @@ absl::StatusOr<std::vector<v1::Job>> Connection::ListJobs() {
   return channel_->AllPages(&Stub::ListJobs, v1::ListJobsRequest(), &v1::ListJobsResponse::jobs);
 }
 
+absl::StatusOr<v1::ListChoicesResponse> Connection::PageOfChoices(
+    const v1::ListChoicesRequest& request) {
+  return channel_->Call(&Stub::ListChoices, request);
+}
+
 absl::StatusOr<v1::Job> Connection::CancelJob(int64_t id) {
   v1::CancelJobRequest request;
   request.set_id(id);

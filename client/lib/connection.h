@@ -62,6 +62,9 @@ class Connection {
                                                     const std::string& device);
   absl::StatusOr<std::vector<v1::Job>> ListJobs();
 
+  // One page, for a caller that need not hold them all.
+  absl::StatusOr<v1::ListChoicesResponse> PageOfChoices(const v1::ListChoicesRequest& request);
+
   absl::StatusOr<v1::Job> CancelJob(int64_t id);
 
   absl::StatusOr<v1::Choice> Pin(const v1::PinRequest& request);

@@ -20,15 +20,19 @@ void AddNote(Result& result, absl::string_view note) {
   absl::StrAppend(&result.note, result.note.empty() ? "" : ", ", note);
 }
 
-// For a Choice or a BenchResult, whose times were taken on `timed_problem`.
 template <typename Message>
-Result FromTimes(const WorkloadRow& row, Message message, const v1::Problem& timed_problem) {
+std::string JsonOf(Message message) {
   // Scripts find these even where there is no config.
   message.mutable_config();
   message.mutable_baseline();
+  return Json(message);
+}
+
+// For a Choice or a BenchResult, whose times were taken on `timed_problem`.
+template <typename Message>
+Result FromTimes(const WorkloadRow& row, const Message& message, const v1::Problem& timed_problem) {
   const Problem work = ProblemFromProto(timed_problem).value_or(Problem());
-  Result result{.json = Json(message),
-                .name = row.name,
+  Result result{.name = row.name,
                 .count = row.count,
                 .uses = row.uses,
                 .problem = ProblemText(message.problem()),
@@ -92,9 +96,8 @@ std::string BaselineAndMean(const std::vector<Result>& results) {
                          std::exp(log_sum / static_cast<double>(measured)));
 }
 
-}  // namespace
-
-Result ResultOf(const WorkloadRow& row, const v1::Choice& choice) {
+// All but the JSON, which takes the longest to make.
+Result TableRowOf(const WorkloadRow& row, const v1::Choice& choice) {
   const bool inexact = choice.has_tuned_problem();
   Result result = FromTimes(row, choice, inexact ? choice.tuned_problem() : choice.problem());
   const bool timed_at_this_m =
@@ -116,8 +119,17 @@ Result ResultOf(const WorkloadRow& row, const v1::Choice& choice) {
   return result;
 }
 
+}  // namespace
+
+Result ResultOf(const WorkloadRow& row, const v1::Choice& choice) {
+  Result result = TableRowOf(row, choice);
+  result.json = JsonOf(choice);
+  return result;
+}
+
 Result ResultOf(const WorkloadRow& row, const v1::BenchResult& bench) {
   Result result = FromTimes(row, bench, bench.problem());
+  result.json = JsonOf(bench);
   if (bench.outcome() != v1::OUTCOME_VERIFIED) {
     AddNote(result, absl::StrCat(Word(bench.outcome()), ": ", bench.reason()));
   }
@@ -132,7 +144,7 @@ Result ResultOf(const WorkloadRow& row, const v1::Failure& failure) {
       .note = failure.message()};
 }
 
-std::string ResultTable(const std::vector<Result>& results) {
+std::string ResultTable(const std::vector<Result>& results, bool is_one_of_several) {
   std::set<std::string> classes;
   for (const Result& result : results) classes.insert(result.device_class);
   classes.erase("");
@@ -150,7 +162,8 @@ std::string ResultTable(const std::vector<Result>& results) {
                {"note"}});
   for (const Result& each : results) {
     const bool compared = HasSpeedup(each);
-    table.AddRow({each.name, each.problem, classes.size() > 1 ? each.device_class : "",
+    table.AddRow({each.name, each.problem,
+                  classes.size() > 1 || is_one_of_several ? each.device_class : "",
                   each.timed ? TimeText(each.time_us) : "",
                   each.timed ? Figure(each.flops / each.time_us / 1e6) : "",
                   each.timed ? Figure(each.traffic_bytes / each.time_us / 1e3) : "",
@@ -183,6 +196,19 @@ std::string TimeSaved(const std::vector<Result>& results) {
   if (step.tokens > 0) return StepTable(steps);
   return absl::StrCat("Time saved, with each run as often as its count: ", SavedText(step), " (",
                       TimeText(step.time_us), " in place of ", TimeText(step.baseline_us), ").\n");
+}
+
+void PrintChoices(const std::vector<v1::Choice>& page, bool is_one_of_several, bool json) {
+  std::vector<Result> results;
+  for (const v1::Choice& choice : page) {
+    if (json) {
+      std::cout << JsonOf(choice) << "\n";
+    } else {
+      results.push_back(TableRowOf({}, choice));
+    }
+  }
+  if (!results.empty()) std::cout << ResultTable(results, is_one_of_several);
+  std::cout.flush();
 }
 
 void PrintResults(const std::vector<Result>& results, const std::string& summary, bool json) {

@@ -39,8 +39,8 @@ Result ResultOf(const WorkloadRow& row, const v1::Choice& choice);
 Result ResultOf(const WorkloadRow& row, const v1::BenchResult& bench);
 Result ResultOf(const WorkloadRow& row, const v1::Failure& failure);
 
-// Names the device class in a column if there are several.
-std::string ResultTable(const std::vector<Result>& results);
+// Names the device class in a column if there are several, or if other tables may have others.
+std::string ResultTable(const std::vector<Result>& results, bool is_one_of_several = false);
 
 // What goes under the table: the baseline and, for several problems, the geometric mean of the
 // speed-ups. Then TimeSaved(), for a model or if there are counts. Takes one result for each
@@ -52,6 +52,9 @@ std::string WorkloadSummary(const std::vector<Result>& results);
 
 // The time of one step beside the baseline's: for a model, a table by token count.
 std::string TimeSaved(const std::vector<Result>& results);
+
+// To standard output at once, as JSON or as a table.
+void PrintChoices(const std::vector<v1::Choice>& page, bool is_one_of_several, bool json);
 
 // To standard output, as JSON or as a table with `summary` below it.
 void PrintResults(const std::vector<Result>& results, const std::string& summary, bool json);

@@ -205,11 +205,18 @@ absl::Status Lookup(const Arguments& arguments) {
 
 absl::Status List(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
-  HONE_ASSIGN_OR_RETURN(const auto choices, session.connection().ListChoices(arguments.device));
-  std::vector<Result> results;
-  for (const v1::Choice& choice : choices) results.push_back(ResultOf({}, choice));
-  PrintResults(results, "", arguments.json);
-  if (results.empty() && !arguments.json) std::cerr << "No choices yet; `hone tune` makes them.\n";
+  v1::ListChoicesRequest request;
+  request.set_device(arguments.device);
+  int64_t listed = 0;
+  do {
+    HONE_ASSIGN_OR_RETURN(const auto page, session.connection().PageOfChoices(request));
+    request.set_page_token(page.next_page_token());
+    if (listed > 0 && !arguments.json) std::cout << "\n";
+    PrintChoices({page.choices().begin(), page.choices().end()},
+                 listed > 0 || !request.page_token().empty(), arguments.json);
+    listed += page.choices_size();
+  } while (!request.page_token().empty());
+  if (listed == 0 && !arguments.json) std::cerr << "No choices yet; `hone tune` makes them.\n";
   return absl::OkStatus();
 }
 
