@@ -151,6 +151,23 @@ def test_a_format_gives_its_types_or_its_name(tmp_path, settings, flags):
     assert [flags in problem for problem in rows] == [True, True]
 
 
+def test_exclusions_may_have_a_checkpoints_names(tmp_path):
+    text = OLMO | {"model_type": "llama"}
+    vision = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 2}
+    ignore = ["language_model.lm_head", "re:vision_tower.*", "re:multi_modal_projector.*"]
+    config = {
+        "model_type": "llava",
+        "text_config": text,
+        "vision_config": vision,
+        "quantization_config": compressed(FLOAT8, FLOAT8) | {"ignore": ignore},
+    }
+    quantised = {
+        row: n for row, n in listed_by_transformers(tmp_path, config).items() if "e4m3" in row
+    }
+    flags = "--dtype e4m3 --scaling row"
+    assert quantised == {f"7x64x64 {flags}": 8, f"7x96x64 {flags}": 4, f"7x64x96 {flags}": 2}
+
+
 def test_a_name_in_the_cache_with_modelopts_file(tmp_path):
     snapshot = tmp_path / "hub/models--some--model/snapshots/0abc"
     snapshot.mkdir(parents=True)

@@ -1,12 +1,15 @@
 """From a config to its model on the meta device, where weights have sizes and no memory."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 import transformers
 from torch import nn
+from transformers.conversion_mapping import get_model_conversion_mapping
+from transformers.core_model_loading import WeightRenaming
 
-from hone.transformers._product import ModelError
+from hone.transformers._product import ModelError, Product
 
 Settings = dict[str, Any]
 
@@ -38,6 +41,20 @@ def build(settings: Settings, trusted_folder: str | None = None) -> nn.Module:
             model = model_class._from_config(config, **options)
     _widen_as_loading_does(model, options["dtype"])
     return model.eval()
+
+
+def with_saved_paths(model: nn.Module, products: list[Product]) -> list[Product]:
+    """transformers renames some layers as it loads them, and a config may use either name."""
+    transforms = reversed(get_model_conversion_mapping(model, add_legacy=False))
+    renamings = [each.reverse_transform() for each in transforms if type(each) is WeightRenaming]
+
+    def saved_path(path: str) -> str:
+        key = f"{path}.weight"
+        for renaming in renamings:
+            key, _ = renaming.rename_source_key(key)
+        return key.removesuffix(".weight")
+
+    return [replace(product, saved_path=saved_path(product.path)) for product in products]
 
 
 def _dtype(settings: Settings) -> torch.dtype:

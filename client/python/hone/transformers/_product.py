@@ -22,3 +22,4 @@ class Product:
     matrices: int = 1  # The groups of experts, or else the batch.
     rows_per_token: int = 1
     ranks_sharing_rows: int = 1
+    saved_path: str = ""  # What a checkpoint calls it.

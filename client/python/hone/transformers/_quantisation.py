@@ -73,10 +73,9 @@ def format_of(product: Product, settings: Settings, is_head: bool) -> Format | N
 
 def _matches(product: Product, patterns: list[str]) -> bool:
     """A pattern is "re:" and a regular expression, or a glob of a run of a name's parts."""
-    names = [product.path]
+    names = [product.path, product.saved_path]
     if product.matrices > 1:  # A checkpoint holds a layer for each expert.
-        parent, _, name = product.path.rpartition(".")
-        names.append(f"{parent}.0.{name.replace('gate_up', 'up')}")
+        names += [re.sub(r"\.(?:gate_)?(\w+)$", r".0.\1", name) for name in names]
     return any(
         re.match(pattern[3:], name)
         if pattern.startswith("re:")

@@ -32,13 +32,15 @@ def describe(
     ep: int = 1,
 ) -> list[dict[str, Any]]:
     # These import transformers, which reads its environment only then.
-    from hone.transformers._build import build
+    from hone.transformers._build import build, with_saved_paths
     from hone.transformers._record import record
     from hone.transformers._sharding import shard
 
     model = build(config, trusted_folder)
     products, warnings = record(model)
     quantisation = quantisation_of(config, modelopt_file)
+    if quantisation:
+        products = with_saved_paths(model, products)
     head = model.get_output_embeddings()
     heads = {path for path, module in model.named_modules() if module is head}
     scope = ""
