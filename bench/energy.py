@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the joules of a call for the fastest config, the thriftiest and cuBLASLt."""
+"""Measures the joules of a call for the fastest config, the one of least energy and cuBLASLt."""
 
 import argparse
 from pathlib import Path

@@ -342,6 +342,9 @@ Problem WithM(Problem problem, int64_t m) {
 }
 
 absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
+  // Without its field, the problem would be taken for another.
+  if (!v1::Problem::GetReflection()->GetUnknownFields(message).empty())
+    return InvalidArgument("the problem is one of a newer hone; upgrade this one");
   Problem problem;
   HONE_RETURN_IF_ERROR(SetSizes(message, problem));
   HONE_RETURN_IF_ERROR(SetTypes(message, problem));

@@ -143,7 +143,7 @@ fleet::News Consumer::Serve(const Delivery& delivery, const std::stop_token& sto
 }
 
 absl::StatusOr<Order> Consumer::OrderOf(const v1::Job& job) const {
-  HONE_ASSIGN_OR_RETURN(const Problem problem, fleet::ReadProblem(job.problem()));
+  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(job.problem()));
   if (!v1::SearchOptions::GetReflection()->GetUnknownFields(job.options()).empty())
     return InvalidArgument("its options are those of a newer hone");
   HONE_RETURN_IF_ERROR(CheckFits(problem, device_, limits_));

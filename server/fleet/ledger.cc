@@ -82,7 +82,7 @@ const Ledger::Subject* Ledger::Touch(const v1::DeviceClass& device_class,
                                      const v1::Problem& message,
                                      std::map<ProblemKey, Subject>& touched) const {
   const v1::Device* const device = devices_.FirstOf(device_class);
-  const absl::StatusOr<Problem> problem = fleet::ReadProblem(message);
+  const absl::StatusOr<Problem> problem = ProblemFromProto(message);
   if (device == nullptr || !problem.ok()) return nullptr;
   const Subject subject = {*device, *problem};
   return &touched.try_emplace(subject.key, subject).first->second;

@@ -68,12 +68,6 @@ const std::string& ServedAs(const Page& page, const Entry& entry) {
   return other == page.served_as().end() ? ConfigOf(entry) : other->second;
 }
 
-absl::StatusOr<Problem> ReadProblem(const v1::Problem& message) {
-  if (v1::Problem::GetReflection()->GetUnknownFields(message).empty())
-    return ProblemFromProto(message);
-  return InvalidArgument("its problem is one of a newer hone");
-}
-
 absl::StatusOr<Problem> CheckRecord(const Record& record) {
   if (record.device_class().arch().empty()) return InvalidArgument("it names no class of devices");
   for (const Entry& entry : record.entries()) {
@@ -82,7 +76,7 @@ absl::StatusOr<Problem> CheckRecord(const Record& record) {
         std::max({entry.revocations(), entry.pins(), entry.stamp()}) > kMaxCount)
       return InvalidArgument("an entry lacks a config, or has a number out of range");
   }
-  return ReadProblem(record.problem());
+  return ProblemFromProto(record.problem());
 }
 
 bool Merge(const Record& other, Record& record) {

@@ -16,9 +16,6 @@ inline const std::string& ConfigOf(const Entry& entry) { return entry.choice().c
 // The config that this node serves for an entry.
 const std::string& ServedAs(const Page& page, const Entry& entry);
 
-// Refuses what has fields that this version does not know, since they could change its meaning.
-absl::StatusOr<Problem> ReadProblem(const v1::Problem& message);
-
 // Its problem, if all of it is sound.
 absl::StatusOr<Problem> CheckRecord(const Record& record);
 

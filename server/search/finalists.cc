@@ -58,13 +58,13 @@ v1::LowEdge LowEdgeOf(const Race& low, size_t winner) {
 absl::StatusOr<v1::Choice> StoreChoice(const JobRun& run, const Race& race,
                                        const std::optional<Race>& low,
                                        std::span<const Candidate> candidates, size_t winner,
-                                       const std::optional<LeastEnergy>& thriftiest) {
+                                       const std::optional<LeastEnergy>& least_energy) {
   v1::Choice choice;
   ChoiceFiles files;
   WriteEvidence(race, candidates, winner, choice);
-  if (thriftiest) {
-    *choice.mutable_energy() = thriftiest->energy;
-    choice.set_provisional(race.provisional || thriftiest->provisional);
+  if (least_energy) {
+    *choice.mutable_energy() = least_energy->energy;
+    choice.set_provisional(race.provisional || least_energy->provisional);
   }
   if (low) {
     *choice.mutable_low_edge() = LowEdgeOf(*low, winner);
@@ -127,16 +127,16 @@ absl::StatusOr<std::optional<v1::Choice>> Finalists::Confirm() {
     DropFailed();
     return std::nullopt;
   }
-  std::optional<LeastEnergy> thriftiest;
+  std::optional<LeastEnergy> least_energy;
   if (run_.problem().energy_slowdown) {
-    HONE_ASSIGN_OR_RETURN(thriftiest, FindLeastEnergy(run_, candidates, *race, baseline_may_stay_));
+    HONE_ASSIGN_OR_RETURN(least_energy, FindLeastEnergy(run_, candidates, *race, baseline_may_stay_));
   }
-  const size_t winner = thriftiest ? thriftiest->position
+  const size_t winner = least_energy ? least_energy->position
                                    : PickWinner(low ? AtBothEdges(*race, *low) : race->samples_us,
                                                 baseline_may_stay_);
   HONE_ASSIGN_OR_RETURN(const bool revoked, DropIfRevoked(candidates[winner].config()));
   if (revoked) return std::nullopt;
-  return StoreChoice(run_, *race, low, candidates, winner, thriftiest);
+  return StoreChoice(run_, *race, low, candidates, winner, least_energy);
 }
 
 // That can have happened while the job ran, here or on another node.

@@ -7,11 +7,11 @@
 
 namespace hone::cli {
 
-// job_verbs.cc: they wait for the daemon's jobs.
+// job.cc: they wait for the daemon's jobs.
 absl::Status Tune(const Arguments& arguments);
 absl::Status Bench(const Arguments& arguments);
 
-// query_verbs.cc: the daemon answers at once.
+// query.cc: the daemon answers at once.
 absl::Status Devices(const Arguments& arguments);
 absl::Status Lookup(const Arguments& arguments);
 absl::Status List(const Arguments& arguments);
@@ -19,30 +19,30 @@ absl::Status Trials(const Arguments& arguments);
 absl::Status Jobs(const Arguments& arguments);
 absl::Status Cancel(const Arguments& arguments);
 
-// store_verbs.cc: for an admin.
+// store.cc: for an admin.
 absl::Status Backup(const Arguments& arguments);
 absl::Status Restore(const Arguments& arguments);
 absl::Status Check(const Arguments& arguments);
 
-// kernel_verbs.cc: they need neither daemon nor GPU.
+// kernel.cc: they need neither daemon nor GPU.
 absl::Status Knobs(const Arguments& arguments);
 absl::Status Presets(const Arguments& arguments);
 absl::Status Explain(const Arguments& arguments);
 absl::Status Compile(const Arguments& arguments);
 
-// bundle_verbs.cc: they decide which choices are served, and where.
+// bundle.cc: they decide which choices are served, and where.
 absl::Status Pin(const Arguments& arguments);
 absl::Status Revoke(const Arguments& arguments);
 absl::Status Export(const Arguments& arguments);
 absl::Status Import(const Arguments& arguments);
 
-// workload_verb.cc
+// workload.cc
 absl::Status PrintWorkload(const Arguments& arguments);
 
-// report_verb.cc
+// report.cc
 absl::Status Report(const Arguments& arguments);
 
-// run_verb.cc
+// run.cc
 absl::Status Run(const Arguments& arguments);
 
 }  // namespace hone::cli

@@ -1,6 +1,7 @@
 #include "kernels/runtime/choice/choice_index.h"
 
 #include <algorithm>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
@@ -65,7 +66,7 @@ struct Group {
   bool IsRevoked(const std::string& config, std::span<const Holders::value_type> holders) const {
     return std::ranges::any_of(holders, [&](const auto& holder) {
       const auto revoked = revoked_configs.find(holder.first);
-      return revoked != revoked_configs.end() && std::ranges::count(revoked->second, config) > 0;
+      return revoked != revoked_configs.end() && std::ranges::any_of(revoked->second, std::bind_front(IsSameConfig, config));
     });
   }
 
@@ -128,6 +129,8 @@ struct ChoiceIndex::State {
 
   // An earlier version may have spelt the problem otherwise, so each spelling is read once.
   Group* GroupFor(absl::string_view class_key, const v1::Problem& problem) {
+    // A field of a newer hone shows in no key.
+    if (!v1::Problem::GetReflection()->GetUnknownFields(problem).empty()) return nullptr;
     Group*& group = groups_by_spelling[GroupKey(class_key, problem)];
     if (group != nullptr) return group;
     const absl::StatusOr<Problem> read = ProblemFromProto(problem);

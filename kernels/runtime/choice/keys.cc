@@ -1,5 +1,10 @@
 #include "kernels/runtime/choice/keys.h"
 
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_split.h"
 #include <type_traits>
 
 #include "absl/strings/str_cat.h"
@@ -49,6 +54,20 @@ std::string GroupKey(absl::string_view class_key, const v1::Problem& problem) {
   if (FieldRole::role != FieldRole::kSize) absl::StrAppend(&key, "\n", problem.name());
   HONE_PROBLEM_FIELDS(HONE_ADD_TO_KEY, HONE_ADD_TO_KEY)
   return key;
+}
+
+bool IsSameConfig(absl::string_view a, absl::string_view b) {
+  const auto knobs_of = [](absl::string_view text) -> std::map<std::string, std::string> {
+    return absl::StrSplit(text, absl::ByAnyChar(",="));
+  };
+  using Parts = std::pair<absl::string_view, absl::string_view>;
+  const Parts left = absl::StrSplit(a, absl::MaxSplits(':', 1));
+  const Parts right = absl::StrSplit(b, absl::MaxSplits(':', 1));
+  const std::map<std::string, std::string> theirs = knobs_of(right.second);
+  return left.first == right.first && std::ranges::all_of(knobs_of(left.second), [&](const auto& knob) {
+           const auto other = theirs.find(knob.first);
+           return other == theirs.end() || other->second == knob.second;
+         });
 }
 
 }  // namespace hone

@@ -16,6 +16,10 @@ namespace hone {
 // Stores keep it, so a new field must stay empty while it has its default.
 inline std::string ExactKey(const Problem& problem) { return ToProto(problem).SerializeAsString(); }
 
+// Whether the texts of two complete configs agree in the family and in each knob that both have. A
+// revocation thus holds when a later release gives the family another knob.
+bool IsSameConfig(absl::string_view a, absl::string_view b);
+
 #define HONE_COUNT_SIZE(name, role, ...) +(FieldRole::role == FieldRole::kSize ? 1 : 0)
 // The fields in which neighbours may differ.
 using Sizes = std::array<int32_t, 0 HONE_PROBLEM_FIELDS(HONE_COUNT_SIZE, HONE_COUNT_SIZE)>;

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "kernels/runtime/choice/packed_choice.h"
 #include "kernels/runtime/plan/plan_builder.h"
 #include "support/sha256.h"
 #include "tests/problems.h"
@@ -76,6 +77,36 @@ TEST_F(CatalogOfChoices, ARevokedConfigComesBackNeitherFromHistoryNorFromANeighb
   EXPECT_EQ(Served("12x8x8"), "MATCH_EXACT good");
   ASSERT_EQ(ErrorOf(catalog_->Revoke(device_, TestProblem("12x8x8"), admin_)), "OK");
   EXPECT_EQ(Served("12x8x8"), "MATCH_NONE ");
+}
+
+TEST_F(CatalogOfChoices, ARevocationHoldsWhenTheFamilyGainsAKnob) {
+  const Problem problem = TestProblem("12x8x8");
+  Add("12x8x8", "own:tile=8,new=1,stages=2");
+  Add("12x8x8", "own:tile=8,stages=2");
+  Add("13x8x8", "own:tile=8,new=0,stages=2");
+  ASSERT_EQ(ErrorOf(catalog_->Revoke(device_, problem, admin_)), "OK");
+  EXPECT_EQ(Served("12x8x8"), "MATCH_NONE ");
+  const auto is_revoked = [&](const char* text) {
+    v1::Config config;
+    config.set_text(text);
+    return catalog_->IsRevoked(device_, problem, config).value();
+  };
+  EXPECT_TRUE(is_revoked("own:tile=8,new=1,stages=2"));
+  EXPECT_FALSE(is_revoked("own:tile=8,new=1,stages=3"));
+  EXPECT_FALSE(is_revoked("other:tile=8,stages=2"));
+}
+
+TEST_F(CatalogOfChoices, AProblemWithAFieldOfANewerHoneIsTakenForNoOther) {
+  Add("12x8x8", "own");
+  v1::Choice newer = catalog_->Lookup(device_, TestProblem("12x8x8"), kPlanVersion);
+  newer.mutable_config()->set_text("newer");
+  v1::Problem::GetReflection()->MutableUnknownFields(newer.mutable_problem())->AddVarint(999, 1);
+  EXPECT_THAT(ErrorOf(ProblemFromProto(newer.problem())), testing::HasSubstr("a newer hone"));
+  const NewChoice row = {{KeyOf(device_.device_class()), newer.problem().SerializeAsString()},
+                         PackChoice(newer)};
+  ASSERT_EQ(ErrorOf(database_->AddChoices({&row, 1}, {})), "OK");
+  Reload();
+  EXPECT_EQ(Served("12x8x8"), "MATCH_EXACT own");
 }
 
 TEST_F(CatalogOfChoices, ANewDriverMakesOneStaleAndUnsettled) {
