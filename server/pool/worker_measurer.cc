@@ -19,6 +19,8 @@ constexpr int kCallsPerRaceSample = 4;
 constexpr int kCallsPerPrepare = 400;
 constexpr absl::Duration kPrepareTimeout = absl::Minutes(2);
 constexpr absl::Duration kRaceSampleTimeout = absl::Milliseconds(20);
+// A background job looks this often whether the GPU's other users are back.
+constexpr absl::Duration kLongestIntrusion = absl::Seconds(1);
 constexpr absl::Duration kHeatingTimeout = absl::Seconds(5);
 
 // Far below what any working kernel reaches on any device, even a shared one.
@@ -44,12 +46,21 @@ WorkerMeasurer::WorkerMeasurer(const MeasureTools& tools, const Problem& problem
 }
 
 absl::Status WorkerMeasurer::Admit(bool alone) {
+  is_background_ = alone;
+  return AskToAdmit(std::max<int64_t>(operand_bytes_, 1), alone);
+}
+
+absl::Status WorkerMeasurer::CheckOthersIdle() { return AskToAdmit(/*bytes=*/0, /*alone=*/true); }
+
+absl::Status WorkerMeasurer::AskToAdmit(int64_t bytes, bool alone) {
   if (!is_gpu_ || !tools_.yields) return absl::OkStatus();
   worker::Request request;
   request.mutable_admit()->set_device(task_.device());
-  request.mutable_admit()->set_bytes(operand_bytes_);
+  request.mutable_admit()->set_bytes(bytes);
   request.mutable_admit()->set_alone(alone);
-  return tools_.measure_worker.Call(request, kPrepareTimeout, stop_).status();
+  HONE_RETURN_IF_ERROR(tools_.measure_worker.Call(request, kPrepareTimeout, stop_).status());
+  since_idle_ = {};
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<std::string>> WorkerMeasurer::Prepare() {
@@ -107,6 +118,14 @@ absl::StatusOr<worker::RaceReply> WorkerMeasurer::Race(
   if (reply.race().samples_size() != race.contenders_size()) {
     return absl::InternalError("a race lacks samples; install hone-worker from the same build");
   }
+  // A program that only holds the GPU, as while it waits for this job, disturbs no timing.
+  if (v1::Conditions& conditions = *reply.mutable_race()->mutable_conditions();
+      conditions.other_users() > 0 && tools_.yields) {
+    const absl::Status idle = CheckOthersIdle();
+    if (idle.ok()) conditions.clear_other_users();
+    if (is_background_) HONE_RETURN_IF_ERROR(idle);
+    prepared_ &= idle.ok();
+  }
   if (is_gpu_) tools_.metrics.SetGpuConditions(tools_.device.id(), reply.race().conditions());
   return std::move(*reply.mutable_race());
 }
@@ -146,6 +165,8 @@ absl::StatusOr<worker::Reply> WorkerMeasurer::Call(const std::string& step,
 absl::StatusOr<worker::Reply> WorkerMeasurer::CallToTime(const std::string& step,
                                                          const worker::Request& request,
                                                          absl::Duration timeout) {
+  if (is_background_ && since_idle_.Read() >= kLongestIntrusion)
+    HONE_RETURN_IF_ERROR(CheckOthersIdle());
   // Each request could stand alone, but then the reference would count against a config's deadline.
   if (!prepared_ || !tools_.measure_worker.occupied()) HONE_RETURN_IF_ERROR(Prepare().status());
   std::optional<CompilePool::Pause> quiet_cores;

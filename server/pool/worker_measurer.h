@@ -6,6 +6,7 @@
 #include "server/pool/compile_pool.h"
 #include "server/pool/worker_slot.h"
 #include "server/search/measurer.h"
+#include "server/telemetry/elapsed_time.h"
 
 namespace hone {
 
@@ -37,6 +38,8 @@ class WorkerMeasurer final : public Measurer {
   absl::Duration RaceSampleTime(double call_us) const override;
 
  private:
+  absl::Status AskToAdmit(int64_t bytes, bool alone);
+  absl::Status CheckOthersIdle();
   absl::StatusOr<worker::Reply> Call(const std::string& step, const worker::Request& request,
                                      absl::Duration timeout);
   absl::StatusOr<worker::Reply> CallToTime(const std::string& step, const worker::Request& request,
@@ -49,6 +52,8 @@ class WorkerMeasurer final : public Measurer {
   const absl::Duration slowest_call_;
   worker::Task task_;
   bool prepared_ = false;
+  bool is_background_ = false;
+  ElapsedTime since_idle_;  // Since the GPU's other users were last seen idle.
 };
 
 }  // namespace hone

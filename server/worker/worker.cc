@@ -37,7 +37,7 @@ absl::Status Worker::Dispatch(const worker::Request& request, worker::Reply& rep
   if (request.has_race()) return Race(request.race(), *reply.mutable_race());
   if (request.has_energy()) return Meter(request.energy(), *reply.mutable_energy());
   if (request.has_admit()) {
-    workbench_.reset();  // Its memory is there for the next job.
+    if (request.admit().bytes() > 0) workbench_.reset();  // Its memory is there for the next job.
     return Admit(request.admit(), testbed_ != nullptr);
   }
   if (request.has_compile()) {

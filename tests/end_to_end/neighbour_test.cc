@@ -73,13 +73,35 @@ TEST_F(Neighbour, NoYieldTunesBesideABusyProcess) {
   EXPECT_THAT(Hone(kTune), Exits(0));
 }
 
-TEST_F(Neighbour, ALookUpsJobWaitsUntilTheGpuHasNoOtherUser) {
+TEST_F(Neighbour, ALookUpsJobWaitsUntilTheGpusOtherUsersAreIdle) {
   Write("other_processes", "1");
+  Write("busy_percent", "3");
   ASSERT_THAT(Hone("lookup 64x64x64 --tune-on-miss"), Exits(3));
   EXPECT_TRUE(LastJobWaits("another process is using the GPU"));
   EXPECT_THAT(Hone("tune --trials 2 64x64x64 --dtype f16"), Exits(0));
-  Remove("other_processes");
+  Remove("busy_percent");
   EXPECT_TRUE(Eventually([this] { return Hone("lookup 64x64x64").status == 0; }));
+}
+
+TEST_F(Neighbour, ALookUpsJobStepsAsideWhenTheyComeBack) {
+  Write("other_processes", "2");
+  Write("held", "");
+  ASSERT_THAT(Hone("lookup 64x64x64 --tune-on-miss"), Exits(3));
+  ASSERT_TRUE(Eventually([this] { return Has(kUuids[0]); }));
+  Write("busy_percent", "3");
+  Remove("held");
+  EXPECT_TRUE(LastJobWaits("another process is using the GPU"));
+  EXPECT_THAT(Hone("lookup 64x64x64"), Exits(3));
+  Remove("busy_percent");
+  EXPECT_TRUE(Eventually([this] { return Hone("lookup 64x64x64").status == 0; }));
+}
+
+TEST_F(Neighbour, ALookUpsJobLeavesThemAQuarterOfTheMemory) {
+  Write("other_processes", "1");
+  Write("used_percent", "80");
+  ASSERT_THAT(Hone("lookup 64x64x64 --tune-on-miss"), Exits(3));
+  EXPECT_TRUE(LastJobWaits("short of memory"));
+  EXPECT_THAT(Hone("tune --trials 2 64x64x64 --dtype f16"), Exits(0));
 }
 
 TEST_F(Neighbour, AnIdleDaemonHasNoWorkerAndSoNoGpuMemory) {

@@ -72,7 +72,6 @@ void Race(const worker::RaceRequest& request, worker::RaceReply& reply) {
     for (int i = 0; i < request.rounds(); ++i) samples.add_times_us(SampleUs(contender));
   }
   NvmlDevice(request.task().device()).Observe(*reply.mutable_conditions());
-  reply.mutable_conditions()->clear_other_users();
 }
 
 // The slower a config, the less it takes.
