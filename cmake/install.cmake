@@ -1,8 +1,5 @@
 # The programs find each other by lying in one folder, and carry the kernels' sources inside them.
-# The link path keeps a CUDA toolkit that the system's loader does not know of within reach.
-set(programs hone honed hone-worker)
-set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS ${programs})
+install(TARGETS hone honed hone-worker)
 
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/hone)

@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "kernels/compile/compilers.h"
 #include "kernels/embedded_files.h"
+#include "kernels/runtime/drivers/cuda_library.h"
 #include "kernels/source_marks.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -17,17 +18,51 @@
 namespace hone {
 namespace {
 
+struct NvrtcApi : DynamicLibrary {
+  NvrtcApi() : DynamicLibrary(OpenCudaLibrary("libnvrtc")) {}
+#define HONE_DECLARE(function) decltype(&::function) function = Find(#function)
+  // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
+  HONE_DECLARE(nvrtcCompileProgram);
+  HONE_DECLARE(nvrtcCreateProgram);
+  HONE_DECLARE(nvrtcDestroyProgram);
+  HONE_DECLARE(nvrtcGetCUBIN);
+  HONE_DECLARE(nvrtcGetCUBINSize);
+  HONE_DECLARE(nvrtcGetErrorString);
+  HONE_DECLARE(nvrtcGetPTX);
+  HONE_DECLARE(nvrtcGetPTXSize);
+  HONE_DECLARE(nvrtcGetProgramLog);
+  HONE_DECLARE(nvrtcGetProgramLogSize);
+  HONE_DECLARE(nvrtcVersion);
+  // NOLINTEND(readability-identifier-naming)
+#undef HONE_DECLARE
+};
+
+const NvrtcApi& Nvrtc() {
+  static const NvrtcApi api;
+  return api;
+}
+
 absl::Status ToStatus(nvrtcResult result) {
   if (result == NVRTC_SUCCESS) return absl::OkStatus();
   return {result == NVRTC_ERROR_OUT_OF_MEMORY ? absl::StatusCode::kResourceExhausted
                                               : absl::StatusCode::kInternal,
-          nvrtcGetErrorString(result)};
+          Nvrtc().nvrtcGetErrorString(result)};
 }
 
 std::pair<int, int> Version() {
   std::pair<int, int> version;
-  nvrtcVersion(&version.first, &version.second);
+  Nvrtc().nvrtcVersion(&version.first, &version.second);
   return version;
+}
+
+absl::Status CheckUsable() {
+  constexpr std::pair kOldest(12, 8);
+  if (Nvrtc().status().ok() && Version() >= kOldest) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("GPU kernels need NVRTC 12.8 or later (",
+                   Nvrtc().status().ok() ? "found " + GpuCompilerVersion()
+                                         : std::string(Nvrtc().status().message()),
+                   "); install a PyTorch for CUDA 12.8 or 13, or the CUDA toolkit"));
 }
 
 absl::StatusOr<nvrtcProgram> CreateProgram(const std::string& source) {
@@ -38,9 +73,9 @@ absl::StatusOr<nvrtcProgram> CreateProgram(const std::string& source) {
     paths.push_back(file.path);
   }
   nvrtcProgram program = nullptr;
-  HONE_RETURN_IF_ERROR(
-      ToStatus(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu",
-                                  static_cast<int>(texts.size()), texts.data(), paths.data())));
+  HONE_RETURN_IF_ERROR(ToStatus(Nvrtc().nvrtcCreateProgram(&program, source.c_str(), "kernel.cu",
+                                                           static_cast<int>(texts.size()),
+                                                           texts.data(), paths.data())));
   return program;
 }
 
@@ -51,7 +86,7 @@ nvrtcResult CompileProgram(nvrtcProgram program, const worker::CompileRequest& r
   if (absl::StrContains(request.source(), kNoContractionMark)) options.push_back("--fmad=false");
   // From 12.9 NVRTC has a cache, and a hit in it prints no ptxas log.
   if (Version() >= std::pair(12, 9)) options.push_back("--no-cache");
-  return nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
+  return Nvrtc().nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
 }
 
 absl::StatusOr<std::string> ReadBytes(nvrtcProgram program,
@@ -85,15 +120,16 @@ int LargestBefore(absl::string_view log, absl::string_view unit) {
 }  // namespace
 
 absl::StatusOr<worker::CompileReply> CompileForGpu(const worker::CompileRequest& request) {
+  HONE_RETURN_IF_ERROR(CheckUsable());
   HONE_ASSIGN_OR_RETURN(nvrtcProgram program, CreateProgram(request.source()));
-  const absl::Cleanup destroy = [&program] { nvrtcDestroyProgram(&program); };
+  const absl::Cleanup destroy = [&program] { Nvrtc().nvrtcDestroyProgram(&program); };
   const nvrtcResult result = CompileProgram(program, request);
   if (result == NVRTC_ERROR_INVALID_OPTION) {
     return InvalidArgument("arch: ", GpuCompilerVersion(), " cannot compile for ",
                            Quoted(request.arch()), "; use one that it knows, such as sm_90a");
   }
-  HONE_ASSIGN_OR_RETURN(const std::string log,
-                        ReadBytes(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog));
+  HONE_ASSIGN_OR_RETURN(const std::string log, ReadBytes(program, Nvrtc().nvrtcGetProgramLogSize,
+                                                         Nvrtc().nvrtcGetProgramLog));
   worker::CompileReply reply;
   if (result == NVRTC_ERROR_COMPILATION) {
     reply.set_errors(UpToNull(log));
@@ -102,12 +138,13 @@ absl::StatusOr<worker::CompileReply> CompileForGpu(const worker::CompileRequest&
   if (result != NVRTC_SUCCESS) return WithContext(ToStatus(result), UpToNull(log));
 
   HONE_ASSIGN_OR_RETURN(*reply.mutable_binary(),
-                        ReadBytes(program, nvrtcGetCUBINSize, nvrtcGetCUBIN));
+                        ReadBytes(program, Nvrtc().nvrtcGetCUBINSize, Nvrtc().nvrtcGetCUBIN));
   if (reply.binary().empty())
     return InvalidArgument("arch: ", Quoted(request.arch()),
                            " gives no cubin; use one such as sm_90a");
   if (request.emit_ptx()) {
-    HONE_ASSIGN_OR_RETURN(const std::string ptx, ReadBytes(program, nvrtcGetPTXSize, nvrtcGetPTX));
+    HONE_ASSIGN_OR_RETURN(const std::string ptx,
+                          ReadBytes(program, Nvrtc().nvrtcGetPTXSize, Nvrtc().nvrtcGetPTX));
     reply.set_binary(UpToNull(ptx));
   }
   reply.set_registers(LargestBefore(log, " registers"));
@@ -117,6 +154,7 @@ absl::StatusOr<worker::CompileReply> CompileForGpu(const worker::CompileRequest&
 }
 
 std::string GpuCompilerVersion() {
+  if (!Nvrtc().status().ok()) return "";
   const std::pair<int, int> version = Version();
   return absl::StrCat("NVRTC ", version.first, ".", version.second);
 }

@@ -7,12 +7,12 @@ hone_library(host_driver SOURCES drivers/host_cpu.cc drivers/host_driver.cc driv
 
 hone_library(drivers SOURCES drivers/device_class.cc LINKS hone_host_driver)
 if(HONE_HAS_CUDA)
-  # The toolkit gives only its headers: the driver and cuBLASLt are opened at run time.
+  # The toolkit gives only its headers: the driver and the libraries are opened at run time.
+  hone_library(cuda_library SOURCES drivers/cuda_library.cc LINKS hone_proto hone_support ${CMAKE_DL_LIBS})
+  target_compile_definitions(hone_cuda_library PRIVATE HONE_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
   target_sources(hone_drivers PRIVATE cublaslt/cublaslt.cc cublaslt/cublaslt_api.cc
                  drivers/cuda_api.cc drivers/cuda_devices.cc drivers/cuda_driver.cc drivers/cuda_graph.cc)
-  target_link_libraries(hone_drivers PRIVATE CUDA::toolkit)
-  target_compile_definitions(hone_drivers PRIVATE
-                             HONE_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+  target_link_libraries(hone_drivers PRIVATE hone_cuda_library CUDA::toolkit)
 else()
   target_sources(hone_drivers PRIVATE drivers/cuda_absent.cc)
 endif()

@@ -27,6 +27,8 @@ rlim_t DataBytes() {
 
 absl::StatusOr<worker::CompileReply> CompileWithinLimit(const worker::CompileRequest& request) {
   if (request.max_bytes() == 0) return Compile(request);
+  // NVRTC's own data, which is loaded at its first use, must not count.
+  if (absl::StartsWith(request.arch(), "sm_")) CompilerVersion(request.arch());
   rlimit usual = {};
   getrlimit(RLIMIT_DATA, &usual);
   const rlimit limited = {std::min<rlim_t>(usual.rlim_cur, DataBytes() + request.max_bytes()),

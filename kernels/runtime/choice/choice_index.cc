@@ -66,7 +66,8 @@ struct Group {
   bool IsRevoked(const std::string& config, std::span<const Holders::value_type> holders) const {
     return std::ranges::any_of(holders, [&](const auto& holder) {
       const auto revoked = revoked_configs.find(holder.first);
-      return revoked != revoked_configs.end() && std::ranges::any_of(revoked->second, std::bind_front(IsSameConfig, config));
+      return revoked != revoked_configs.end() &&
+             std::ranges::any_of(revoked->second, std::bind_front(IsSameConfig, config));
     });
   }
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
-#include "absl/strings/str_split.h"
 #include <type_traits>
+#include "absl/strings/str_split.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -64,7 +64,8 @@ bool IsSameConfig(absl::string_view a, absl::string_view b) {
   const Parts left = absl::StrSplit(a, absl::MaxSplits(':', 1));
   const Parts right = absl::StrSplit(b, absl::MaxSplits(':', 1));
   const std::map<std::string, std::string> theirs = knobs_of(right.second);
-  return left.first == right.first && std::ranges::all_of(knobs_of(left.second), [&](const auto& knob) {
+  return left.first == right.first &&
+         std::ranges::all_of(knobs_of(left.second), [&](const auto& knob) {
            const auto other = theirs.find(knob.first);
            return other == theirs.end() || other->second == knob.second;
          });

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "kernels/runtime/drivers/cuda_driver.h"
-#include "support/dynamic_library.h"
+#include "kernels/runtime/drivers/cuda_library.h"
 #include "support/status.h"
 
 namespace hone {
@@ -12,10 +12,7 @@ namespace {
 CublasltApi cublaslt_api;
 
 absl::Status Bind() {
-  // By name first, which finds the copy that the process already has, such as PyTorch's.
-  const std::string name = absl::StrCat("libcublasLt.so.", CUBLAS_VER_MAJOR);
-  DynamicLibrary library(name);
-  if (!library.status().ok()) library = DynamicLibrary(HONE_CUDA_LIBRARY_DIR "/" + name);
+  DynamicLibrary library = OpenCudaLibrary("libcublasLt");
 #define HONE_BIND_CUBLASLT(function) HONE_BIND(library, cublaslt_api, function);
   HONE_CUBLASLT_FUNCTIONS(HONE_BIND_CUBLASLT)
 #undef HONE_BIND_CUBLASLT

@@ -16,14 +16,7 @@ absl::Status BindAndInitialize() {
 #define HONE_BIND_CUDA(function) HONE_BIND(library, cuda_api, function);
   HONE_CUDA_FUNCTIONS(HONE_BIND_CUDA)
 #undef HONE_BIND_CUDA
-  HONE_RETURN_IF_ERROR(library.status());
-  int version = 0;
-  HONE_RETURN_IF_ERROR(HONE_CUDA(cuDriverGetVersion, &version));
-  if (version / 1000 < CUDA_VERSION / 1000) {
-    return absl::UnavailableError(absl::StrCat("the NVIDIA driver runs CUDA ", version / 1000,
-                                               ", and hone was built with CUDA ",
-                                               CUDA_VERSION / 1000, "; upgrade the driver"));
-  }
+  HONE_RETURN_IF_ERROR(WithContext(library.status(), "hone needs a driver for CUDA 12.8 or later"));
   const absl::Status status = HONE_CUDA(cuInit, 0);
   return status.ok() ? status : absl::UnavailableError(status.message());
 }
