@@ -3,6 +3,7 @@
 #   make demo    also tunes and looks up a few shapes, on the GPU if there is one
 #   make test    also builds and runs the tests
 #   make quick   builds and runs the tests that start no daemon and compile no kernel
+#   make wheel   builds the Python wheel, which holds the programs too, in dist/
 #   make deb     builds a package in build/
 # docs/contributing.md has the targets for checks and longer tests.
 
@@ -32,7 +33,7 @@ TOOLS := $(CACHE)/tools
 
 DEMO_HONE := $(BUILD)/bin/hone --local --db $(BUILD)/demo/hone.db
 
-.PHONY: programs demo fleet-demo blackwell deb tests test quick tools check check-style lint \
+.PHONY: programs demo fleet-demo blackwell deb wheel tests test quick tools check check-style lint \
   test-deploy test-report test-python sanitize soak endure fuzz clean
 .NOTPARALLEL:
 
@@ -60,6 +61,10 @@ blackwell: tests
 deb: programs
 	@.ci/install-packages $(PACKAGE_PACKAGES)
 	cd $(BUILD) && cpack
+
+wheel:
+	@.ci/install-packages $(PROGRAM_PACKAGES) python3-dev python3-venv
+	CMAKE_FLAGS='$(CMAKE_FLAGS)' .ci/build-wheel
 
 tests:
 	@.ci/install-packages $(PROGRAM_PACKAGES) $(TEST_PACKAGES)
@@ -105,8 +110,8 @@ test-report: tests tools
 	  $(TOOLS)/bin/pytest -p no:cacheprovider --junitxml $(BUILD)/report.xml tests/report
 	.ci/check-skips $(BUILD)/report.xml
 
-test-python: tests
-	@.ci/install-packages python3-dev python3-venv git $(CLANG_TIDY)
+test-python: tests wheel
+	@.ci/install-packages git $(CLANG_TIDY)
 	.ci/test-python $(CACHE)/python
 
 sanitize: tests
@@ -124,4 +129,4 @@ fuzz:
 	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 clean:
-	$(RM) -r $(BUILD) $(BUILD)-wheel
+	$(RM) -r $(BUILD) $(BUILD)-wheel dist

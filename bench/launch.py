@@ -32,7 +32,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     a, weight = (torch.randn(rows, 1024).cuda().bfloat16() for rows in (16, 1024))
-    b = weight.T
+    b, other = weight.T, a[:8]
     layer = torch.nn.Linear(1024, 1024, bias=False).cuda().bfloat16()
     patched = hone.torch.patch(copy.deepcopy(layer))
     pairs: dict[str, list[Callable[[], object]]] = {
@@ -42,9 +42,10 @@ def main() -> None:
             lambda: torch.nn.functional.linear(a, weight),
         ],
         "nn.Linear, patched and not": [lambda: patched(a), lambda: layer(a)],
+        "the same, at an M that is not tuned": [lambda: patched(other), lambda: layer(other)],
     }
     with private_daemon(arguments.programs) as daemon:
-        hone.configure(server=daemon.address)
+        hone.configure(server=daemon.address, tune_on_miss=False)
         daemon("tune", "16x1024x1024", "--families=sm90", "--trials=8")
         daemon("pin", "16x1024x1024")
         for name, calls in pairs.items():

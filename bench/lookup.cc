@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "client/lib/connection.h"
 #include "client/lib/dispatcher.h"
+#include "kernels/runtime/choice/choice_index.h"
 #include "kernels/runtime/choice/keys.h"
 #include "kernels/runtime/choice/packed_choice.h"
 #include "support/status.h"
@@ -31,12 +32,10 @@ v1::Problem StoredShape(int index) {
 
 absl::Status Fill(const std::string& path) {
   HONE_ASSIGN_OR_RETURN(const auto database, Database::Open(path));
-  v1::Choice choice;
-  std::string device_class;
-  HONE_RETURN_IF_ERROR(database->VisitChoices([&](const StoredChoice& stored) {
-    choice.ParseFromString(std::string(stored.message));
-    device_class = std::string(stored.device_class);
-  }));
+  ChoiceIndex index;
+  HONE_RETURN_IF_ERROR(database->AddTo(index).status());
+  v1::Choice choice = index.List("", /*after_id=*/0, /*count=*/1).at(0).second;
+  const std::string device_class = KeyOf(choice.device_class());
   std::vector<NewChoice> batch;
   for (int i = 0; i < kChoices; ++i) {
     HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(StoredShape(i)));

@@ -1,10 +1,9 @@
 #!/usr/bin/env python3
-"""Records a model's GEMMs, has honed tune them, and patches the model. It uses a GPU if it can."""
+"""Tunes a model's GEMMs and runs it with the fastest kernels. It uses a GPU if it can."""
 
 import torch
 from torch import Tensor, nn
 
-import hone
 import hone.torch
 
 
@@ -26,14 +25,10 @@ def main() -> None:
     else:
         model, x = Mlp(128, 256), torch.randn(16, 128)
 
-    with hone.torch.record(model, None) as workload:
-        expected = model(x)
-    for problem, choice in hone.tune(workload, budget_s=4).items():
-        print(f"{problem.m}x{problem.n}x{problem.k}: {choice.speedup:.2f} by {choice.config}")
-
-    hone.torch.patch(model)
+    expected = model(x)
+    hone.torch.tune(model, x, budget_s=4)
     print(f"greatest difference: {(model(x) - expected).abs().max():.2g}")
-    print(hone.counts())
+    hone.torch.report()
 
 
 if __name__ == "__main__":

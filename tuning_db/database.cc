@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "hone/worker/worker.pb.h"
+#include "kernels/runtime/choice/choice_index.h"
 #include "support/sha256.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -105,6 +106,18 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::
   return database;
 }
 
+absl::StatusOr<std::unique_ptr<Database>> Database::OpenToRead(const std::filesystem::path& path) {
+  const absl::Status none = absl::NotFoundError("there is no store at " + path.string());
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return none;
+  std::unique_ptr<Database> database(new Database(path, Descriptor()));
+  database->writable_ = absl::FailedPreconditionError("the store is open for reading");
+  database->read_mode_ = sql::Mode::kRead;
+  HONE_ASSIGN_OR_RETURN(database->reader_, Connection::Open(path, sql::Mode::kRead));
+  HONE_ASSIGN_OR_RETURN(const int64_t version, sql::VersionOf(*database->reader_, path.string()));
+  if (!sql::IsCurrent(version)) return none;
+  return database;
+}
+
 absl::Status Database::writable() const {
   const std::lock_guard lock(writable_mutex_);
   return writable_;
@@ -162,13 +175,27 @@ absl::StatusOr<std::vector<std::string>> Database::ChoicesOf(const ProblemKey& p
   return HistoryOf(*reader_, problem);
 }
 
-absl::Status Database::VisitChoices(absl::FunctionRef<void(const StoredChoice&)> visit) {
+absl::StatusOr<std::set<std::string>> Database::AddTo(ChoiceIndex& index) {
+  const auto is_sound = [](const Row& file) { return Sha256Hex(file.Bytes(1)) == file.Bytes(0); };
   const std::lock_guard lock(reader_mutex_);
-  return reader_->Run(
-      "SELECT c.id, p.device_class, p.message, c.message "
-      "FROM choices c JOIN problems p ON p.id = c.problem_id ORDER BY c.id",
-      {},
-      [&](const Row& row) { visit({row.Integer(0), row.Bytes(1), row.Bytes(2), row.Bytes(3)}); });
+  HONE_RETURN_IF_ERROR(
+      reader_->Run("SELECT hash, bytes FROM binaries WHERE chosen", {}, [&](const Row& row) {
+        if (is_sound(row)) index.AddBinary(row.Bytes(0));
+      }));
+  HONE_RETURN_IF_ERROR(reader_->Run("SELECT hash, bytes FROM plans", {}, [&](const Row& row) {
+    if (is_sound(row)) index.AddPlan(row.Bytes(0), row.Bytes(1));
+  }));
+  std::set<std::string> classes;
+  v1::Problem problem;
+  HONE_RETURN_IF_ERROR(
+      reader_->Run("SELECT c.id, p.device_class, p.message, c.message "
+                   "FROM choices c JOIN problems p ON p.id = c.problem_id ORDER BY c.id",
+                   {}, [&](const Row& row) {
+                     if (!Parse(row.Bytes(2), problem)) return;
+                     index.Add(row.Integer(0), row.Bytes(1), problem, row.Bytes(3));
+                     classes.insert(row.Copy(1));
+                   }));
+  return classes;
 }
 
 absl::Status Database::Restore(BackupFile& file, MergeHistories merge) {
@@ -199,16 +226,6 @@ absl::StatusOr<std::string> Database::File(FileKind kind, absl::string_view hash
   return absl::NotFoundError(absl::StrCat("hash: the ", is_plan ? "plan " : "binary ", Quoted(hash),
                                           " is unknown or fails its checksum; look the problem up "
                                           "again, and tune it if that misses"));
-}
-
-absl::Status Database::VisitFiles(FileKind kind, FileVisitor visit) {
-  const char* const statement = kind == FileKind::kPlan
-                                    ? "SELECT hash, bytes FROM plans"
-                                    : "SELECT hash, bytes FROM binaries WHERE chosen";
-  const std::lock_guard lock(reader_mutex_);
-  return reader_->Run(statement, {}, [&](const Row& row) {
-    if (Sha256Hex(row.Bytes(1)) == row.Bytes(0)) visit(row.Bytes(0), row.Bytes(1));
-  });
 }
 
 absl::Status Database::AddBuild(absl::string_view key, const worker::CompileReply& build) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +19,7 @@
 
 namespace hone {
 class BackupFile;
+class ChoiceIndex;
 namespace worker {
 class CompileReply;
 }
@@ -29,14 +31,6 @@ struct ProblemKey {
   std::string text;     // Only for people who query the file.
 
   auto operator<=>(const ProblemKey&) const = default;
-};
-
-// Its views last for one call of the visitor.
-struct StoredChoice {
-  int64_t id = 0;
-  absl::string_view device_class;
-  absl::string_view problem;  // A serialised v1::Problem.
-  absl::string_view message;
 };
 
 struct NewChoice {
@@ -70,6 +64,10 @@ class Database {
   // On a disk that takes no writes, an existing database still opens, and every write fails.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& path);
 
+  // Takes no lock and changes nothing, so a daemon may start meanwhile. NOT_FOUND unless there is a
+  // database of the current version.
+  static absl::StatusOr<std::unique_ptr<Database>> OpenToRead(const std::filesystem::path& path);
+
   // How the latest write ended.
   absl::Status writable() const;
   // Writes a page, and changes nothing.
@@ -86,8 +84,9 @@ class Database {
                                                   const ChoiceFiles& files);
   // The messages of all of a problem's choices, the latest first.
   absl::StatusOr<std::vector<std::string>> ChoicesOf(const ProblemKey& problem);
-  // Every choice ever made, oldest first.
-  absl::Status VisitChoices(absl::FunctionRef<void(const StoredChoice&)> visit);
+  // Adds every choice ever made, oldest first, and those of their files that pass their checksums.
+  // Returns the keys of their classes of devices.
+  absl::StatusOr<std::set<std::string>> AddTo(ChoiceIndex& index);
 
   // Given a problem's choices here and in a backup, each the latest first: those to append.
   using History = std::vector<std::string>;
@@ -97,10 +96,6 @@ class Database {
 
   // NOT_FOUND if the hash is unknown or the bytes do not match it.
   absl::StatusOr<std::string> File(FileKind kind, absl::string_view hash);
-
-  // The files that choices name, but for those that fail their checksum.
-  using FileVisitor = absl::FunctionRef<void(absl::string_view hash, absl::string_view bytes)>;
-  absl::Status VisitFiles(FileKind kind, FileVisitor visit);
 
   // The compiler's cache. NOT_FOUND if the key is unknown or its binary is damaged.
   absl::Status AddBuild(absl::string_view key, const worker::CompileReply& build);

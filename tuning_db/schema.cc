@@ -140,8 +140,10 @@ absl::StatusOr<int64_t> VersionOf(Connection& connection, absl::string_view name
                    " and left it as it is; upgrade hone, or name another database with --db"));
 }
 
+bool IsCurrent(int64_t version) { return version == kSchemaVersion; }
+
 absl::Status Migrate(Connection& connection, int64_t version) {
-  if (version == kSchemaVersion) return absl::OkStatus();
+  if (IsCurrent(version)) return absl::OkStatus();
   for (; version < kSchemaVersion; ++version) {
     HONE_RETURN_IF_ERROR(kMigrations.at(version)(connection));
   }

@@ -20,6 +20,8 @@ bool IsEmptyOrOurs(int descriptor);
 // Fails for a version that a newer hone wrote, calling the file `name`.
 absl::StatusOr<int64_t> VersionOf(Connection& connection, absl::string_view name);
 
+bool IsCurrent(int64_t version);
+
 // From that version to the current one.
 absl::Status Migrate(Connection& connection, int64_t version);
 

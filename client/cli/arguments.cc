@@ -249,6 +249,8 @@ void AddDaemonVerbs(CLI::App& app, Arguments& arguments) {
        " hone-backup.db")
       .TakesFile("From `hone backup`");
   Verb(app, arguments, Check, "check", "Check the store for damage", "");
+  Verb(app, arguments, Doctor, "doctor", "Check the driver, compilers, libraries, daemon and store",
+       "");
 }
 
 absl::Status NoVerb(CLI::App& app) {

@@ -25,8 +25,6 @@ class LocalDaemon {
  private:
   LocalDaemon() = default;
 
-  absl::Status Spawn(const std::string& database, int connection, Descriptor output);
-
   Descriptor socket_;
   pid_t pid_ = -1;
 };

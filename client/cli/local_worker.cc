@@ -15,11 +15,11 @@ absl::StatusOr<worker::Reply> AskNewWorker(const worker::Request& request) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<v1::Device>> ProbeDevices() {
+absl::StatusOr<worker::ProbeReply> ProbeDevices() {
   worker::Request request;
   request.mutable_probe();
   HONE_ASSIGN_OR_RETURN(const worker::Reply reply, AskNewWorker(request));
-  return std::vector<v1::Device>(reply.probe().devices().begin(), reply.probe().devices().end());
+  return reply.probe();
 }
 
 absl::StatusOr<worker::CompileReply> CompileSource(const std::string& source,

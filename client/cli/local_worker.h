@@ -10,7 +10,7 @@
 namespace hone::cli {
 
 // This host's GPUs, then its CPU.
-absl::StatusOr<std::vector<v1::Device>> ProbeDevices();
+absl::StatusOr<worker::ProbeReply> ProbeDevices();
 
 // A source that the compiler refuses is an error too.
 absl::StatusOr<worker::CompileReply> CompileSource(const std::string& source,

@@ -2,6 +2,7 @@
 
 #include "client/cli/arguments.h"
 #include "client/cli/interrupt.h"
+#include "client/cli/session.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -10,7 +11,8 @@ namespace {
 enum ExitCode : uint8_t { kDone = 0, kFailed = 1, kBadInput = 2, kNoMatch = 3 };
 
 absl::Status RunCommand(int argc, const char* const* argv) {
-  HONE_ASSIGN_OR_RETURN(const auto arguments, hone::cli::ParseArguments(argc, argv));
+  HONE_ASSIGN_OR_RETURN(auto arguments, hone::cli::ParseArguments(argc, argv));
+  hone::cli::DefaultToVisibleDevice(arguments);
   absl::Status status = arguments.verb == nullptr ? absl::OkStatus() : arguments.verb(arguments);
   if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
   return status;

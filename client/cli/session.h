@@ -9,9 +9,11 @@
 
 namespace hone::cli {
 
-// A connection to the daemon that the command line names, or with --local to its own.
+// A connection to the daemon that the command line names, or with --local to a private one, or else
+// to this host's.
 class Session {
  public:
+  // It starts the user's own daemon if none runs, and the verb adds to the store or there is one.
   static absl::StatusOr<Session> Open(const Arguments& arguments);
 
   Connection& connection() const { return *connection_; }
@@ -26,5 +28,9 @@ class Session {
   std::unique_ptr<LocalDaemon> daemon_;  // First, so that it outlives the connection.
   std::unique_ptr<Connection> connection_;
 };
+
+// The daemon may see more GPUs than this process does. Under $CUDA_VISIBLE_DEVICES, this makes the
+// process's first device the default, if this host's daemon is the one to ask.
+void DefaultToVisibleDevice(Arguments& arguments);
 
 }  // namespace hone::cli

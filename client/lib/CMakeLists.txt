@@ -1,8 +1,9 @@
-hone_library(connection SOURCES connection.cc credentials.cc local_socket.cc LINKS hone_grpc_stubs hone_support)
+hone_library(connection SOURCES connection.cc credentials.cc honed_process.cc local_socket.cc own_daemon.cc
+             LINKS hone_grpc_stubs hone_support)
 
 hone_library(dispatcher SOURCES client.cc dispatcher.cc entry.cc interleave.cc loader.cc
-                                overlap.cc resolver.cc router.cc source.cc tile_scales.cc
-             LINKS hone_choice hone_connection hone_drivers absl::hash)
+                                overlap.cc resolver.cc router.cc source.cc store_reader.cc tile_scales.cc
+             LINKS hone_tuning_db hone_choice hone_connection hone_drivers absl::hash)
 target_include_directories(hone_dispatcher PUBLIC include)
 
 add_library(libhone SHARED $<TARGET_OBJECTS:hone_dispatcher>)

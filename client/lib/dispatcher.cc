@@ -126,11 +126,12 @@ absl::StatusOr<const Entry*> Dispatcher::Find(const Key& key, bool asks_for_tuni
   HONE_RETURN_IF_ERROR(writer.resolver.Open(options_));
   const absl::Status status = writer.resolver.Ask({&entry, 1});
   entry->next_try = Clock::now() + kRetryInterval;
-  writer.next_try = status.ok() ? Clock::time_point() : entry->next_try.load();
   if (!status.ok()) entry->SetAnswer({.failure = status});
+  const bool failed = !entry->answer.failure.ok();
+  writer.next_try = failed ? entry->next_try.load() : Clock::time_point();
   if (pending != nullptr && entry->is_pending) return pending;
   ++lookups_;
-  if (!status.ok()) ++failed_lookups_;
+  if (failed) ++failed_lookups_;
   NoteAnswer(writer, *entry);
   table_.Put(writer.entries.emplace_back(std::move(made)).get());
   return entry;
@@ -199,9 +200,7 @@ absl::StatusOr<const Route*> Dispatcher::RouteOf(const Entry& entry, const hone:
 
 bool Dispatcher::BeatsBaseline(const Entry& entry) {
   const Route* route = entry.is_tuned() ? RouteOf(entry).value_or(nullptr) : nullptr;
-  if (route != nullptr && route->beats_baseline) return true;
-  ++fallbacks_;
-  return false;
+  return route != nullptr && route->beats_baseline;
 }
 
 absl::Status Dispatcher::Matmul(const Entry& entry, const Call& given) {

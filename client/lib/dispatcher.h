@@ -32,9 +32,9 @@ class Dispatcher {
   // Null if Find() would ask.
   const Entry* Known(const Problem& problem) const { return Known(Key{problem}); }
 
-  // For a caller with a path of its own. It is taken to use that if not, which counts as a
-  // fallback.
+  // For a caller with a path of its own, which counts each call that takes that path.
   bool BeatsBaseline(const Entry& entry);
+  void CountFallback() { ++fallbacks_; }
 
   absl::Status Matmul(const Entry& entry, const Call& call);
   // Returns when the work so far on a stream of that GPU is done.

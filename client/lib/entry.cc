@@ -69,6 +69,14 @@ void Entry::SetAnswer(Answer given) {
   summary = SummaryOf(answer.choice, problem.m());
 }
 
+double Entry::SpeedupOverVendor() const {
+  const v1::Choice& choice = answer.choice;
+  // The vendor's CPU kernel is never chosen.
+  const bool has_stand_in = key.problem.device == kCpu && choice.time_us() > 0 &&
+                            choice.baseline().config().family() == choice.config().family();
+  return has_stand_in ? choice.baseline().bare_time_us() / choice.time_us() : summary.speedup;
+}
+
 Choice SummaryOf(const v1::Choice& choice, int64_t m) {
   return {.match = MatchOf(choice.match()),
           .config = choice.config().text(),

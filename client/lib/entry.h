@@ -55,6 +55,9 @@ struct Entry {
 
   void SetAnswer(Answer given);
   bool is_tuned() const { return summary.match == Match::kExact || summary.match == Match::kRange; }
+  // Where one of hone's CPU kernels stood in as the baseline, this is over the vendor's product
+  // with no epilogue, or zero if that was not timed either.
+  double SpeedupOverVendor() const;
 
   Key key;  // Its text is in `spelling`.
   v1::Problem spelling;

@@ -2,8 +2,10 @@
 
 #include <vector>
 
+#include "client/lib/store_reader.h"
 #include "kernels/runtime/choice/kernel_faults.h"
 #include "kernels/runtime/choice/ranges.h"
+#include "support/defaults.h"
 #include "support/status.h"
 
 namespace hone::client {
@@ -30,6 +32,7 @@ hone::Problem Widened(const hone::Problem& problem) {
 absl::Status Resolver::Open(const Options& options) {
   if (source_ != nullptr) return absl::OkStatus();
   from_bundle_ = !options.bundle.empty();
+  has_own_store_ = !from_bundle_ && options.server.empty();
   if (!from_bundle_) {
     source_ = DaemonSource(options.server);
   } else {
@@ -51,8 +54,11 @@ absl::Status Resolver::Ask(std::span<Entry* const> entries) {
 
   std::vector<hone::Problem> problems;
   for (const Entry* entry : entries) problems.push_back(entry->problem);
-  HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> choices,
-                        source_->Lookup(device, problems, as_asked));
+  absl::StatusOr<std::vector<v1::Choice>> found = source_->Lookup(device, problems, as_asked);
+  if (has_own_store_ && absl::IsUnavailable(found.status()))
+    return AskStore(device, entries, problems, found.status());
+  HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> choices, std::move(found));
+  store_.reset();  // The daemon may change it.
   std::vector<hone::Problem> wanted;
   for (size_t i = 0; i < entries.size(); ++i) {
     Entry& entry = *entries[i];
@@ -62,7 +68,7 @@ absl::Status Resolver::Ask(std::span<Entry* const> entries) {
       return absl::FailedPreconditionError(
           absl::StrCat("honed serves a kernel in which ", fault, "; upgrade it"));
     }
-    HONE_ASSIGN_OR_RETURN(Answer answer, WithKernels(std::move(choices[i])));
+    HONE_ASSIGN_OR_RETURN(Answer answer, WithKernels(*source_, std::move(choices[i])));
     entry.SetAnswer(std::move(answer));
     if (!tunes || entry.is_tuned() || entry.answer.is_pending()) continue;
     const bool is_one_of_many = ++misses_[KeyBesideM(entry)] > kMaxSingleMisses;
@@ -72,23 +78,40 @@ absl::Status Resolver::Ask(std::span<Entry* const> entries) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Answer> Resolver::WithKernels(v1::Choice choice) {
+// A miss stays pending, so that it reaches a daemon that starts later.
+absl::Status Resolver::AskStore(const LocalDevice& device, std::span<Entry* const> entries,
+                                const std::vector<hone::Problem>& problems,
+                                const absl::Status& no_daemon) {
+  if (!store_) store_ = StoreSource(DefaultDatabasePath());
+  if (!store_->ok()) return absl::IsNotFound(store_->status()) ? no_daemon : store_->status();
+  Source& store = ***store_;
+  HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> choices, store.Lookup(device, problems, false));
+  for (size_t i = 0; i < entries.size(); ++i) {
+    HONE_ASSIGN_OR_RETURN(Answer answer, WithKernels(store, std::move(choices[i])));
+    if (answer.kernel == nullptr) answer.failure = no_daemon;
+    entries[i]->SetAnswer(std::move(answer));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Answer> Resolver::WithKernels(Source& source, v1::Choice choice) {
   Answer answer = {.choice = std::move(choice)};
   if (answer.choice.match() == v1::MATCH_NONE) return answer;
   HONE_ASSIGN_OR_RETURN(answer.kernel,
-                        KernelOf(answer.choice.plan_hash(), answer.choice.binary_hash()));
+                        KernelOf(source, answer.choice.plan_hash(), answer.choice.binary_hash()));
   if (!answer.choice.has_alternative()) return answer;
   const v1::Alternative& alternative = answer.choice.alternative();
   HONE_ASSIGN_OR_RETURN(answer.alternative,
-                        KernelOf(alternative.plan_hash(), alternative.binary_hash()));
+                        KernelOf(source, alternative.plan_hash(), alternative.binary_hash()));
   return answer;
 }
 
-absl::StatusOr<std::shared_ptr<const Kernel>> Resolver::KernelOf(const std::string& plan_hash,
+absl::StatusOr<std::shared_ptr<const Kernel>> Resolver::KernelOf(Source& source,
+                                                                 const std::string& plan_hash,
                                                                  const std::string& binary_hash) {
   std::shared_ptr<const Kernel>& known = kernels_[{plan_hash, binary_hash}];
   if (known == nullptr) {
-    HONE_ASSIGN_OR_RETURN(Kernel kernel, source_->Fetch(plan_hash, binary_hash));
+    HONE_ASSIGN_OR_RETURN(Kernel kernel, source.Fetch(plan_hash, binary_hash));
     kernel.id = plan_hash + binary_hash;
     known = std::make_shared<const Kernel>(std::move(kernel));
   }

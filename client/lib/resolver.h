@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -14,8 +15,12 @@ namespace hone::client {
 // Gets entries their answers. Not thread-safe.
 class Resolver {
  public:
-  // The next Ask() reads the bundle anew, or tries the daemon even if it has just failed.
-  void Reopen() { source_ = nullptr; }
+  // The next Ask() reads the bundle or the store anew, or tries the daemon even if it has just
+  // failed.
+  void Reopen() {
+    source_ = nullptr;
+    store_.reset();
+  }
 
   // Fails only for a bundle that cannot be read, where falling back would hide the mistake.
   absl::Status Open(const Options& options);
@@ -24,12 +29,17 @@ class Resolver {
   absl::Status Ask(std::span<Entry* const> entries);
 
  private:
-  absl::StatusOr<Answer> WithKernels(v1::Choice choice);
-  absl::StatusOr<std::shared_ptr<const Kernel>> KernelOf(const std::string& plan_hash,
+  absl::Status AskStore(const LocalDevice& device, std::span<Entry* const> entries,
+                        const std::vector<hone::Problem>& problems, const absl::Status& no_daemon);
+  absl::StatusOr<Answer> WithKernels(Source& source, v1::Choice choice);
+  absl::StatusOr<std::shared_ptr<const Kernel>> KernelOf(Source& source,
+                                                         const std::string& plan_hash,
                                                          const std::string& binary_hash);
 
   std::unique_ptr<Source> source_;
   bool from_bundle_ = false;
+  bool has_own_store_ = false;  // Neither a server nor a bundle is named.
+  std::optional<absl::StatusOr<std::unique_ptr<Source>>> store_;  // While no daemon answers.
   std::map<int, LocalDevice> devices_;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const Kernel>> kernels_;
   std::map<std::string, int> misses_;  // By all of a problem but its M.

@@ -39,7 +39,7 @@ Offer OfferOf(const Entry& entry, bool from_bundle) {
   if (!entry.is_tuned()) return {kernel};
   const bool is_faster = entry.summary.speedup > 1;
   return {kernel, insists || choice.match() == v1::MATCH_EXACT || is_faster,
-          choice.pinned() || is_faster};
+          choice.pinned() || entry.SpeedupOverVendor() > 1};
 }
 
 absl::Status Refusal(const Entry& entry, const absl::Status& own, const absl::Status& fallback) {

@@ -103,17 +103,14 @@ class FromBundle final : public Source {
   absl::StatusOr<std::vector<v1::Choice>> Lookup(const LocalDevice& device,
                                                  const std::vector<hone::Problem>& problems,
                                                  bool /*tune_on_miss*/) override {
-    auto known = classes_.find(KeyOf(device.device_class));
-    if (known == classes_.end()) {
-      known = std::ranges::find_if(classes_, [&](auto& each) { return device.Runs(each.second); });
-    }
-    if (known == classes_.end()) {
+    const v1::DeviceClass* const known = device.BestOf(classes_);
+    if (known == nullptr) {
       return absl::NotFoundError("the bundle has no choice for a device like this one, " +
                                  KeyOf(device.device_class));
     }
     std::vector<v1::Choice> choices;
     for (const hone::Problem& problem : problems) {
-      choices.push_back(index_.Find(known->second, problem, kPlanVersion));
+      choices.push_back(index_.Find(*known, problem, kPlanVersion));
     }
     return choices;
   }
@@ -142,6 +139,14 @@ absl::StatusOr<LocalDevice> LocalDevice::Of(int ordinal) {
 
 bool LocalDevice::Runs(const v1::DeviceClass& other) const {
   return uuid.empty() ? other.arch() == device_class.arch() : KeyOf(other) == KeyOf(device_class);
+}
+
+const v1::DeviceClass* LocalDevice::BestOf(
+    const std::map<std::string, v1::DeviceClass>& classes) const {
+  auto known = classes.find(KeyOf(device_class));
+  if (known == classes.end())
+    known = std::ranges::find_if(classes, [this](const auto& each) { return Runs(each.second); });
+  return known == classes.end() ? nullptr : &known->second;
 }
 
 std::unique_ptr<Source> DaemonSource(std::string server) {

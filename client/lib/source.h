@@ -1,6 +1,7 @@
 // Where a client's choices come from.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,6 +24,9 @@ struct LocalDevice {
 
   // Whether it runs that class's kernels. A CPU's cores depend on the process, so they may differ.
   bool Runs(const v1::DeviceClass& other) const;
+
+  // Its own class among these, which are by key, else one that it runs. Null if there is none.
+  const v1::DeviceClass* BestOf(const std::map<std::string, v1::DeviceClass>& classes) const;
 
   std::string uuid;  // Empty for the CPU.
   v1::DeviceClass device_class;

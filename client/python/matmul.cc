@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/python/arrays.h"
+#include "client/python/scratch.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -53,25 +54,6 @@ Imported Import(nb::handle framework, nb::handle object, absl::string_view name,
                 array.device_type(), array.device_id()),
           is_unordered};
 }
-
-// Scratch that the framework's own allocator orders with the stream, and with a graph's capture.
-class FrameworkScratch final : public client::Allocator {
- public:
-  explicit FrameworkScratch(const Product& product) : product_(product) {}
-
-  void* Allocate(size_t bytes, void* /*stream*/) override {
-    const nb::gil_scoped_acquire gil;
-    const nb::object array =
-        product_.framework.attr("empty")(product_.a, nb::make_tuple(bytes), "s8");
-    held_ = Import(product_.framework, array, "scratch", true).array;
-    return const_cast<void*>(held_.data());
-  }
-  void Free(void* /*scratch*/, void* /*stream*/) override {}
-
- private:
-  const Product& product_;
-  Array held_;
-};
 
 // A product's arrays, which stay alive as long as it does.
 class Binding {
@@ -276,14 +258,11 @@ client::Problem ProblemOf(const Product& product) {
   return problem;
 }
 
-nb::object Matmul(client::Dispatcher& dispatcher, const Product& product, bool only_if_faster) {
+nb::object Matmul(client::Dispatcher& dispatcher, const Product& product) {
   Binding binding(product);
   const client::Problem& problem = binding.problem();
   const client::Entry* entry = dispatcher.Known(problem);
   if (entry == nullptr) entry = Checked(WithoutGil([&] { return dispatcher.Find(problem); }));
-  if (only_if_faster && !WithoutGil([&] { return dispatcher.BeatsBaseline(*entry); })) {
-    return nb::none();
-  }
   client::Call call;
   nb::object out = binding.BindOutput(*entry, call);
   if (binding.has_no_batches()) {
@@ -295,16 +274,14 @@ nb::object Matmul(client::Dispatcher& dispatcher, const Product& product, bool o
   }
   binding.BindOperands(*entry, call);
 
-  FrameworkScratch scratch(product);
+  FrameworkScratch scratch(product.framework, product.a);
   if (problem.device != client::kCpu) {
     static const nb::handle kStream = nb::str("stream").release();
     static const nb::handle kAllocates = nb::str("allocates").release();
     call.stream = PyLong_AsVoidPtr(product.framework.attr(kStream)(problem.device).ptr());
     if (product.framework.attr(kAllocates).is(Py_True)) call.allocator = &scratch;
   }
-  const absl::Status status = WithoutGil([&] { return dispatcher.Matmul(*entry, call); });
-  if (only_if_faster && absl::IsFailedPrecondition(status)) return nb::none();
-  Check(status);
+  Check(WithoutGil([&] { return dispatcher.Matmul(*entry, call); }));
   binding.NoteWrites();
   // DLPack can order a consumer after a producer, but not the producer's next work after ours.
   if (binding.has_unordered_array())

@@ -27,7 +27,7 @@ struct Product {
 // Its text is the product's, or static.
 client::Problem ProblemOf(const Product& product);
 
-// Returns D. With `only_if_faster`, it returns None unless a choice beats the baseline.
-nb::object Matmul(client::Dispatcher& dispatcher, const Product& product, bool only_if_faster);
+// Returns D.
+nb::object Matmul(client::Dispatcher& dispatcher, const Product& product);
 
 }  // namespace hone::python

@@ -5,10 +5,12 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
 #include "client/python/exit_gate.h"
+#include "client/python/layers.h"
 #include "client/python/matmul.h"
 #include "client/python/tune.h"
 #include "support/status.h"
@@ -16,33 +18,57 @@
 namespace hone::python {
 namespace {
 
-// The loader is never destroyed, since a CUDA graph may hold its kernels until the process ends.
+// All that `configure` replaces.
+struct Session {
+  Session(client::Options options, const client::Dispatcher::SharedLoader& loader)
+      : dispatcher(std::move(options), loader) {}
+
+  client::Dispatcher dispatcher;
+  std::optional<Layers> layers;  // From the first call of one.
+};
+
+// It is never destroyed, since a CUDA graph may hold the loader's kernels until the process ends.
 struct State {
   const client::Dispatcher::SharedLoader loader = std::make_shared<PerProcess<client::Loader>>();
-  std::shared_ptr<client::Dispatcher> dispatcher;
+  std::shared_ptr<Session> session;
+  nb::object torch;    // What Layers takes.
+  nb::object watcher;  // If valid, it is told the problem of each `matmul`.
 };
 
 State& state = *new State;
 
-// Another thread may configure a new dispatcher during the call. Notices come before its error.
+// Another thread may configure a new session during the call. Notices come before its error.
 template <typename Function>
-auto WithDispatcher(const Function& function) {
+auto WithSession(const Function& function) {
   const GatePass pass;
-  const std::shared_ptr<client::Dispatcher> dispatcher = state.dispatcher;
-  const auto tell = [&dispatcher] {
-    if (!dispatcher->has_notices()) return;
-    for (const std::string& notice : WithoutGil([&] { return dispatcher->TakeNotices(); }))
+  const std::shared_ptr<Session> session = state.session;
+  const auto tell = [&dispatcher = session->dispatcher] {
+    if (!dispatcher.has_notices()) return;
+    for (const std::string& notice : WithoutGil([&] { return dispatcher.TakeNotices(); }))
       Warn(notice);
   };
-  decltype(function(*dispatcher)) result;
+  decltype(function(*session)) result;
   try {
-    result = function(*dispatcher);
+    result = function(*session);
   } catch (const std::exception&) {
     tell();
     throw;
   }
   tell();
   return result;
+}
+
+template <typename Function>
+auto WithDispatcher(const Function& function) {
+  return WithSession([&](Session& session) { return function(session.dispatcher); });
+}
+
+template <typename Function>
+auto WithLayers(const Function& function) {
+  return WithSession([&](Session& session) {
+    if (!session.layers) session.layers.emplace(session.dispatcher, state.torch);
+    return function(*session.layers);
+  });
 }
 
 template <typename T>
@@ -104,9 +130,42 @@ nb::tuple Lookup(nb::handle object) {
   });
 }
 
+Layer LayerFrom(const nb::tuple& layer) {
+  return {nb::cast<std::string_view>(layer[0]), nb::cast<bool>(layer[1]), nb::cast<bool>(layer[2])};
+}
+
+nb::tuple ChoiceOfLayer(const client::Entry& entry) {
+  client::Choice choice = entry.summary;
+  choice.speedup = entry.SpeedupOverVendor();
+  return FieldsOf(choice);
+}
+
+// Each has the choice that the source holds now, which this process has not adopted by asking.
+nb::list CallsOfLayers() {
+  return WithSession([](Session& session) {
+    nb::list rows;
+    if (!session.layers) return rows;
+    client::Options options = session.dispatcher.options();
+    options.tune_on_miss = false;
+    client::Dispatcher fresh(std::move(options), state.loader);
+    for (const LayerCalls& calls : session.layers->calls()) {
+      const client::Problem& problem = calls.entry->key.problem;
+      const client::Entry* latest = Checked(WithoutGil([&] { return fresh.Find(problem); }));
+      const client::Route* const route = calls.entry->route;
+      rows.append(nb::make_tuple(
+          calls.name, static_cast<int>(calls.pass), FieldsOf(problem), calls.ran_choice,
+          calls.count, ChoiceOfLayer(*calls.entry), route != nullptr && route->beats_baseline,
+          session.dispatcher.Known(problem) != calls.entry && !calls.entry->is_pending,
+          ChoiceOfLayer(*latest)));
+    }
+    return rows;
+  });
+}
+
 nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
-                 const std::vector<std::string>& families, int32_t max_trials, bool force) {
-  const client::Options source = state.dispatcher->options();
+                 const std::vector<std::string>& families, int32_t max_trials, bool force,
+                 std::string honed, std::vector<std::string> environment, nb::handle progress) {
+  const client::Options source = state.session->dispatcher.options();
   if (!source.bundle.empty()) {
     Check(absl::FailedPreconditionError("this process runs from a bundle, so it cannot tune"));
   }
@@ -124,35 +183,65 @@ nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
   options.set_max_trials(max_trials);
   options.set_force(force);
   nb::list choices;
-  for (const client::Choice& choice : Tune(source.server, DeviceFrom(device), std::move(request))) {
+  for (const client::Choice& choice :
+       Tune({source.server, {std::move(honed), std::move(environment)}}, DeviceFrom(device),
+            std::move(request), progress)) {
     choices.append(FieldsOf(choice));
   }
   return choices;
+}
+
+void DefineLayers(nb::module_& module) {
+  const auto any = nb::arg().none();
+  module.def("use_torch", [](nb::object torch) { state.torch = std::move(torch); });
+  module.def(
+      "faster_passes",
+      [](const nb::tuple& layer, nb::handle input, nb::handle weight, bool has_bias,
+         std::string_view dtype, int passes, bool ask) {
+        return WithLayers([&](Layers& layers) {
+          return layers.Faster(LayerFrom(layer), input, weight, has_bias, dtype, passes, ask);
+        });
+      },
+      nb::arg(), any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def(
+      "run_pass",
+      [](const nb::tuple& layer, int pass, nb::handle left, nb::handle right, nb::handle bias,
+         std::string_view dtype) {
+        return WithLayers([&](Layers& layers) {
+          return layers.Run(LayerFrom(layer), static_cast<Pass>(pass), left, right, bias, dtype);
+        });
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), any, nb::arg());
+  module.def("calls_of_layers", &CallsOfLayers);
 }
 
 void Define(nb::module_& module) {
   CloseGateAtExit();
   const auto any = nb::arg().none();
   module.def("configure", [](std::string server, std::string bundle, bool tune_on_miss) {
-    state.dispatcher = std::make_shared<client::Dispatcher>(
+    state.session = std::make_shared<Session>(
         client::Options{std::move(server), std::move(bundle), tune_on_miss}, state.loader);
   });
   module.def(
       "matmul",
       [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out,
          std::string_view epilogue, std::string_view numerics, std::string_view constant,
-         const nb::dict& operands, bool only_if_faster, std::string_view dtype,
-         std::string_view scaling, std::string_view interleaved, std::string_view spread,
-         std::string_view objective) {
+         const nb::dict& operands, std::string_view dtype, std::string_view scaling,
+         std::string_view interleaved, std::string_view spread, std::string_view objective) {
+        const Product product = {framework,   a,        b,        out,   epilogue,
+                                 numerics,    constant, operands, dtype, scaling,
+                                 interleaved, spread,   objective};
         return WithDispatcher([&](client::Dispatcher& dispatcher) {
-          return Matmul(dispatcher,
-                        {framework, a, b, out, epilogue, numerics, constant, operands, dtype,
-                         scaling, interleaved, spread, objective},
-                        only_if_faster);
+          if (const nb::object watcher = state.watcher) watcher(FieldsOf(ProblemOf(product)));
+          return Matmul(dispatcher, product);
         });
       },
-      any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg() = "",
-      nb::arg() = "", nb::arg() = "", nb::arg() = "", nb::arg() = "");
+      any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+      nb::arg(), nb::arg(), nb::arg());
+  module.def(
+      "watch",
+      [](nb::object watcher) { state.watcher = watcher.is_none() ? nb::object() : watcher; }, any);
+  DefineLayers(module);
   module.def(
       "describe",
       [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out, const nb::dict& named,
@@ -164,14 +253,14 @@ void Define(nb::module_& module) {
       any, any, any, any, nb::arg(), nb::arg());
   module.def("lookup", &Lookup, nb::call_guard<GatePass>());
   module.def("tune", &TuneAll, nb::arg(), any, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::call_guard<GatePass>());
+             nb::arg(), nb::arg(), any, nb::call_guard<GatePass>());
   module.def("refresh", [] {
     Check(WithDispatcher([](client::Dispatcher& dispatcher) {
       return WithoutGil([&] { return dispatcher.Refresh(); });
     }));
   });
   module.def("counts", [] {
-    const client::Counts c = state.dispatcher->counts();
+    const client::Counts c = state.session->dispatcher.counts();
     return nb::make_tuple(c.hits, c.fallbacks, c.refusals, c.lookups, c.failed_lookups);
   });
 }

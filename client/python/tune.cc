@@ -1,5 +1,6 @@
 #include "client/python/tune.h"
 
+#include <atomic>
 #include <chrono>
 #include <future>
 #include <mutex>
@@ -7,9 +8,8 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "client/lib/connection.h"
 #include "client/lib/entry.h"
-#include "client/python/errors.h"
+#include "client/lib/own_daemon.h"
 #include "client/python/exit_gate.h"
 #include "kernels/runtime/choice/ranges.h"
 #include "support/status.h"
@@ -39,12 +39,13 @@ absl::StatusOr<std::vector<int>> SplitAndWeigh(v1::TuneRequest& request) {
   return lasts;
 }
 
-absl::StatusOr<std::unique_ptr<Connection>> Connect(const std::string& server, int device,
+absl::StatusOr<std::unique_ptr<Connection>> Connect(const Tuner& tuner, int device,
                                                     v1::TuneRequest& request) {
   HONE_ASSIGN_OR_RETURN(const client::LocalDevice local, client::LocalDevice::Of(device));
   HONE_ASSIGN_OR_RETURN(const Credentials credentials, ReadCredentials({}));
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection,
-                        Connection::Open(server, credentials));
+                        tuner.server.empty() ? OpenOrStartDaemon(tuner.honed, credentials)
+                                             : Connection::Open(tuner.server, credentials));
   HONE_ASSIGN_OR_RETURN(*request.mutable_device(), client::DaemonsIdOf(local, *connection));
   return connection;
 }
@@ -68,7 +69,8 @@ class Waits {
 };
 
 // Python handles signals only while it runs, so the stream is read by another thread.
-absl::Status Await(std::future<absl::Status> stream, Connection& connection, Waits& waits) {
+absl::Status Await(std::future<absl::Status> stream, Connection& connection,
+                   absl::FunctionRef<void()> tell) {
   const auto has_ended = [&stream] {
     return stream.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready;
   };
@@ -76,7 +78,7 @@ absl::Status Await(std::future<absl::Status> stream, Connection& connection, Wai
   while (!WithoutGil(has_ended)) {
     if (IsExiting()) PyErr_SetNone(PyExc_SystemExit);
     if (PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0) throw nb::python_error();
-    for (const std::string& reason : waits.Take()) Warn("tuning waits: " + reason);
+    tell();
   }
   std::move(cancel).Cancel();
   return stream.get();
@@ -84,16 +86,23 @@ absl::Status Await(std::future<absl::Status> stream, Connection& connection, Wai
 
 }  // namespace
 
-std::vector<client::Choice> Tune(const std::string& server, int device, v1::TuneRequest request) {
+std::vector<client::Choice> Tune(const Tuner& tuner, int device, v1::TuneRequest request,
+                                 nb::handle progress) {
   const std::vector<int> lasts = Checked(SplitAndWeigh(request));
   const std::unique_ptr<Connection> connection =
-      Checked(WithoutGil([&] { return Connect(server, device, request); }));
+      Checked(WithoutGil([&] { return Connect(tuner, device, request); }));
   std::vector<client::Choice> pieces(request.problems_size());
   absl::Status failure;
   Waits waits;
+  std::atomic<int> done = 0;
+  const auto tell = [&] {
+    for (const std::string& reason : waits.Take()) Warn("tuning waits: " + reason);
+    if (!progress.is_none()) progress(done.load(), request.problems_size());
+  };
   const auto on_response = [&](const v1::TuneResponse& response) {
     const int index = response.index();
     if (index < 0 || index >= request.problems_size()) return;
+    if (!response.has_progress()) ++done;
     if (response.has_choice()) {
       pieces[index] = client::SummaryOf(response.choice(), request.problems(index).m());
     } else if (response.progress().state() == v1::JOB_STATE_WAITING) {
@@ -106,7 +115,7 @@ std::vector<client::Choice> Tune(const std::string& server, int device, v1::Tune
   };
   Check(
       Await(std::async(std::launch::async, [&] { return connection->Tune(request, on_response); }),
-            *connection, waits));
+            *connection, tell));
   Check(failure);
   std::vector<client::Choice> choices;
   choices.reserve(lasts.size());

@@ -2,7 +2,10 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <deque>
 #include <iostream>
@@ -16,7 +19,9 @@
 #include "server/rpc/api.h"
 #include "server/rpc/rpc_server.h"
 #include "server/store/device_store.h"
+#include "server/telemetry/activity.h"
 #include "support/address.h"
+#include "support/defaults.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -37,9 +42,38 @@ sigset_t BlockSignals() {
   return signals;
 }
 
-void ReloadUntilStopped(const sigset_t& signals, Access& access, Metrics& metrics) {
+// It serves all of the user's programs, whichever GPUs each of them sees. A process can have only
+// one MIG instance, and must name it.
+absl::Status Detach() {
+  if (!Variable("CUDA_VISIBLE_DEVICES").starts_with("MIG-")) unsetenv("CUDA_VISIBLE_DEVICES");
+  if (daemon(/*nochdir=*/0, /*noclose=*/1) == 0) return absl::OkStatus();
+  return absl::ErrnoToStatus(errno, "cannot detach");
+}
+
+// A job that waits for its GPU may do so for days, and so does not count.
+bool HasWork(const JobQueue& queue) {
+  return std::ranges::any_of(queue.List(0, SIZE_MAX), [](const v1::Job& job) {
+    return job.state() < v1::JOB_STATE_DONE && job.state() != v1::JOB_STATE_WAITING;
+  });
+}
+
+// Returns SIGTERM once the daemon has been idle for `on_demand`, unless that is zero.
+int AwaitSignal(const sigset_t& signals, const Daemon& daemon, absl::Duration on_demand) {
+  const timespec interval = absl::ToTimespec(on_demand / 4);
+  while (true) {
+    const bool stays = on_demand == absl::ZeroDuration();
+    const int signal = sigtimedwait(&signals, nullptr, stays ? nullptr : &interval);
+    if (signal > 0) return signal;
+    if (!stays && !HasWork(daemon.queue) && daemon.activity.CloseIfIdleFor(on_demand))
+      return SIGTERM;
+  }
+}
+
+void ReloadUntilStopped(const sigset_t& signals, const Daemon& daemon, absl::Duration on_demand,
+                        Access& access) {
+  Metrics& metrics = daemon.metrics;
   metrics.SetCredentials(true, access.tls()->expiry);
-  for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
+  while (AwaitSignal(signals, daemon, on_demand) == SIGHUP) {
     const absl::Status status = access.Load();
     metrics.SetCredentials(status.ok(), access.tls()->expiry);
     if (status.ok()) {
@@ -51,6 +85,7 @@ void ReloadUntilStopped(const sigset_t& signals, Access& access, Metrics& metric
 }
 
 absl::Status Serve(const DaemonSettings& settings) {
+  if (settings.on_demand != absl::ZeroDuration()) HONE_RETURN_IF_ERROR(Detach());
   const sigset_t signals = BlockSignals();
   if (settings.exit_with_parent) prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (settings.connection) fcntl(*settings.connection, F_SETFD, FD_CLOEXEC);
@@ -60,9 +95,10 @@ absl::Status Serve(const DaemonSettings& settings) {
   HONE_RETURN_IF_ERROR(access.Load());
   Metrics metrics;
   const Limits& limits = settings.limits;
+  // Before the devices, which take a while: a client then starts no daemon of its own meanwhile.
+  HONE_ASSIGN_OR_RETURN(const auto database, Database::Open(settings.database));
   HONE_ASSIGN_OR_RETURN(const auto devices, Devices::Probe(settings.devices));
   if (!devices->gpu_fault().empty()) metrics.SetDeviceUp("gpu", false);
-  HONE_ASSIGN_OR_RETURN(const auto database, Database::Open(settings.database));
   HONE_ASSIGN_OR_RETURN(const auto catalog, Catalog::Load(*database, metrics));
   StoreKeeper keeper(*database, metrics, BytesOfMib(limits.store_mib));
   for (const absl::Status& status : {database->writable(), keeper.MakeRoom()}) {
@@ -83,9 +119,9 @@ absl::Status Serve(const DaemonSettings& settings) {
   }
 
   Renewer renewer(*devices, *catalog, queue);
-  const Daemon daemon = {*devices, *database, keeper,
-                         *catalog, queue,     renewer,
-                         metrics,  limits,    fleet ? &fleet->link() : nullptr};
+  Activity activity;
+  const Daemon daemon = {*devices, *database, keeper,   *catalog, queue,
+                         renewer,  metrics,   activity, limits,   fleet ? &fleet->link() : nullptr};
   HONE_ASSIGN_OR_RETURN(const auto server,
                         RpcServer::Start(settings.listen, settings.socket_group, daemon, access));
   const absl::Cleanup end_streams = [&queue] { queue.Close(); };
@@ -118,7 +154,7 @@ absl::Status Serve(const DaemonSettings& settings) {
   if (settings.connection) server->ServeConnection(*settings.connection);
   std::cout << announcement << "ready" << std::endl;
 
-  ReloadUntilStopped(signals, access, metrics);
+  ReloadUntilStopped(signals, daemon, settings.on_demand, access);
   Log(LogLevel::kInfo, "stopping");
   queue.Close();
   return absl::OkStatus();

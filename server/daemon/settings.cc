@@ -154,6 +154,9 @@ void AddFlags(CLI::App& app, DaemonSettings& settings, std::string& log_level) {
                "Stop when the parent process does");
   // How `hone --local` reaches its private daemon, with no file that a kill would leave behind.
   app.add_option("--connection", settings.connection)->group("");
+  // How a client starts the user's own daemon.
+  AddDuration(app, "--on-demand", settings.on_demand, "");
+  app.get_option("--on-demand")->group("");
   AddAccessFlags(app, settings);
   AddFleetFlags(app, settings.fleet);
   AddLimitFlags(app, settings.limits);

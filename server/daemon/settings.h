@@ -33,6 +33,7 @@ struct DaemonSettings {
   bool no_yield = false;
   LogLevel log_level = LogLevel::kInfo;
   bool exit_with_parent = false;
+  absl::Duration on_demand;  // If not zero, it detaches, and leaves after so long without work.
 };
 
 // Nothing if the flags only asked for help or the version, which has then been printed.

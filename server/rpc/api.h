@@ -8,6 +8,7 @@
 
 namespace hone {
 
+class Activity;
 class Catalog;
 class Database;
 class Devices;
@@ -38,6 +39,7 @@ struct Daemon {
   JobQueue& queue;
   Renewer& renewer;
   Metrics& metrics;
+  Activity& activity;
   Limits limits;
   const Link* fleet = nullptr;
 };

@@ -9,6 +9,7 @@
 #include "hone/v1/service.grpc.pb.h"
 #include "server/access/access.h"
 #include "server/rpc/api.h"
+#include "server/telemetry/activity.h"
 #include "server/telemetry/elapsed_time.h"
 #include "server/telemetry/log.h"
 #include "server/telemetry/metrics.h"
@@ -105,6 +106,8 @@ class TunerService final : public v1::Tuner::Service {
   using Answer = absl::FunctionRef<absl::Status(Api&)>;
 
   grpc::Status Serve(const Method& method, const grpc::ServerContext& context, Answer answer) {
+    if (!daemon_.activity.Begin()) return {grpc::UNAVAILABLE, "it has been idle, and is leaving"};
+    const absl::Cleanup end = [this] { daemon_.activity.End(); };
     const ElapsedTime elapsed;
     const LogField rpc("rpc", method.name);
     const absl::Status status = Admit(method, context, answer);

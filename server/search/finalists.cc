@@ -129,11 +129,12 @@ absl::StatusOr<std::optional<v1::Choice>> Finalists::Confirm() {
   }
   std::optional<LeastEnergy> least_energy;
   if (run_.problem().energy_slowdown) {
-    HONE_ASSIGN_OR_RETURN(least_energy, FindLeastEnergy(run_, candidates, *race, baseline_may_stay_));
+    HONE_ASSIGN_OR_RETURN(least_energy,
+                          FindLeastEnergy(run_, candidates, *race, baseline_may_stay_));
   }
   const size_t winner = least_energy ? least_energy->position
-                                   : PickWinner(low ? AtBothEdges(*race, *low) : race->samples_us,
-                                                baseline_may_stay_);
+                                     : PickWinner(low ? AtBothEdges(*race, *low) : race->samples_us,
+                                                  baseline_may_stay_);
   HONE_ASSIGN_OR_RETURN(const bool revoked, DropIfRevoked(candidates[winner].config()));
   if (revoked) return std::nullopt;
   return StoreChoice(run_, *race, low, candidates, winner, least_energy);

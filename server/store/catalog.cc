@@ -45,18 +45,7 @@ absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Load(Database& database, Metri
 }
 
 absl::Status Catalog::Refresh() {
-  HONE_RETURN_IF_ERROR(database_.VisitFiles(
-      FileKind::kBinary,
-      [&](absl::string_view hash, absl::string_view /*bytes*/) { index_.AddBinary(hash); }));
-  HONE_RETURN_IF_ERROR(database_.VisitFiles(
-      FileKind::kPlan,
-      [&](absl::string_view hash, absl::string_view bytes) { index_.AddPlan(hash, bytes); }));
-  v1::Problem message;
-  HONE_RETURN_IF_ERROR(database_.VisitChoices([&](const StoredChoice& stored) {
-    const int size = static_cast<int>(stored.problem.size());
-    if (!message.ParseFromArray(stored.problem.data(), size)) return;
-    index_.Add(stored.id, stored.device_class, message, stored.message);
-  }));
+  HONE_RETURN_IF_ERROR(database_.AddTo(index_).status());
   ++revision_;
   metrics_.SetChoices(index_.size());
   return absl::OkStatus();

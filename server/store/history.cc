@@ -72,8 +72,9 @@ bool IsSameDecision(const v1::Choice& a, const v1::Choice& b) {
 }
 
 bool IsRevokedIn(const History& history, absl::string_view config) {
-  const auto latest = std::ranges::find_if(
-      history, [config](const v1::Choice& each) { return IsSameConfig(each.config().text(), config); });
+  const auto latest = std::ranges::find_if(history, [config](const v1::Choice& each) {
+    return IsSameConfig(each.config().text(), config);
+  });
   return latest != history.end() && latest->revoked();
 }
 
@@ -81,7 +82,8 @@ std::optional<v1::Choice> Predecessor(const v1::Choice& revoked, const History& 
   std::set<std::string> barred = {"", revoked.config().text()};
   for (v1::Choice choice : history) {
     if (choice.revoked()) barred.insert(choice.config().text());
-    if (std::ranges::any_of(barred, std::bind_front(IsSameConfig, choice.config().text()))) continue;
+    if (std::ranges::any_of(barred, std::bind_front(IsSameConfig, choice.config().text())))
+      continue;
     choice.clear_pinned();
     return choice;
   }

@@ -7,7 +7,7 @@ hone_test(end_to_end LABEL end-to-end
   SOURCES access_test.cc allocations.cc backup_test.cc bad_input_test.cc bundles_test.cc
           choices_test.cc cli_test.cc cluster.cc energy_test.cc epilogue_test.cc fleet_access_test.cc
           fleet_test.cc harness.cc install_test.cc jobs_test.cc
-          kills_test.cc library_test.cc limits_test.cc neighbour_test.cc outsider.cc planted_test.cc
+          kills_test.cc library_test.cc limits_test.cc neighbour_test.cc own_daemon_test.cc outsider.cc planted_test.cc
           process.cc ranges_test.cc raw_call.cc service_test.cc settings_test.cc soak_test.cc
           store_test.cc tensors.cc trust_test.cc upgrade_test.cc workload_test.cc
   LINKS hone_dispatcher hone_worker_process hone_workloads hone_fleet PkgConfig::NATS

@@ -39,6 +39,7 @@ TEST_F(Trust, ByDefaultThereIsASocketAndNoPort) {
   EXPECT_THAT(Hone("devices"), Exits(0));
   daemon_.reset();
   if (fs::exists("/run/hone/honed.sock")) return;
+  fs::remove(database_);
   EXPECT_THAT(Hone("devices").err,
               testing::AllOf(HasSubstr("no daemon answers at unix:"), Not(HasSubstr("127.0.0.1"))));
 }

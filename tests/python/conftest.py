@@ -1,4 +1,4 @@
-"""Tests of the installed wheel against a real daemon. $HONE_BIN names the programs' folder."""
+"""Tests of the installed wheel against a real daemon. $HONE_BIN may name other programs."""
 
 import os
 import subprocess
@@ -10,7 +10,7 @@ import pytest
 import hone
 
 ROOT = Path(__file__).resolve().parents[2]
-PROGRAMS = Path(os.environ.get("HONE_BIN", ROOT / "build" / "bin")).resolve()
+PROGRAMS = Path(os.environ.get("HONE_BIN", Path(hone.__file__).with_name("bin"))).resolve()
 
 # Some of transformers' models would look for kernels on the Hub.
 os.environ.update(HF_HUB_OFFLINE="1", USE_HUB_KERNELS="NO")

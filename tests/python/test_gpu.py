@@ -208,6 +208,37 @@ def test_a_patched_layer_has_pytorchs_gradients_on_the_default_device(daemon):
     with torch.device("cuda"):
         layer, x = torch.nn.Linear(64, 32), torch.randn(2, 8, 64, requires_grad=True)
         force_kernels(daemon, layer, x, family="simt")
-        with hits(1):
+        with hits(3):
             ours = results(patched_copy(layer))
     torch.testing.assert_close(ours, results(layer), atol=1e-4, rtol=1e-4)
+
+
+def test_autocast_converts_a_patched_layers_weight_once_in_its_block(daemon):
+    layer, x = torch.nn.Linear(64, 128, bias=False).cuda().eval(), torch.randn(8, 64).cuda().half()
+    with torch.autocast("cuda"):
+        expected = force_kernels(daemon, layer, x, family="sm90")
+    hone.torch.patch(layer)
+    profile = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU])
+    with hits(3), profile, torch.no_grad(), torch.autocast("cuda"):
+        outputs = [layer(x) for _ in range(3)]
+    assert [event.name for event in profile.events()].count("aten::_to_copy") == 1
+    torch.testing.assert_close(outputs, [expected] * 3, atol=2e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize("k_by_n", [False, True])
+def test_all_three_products_of_a_step_under_autocast_are_hones(daemon, k_by_n):
+    def step(each):
+        with torch.autocast("cuda", torch.bfloat16):
+            y = each(x)
+        return y, torch.autograd.grad((y * slope).sum(), [x, *each.parameters()])
+
+    conv1d = pytest.importorskip("transformers").Conv1D
+    layer = (conv1d(192, 64) if k_by_n else torch.nn.Linear(64, 192)).cuda()
+    x, slope = (torch.randint(-2, 3, (2, 40, n), device="cuda").float() for n in (64, 192))
+    for parameter in layer.parameters():
+        parameter.data.random_(-2, 3)
+    x.requires_grad_()
+    with torch.autocast("cuda", torch.bfloat16):
+        force_kernels(daemon, layer, x, family="sm90")
+    with hits(3):
+        torch.testing.assert_close(step(patched_copy(layer)), step(layer), atol=0, rtol=0)

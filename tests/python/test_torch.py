@@ -129,7 +129,8 @@ def test_first_and_second_derivatives_are_pytorchs(daemon, shape):
 
     model, x = Mlp().double(), torch.randn(shape, dtype=torch.float64, requires_grad=True)
     force_kernels(daemon, model, x)
-    with hits(3):
+    # The first derivatives need a graph, and so are PyTorch's. The second take six products.
+    with hits(3 + 6):
         torch.testing.assert_close(derivatives(patched_copy(model)), derivatives(model))
 
 
@@ -184,7 +185,7 @@ def test_the_cpus_reduced_precision_is_followed(daemon):
 def test_each_way_to_allow_tf32_is_read_even_when_they_are_mixed():
     script = """
         import torch
-        from hone.torch._calls import _gpu_rounds_f32 as rounds
+        from hone.torch._calls import gpu_rounds_f32 as rounds
         matmul = torch.backends.cuda.matmul
         assert not rounds()
         for allowed in (True, False):

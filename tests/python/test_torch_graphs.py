@@ -94,9 +94,13 @@ def test_dynamo_still_skips_an_unpatched_layer_after_a_graph_break(x):
 
 
 def test_the_op_passes_pytorchs_own_checks(model, x):
-    arguments = x.requires_grad_(), model.gate.weight, None, False
+    layer = "name", False, False
+    with torch.no_grad():
+        arguments = x, model.gate.weight.detach(), None, *layer
+        torch.library.opcheck(torch.ops.hone.linear_no_gradient, arguments)
+    arguments = x.requires_grad_(), model.gate.weight, None, *layer
     torch.library.opcheck(torch.ops.hone.linear, arguments)
-    torch.library.opcheck(torch.ops.hone.linear, (x, model.up.weight, torch.randn(24), False))
+    torch.library.opcheck(torch.ops.hone.linear, (x, model.up.weight, torch.randn(24), *layer))
     assert hone.counts().hits > 0
 
 

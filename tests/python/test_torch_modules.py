@@ -68,7 +68,7 @@ def test_other_models_and_layers_with_their_own_forward_are_left_alone(model, x)
 
     patched_copy(model)
     shifted = Shifted(16, 24, bias=False)
-    with hits(0):
+    with hits(0), pytest.warns(RuntimeWarning, match="Shifted has no nn.Linear"):
         model(x)
         assert torch.equal(patched_copy(shifted)(x), shifted(x))
     with pytest.raises(TypeError, match="not a torch"):
@@ -131,7 +131,7 @@ def test_a_dropped_model_is_freed_at_once(model, x):
     patched = patched_copy(model)
     gc.disable()
     try:
-        with hone.torch.record(patched, None), hits(3):
+        with hone.torch.record(patched, None), hits(3 + 4):
             patched(x).sum().backward()
         alive = [weakref.ref(each) for each in (*patched.modules(), *patched.parameters())]
         del patched
@@ -206,7 +206,7 @@ def test_checkpoints_recompute_by_either_path(model, x):
 
     x.requires_grad_()
     patched, expected = patched_copy(model), gradients(model)
-    with hits(6):
+    with hits(3 + 3 + 4):
         torch.testing.assert_close(gradients(patched), expected)
     with hits(0):
         torch.testing.assert_close(gradients(patched, context_fn=selective), expected)

@@ -13,7 +13,7 @@ TOKENS = torch.arange(6)[None]
 
 
 def test_record_counts_the_models_own_layers(daemon):
-    model, x = nn.Sequential(Mlp(), patched_copy(Mlp())), torch.randn(2, 3, 16)
+    model, x = nn.Sequential(Mlp(), patched_copy(Mlp())).eval(), torch.randn(2, 3, 16)
     with hone.torch.record(model, "workload.csv") as calls:
         model(x)
         Mlp()(x)
@@ -24,6 +24,8 @@ def test_record_counts_the_models_own_layers(daemon):
     assert {(p.m, p.n, p.k, p.a_dtype, p.epilogue): count for p, count in calls.items()} == {
         (6, 24, 16, "f32", ""): 4,
         (6, 16, 24, "f32", "bias"): 2,
+        (6, 24, 16, "bf16", ""): 4,
+        (6, 16, 24, "bf16", "bias"): 2,
     }
     assert "6x24x16" in daemon("workload", "workload.csv")
 

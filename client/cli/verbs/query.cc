@@ -125,7 +125,8 @@ absl::StatusOr<v1::DeviceClass> ClassToServe(const Arguments& arguments, const B
       std::ranges::none_of(bundle.choices, is_other)) {
     return bundle.choices.front().device_class();
   }
-  HONE_ASSIGN_OR_RETURN(const std::vector<v1::Device> devices, ProbeDevices());
+  HONE_ASSIGN_OR_RETURN(const worker::ProbeReply probe, ProbeDevices());
+  const std::vector<v1::Device> devices(probe.devices().begin(), probe.devices().end());
   HONE_ASSIGN_OR_RETURN(const v1::Device device, FindDevice(devices, arguments.device));
   return device.device_class();
 }

@@ -50,7 +50,8 @@ absl::StatusOr<Runnable> FetchChoice(const Arguments& arguments, const Problem& 
 absl::StatusOr<Runnable> BuildConfig(const Arguments& arguments, const Problem& problem) {
   HONE_ASSIGN_OR_RETURN(const Config given, ParseConfig(*arguments.config));
   HONE_ASSIGN_OR_RETURN(const Family* family, FindFamily(given.family));
-  HONE_ASSIGN_OR_RETURN(const std::vector<v1::Device> devices, ProbeDevices());
+  HONE_ASSIGN_OR_RETURN(const worker::ProbeReply probe, ProbeDevices());
+  const std::vector<v1::Device> devices(probe.devices().begin(), probe.devices().end());
   HONE_ASSIGN_OR_RETURN(const v1::Device device, FindDevice(devices, arguments.device));
   const Target target = TargetOf(device);
   HONE_ASSIGN_OR_RETURN(const Config config, Complete(problem, target, given));

@@ -42,6 +42,9 @@ absl::Status PrintWorkload(const Arguments& arguments);
 // report.cc
 absl::Status Report(const Arguments& arguments);
 
+// doctor.cc
+absl::Status Doctor(const Arguments& arguments);
+
 // run.cc
 absl::Status Run(const Arguments& arguments);
 

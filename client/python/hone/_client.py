@@ -1,13 +1,19 @@
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from hone import _core
+from hone import _core, _programs
 from hone._frameworks import check_autograd, framework_of
-from hone._types import Choice, Counts, Problem
+from hone._progress import ProgressBar
+from hone._types import Choice, Counts, Error, Problem
 
 Array = TypeVar("Array")
+
+# Each is called when `matmul` has no kernel to run, and returns whether it has now tuned one.
+rescuers: list[Callable[[], bool]] = []
+# The calls of patched layers that had no problem to look up, by the layer's name and the reason.
+declined_calls: Counter[tuple[str, str]] = Counter()
 
 
 def configure(
@@ -19,6 +25,7 @@ def configure(
     With `tune_on_miss`, the daemon tunes in the background what it has no choice for.
     """
     _core.configure(server, os.fspath(bundle), tune_on_miss)
+    declined_calls.clear()
 
 
 def matmul(
@@ -53,10 +60,13 @@ def matmul(
     """
     check_autograd({"a": a, "b": b, "out": out, **operands})
     words = (dtype, scaling, interleaved, spread, objective)
-    result: Array = _core.matmul(
-        framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, False, *words
-    )
-    return result
+    call = (framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, *words)
+    try:
+        return cast(Array, _core.matmul(*call))
+    except Error as error:
+        if error.code != "FAILED_PRECONDITION" or not any(rescue() for rescue in rescuers):
+            raise
+    return cast(Array, _core.matmul(*call))
 
 
 def lookup(problem: Problem) -> Choice:
@@ -73,8 +83,11 @@ def tune(
     families: Sequence[str] = (),
     max_trials: int = 0,
     force: bool = False,
+    progress: bool = False,
 ) -> dict[Problem, Choice]:
     """Has the daemon tune the problems, and adopts their choices.
+
+    If no daemon runs and none is named, it starts the user's own.
 
     A mapping gives each problem's count of calls. `budget_s` is shared by count times duration,
     for each device; zero gives each problem up to 5 s. A range gets the choice of its greatest M.
@@ -83,10 +96,19 @@ def tune(
     if not all(isinstance(problem, Problem) for problem in calls):
         raise TypeError("tune takes hone.Problem objects; see hone.Problem.of(a, b)")
     names = [families] if isinstance(families, str) else families
+    honed = str(_programs.FOLDER / "honed")
+    environment = [f"{name}={value}" for name, value in _programs.environment().items()]
     choices: dict[Problem, Choice] = {}
     for device in dict.fromkeys(problem.device for problem in calls):
         own = {each: cast(float, calls[each]) for each in calls if each.device == device}
-        found = _core.tune(own, device, budget_s, names, max_trials, force)
+        bar, found = ProgressBar(), []
+        try:
+            search = (budget_s, names, max_trials, force)
+            found = _core.tune(
+                own, device, *search, honed, environment, bar.show if progress else None
+            )
+        finally:
+            bar.close(finished=bool(found))
         choices |= {problem: Choice(*fields) for problem, fields in zip(own, found, strict=True)}
     if choices:
         refresh()

@@ -1,10 +1,12 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hone._frameworks import Framework
 from hone._types import Device, Match, Problem
 
 _Choice = tuple[Match, str, float, float, bool]
+# Its name, whether its weight is K by N, and whether that is constant.
+_Layer = tuple[str, bool, bool]
 
 def configure(server: str, bundle: str, tune_on_miss: bool, /) -> None: ...
 def matmul(
@@ -16,14 +18,34 @@ def matmul(
     numerics: str,
     constant: str,
     operands: dict[str, Any],
-    only_if_faster: bool,
-    dtype: str = "",
-    scaling: str = "",
-    interleaved: str = "",
-    spread: str = "",
-    objective: str = "",
+    dtype: str,
+    scaling: str,
+    interleaved: str,
+    spread: str,
+    objective: str,
     /,
 ) -> Any: ...
+def watch(watcher: Callable[[dict[str, Any]], None] | None, /) -> None: ...
+def use_torch(torch: object, /) -> None: ...
+def faster_passes(
+    layer: _Layer,
+    input: object,
+    weight: object,
+    has_bias: bool,
+    dtype: str,
+    passes: int,
+    ask: bool,
+    /,
+) -> int: ...
+def run_pass(
+    layer: _Layer, which: int, left: object, right: object, bias: object, dtype: str, /
+) -> Any: ...
+
+# A name, a pass, the problem's fields, whether the choice ran, the count, the choice, whether that
+# beats its baseline, whether a refresh has replaced it, and the choice that a refresh would bring.
+def calls_of_layers() -> list[
+    tuple[str, int, dict[str, Any], bool, int, _Choice, bool, bool, _Choice]
+]: ...
 def describe(
     framework: Framework, a: object, b: object, out: object, named: dict[str, Any], dtype: str, /
 ) -> dict[str, Any]: ...
@@ -35,6 +57,9 @@ def tune(
     families: Sequence[str],
     max_trials: int,
     force: bool,
+    honed: str,
+    environment: Sequence[str],
+    progress: Callable[[int, int], None] | None,
     /,
 ) -> list[_Choice]: ...
 def refresh() -> None: ...

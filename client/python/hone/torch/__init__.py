@@ -2,6 +2,7 @@
 
 from hone.torch._layers import patch
 from hone.torch._ops import linear
-from hone.torch._record import record
+from hone.torch._record import record, tune
+from hone.torch._report import report
 
-__all__ = ["linear", "patch", "record"]
+__all__ = ["linear", "patch", "record", "report", "tune"]

@@ -1,4 +1,4 @@
-"""Which calls of `functional.linear` hone may take, and in which type.
+"""Which calls of a linear layer hone may take, and as which problems.
 
 It takes only those where PyTorch would multiply and do nothing else. Most of these questions have
 no public form, or one that takes as long as a launch.
@@ -6,20 +6,31 @@ no public form, or one that takes as long as a launch.
 
 import os
 import sys
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.compiler import is_dynamo_compiling
 from torch.nn import Parameter, functional
 from torch.utils._device import DeviceContext
 
-_TYPE_NAMES = {
+from hone._types import Device, Problem
+
+# A layer's name, whether its weight is K by N as in `Conv1D`, and whether that is constant. A plain
+# tuple, so that a saved model loads without hone.
+Layer = tuple[str, bool, bool]
+
+# A layer's products, as bits.
+FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT = 1, 2, 4
+
+PLAIN_TYPES = (Tensor, Parameter)
+TYPE_NAMES = {
     torch.bfloat16: "bf16",
     torch.float16: "f16",
     torch.float32: "f32",
     torch.float64: "f64",
 }
-_PLAIN_TYPES = (Tensor, Parameter)
 _MAX_SIZE = 2**31 - 1
 
 # From PyTorch 2.9 on, the older getters raise once the newer setters have been used.
@@ -28,45 +39,87 @@ _HAS_F16_SUMS = hasattr(torch._C, "_get_cublas_allow_fp16_accumulation")
 _CUBLAS_MAY_USE_TF32 = os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"
 
 
-def is_plain(input: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
-    """Whether the call is valid, and no subclass, mode or transform would act on it.
+class Declined(NamedTuple):
+    """Why a call is PyTorch's, whatever has been tuned."""
 
-    It asks only what `torch.compile` can answer while it traces.
-    """
+    reason: str
+
+
+_NOT_TENSORS = Declined("an operand is a tensor subclass, or no tensor")
+_INTERCEPTED = Declined("a mode, a transform or a tracer is active")
+_INVALID = Declined("the operands' types, devices or shapes do not match")
+_OTHER_TYPE = Declined("hone has no layers of this type or on this device")
+_NOT_DENSE = Declined("an operand is sparse, nested, named, empty or not contiguous")
+_KEPT_BY_AUTOCAST = Declined("on a CPU, only PyTorch can reuse autocast's copy of the weight")
+_LOWER_PRECISION = Declined("PyTorch has been allowed a lower precision")
+
+
+def why_not_tensors(input: Any, weight: Any, bias: Any) -> Declined | None:
+    """This and the next ask only what `torch.compile` can answer while it traces."""
     if (
-        type(input) not in _PLAIN_TYPES
-        or type(weight) not in _PLAIN_TYPES
-        or (bias is not None and type(bias) not in _PLAIN_TYPES)
-        or _is_intercepted()
+        type(input) not in PLAIN_TYPES
+        or type(weight) not in PLAIN_TYPES
+        or (bias is not None and type(bias) not in PLAIN_TYPES)
     ):
-        return False
-    dtype, device = input.dtype, input.device
-    for tensor in (input, weight) if bias is None else (input, weight, bias):
-        if tensor.dtype != dtype or tensor.device != device:
-            return False
-        if tensor.layout != torch.strided or tensor.is_nested:
-            return False
-    return (
-        dtype in _TYPE_NAMES
-        and (input.is_cuda or input.is_cpu)
-        and not torch.is_autocast_enabled("cuda" if input.is_cuda else "cpu")
-        and weight.dim() == 2
-        and input.dim() > 0
-        and input.shape[-1] == weight.shape[1]
-        and (bias is None or bias.shape == (weight.shape[0],))
-    )
-
-
-def _is_intercepted() -> bool:
+        return _NOT_TENSORS
     for level in range(torch._C._len_torch_function_stack()):
         # The mode behind `torch.set_default_device` acts only where tensors are made.
         if type(torch._C._get_function_stack_at(level)) is not DeviceContext:
-            return True
-    return bool(
+            return _INTERCEPTED
+    if (
         torch._C._are_functorch_transforms_active()
         or forward_ad._current_level >= 0
         or functional.linear is not torch._C._nn.linear  # DeepSpeed, for one, replaces it.
-    )
+    ):
+        return _INTERCEPTED
+    if not is_dynamo_compiling() and (
+        torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state()
+    ):
+        return _INTERCEPTED
+    return None
+
+
+def why_not_product(
+    layer: Layer, input: Tensor, weight: Tensor, bias: Tensor | None
+) -> Declined | None:
+    dtype, device = input.dtype, input.device
+    if dtype not in TYPE_NAMES or not (input.is_cuda or input.is_cpu):
+        return _OTHER_TYPE
+    for tensor in (input, weight) if bias is None else (input, weight, bias):
+        if tensor.layout != torch.strided or tensor.is_nested:
+            return _NOT_DENSE
+        if tensor is not input and (tensor.dtype != dtype or tensor.device != device):
+            return _INVALID
+    if weight.dim() != 2 or input.dim() == 0:
+        return _INVALID
+    n, k = sizes(layer, weight)
+    return None if input.shape[-1] == k and (bias is None or bias.shape == (n,)) else _INVALID
+
+
+def sizes(layer: Layer, weight: Tensor) -> tuple[int, int]:
+    """N and K."""
+    rows, columns = weight.shape
+    return (columns, rows) if layer[1] else (rows, columns)
+
+
+def autocast_type(input: Tensor) -> torch.dtype | None:
+    device = "cuda" if input.is_cuda else "cpu"
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
+
+
+def autocast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """The tensor as autocast gives it to a product."""
+    if tensor.dtype in (dtype, torch.float64) or not tensor.is_floating_point():
+        return tensor
+    if not is_dynamo_compiling() and tensor.is_cuda and _autocast_keeps(tensor):
+        tensor = torch.einsum("...->...", tensor)  # On a GPU, this is a view of autocast's copy.
+    return tensor.to(dtype)
+
+
+def _autocast_keeps(tensor: Tensor) -> bool:
+    """Whether autocast converts it only once until its block ends."""
+    is_parameter = tensor.is_leaf and tensor.requires_grad and tensor.layout == torch.strided
+    return bool(is_parameter and tensor.dtype == torch.float32)
 
 
 def is_exporting() -> bool:
@@ -82,6 +135,13 @@ def is_exporting() -> bool:
 vars(is_exporting)["_dynamo_marked_constant"] = True
 
 
+def gradient_passes(input: Tensor, weight: Tensor) -> int:
+    """The products of the backward pass, if gradients are on."""
+    return (INPUT_GRADIENT if input.requires_grad else 0) | (
+        WEIGHT_GRADIENT if weight.requires_grad else 0
+    )
+
+
 def needs_gradient(input: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     return bool(
         torch.is_grad_enabled()
@@ -91,42 +151,75 @@ def needs_gradient(input: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     )
 
 
-def eager_type(input: Tensor, weight: Tensor, bias: Tensor | None) -> str | None:
-    """The type of an uncompiled call's problem, or None if the call is PyTorch's."""
-    if (
-        torch._C._len_torch_dispatch_stack()
-        or torch._C._get_tracing_state()
-        or not is_plain(input, weight, bias)
-        # What PyTorch saves for such an input depends on its strides; see `_ops._Product`.
-        or (not input.is_contiguous() and needs_gradient(input, weight, bias))
-    ):
-        return None
-    return problem_type(input, weight, bias)
+class EagerCall(NamedTuple):
+    """The operands that PyTorch would multiply, and the type of their problem."""
+
+    input: Tensor
+    weight: Tensor
+    bias: Tensor | None
+    dtype: str
 
 
-def problem_type(input: Tensor, weight: Tensor, bias: Tensor | None) -> str | None:
-    """The type of a plain call's problem under PyTorch's present settings, if it has a problem."""
+def eager_call(layer: Layer, input: Any, weight: Any, bias: Any) -> EagerCall | Declined:
+    if declined := why_not_tensors(input, weight, bias):
+        return declined
+    if torch._C._is_any_autocast_enabled() and (lower := autocast_type(input)):
+        # Training uses a weight once in a block, but decoding does so for each token.
+        if weight.is_cpu and _autocast_keeps(weight) and not torch.is_grad_enabled():
+            return _KEPT_BY_AUTOCAST
+        input, weight = autocast(input, lower), autocast(weight, lower)
+        bias = None if bias is None else autocast(bias, lower)
+    if declined := why_not_product(layer, input, weight, bias):
+        return declined
+    # What PyTorch saves for such an input depends on its strides; see `_ops._Product`. And `Conv1D`
+    # may refuse it.
+    if not input.is_contiguous() and (layer[1] or needs_gradient(input, weight, bias)):
+        return _NOT_DENSE
+    dtype = problem_type(input, weight, bias)
+    return dtype if isinstance(dtype, Declined) else EagerCall(input, weight, bias, dtype)
+
+
+def problem_type(input: Tensor, weight: Tensor, bias: Tensor | None) -> str | Declined:
+    """The type of a valid call's problem under PyTorch's present settings."""
     for tensor in (input, weight) if bias is None else (input, weight, bias):
         # DLPack would drop these flags.
         if tensor.is_neg() or tensor._is_zerotensor() or tensor.has_names():
-            return None
-    n, k = weight.shape
-    if not (0 < n <= _MAX_SIZE and 0 < k <= _MAX_SIZE and 0 < input.numel() <= k * _MAX_SIZE):
-        return None
-    if not weight.is_contiguous() or (bias is not None and not bias.is_contiguous()):
-        return None
-    name = _TYPE_NAMES[input.dtype]
+            return _NOT_DENSE
+        if not (tensor is input or tensor.is_contiguous()) or tensor.numel() == 0:
+            return _NOT_DENSE
+    name = TYPE_NAMES[input.dtype]
     # Where the user has traded precision for speed, a choice in full precision would undo that.
-    if not input.is_cuda:
-        return None if name == "f32" and _cpu_rounds_f32() else name
-    if name == "f32" and _gpu_rounds_f32():
-        return "tf32"
-    if name == "f16" and _HAS_F16_SUMS and torch._C._get_cublas_allow_fp16_accumulation():
-        return None
+    if name == "f32":
+        if input.is_cuda:
+            return "tf32" if gpu_rounds_f32() else name
+        return _LOWER_PRECISION if _cpu_rounds_f32() else name
+    if name == "f16" and input.is_cuda and _HAS_F16_SUMS:
+        return _LOWER_PRECISION if torch._C._get_cublas_allow_fp16_accumulation() else name
     return name
 
 
-def _gpu_rounds_f32() -> bool:
+def problems(layer: Layer, call: EagerCall, passes: int) -> list[Problem]:
+    """Those of some passes, as `layers.cc` has them."""
+    _, k_by_n, constant = layer
+    n, k = sizes(layer, call.weight)
+    m = call.input.numel() // k
+    if max(m, n, k) > _MAX_SIZE:
+        return []
+    device: Device = call.input.device.index if call.input.is_cuda else "cpu"
+    forward = {"epilogue": "" if call.bias is None else "bias", "constant": "b" if constant else ""}
+    forms: dict[int, tuple[tuple[int, int, int], dict[str, Any]]] = {
+        FORWARD: ((m, n, k), {"layout": "rrr" if k_by_n else "", **forward}),
+        INPUT_GRADIENT: ((m, k, n), {"layout": "" if k_by_n else "rrr"}),
+        WEIGHT_GRADIENT: ((k, n, m) if k_by_n else (n, k, m), {"layout": "crr"}),
+    }
+    return [
+        Problem(*shape, a_dtype=call.dtype, device=device, **fields)
+        for which, (shape, fields) in forms.items()
+        if which & passes
+    ]
+
+
+def gpu_rounds_f32() -> bool:
     if not _CUBLAS_MAY_USE_TF32:
         return False
     if _HAS_FP32_PRECISION:

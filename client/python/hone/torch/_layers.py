@@ -1,79 +1,108 @@
-"""A patched layer is an `nn.Linear` with one more attribute, which `nn.Linear.forward` reads.
+"""A patched layer is one with one more attribute, which its class's `forward` reads.
 
-So importing this module wraps that method, once. Nothing less survives other tools. They pass over
-a subclass, since they test `type(layer) is nn.Linear`. A `forward` on the instance would be a
-reference cycle, and a shallow copy of the layer would run it with the original's weights.
+So importing this module wraps that method of `nn.Linear`, once. Nothing less survives other tools.
+They pass over a subclass, since they test `type(layer) is nn.Linear`. A `forward` on the instance
+would be a reference cycle, and a shallow copy would run it with the original's weights.
 """
 
 import functools
+import re
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from types import MethodType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 from torch.nn import functional as F  # noqa: N812 - TorchScript looks for PyTorch's name here.
 
-from hone.torch._ops import linear
+from hone.torch._calls import Layer
+from hone.torch._ops import run
 
 Model = TypeVar("Model", bound=nn.Module)
 
 # Each is told of every uncompiled call of a layer, patched or not: its input, weight and bias.
-watchers: list[Callable[[nn.Linear, Tensor, Tensor, Tensor | None], None]] = []
+watchers: list[Callable[[nn.Module, Tensor, Tensor, Tensor | None], None]] = []
 
-_PYTORCHS_FORWARD = nn.Linear.forward
+_LINEARS_FORWARD = nn.Linear.forward
 
-
-def _forward(self: nn.Linear, input: Tensor) -> Tensor:
-    if self._hone_constant_weight is None and (is_dynamo_compiling() or not watchers):
-        return _PYTORCHS_FORWARD(self, input)
-    return _run(self, input)
+# For each class whose `forward` is wrapped: its own, and whether its weight is K by N.
+_wrapped: dict[Any, tuple[Callable[..., Tensor], bool]] = {}
 
 
-def _run(layer: nn.Linear, input: Tensor) -> Tensor:
-    weight, bias = layer.weight, layer.bias  # A parametrization runs at each read.
+def _linear_forward(self: nn.Linear, input: Tensor) -> Tensor:
+    if self._hone is None and (is_dynamo_compiling() or not watchers):
+        return _LINEARS_FORWARD(self, input)
+    weight, bias = self.weight, self.bias  # A parametrization runs at each read.
+    output = _run(self, input, weight, bias)
+    return F.linear(input, weight, bias) if output is None else output
+
+
+def _run(module: nn.Module, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor | None:
     if not is_dynamo_compiling() and watchers:
         for watch in tuple(watchers):
-            watch(layer, input, weight, bias)
-    constant = layer._hone_constant_weight
-    if constant is None:
-        return F.linear(input, weight, bias)
-    return linear(input, weight, bias, constant_weight=constant)
+            watch(module, input, weight, bias)
+    layer = module._hone
+    return None if layer is None else run(layer, input, weight, bias, module.training)
 
 
-def _wrap_forward() -> None:
-    # Tools that go by source must still find PyTorch's. TorchScript compiles that of the wrapped
-    # function. Dynamo goes by a frame's file, and would compile each layer after a graph break.
-    theirs = _PYTORCHS_FORWARD.__code__
-    _forward.__code__ = _forward.__code__.replace(
-        co_name=theirs.co_name, co_filename=theirs.co_filename, co_firstlineno=theirs.co_firstlineno
+def _wrap(kind: Any, module: str, wrapper: Any, k_by_n: bool) -> None:
+    theirs = kind.forward
+    # Another library's replacement may do more than multiply, so hone cannot stand in for it.
+    if kind in _wrapped or getattr(theirs, "__globals__", None) is not vars(sys.modules[module]):
+        return
+    # Tools that go by source must still find the class's own. TorchScript compiles that of the
+    # wrapped function. Dynamo goes by a frame's file, and would compile each layer after a break.
+    code = theirs.__code__
+    wrapper.__code__ = wrapper.__code__.replace(
+        co_name=code.co_name, co_filename=code.co_filename, co_firstlineno=code.co_firstlineno
     )
-    nn.Linear._hone_constant_weight = None  # A patched layer has True or False.
-    nn.Linear.forward = functools.update_wrapper(_forward, _PYTORCHS_FORWARD)
+    kind._hone = None  # A patched layer has a `Layer`.
+    kind.forward = functools.update_wrapper(wrapper, theirs)
+    _wrapped[kind] = theirs, k_by_n
 
 
-# Another library's replacement may do more than multiply, so hone cannot stand in for it.
-_IS_WRAPPED = getattr(_PYTORCHS_FORWARD, "__globals__", None) is vars(nn.modules.linear)
-if _IS_WRAPPED:
-    _wrap_forward()
+def _wrap_conv1d() -> None:
+    """That is the linear layer of GPT-2 and its kin, if `transformers` has been imported."""
+    name = "transformers.pytorch_utils"
+    if name not in sys.modules:
+        return
+    kind = sys.modules[name].Conv1D
+    theirs = kind.forward
+
+    def forward(self: nn.Module, x: Tensor) -> Tensor:
+        if self._hone is None and (is_dynamo_compiling() or not watchers):
+            return theirs(self, x)
+        output = _run(self, x, self.weight, self.bias)
+        return theirs(self, x) if output is None else output
+
+    _wrap(kind, name, forward, k_by_n=True)
 
 
-def linear_layers(model: nn.Module) -> Iterator[tuple[str, nn.Linear]]:
-    """The layers that compute as `nn.Linear` does, by name, each made to run the wrapped method."""
+_wrap(nn.Linear, "torch.nn.modules.linear", _linear_forward, k_by_n=False)
+
+
+def linear_layers(model: nn.Module, constant: bool) -> Iterator[tuple[str, nn.Module, Layer]]:
+    """The layers that hone can stand in for, by name, each made to run the wrapped method."""
     if not isinstance(model, nn.Module):
         raise TypeError(f"the model is a {type(model).__name__}, and not a torch.nn.Module")
-    if not _IS_WRAPPED:
+    if nn.Linear not in _wrapped:
         message = "another library has replaced nn.Linear.forward, so hone leaves the layers alone"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
         return
+    _wrap_conv1d()
     for name, module in model.named_modules():
-        if isinstance(module, nn.Linear) and type(module).forward is nn.Linear.forward:
-            # A hook from before this module's import, such as Accelerate's, holds the bare method.
+        for kind, (theirs, k_by_n) in _wrapped.items():
+            if not isinstance(module, kind) or type(module).forward is not vars(kind)["forward"]:
+                continue
+            # A hook from before the wrapping, such as Accelerate's, holds the bare method.
             for key, value in list(vars(module).items()):
-                if isinstance(value, MethodType) and value.__func__ is _PYTORCHS_FORWARD:
-                    vars(module)[key] = MethodType(_forward, value.__self__)
-            yield name, module
+                if isinstance(value, MethodType) and value.__func__ is theirs:
+                    vars(module)[key] = MethodType(type(module).forward, value.__self__)
+            # Repeated blocks get one name, so that one compiled graph serves them all.
+            shared_name = re.sub(r"(?<![^.])\d+(?=\.)", "*", name) or type(module).__name__
+            yield name, module, (shared_name, k_by_n, bool(constant))
 
 
 def patch(model: Model, *, constant_weights: bool = False) -> Model:
@@ -82,6 +111,10 @@ def patch(model: Model, *, constant_weights: bool = False) -> Model:
     It changes the model in place, and returns it. `constant_weights` promises that no kernel that
     may still be running writes a weight, and selects the choices tuned with `--constant b`.
     """
-    for _, layer in linear_layers(model):
-        layer._hone_constant_weight = bool(constant_weights)
+    layers = list(linear_layers(model, constant_weights))
+    for _, module, layer in layers:
+        module._hone = layer
+    if not layers and nn.Linear in _wrapped:
+        message = f"{type(model).__name__} has no nn.Linear or Conv1D that hone can stand in for"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     return model

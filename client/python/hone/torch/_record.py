@@ -1,55 +1,65 @@
+"""Learning a model's problems by running it."""
+
 import csv
 import os
 import threading
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 
-from hone._types import Problem
-from hone.torch._calls import eager_type
-from hone.torch._layers import linear_layers, watchers
+from hone import _client, _core
+from hone._types import Choice, Problem
+from hone.torch import _calls
+from hone.torch._layers import linear_layers, patch, watchers
 
 
 class _Recorder:
     def __init__(self, model: nn.Module, constant_weights: bool) -> None:
         self.calls: Counter[Problem] = Counter()
         self._names: dict[Problem, str] = {}
-        self._constant = "b" if constant_weights else ""
         self._lock = threading.Lock()
         # A layer is known by its table of hooks, which its replicas in `nn.DataParallel` share.
         self._layers = {
-            id(each._forward_hooks): (name, each) for name, each in linear_layers(model)
+            id(module._forward_hooks): (name, module, layer)
+            for name, module, layer in linear_layers(model, constant_weights)
         }
 
-    def watch(self, layer: nn.Linear, input: Tensor, weight: Tensor, bias: Tensor | None) -> None:
-        known = self._layers.get(id(layer._forward_hooks))
-        if known is None or not (dtype := eager_type(input, weight, bias)):
+    def watch(self, module: nn.Module, input: Tensor, weight: Tensor, bias: Tensor | None) -> None:
+        known = self._layers.get(id(module._forward_hooks))
+        if known is None:
             return
-        n, k = weight.shape
-        problem = Problem(
-            input.numel() // k,
-            n,
-            k,
-            a_dtype=dtype,
-            epilogue="" if bias is None else "bias",
-            constant=self._constant,
-            device=weight.device.index if weight.is_cuda else "cpu",
-        )
+        name, _, layer = known
+        call = _calls.eager_call(layer, input, weight, bias)
+        if isinstance(call, _calls.Declined):
+            return
+        passes = _calls.FORWARD
+        if module.training and torch.is_grad_enabled():
+            passes |= _calls.gradient_passes(input, weight)
+        for problem in _calls.problems(layer, call, passes):
+            self.add(problem, name)
+
+    def add(self, problem: Problem, name: str) -> None:
         with self._lock:
             self.calls[problem] += 1
-            self._names.setdefault(problem, known[0])
+            self._names.setdefault(problem, name)
 
     def write(self, path: Path) -> None:
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(["m", "n", "k", "dtype", "epilogue", "constant", "count", "name"])
+            writer.writerow(
+                ["m", "n", "k", "dtype", "layout", "epilogue", "constant", "count", "name"]
+            )
             for p, count in self.calls.items():
                 # A spreadsheet would run a name that starts like a formula.
                 name = self._names[p].lstrip("=+-@\t\r")
-                writer.writerow([p.m, p.n, p.k, p.a_dtype, p.epilogue, p.constant, count, name])
+                writer.writerow(
+                    [p.m, p.n, p.k, p.a_dtype, p.layout, p.epilogue, p.constant, count, name]
+                )
 
 
 @contextmanager
@@ -78,3 +88,69 @@ def record(
         watchers.remove(recorder.watch)
     if path is not None:
         recorder.write(Path(path))
+
+
+class _MatmulWatcher:
+    """Counts this thread's calls of `hone.matmul`, and tunes at once those that cannot run yet."""
+
+    def __init__(self, calls: Counter[Problem], tune_now: Callable[[Problem], object]) -> None:
+        self._calls, self._tune_now = calls, tune_now
+        self._thread = threading.get_ident()
+        self._latest: Problem | None = None
+        self._rescued: set[Problem] = set()
+
+    def watch(self, fields: dict[str, Any]) -> None:
+        if threading.get_ident() == self._thread:
+            self._latest = Problem(**fields)
+            if self._latest.m * self._latest.n > 0:
+                self._calls[self._latest] += 1
+
+    def rescue(self) -> bool:
+        problem = self._latest
+        if threading.get_ident() != self._thread or problem is None or problem in self._rescued:
+            return False
+        self._rescued.add(problem)
+        self._tune_now(problem)
+        self._calls[problem] -= 1  # The call is made again.
+        return True
+
+
+# The binding has one watcher, and several tunings at once would only wait for each other.
+_tuning = threading.RLock()
+
+
+def tune(
+    model: nn.Module | Callable[..., Any],
+    /,
+    *inputs: Any,
+    budget_s: float = 0,
+    constant_weights: bool = False,
+    **keywords: Any,
+) -> dict[Problem, Choice]:
+    """Runs the model once, tunes the products that it ran, and patches it.
+
+    `model` may also be a model's method, such as `model.generate`. It is called with `inputs` and
+    `keywords`. `budget_s` is as for `hone.tune`, and `constant_weights` as for `patch`.
+    """
+    module = model if isinstance(model, nn.Module) else getattr(model, "__self__", model)
+
+    def tune_now(problems: Problem | Counter[Problem]) -> dict[Problem, Choice]:
+        # The tuner waits until the GPU is idle, and needs the memory that PyTorch only caches.
+        for device in {each.device for each in calls} - {"cpu"}:
+            torch.cuda.synchronize(device)
+        torch.cuda.empty_cache()
+        return _client.tune(problems, budget_s=budget_s, progress=True)
+
+    with _tuning, ExitStack() as stack:
+        calls = stack.enter_context(record(module, None, constant_weights=constant_weights))
+        matmuls = _MatmulWatcher(calls, tune_now)
+        _core.watch(matmuls.watch)
+        stack.callback(_core.watch, None)
+        _client.rescuers.append(matmuls.rescue)
+        stack.callback(_client.rescuers.remove, matmuls.rescue)
+        stack.enter_context(torch.compiler.set_stance("force_eager"))
+        model(*inputs, **keywords)
+    choices = tune_now(calls)
+    if not calls or any(linear_layers(module, constant_weights)):
+        patch(module, constant_weights=constant_weights)
+    return choices

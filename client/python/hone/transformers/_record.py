@@ -80,7 +80,7 @@ def _of_layer(path: str, layer: nn.Module, rows_per_token: int = 1) -> Product:
     n, k = (layer.weight.T if is_transposed else layer.weight).shape
     return Product(
         path,
-        "linear" if type(layer).forward is nn.Linear.forward else "layer",
+        "linear" if type(layer).forward in (nn.Linear.forward, Conv1D.forward) else "layer",
         n,
         k,
         _type_name(layer.weight),

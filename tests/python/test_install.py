@@ -1,0 +1,141 @@
+"""What a user has after `pip install`, with no daemon and nothing else set up."""
+
+import json
+import os
+import re
+import signal
+import socket
+import sqlite3
+import struct
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+
+import hone
+
+PACKAGE = Path(hone.__file__).parent
+COMMAND = Path(sys.executable).with_name("hone")
+TUNE = """
+import hone
+hone.tune(hone.Problem(4, 8, 8, a_dtype='f32', layout='rrr', device='cpu'), max_trials=1)
+"""
+RUN = """
+import hone, numpy
+print(hone.matmul(numpy.ones((4, 8), 'f'), numpy.ones((8, 8), 'f')).sum(), hone.counts().hits)
+"""
+
+
+class User:
+    def __init__(self, home):
+        self.home = home
+        self.state = home / ".local/state/hone"
+        inherited = {name: os.environ[name] for name in os.environ if name.startswith("PYTHON")}
+        self.environment = {**inherited, "HOME": str(home), "PATH": os.environ["PATH"]}
+
+    def start(self, *command, **environment):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, env=self.environment | environment, cwd=self.home, **pipes)
+
+    def run(self, *command, status=0, **environment):
+        process = self.start(*command, **environment)
+        out, err = process.communicate(timeout=300)
+        assert process.returncode == status, out + err
+        return out + err
+
+    def python(self, script, **options):
+        return self.run(sys.executable, "-c", script, **options)
+
+    def daemon(self):
+        with socket.socket(socket.AF_UNIX) as connection:
+            if connection.connect_ex(str(self.state / "honed.sock")) != 0:
+                return None
+            peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            return struct.unpack("3i", peer)[0]
+
+    def stop_daemon(self, how=signal.SIGTERM):
+        if pid := self.daemon():
+            os.kill(pid, how)
+        while self.daemon():
+            time.sleep(0.02)
+
+    def rows(self):
+        with closing(sqlite3.connect(f"file:{self.state}/hone.db?mode=ro", uri=True)) as store:
+            tables = ("choices", "trials", "builds")
+            return [store.execute(f"SELECT count(*) FROM {each}").fetchone()[0] for each in tables]
+
+
+@pytest.fixture
+def user(tmp_path_factory):
+    if Path("/run/hone/honed.sock").exists():
+        pytest.skip("This host runs hone's service.")
+    user = User(tmp_path_factory.mktemp("home"))
+    yield user
+    user.stop_daemon(signal.SIGKILL)
+
+
+def test_the_wheel_needs_no_library_beyond_those_of_any_linux():
+    of_any_linux = r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z|resolv)\.so"
+    for binary in [*PACKAGE.glob("bin/*"), *PACKAGE.glob("_core*.so")]:
+        listed = subprocess.run(["ldd", binary], capture_output=True, text=True, check=True).stdout
+        for name, path in re.findall(r"(\S+) => (\S+)", listed):
+            assert "hone_gemm.libs" in path or re.match(of_any_linux, name), (binary, name)
+
+
+def test_the_readmes_script_tunes_a_model_and_a_second_run_tunes_nothing(user):
+    pytest.importorskip("torch")
+    script = ROOT / "examples/pytorch_model.py"
+    assert "gate" in user.run(sys.executable, script)
+    rows = user.rows()
+    user.stop_daemon()
+    assert "not tuned" not in user.run(sys.executable, script)
+    assert user.rows() == rows
+
+
+def test_eight_programs_at_once_share_one_daemon_and_tune_once(user):
+    for program in [user.start(sys.executable, "-c", TUNE) for _ in range(8)]:
+        assert program.communicate(timeout=300) == ("", "")
+    assert user.rows()[0] == 1
+    assert "another honed" not in (user.state / "honed.log").read_text()
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_later_run_finds_what_was_tuned_and_starts_nothing(user, how):
+    user.python(TUNE)
+    user.stop_daemon(how)
+    assert user.python(RUN) == "256.0 1\n"
+    assert user.daemon() is None
+
+
+def test_a_revoked_choice_is_not_taken_from_the_store(user):
+    user.python(TUNE)
+    user.run(COMMAND, "revoke", "4x8x8", "--dtype=f32", "--layout=rrr", "--device=cpu")
+    user.stop_daemon()
+    assert "no kernel" in user.python(RUN, status=1)
+
+
+def test_a_miss_starts_nothing_nor_does_tuning_for_a_named_server(user):
+    assert "no kernel" in user.python(RUN, status=1)
+    assert "no daemon answers" in user.python(TUNE, status=1, HONE_SERVER="unix:absent.sock")
+    assert not user.state.exists()
+
+
+def test_with_no_gpu_and_no_compiler_it_names_the_compiler(user):
+    assert "install g++" in user.python(TUNE, status=1, PATH="/nowhere")
+
+
+def test_the_command_compiles_with_the_nvrtc_that_pytorch_brought(user):
+    pytest.importorskip("nvidia")
+    words = ["compile", "64x64x64", "--config=simt", "--arch=sm_90a", "-o", "kernel.cubin"]
+    loaded = user.run(COMMAND, *words, LD_DEBUG="libs")
+    assert re.search(r"calling init: \S*/site-packages/nvidia/\S*libnvrtc\.so", loaded)
+    assert (user.home / "kernel.cubin").read_bytes().startswith(b"\x7fELF")
+
+
+def test_the_doctor_finds_a_fresh_install_sound(user):
+    findings = [json.loads(line) for line in user.run(COMMAND, "--json", "doctor").splitlines()]
+    assert {"driver", "CPU compiler", "daemon", "store"} <= {each["part"] for each in findings}

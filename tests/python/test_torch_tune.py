@@ -1,0 +1,171 @@
+"""`hone.torch.tune` and `report`, and the calls beyond a plain forward pass that `patch` takes."""
+
+import copy
+import io
+import re
+
+import pytest
+from torch_models import Mlp, force_kernels, hits, llama, nn, patched_copy, torch
+
+import hone
+import hone.torch
+
+
+def report():
+    text = io.StringIO()
+    hone.torch.report(text)
+    return [re.split(r"  +", line.strip()) for line in text.getvalue().splitlines()]
+
+
+def shapes(problems):
+    return {(each.m, each.n, each.k, each.layout) for each in problems}
+
+
+def gradients(model, x):
+    x = x.clone().requires_grad_()
+    return torch.autograd.grad(model(x).float().square().sum(), [x, *model.parameters()])
+
+
+def test_tune_records_tunes_and_patches_in_one_call(daemon):
+    model, x = Mlp().eval(), torch.randn(5, 16)
+    expected = model(x)
+    choices = hone.torch.tune(model, x, budget_s=0.1)
+    assert shapes(choices) == {(5, 24, 16, ""), (5, 16, 24, "")}
+    assert {choice.match for choice in choices.values()} == {"exact"}
+    torch.testing.assert_close(model(x), expected)
+    assert hone.counts().hits + hone.counts().fallbacks == 3
+
+
+def test_tune_takes_a_models_method_and_its_keywords(daemon):
+    model = llama()
+    ids = torch.zeros(1, 3, dtype=torch.long)
+    choices = hone.torch.tune(model.generate, ids, max_new_tokens=2, min_new_tokens=2, budget_s=0.1)
+    assert {problem.m for problem in choices} == {1, 3}
+
+
+def test_tune_sees_matmul_even_where_that_cannot_run_untuned(daemon):
+    class Fused(nn.Module):
+        def forward(self, x, w):
+            return hone.matmul(hone.matmul(x, w, epilogue="relu"), w, epilogue="relu")
+
+    x, w = torch.randn(4, 8), torch.randn(8, 8)
+    (problem,) = hone.torch.tune(Fused(), x, w, budget_s=0.1)
+    assert (problem.m, problem.epilogue) == (4, "relu")
+    torch.testing.assert_close(Fused()(x, w), ((x @ w).relu() @ w).relu())
+    with pytest.raises(hone.Error, match="no kernel"):
+        Fused()(x.double(), w.double())
+
+
+def test_patch_warns_if_it_reaches_nothing():
+    with pytest.warns(RuntimeWarning, match="Conv2d has no nn.Linear"):
+        hone.torch.patch(nn.Conv2d(1, 1, 1))
+
+
+def test_the_report_says_whose_kernel_ran_and_why_not(daemon):
+    assert "No patched layer" in report()[0][0]
+    model = hone.torch.patch(nn.Sequential(Mlp(), Mlp())).eval()
+    x = torch.randn(5, 16)
+    daemon("tune", "5x24x16", "--dtype=f32", "--trials=1")
+    daemon("pin", "5x24x16", "--dtype=f32")
+    with torch.no_grad():
+        model(x)
+        with torch.utils.flop_counter.FlopCounterMode(display=False):
+            model(x)
+    rows = report()
+    assert rows[0] == ["layer", "pass", "M", "problem", "calls", "kernel", "gain", "note"]
+    assert ["*.down", "forward", "5", "5x16x24 f32", "4", "PyTorch", "not tuned"] in rows
+    assert ["*.up", "forward", "5", "5x24x16 f32", "2", "cpu"] in [row[:6] for row in rows]
+    assert ["*.up", "forward", "2", "PyTorch", "a mode, a transform or a tracer is active"] in rows
+
+
+def test_the_report_says_when_a_refresh_would_gain(daemon):
+    # OpenBLAS has no f16, so its time includes the conversions.
+    model = hone.torch.patch(nn.Linear(256, 256, bias=False).half()).eval()
+    x = torch.randn(1, 256).half()
+    with torch.no_grad():
+        model(x)
+        daemon("tune", "1x256x256", "--dtype=f16", "--trials=2")
+        assert re.fullmatch(r"hone\.refresh\(\) would give [\d.]+x", report()[1][-1])
+        hone.refresh()
+        model(x)
+    assert [row[5] for row in report()[1:]] == ["PyTorch", "cpu"]
+    assert "would give" not in str(report())
+
+
+def test_beating_another_of_hones_kernels_is_not_enough(tmp_path, monkeypatch, request):
+    (tmp_path / "libopenblas.so.0").write_text("no library")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    request.getfixturevalue("daemon")
+    model, x = nn.Linear(256, 256).eval(), torch.randn(1, 256)
+    hone.torch.tune(model, x, budget_s=1)
+    with hits(0):
+        model(x)
+    assert report()[1][-1].startswith("there is no baseline to beat")
+
+
+@pytest.fixture(params=["Linear", "Conv1D"])
+def layer(request):
+    if request.param == "Linear":
+        return nn.Linear(16, 24)
+    conv = pytest.importorskip("transformers").Conv1D(24, 16)
+    nn.init.normal_(conv.bias)
+    return conv
+
+
+def test_all_three_products_of_a_training_step_are_hones(daemon, layer):
+    x = torch.randn(2, 3, 16)
+    force_kernels(daemon, layer, x.clone().requires_grad_())
+    patched = patched_copy(layer)
+    with hits(3):
+        ours = gradients(patched, x)
+    for got, expected in zip(ours, gradients(layer, x), strict=True):
+        torch.testing.assert_close(got, expected)
+        assert got.stride() == expected.stride()
+    assert [row[1] for row in report()[1:]] == ["forward", "input gradient", "weight gradient"]
+
+
+def test_a_backward_product_is_hones_even_if_the_forward_one_is_not(daemon):
+    layer, x = nn.Linear(16, 24), torch.randn(6, 16)
+    problem = "24x16x6", "--dtype=f32", "--layout=crr"
+    daemon("tune", *problem, "--trials=1")
+    daemon("pin", *problem)
+    with hits(1):
+        ours = gradients(patched_copy(layer), x)
+    torch.testing.assert_close(ours, gradients(layer, x))
+
+
+def test_a_compiled_layer_of_either_kind_runs_hones_kernel(daemon, layer):
+    x = torch.randn(6, 16)
+    force_kernels(daemon, layer.eval(), x)
+    compiled = torch.compile(patched_copy(layer), backend="aot_eager", fullgraph=True)
+    with hits(1), torch.no_grad():
+        torch.testing.assert_close(compiled(x), layer(x))
+    with hits(1):
+        torch.testing.assert_close(gradients(compiled, x), gradients(layer, x))
+
+
+def test_autocast_gives_problems_of_its_type(daemon, layer):
+    class Cast(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = copy.deepcopy(layer)
+
+        def forward(self, x):
+            with torch.autocast("cpu", torch.bfloat16):
+                return self.layer(x)
+
+    model, x = Cast(), torch.randn(6, 16)
+    expected = force_kernels(daemon, model, x.clone().requires_grad_())
+    patched = patched_copy(model)
+    with hits(1):
+        output = patched(x.clone().requires_grad_())
+    assert output.dtype == torch.bfloat16
+    torch.testing.assert_close(output, expected)
+    with hits(3):
+        ours = gradients(patched, x)
+    torch.testing.assert_close(ours, gradients(model, x), atol=0.05, rtol=0.02)
+    with hits(0), torch.no_grad():
+        assert torch.equal(patched(x), model(x))
+    with hits(1), torch.no_grad():
+        compiled = torch.compile(patched, backend="aot_eager", fullgraph=True)
+        torch.testing.assert_close(compiled(x), expected)
