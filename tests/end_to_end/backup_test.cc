@@ -124,6 +124,8 @@ TEST_F(Backups, AKilledBackupOrRestoreLeavesNothing) {
   const auto restore = StartHone("restore slow.db");
   ASSERT_TRUE(Eventually([&] { return has_file_there(*daemon_); }));
   daemon_->Signal(SIGSTOP);
+  // A user who has a store would first wait for the daemon to answer.
+  std::filesystem::remove(database_);
   auto backup = StartHone("backup transit/copy.db");
   ASSERT_TRUE(Eventually([&] { return has_file_there(*backup); }));
   backup.reset();
