@@ -6,6 +6,7 @@ import copy
 import statistics
 import time
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import LlamaConfig, LlamaForCausalLM
@@ -37,7 +38,8 @@ def main() -> None:
         plain = LlamaForCausalLM(config).bfloat16().eval()
         prompt = torch.randint(config.vocab_size, (1, PROMPT_TOKENS))
     patched = hone.torch.patch(copy.deepcopy(plain))
-    options = {"max_new_tokens": NEW_TOKENS, "min_new_tokens": NEW_TOKENS, "pad_token_id": 0}
+    options: dict[str, Any] = dict.fromkeys(("min_new_tokens", "max_new_tokens"), NEW_TOKENS)
+    options["pad_token_id"] = 0
 
     def token_ms(model: LlamaForCausalLM) -> float:
         began = time.perf_counter()
