@@ -72,7 +72,7 @@ tests:
 	cmake --build $(BUILD) --parallel $(JOBS)
 
 # Some tests mostly wait, so more run than there are cores.
-CTEST := ctest --test-dir $(BUILD) --parallel $$(($(JOBS) + 4)) --output-on-failure --no-tests=error
+CTEST := ctest --test-dir $(BUILD) --parallel $$(($(JOBS) + 2)) --output-on-failure --no-tests=error
 
 test: tests
 	$(CTEST) --output-junit $(abspath $(BUILD))/ctest.xml

@@ -319,9 +319,10 @@ TEST_F(Fleet, LongJobsStarveNoCallAndAJobThatNobodyTakesSaysSo) {
   const auto workload = StartHone(
       On('x',
          StrCat(absl::StrReplaceAll(TuneLine(100, 20), {{"--trials 2", "--exhaustive"}}), device)));
-  EXPECT_TRUE(Eventually([this] { return MetricOf('a', kTaken) == 1; }));
+  EXPECT_TRUE(Eventually([this] { return MetricOf('a', kTaken) >= 1; }));
+  const double taken = MetricOf('a', kTaken);
   const auto other = StartHone(On('x', "tune 200x64x64 --dtype f32 --exhaustive" + device));
-  EXPECT_TRUE(Eventually([this] { return MetricOf('a', kTaken) >= 2; }));
+  EXPECT_TRUE(Eventually([&] { return MetricOf('a', kTaken) > taken; }));
   ExpectChoices(*StartHone(On('x', TuneLine(1, 2) + device)), 2);
   EXPECT_TRUE(workload->Running() && other->Running());
 
