@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
 #include <utility>
 
@@ -95,7 +96,10 @@ absl::Status AwaitJobs(const Arguments& arguments, const Session& session,
   Connection& connection = session.connection();
   // The default device is then the CPU, which is hardly what was meant. A private daemon says so
   // itself.
-  if (arguments.device.empty() && !arguments.local) {
+  const bool may_be_default =
+      arguments.device.empty() ||
+      (arguments.device == "cpu" && std::getenv("CUDA_VISIBLE_DEVICES") != nullptr);
+  if (may_be_default && !arguments.local) {
     const auto listed = connection.ListDevices(/*with_fleet=*/false);
     if (listed.ok() && !listed->gpu_fault().empty())
       std::cerr << "hone: " << OneLine(listed->gpu_fault()) << "\n";
