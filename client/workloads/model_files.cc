@@ -1,13 +1,13 @@
 #include "client/workloads/model_files.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <string>
 #include <system_error>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "support/defaults.h"
 #include "support/files.h"
 #include "support/status.h"
 
@@ -27,8 +27,8 @@ fs::path HubCache() {
                                                              {"XDG_CACHE_HOME", "huggingface/hub"},
                                                              {"HOME", ".cache/huggingface/hub"}};
   for (const auto& [variable, below] : kPlaces) {
-    const char* const folder = std::getenv(variable);
-    if (folder != nullptr && *folder != '\0') return fs::path(folder) / below;
+    const std::string folder = Variable(variable);
+    if (!folder.empty()) return fs::path(folder) / below;
   }
   return {};
 }

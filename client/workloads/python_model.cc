@@ -1,20 +1,18 @@
 #include "client/workloads/python_model.h"
 
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <system_error>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "client/workloads/records.h"
+#include "kernels/runtime/drivers/memory_file.h"
+#include "support/defaults.h"
 #include "support/files.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -30,8 +28,8 @@ constexpr const char* kProgram =
     "from hone.transformers._workload import main; main()";
 
 std::string Interpreter() {
-  const char* const named = std::getenv("HONE_PYTHON");
-  return named != nullptr && *named != '\0' ? named : "python3";
+  const std::string named = Variable("HONE_PYTHON");
+  return named.empty() ? "python3" : named;
 }
 
 absl::Status CannotRun(const std::string& program, int error) {
@@ -41,35 +39,26 @@ absl::Status CannotRun(const std::string& program, int error) {
 
 // The command's standard output. If it fails, the error has the last line of its standard error.
 absl::StatusOr<std::string> OutputOf(std::vector<std::string> command, absl::string_view input) {
-  std::array<int, 3> streams = {-1, -1, -1};
+  HONE_ASSIGN_OR_RETURN(const MemoryFile in, MemoryFile::Create(input));
+  HONE_ASSIGN_OR_RETURN(const MemoryFile out, MemoryFile::Create());
+  HONE_ASSIGN_OR_RETURN(const MemoryFile err, MemoryFile::Create());
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  const absl::Cleanup release = [&] {
-    posix_spawn_file_actions_destroy(&actions);
-    for (const int stream : streams) {
-      if (stream >= 0) close(stream);
-    }
-  };
-  for (int i = 0; i < std::ssize(streams); ++i) {
-    streams[i] = memfd_create("hone-python", MFD_CLOEXEC);
-    if (streams[i] < 0) return CannotRun(command[0], errno);
-    posix_spawn_file_actions_adddup2(&actions, streams[i], i);
-  }
-  if (!WriteAll(streams[STDIN_FILENO], input) || lseek(streams[STDIN_FILENO], 0, SEEK_SET) != 0) {
-    return CannotRun(command[0], errno);
-  }
+  posix_spawn_file_actions_adddup2(&actions, in.descriptor(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, out.descriptor(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, err.descriptor(), STDERR_FILENO);
   std::vector<char*> words(command.size() + 1);
   for (size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
   pid_t child = -1;
   const int error = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return CannotRun(command[0], error);
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  if (status == 0) return ReadFile(PathOfDescriptor(streams[STDOUT_FILENO]), kMaxOutputBytes);
+  if (status == 0) return ReadFile(out.path(), kMaxOutputBytes);
 
-  std::string errors =
-      ReadFile(PathOfDescriptor(streams[STDERR_FILENO]), kMaxOutputBytes).value_or("");
+  std::string errors = ReadFile(err.path(), kMaxOutputBytes).value_or("");
   absl::StripTrailingAsciiWhitespace(&errors);
   const std::string cause = WIFSIGNALED(status) ? absl::StrCat("signal ", WTERMSIG(status))
                                                 : OneLine(errors.substr(errors.rfind('\n') + 1));
