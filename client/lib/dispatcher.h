@@ -29,7 +29,9 @@ class Dispatcher {
   absl::StatusOr<const Entry*> Find(const Problem& problem) {
     return Find({problem}, options_.tune_on_miss);
   }
+  absl::StatusOr<const Entry*> Find(const Key& key, bool asks_for_tuning);
   // Null if Find() would ask.
+  const Entry* Known(const Key& key) const;
   const Entry* Known(const Problem& problem) const { return Known(Key{problem}); }
 
   // For a caller with a path of its own, which counts each call that takes that path.
@@ -60,8 +62,6 @@ class Dispatcher {
     std::vector<std::string> notices;
   };
 
-  const Entry* Known(const Key& key) const;
-  absl::StatusOr<const Entry*> Find(const Key& key, bool asks_for_tuning);
   absl::StatusOr<const Route*> RouteOf(const Entry& entry);
   absl::StatusOr<const Route*> RouteOf(const Entry& entry, const hone::Call& call);
   void NoteAnswer(Writer& writer, const Entry& entry);

@@ -24,10 +24,12 @@ struct Key {
   int32_t align_bytes = 0;  // Zero for the default.
   // Each operand's own, where it has more. Only cuBLASLt's fallback makes use of that.
   std::array<uint8_t, kMaxOperands> own_align_bytes = {};
+  // Whatever choice there is runs in place of cuBLASLt's fallback, even a nearest one.
+  bool prefers_choice = false;
 
   bool operator==(const Key& other) const {
     bool is_equal = problem.device == other.problem.device && align_bytes == other.align_bytes &&
-                    own_align_bytes == other.own_align_bytes;
+                    own_align_bytes == other.own_align_bytes && prefers_choice == other.prefers_choice;
     ForEachField([&](const char* /*name*/, auto member) {
       is_equal = is_equal && problem.*member == other.problem.*member;
     });

@@ -25,7 +25,8 @@ Offer OfferOf(const Entry& entry, bool from_bundle) {
   if (entry.key.problem.gather == kGatherFromNothing &&
       kernel->plan.version() < kPlanVersionWithRowsOfA)
     return {};
-  const bool insists = from_bundle || choice.pinned() || !choice.scope().empty();
+  const bool insists =
+      from_bundle || choice.pinned() || !choice.scope().empty() || entry.key.prefers_choice;
   // An algorithm's attributes mean something only to the cuBLASLt that offered it.
   const auto is_unfit = [&entry](const v1::Step& step) {
     return step.has_cublaslt() &&
@@ -36,7 +37,11 @@ Offer OfferOf(const Entry& entry, bool from_bundle) {
     const bool is_faster = choice.alternative().time_us() < choice.baseline().time_us();
     return {alternative, insists || is_faster, choice.pinned() || is_faster};
   }
-  if (!entry.is_tuned()) return {kernel};
+  // One of cuBLASLt's algorithms may refuse other sizes, which its plan does not say.
+  if (!entry.is_tuned()) {
+    return {kernel, entry.key.prefers_choice &&
+                        std::ranges::none_of(kernel->plan.steps(), &v1::Step::has_cublaslt)};
+  }
   const bool is_faster = entry.summary.speedup > 1;
   return {kernel, insists || choice.match() == v1::MATCH_EXACT || is_faster,
           choice.pinned() || entry.SpeedupOverVendor() > 1};

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "client/python/scratch.h"
 #include "support/status.h"
 
 namespace hone::python {
@@ -21,12 +20,6 @@ struct Sizes {
     return std::min({m, n, k}) > 0 && std::max({m, n, k}) <= std::numeric_limits<int32_t>::max();
   }
 };
-
-std::optional<int> DeviceOf(const TorchTensor& tensor) {
-  if (tensor.device.device_type == nb::device::cuda::value) return tensor.device.device_id;
-  if (tensor.device.device_type == nb::device::cpu::value) return client::kCpu;
-  return std::nullopt;
-}
 
 int64_t Columns(const TorchTensor& tensor) { return tensor.shape[tensor.ndim - 1]; }
 
@@ -61,12 +54,6 @@ client::Problem ProblemOf(const Layer& layer, Pass pass, const Sizes& sizes, boo
 
 }  // namespace
 
-Layers::Layers(client::Dispatcher& dispatcher, nb::handle torch)
-    : dispatcher_(dispatcher),
-      exchange_(nb::tuple(torch.attr("plain_types")), torch.attr("to_dlpack")),
-      framework_(torch.attr("framework")),
-      allows_tf32_(torch.attr("allows_tf32")) {}
-
 // Empty if hone has no such layers.
 std::string_view Layers::TypeOf(const TorchTensor& tensor) const {
   using Code = nb::dlpack::dtype_code;
@@ -74,7 +61,7 @@ std::string_view Layers::TypeOf(const TorchTensor& tensor) const {
   if (code == Code::Bfloat) return "bf16";
   if (code != Code::Float) return "";
   if (tensor.dtype.bits != 32) return tensor.dtype.bits == 16 ? "f16" : "f64";
-  return DeviceOf(tensor) != client::kCpu && allows_tf32_().is(Py_True) ? "tf32" : "f32";
+  return tensor.Ordinal() != client::kCpu && torch_.AllowsTf32() ? "tf32" : "f32";
 }
 
 const client::Entry* Layers::Find(const client::Problem& problem) {
@@ -95,9 +82,9 @@ void Layers::Count(const Layer& layer, const Use& use) {
 
 int Layers::Faster(const Layer& layer, nb::handle input, nb::handle weight, bool has_bias,
                    std::string_view dtype, int passes, bool ask) {
-  const std::optional<TorchTensor> x = exchange_.Read(input);
-  const std::optional<TorchTensor> w = exchange_.Read(weight);
-  if (!x || !w || x->ndim == 0 || w->ndim != 2 || !DeviceOf(*x)) return passes;
+  const std::optional<TorchTensor> x = torch_.Read(input);
+  const std::optional<TorchTensor> w = torch_.Read(weight);
+  if (!x || !w || x->ndim == 0 || w->ndim != 2 || !x->Ordinal()) return passes;
   const Sizes sizes = SizesOf(layer, kForward, *x, *w);
   if (dtype.empty()) dtype = TypeOf(*x);
   if (dtype.empty() || !sizes.AreInRange()) return passes;
@@ -107,7 +94,7 @@ int Layers::Faster(const Layer& layer, nb::handle input, nb::handle weight, bool
   int faster = 0;
   for (const Pass pass : {kForward, kInputGradient, kWeightGradient}) {
     if ((passes & pass) == 0) continue;
-    const client::Problem problem = ProblemOf(layer, pass, sizes, has_bias, dtype, *DeviceOf(*x));
+    const client::Problem problem = ProblemOf(layer, pass, sizes, has_bias, dtype, *x->Ordinal());
     const client::Entry* const entry = ask ? Find(problem) : dispatcher_.Known(problem);
     if (entry == nullptr || IsFaster(*entry)) {
       faster |= pass;
@@ -120,53 +107,74 @@ int Layers::Faster(const Layer& layer, nb::handle input, nb::handle weight, bool
   return faster;
 }
 
+nb::object Layers::Infer(const Layer& layer, nb::handle input, nb::handle weight, nb::handle bias) {
+  const std::optional<TorchTensor> x = torch_.Read(input);
+  const std::optional<TorchTensor> w = torch_.Read(weight);
+  if (!x || !w || x->ndim == 0 || w->ndim != 2 || !x->Ordinal()) return nb::not_implemented();
+  const Sizes sizes = SizesOf(layer, kForward, *x, *w);
+  const std::string_view dtype = TypeOf(*x);
+  if (dtype.empty() || !sizes.AreInRange()) return nb::not_implemented();
+  const client::Entry* const entry =
+      dispatcher_.Known(ProblemOf(layer, kForward, sizes, !bias.is_none(), dtype, *x->Ordinal()));
+  if (entry == nullptr) return nb::not_implemented();
+  if (!IsFaster(*entry)) {
+    Count(layer, {entry, kForward, /*ran_choice=*/false});
+    return nb::none();
+  }
+
+  const std::optional<TorchTensor> vector = bias.is_none() ? std::nullopt : torch_.Read(bias);
+  const auto is_alike = [&x](const TorchTensor& each) {
+    return each.dtype == x->dtype && each.Ordinal() == x->Ordinal() && each.IsContiguous();
+  };
+  const bool has_plain_bias =
+      vector && is_alike(*vector) && vector->ndim == 1 && Columns(*vector) == sizes.n;
+  if (!x->IsContiguous() || Columns(*x) != sizes.k || !is_alike(*w) ||
+      !(bias.is_none() || has_plain_bias) || !torch_.OnlyMultiplies(input, weight, bias)) {
+    return nb::not_implemented();
+  }
+  return Launch(layer, kForward, *entry, {input, *x, *w, vector});
+}
+
 nb::object Layers::Run(const Layer& layer, Pass pass, nb::handle left, nb::handle right,
                        nb::handle bias, std::string_view dtype) {
-  const std::optional<TorchTensor> a = exchange_.Read(left);
-  const std::optional<TorchTensor> b = exchange_.Read(right);
-  const std::optional<TorchTensor> vector = bias.is_none() ? std::nullopt : exchange_.Read(bias);
-  if (!a || !b || (!bias.is_none() && !vector) || !DeviceOf(*a) || !a->IsContiguous() ||
+  const std::optional<TorchTensor> a = torch_.Read(left);
+  const std::optional<TorchTensor> b = torch_.Read(right);
+  const std::optional<TorchTensor> vector = bias.is_none() ? std::nullopt : torch_.Read(bias);
+  if (!a || !b || (!bias.is_none() && !vector) || !a->Ordinal() || !a->IsContiguous() ||
       !b->IsContiguous()) {
     return nb::none();
   }
   const Sizes sizes = SizesOf(layer, pass, *a, *b);
   if (!sizes.AreInRange()) return nb::none();
   const client::Problem problem =
-      ProblemOf(layer, pass, sizes, vector.has_value(), dtype, *DeviceOf(*a));
+      ProblemOf(layer, pass, sizes, vector.has_value(), dtype, *a->Ordinal());
   const client::Entry* const entry = Find(problem);
   if (!IsFaster(*entry)) {
     Count(layer, {entry, pass, /*ran_choice=*/false});
     return nb::none();
   }
+  return Launch(layer, pass, *entry, {left, *a, *b, vector});
+}
 
-  nb::list shape;
-  if (pass == kWeightGradient) shape.append(problem.m);
-  for (int axis = 0; pass != kWeightGradient && axis + 1 < a->ndim; ++axis)
-    shape.append(a->shape[axis]);
-  shape.append(problem.n);
-  const bool swaps = pass == kWeightGradient && layer.weight_is_k_by_n;
-  client::Call call = {.a = (swaps ? b : a)->address(), .b = (swaps ? a : b)->address()};
-  if (vector) call.operands[0] = {"bias", vector->address()};
-  static const nb::handle kNewEmpty = nb::str("new_empty").release();
-  nb::object out = left.attr(kNewEmpty)(shape);
-  const std::optional<TorchTensor> d = exchange_.Read(out);
+nb::object Layers::Launch(const Layer& layer, Pass pass, const client::Entry& entry,
+                          const Factors& factors) {
+  const auto& [like, left, right, bias] = factors;
+  const client::Problem& problem = entry.key.problem;
+  Torch::Shape shape(left.shape, left.shape + left.ndim);
+  if (pass == kWeightGradient) shape = {problem.m, 0};
+  shape.back() = problem.n;
+  nb::object out = torch_.Empty(like, problem.device, shape);
+  const std::optional<TorchTensor> d = torch_.Read(out);
   if (!d) return nb::none();
-  call.d = d->address();
 
-  FrameworkScratch scratch(framework_, left);
-  if (problem.device != client::kCpu) {
-    static const nb::handle kStream = nb::str("stream").release();
-    call.stream = PyLong_AsVoidPtr(framework_.attr(kStream)(problem.device).ptr());
-    call.allocator = &scratch;
-  }
-  const absl::Status status = WithoutGil([&] { return dispatcher_.Matmul(*entry, call); });
-  // No kernel takes operands that are aligned as these are.
-  if (absl::IsFailedPrecondition(status))
-    out = nb::none();
-  else
-    Check(status);
-  Count(layer, {entry, pass, status.ok()});
-  return out;
+  const bool swaps = pass == kWeightGradient && layer.weight_is_k_by_n;
+  client::Call call = {.a = (swaps ? right : left).address(),
+                       .b = (swaps ? left : right).address(),
+                       .d = d->address()};
+  if (bias) call.operands[0] = {"bias", bias->address()};
+  const bool ran = torch_.Launch(dispatcher_, entry, call, like);
+  Count(layer, {&entry, pass, ran});
+  return ran ? out : nb::none();
 }
 
 std::vector<LayerCalls> Layers::calls() const {

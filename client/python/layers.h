@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "client/lib/dispatcher.h"
-#include "client/python/torch_tensor.h"
+#include "client/python/torch.h"
 
 namespace hone::python {
 
@@ -34,14 +34,18 @@ struct LayerCalls {
 // All of it needs the GIL. It must not outlive the dispatcher.
 class Layers {
  public:
-  // `torch` is a hone.torch._ops.Torch.
-  Layers(client::Dispatcher& dispatcher, nb::handle torch);
+  Layers(client::Dispatcher& dispatcher, const Torch& torch)
+      : dispatcher_(dispatcher), torch_(torch) {}
 
   // Those of the `passes` in which hone's kernel may be the faster. It is quick, and takes any
   // objects. A pass counts as faster if the call is no plain product, or if its problem is new and
   // it may not `ask`. An empty `dtype` is the tensors' own.
   int Faster(const Layer& layer, nb::handle input, nb::handle weight, bool has_bias,
              std::string_view dtype, int passes, bool ask);
+
+  // Faster() and Run() in one, for a forward pass that needs no gradient and no conversion. It takes
+  // any objects, and gives NotImplemented for all but the plainest call of a known problem.
+  nb::object Infer(const Layer& layer, nb::handle input, nb::handle weight, nb::handle bias);
 
   // One pass's product, or None if PyTorch should run it. Its factors are X and W, dY and W, or dY
   // and X. They and the bias are contiguous, not empty, and of one type and device.
@@ -63,15 +67,22 @@ class Layers {
     }
   };
 
+  struct Factors {
+    nb::handle like;  // The output gets this tensor's type and device.
+    const TorchTensor& left;
+    const TorchTensor& right;
+    const std::optional<TorchTensor>& bias;
+  };
+
+  nb::object Launch(const Layer& layer, Pass pass, const client::Entry& entry,
+                    const Factors& factors);
   std::string_view TypeOf(const TorchTensor& tensor) const;
   const client::Entry* Find(const client::Problem& problem);
   bool IsFaster(const client::Entry& entry);
   void Count(const Layer& layer, const Use& use);
 
   client::Dispatcher& dispatcher_;
-  const TorchExchange exchange_;
-  const nb::object framework_;
-  const nb::object allows_tf32_;
+  const Torch& torch_;
   absl::flat_hash_map<std::string, absl::flat_hash_map<Use, int64_t>> counts_;
 };
 

@@ -10,9 +10,11 @@
 #include <utility>
 
 #include "client/python/exit_gate.h"
+#include "client/python/fused.h"
 #include "client/python/layers.h"
 #include "client/python/matmul.h"
 #include "client/python/tune.h"
+#include "kernels/runtime/choice/ranges.h"
 #include "support/status.h"
 
 namespace hone::python {
@@ -31,7 +33,7 @@ struct Session {
 struct State {
   const client::Dispatcher::SharedLoader loader = std::make_shared<PerProcess<client::Loader>>();
   std::shared_ptr<Session> session;
-  nb::object torch;    // What Layers takes.
+  std::optional<Torch> torch;  // Once hone.torch has been imported.
   nb::object watcher;  // If valid, it is told the problem of each `matmul`.
 };
 
@@ -66,7 +68,7 @@ auto WithDispatcher(const Function& function) {
 template <typename Function>
 auto WithLayers(const Function& function) {
   return WithSession([&](Session& session) {
-    if (!session.layers) session.layers.emplace(session.dispatcher, state.torch);
+    if (!session.layers) session.layers.emplace(session.dispatcher, state.torch.value());
     return function(*session.layers);
   });
 }
@@ -193,7 +195,7 @@ nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
 
 void DefineLayers(nb::module_& module) {
   const auto any = nb::arg().none();
-  module.def("use_torch", [](nb::object torch) { state.torch = std::move(torch); });
+  module.def("use_torch", [](nb::handle hooks) { state.torch.emplace(hooks); });
   module.def(
       "faster_passes",
       [](const nb::tuple& layer, nb::handle input, nb::handle weight, bool has_bias,
@@ -204,6 +206,13 @@ void DefineLayers(nb::module_& module) {
       },
       nb::arg(), any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg());
   module.def(
+      "infer",
+      [](const nb::tuple& layer, nb::handle input, nb::handle weight, nb::handle bias) {
+        return WithLayers(
+            [&](Layers& layers) { return layers.Infer(LayerFrom(layer), input, weight, bias); });
+      },
+      nb::arg(), any, any, any);
+  module.def(
       "run_pass",
       [](const nb::tuple& layer, int pass, nb::handle left, nb::handle right, nb::handle bias,
          std::string_view dtype) {
@@ -213,6 +222,42 @@ void DefineLayers(nb::module_& module) {
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg(), any, nb::arg());
   module.def("calls_of_layers", &CallsOfLayers);
+}
+
+// What `matmul` would make and write, for a graph that has no arrays yet.
+nb::tuple ResultsOf(nb::handle object) {
+  const Problem problem = Checked(ProblemFromProto(client::Key{ProblemFrom(object)}.ToMessage()));
+  nb::list outputs;
+  for (const OperandSpec& operand : OperandsOf(problem)) {
+    if (operand.is_output) outputs.append(operand.name);
+  }
+  return nb::make_tuple(std::string(Name(problem.d.type)), problem.n() / problem.d.columns, outputs);
+}
+
+void DefineFusedProducts(nb::module_& module) {
+  nb::class_<FusedProduct>(module, "FusedProduct")
+      .def("__init__",
+           [](FusedProduct* self, nb::handle problem, const std::vector<std::string>& names) {
+             new (self) FusedProduct(ProblemFrom(problem), names);
+           })
+      .def("choice",
+           [](const FusedProduct& self) {
+             return WithDispatcher([&](client::Dispatcher& dispatcher) {
+               const client::Entry& entry = self.Find(dispatcher);
+               return nb::make_tuple(FieldsOf(entry.summary), entry.answer.choice.pinned());
+             });
+           })
+      .def("run", [](const FusedProduct& self, const nb::list& tensors) {
+        return WithDispatcher([&](client::Dispatcher& dispatcher) {
+          return self.Run(dispatcher, state.torch.value(), tensors);
+        });
+      });
+  module.def("range_around", [](int32_t m) {
+    const MRange range = RangeAround(m);
+    return nb::make_tuple(range.least, range.most);
+  });
+  module.def("results_of", &ResultsOf);
+  module.def("has_bundle", [] { return !state.session->dispatcher.options().bundle.empty(); });
 }
 
 void Define(nb::module_& module) {
@@ -242,6 +287,7 @@ void Define(nb::module_& module) {
       "watch",
       [](nb::object watcher) { state.watcher = watcher.is_none() ? nb::object() : watcher; }, any);
   DefineLayers(module);
+  DefineFusedProducts(module);
   module.def(
       "describe",
       [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out, const nb::dict& named,

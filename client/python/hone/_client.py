@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from hone import _core, _programs
-from hone._frameworks import check_autograd, framework_of
+from hone._frameworks import check_autograd, framework_of, is_being_compiled
 from hone._progress import ProgressBar
 from hone._types import Choice, Counts, Error, Problem
 
@@ -12,6 +12,8 @@ Array = TypeVar("Array")
 
 # Each is called when `matmul` has no kernel to run, and returns whether it has now tuned one.
 rescuers: list[Callable[[], bool]] = []
+# Each is told when choices may have changed, and whether their source has.
+listeners: list[Callable[[bool], None]] = []
 # The calls of patched layers that had no problem to look up, by the layer's name and the reason.
 declined_calls: Counter[tuple[str, str]] = Counter()
 
@@ -26,6 +28,8 @@ def configure(
     """
     _core.configure(server, os.fspath(bundle), tune_on_miss)
     declined_calls.clear()
+    for listener in listeners:
+        listener(True)
 
 
 def matmul(
@@ -58,6 +62,12 @@ def matmul(
     `interleaved="on"` takes a `b` that has been through `interleave`.
     `objective="energy"` takes the choice that was tuned with it.
     """
+    if is_being_compiled():
+        from hone.torch._matmul import trace
+
+        texts = {"epilogue": epilogue, "numerics": numerics, "constant": constant, "dtype": dtype}
+        texts |= {"scaling": scaling, "interleaved": interleaved, "spread": spread}
+        return cast(Array, trace(a, b, out, texts | {"objective": objective}, operands))
     check_autograd({"a": a, "b": b, "out": out, **operands})
     words = (dtype, scaling, interleaved, spread, objective)
     call = (framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, *words)
@@ -118,6 +128,8 @@ def tune(
 def refresh() -> None:
     """Asks again about every problem so far. Until then, a problem keeps its kernel."""
     _core.refresh()
+    for listener in listeners:
+        listener(False)
 
 
 def counts() -> Counts:

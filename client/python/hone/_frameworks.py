@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-_TYPE_NAMES = {
+TYPE_NAMES = {
     "bf16": "bfloat16",
     "f16": "float16",
     "f32": "float32",
@@ -77,9 +77,9 @@ class NumPy(Framework):
         return array if type(array) is self._numpy.ndarray else super().export(array)
 
     def empty(self, like: Any, shape: Sequence[int], dtype: str) -> Any:
-        if _TYPE_NAMES[dtype] not in self._numpy.sctypeDict:
+        if TYPE_NAMES[dtype] not in self._numpy.sctypeDict:
             raise TypeError(f"NumPy has no {dtype}; pass an out of another type")
-        return self._numpy.empty(shape, _TYPE_NAMES[dtype])
+        return self._numpy.empty(shape, TYPE_NAMES[dtype])
 
 
 class CuPy(Framework):
@@ -95,11 +95,11 @@ class CuPy(Framework):
 
     def empty(self, like: Any, shape: Sequence[int], dtype: str) -> Any:
         with like.device:
-            return self._cupy.empty(shape, _TYPE_NAMES[dtype])
+            return self._cupy.empty(shape, TYPE_NAMES[dtype])
 
     def zeros(self, like: Any, shape: Sequence[int], dtype: str) -> Any:
         with like.device:
-            return self._cupy.zeros(shape, _TYPE_NAMES[dtype])
+            return self._cupy.zeros(shape, TYPE_NAMES[dtype])
 
     def stream(self, device: int) -> int:
         return self._cupy.cuda.get_current_stream(device).ptr or _DEFAULT_STREAM
@@ -111,7 +111,7 @@ class PyTorch(Framework):
     def __init__(self, torch: Any) -> None:
         self._torch = torch
         self._to_dlpack = torch.utils.dlpack.to_dlpack
-        self._types = {name: getattr(torch, its) for name, its in _TYPE_NAMES.items()}
+        self._types = {name: getattr(torch, its) for name, its in TYPE_NAMES.items()}
         self._float8_codes = {
             getattr(torch, name): code
             for name, code in _FLOAT8_CODES.items()
@@ -147,6 +147,11 @@ class PyTorch(Framework):
         # The public current_stream() takes as long as a launch.
         stream: int = self._torch._C._cuda_getCurrentRawStream(device)
         return stream or _DEFAULT_STREAM
+
+
+def is_being_compiled() -> bool:
+    """Whether `torch.compile` is tracing the caller."""
+    return "torch" in sys.modules and bool(sys.modules["torch"].compiler.is_dynamo_compiling())
 
 
 def check_autograd(arrays: dict[str, Any]) -> None:

@@ -52,6 +52,7 @@ class Problem:
     gather: int = 0
     scatter: str = ""
     objective: str = ""
+    parts: str = ""
     device: Device = None
 
     @classmethod
@@ -74,6 +75,10 @@ class Choice:
     time_us: float
     speedup: float  # The baseline's time over the config's.
     stale: bool
+
+
+def is_tuned(choice: Choice) -> bool:
+    return choice.match in ("exact", "range")
 
 
 @dataclass(frozen=True)

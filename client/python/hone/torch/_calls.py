@@ -10,6 +10,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch._C import (
+    _are_functorch_transforms_active,
+    _get_tracing_state,
+    _len_torch_dispatch_stack,
+)
 from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.nn import Parameter, functional
@@ -31,7 +36,8 @@ TYPE_NAMES = {
     torch.float32: "f32",
     torch.float64: "f64",
 }
-_MAX_SIZE = 2**31 - 1
+MAX_SIZE = 2**31 - 1
+_LINEAR = torch._C._nn.linear
 
 # From PyTorch 2.9 on, the older getters raise once the newer setters have been used.
 _HAS_FP32_PRECISION = hasattr(torch._C, "_get_fp32_precision_getter")
@@ -66,17 +72,32 @@ def why_not_tensors(input: Any, weight: Any, bias: Any) -> Declined | None:
         # The mode behind `torch.set_default_device` acts only where tensors are made.
         if type(torch._C._get_function_stack_at(level)) is not DeviceContext:
             return _INTERCEPTED
-    if (
-        torch._C._are_functorch_transforms_active()
+    return _INTERCEPTED if _is_intercepted() else None
+
+
+def _is_intercepted() -> bool:
+    return bool(
+        _are_functorch_transforms_active()
         or forward_ad._current_level >= 0
-        or functional.linear is not torch._C._nn.linear  # DeepSpeed, for one, replaces it.
-    ):
-        return _INTERCEPTED
-    if not is_dynamo_compiling() and (
-        torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state()
-    ):
-        return _INTERCEPTED
-    return None
+        or functional.linear is not _LINEAR  # DeepSpeed, for one, replaces it.
+        or (not is_dynamo_compiling() and (_len_torch_dispatch_stack() or _get_tracing_state()))
+    )
+
+
+def _has_flags(tensor: Tensor) -> bool:
+    """DLPack would drop these."""
+    return bool(tensor.is_neg() or tensor._is_zerotensor() or tensor.has_names())
+
+
+def only_multiplies(input: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    """What is left to ask once the binding has found the tensors plain, dense and matching."""
+    return not (
+        _is_intercepted()
+        or _has_flags(input)
+        or _has_flags(weight)
+        or (bias is not None and _has_flags(bias))
+        or (input.dtype is not torch.bfloat16 and type_name(input) is _LOWER_PRECISION)
+    )
 
 
 def why_not_product(
@@ -182,20 +203,21 @@ def eager_call(layer: Layer, input: Any, weight: Any, bias: Any) -> EagerCall | 
 def problem_type(input: Tensor, weight: Tensor, bias: Tensor | None) -> str | Declined:
     """The type of a valid call's problem under PyTorch's present settings."""
     for tensor in (input, weight) if bias is None else (input, weight, bias):
-        # DLPack would drop these flags.
-        if tensor.is_neg() or tensor._is_zerotensor() or tensor.has_names():
+        if _has_flags(tensor) or not (tensor is input or tensor.is_contiguous()):
             return _NOT_DENSE
-        if not (tensor is input or tensor.is_contiguous()) or tensor.numel() == 0:
+        if tensor.numel() == 0:
             return _NOT_DENSE
+    return type_name(input)
+
+
+def type_name(input: Tensor) -> str | Declined:
     name = TYPE_NAMES[input.dtype]
     # Where the user has traded precision for speed, a choice in full precision would undo that.
     if name == "f32":
         if input.is_cuda:
             return "tf32" if gpu_rounds_f32() else name
-        return _LOWER_PRECISION if _cpu_rounds_f32() else name
-    if name == "f16" and input.is_cuda and _HAS_F16_SUMS:
-        return _LOWER_PRECISION if torch._C._get_cublas_allow_fp16_accumulation() else name
-    return name
+        return _LOWER_PRECISION if cpu_rounds_f32() else name
+    return _LOWER_PRECISION if name == "f16" and input.is_cuda and gpu_sums_in_f16() else name
 
 
 def problems(layer: Layer, call: EagerCall, passes: int) -> list[Problem]:
@@ -203,7 +225,7 @@ def problems(layer: Layer, call: EagerCall, passes: int) -> list[Problem]:
     _, k_by_n, constant = layer
     n, k = sizes(layer, call.weight)
     m = call.input.numel() // k
-    if max(m, n, k) > _MAX_SIZE:
+    if max(m, n, k) > MAX_SIZE:
         return []
     device: Device = call.input.device.index if call.input.is_cuda else "cpu"
     forward = {"epilogue": "" if call.bias is None else "bias", "constant": "b" if constant else ""}
@@ -219,6 +241,10 @@ def problems(layer: Layer, call: EagerCall, passes: int) -> list[Problem]:
     ]
 
 
+def gpu_sums_in_f16() -> bool:
+    return _HAS_F16_SUMS and bool(torch._C._get_cublas_allow_fp16_accumulation())
+
+
 def gpu_rounds_f32() -> bool:
     if not _CUBLAS_MAY_USE_TF32:
         return False
@@ -227,7 +253,7 @@ def gpu_rounds_f32() -> bool:
     return bool(torch._C._get_cublas_allow_tf32())
 
 
-def _cpu_rounds_f32() -> bool:
+def cpu_rounds_f32() -> bool:
     """PyTorch heeds these settings only on a CPU that has the instructions for them."""
     if _HAS_FP32_PRECISION:
         precision = torch._C._get_fp32_precision_getter("mkldnn", "matmul")

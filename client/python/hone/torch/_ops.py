@@ -1,7 +1,6 @@
 """A linear layer's products, in eager code and in compiled graphs."""
 
 import math
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -12,18 +11,8 @@ from torch.nn import functional
 
 from hone import _core
 from hone._client import declined_calls
-from hone._frameworks import framework_of
 from hone.torch import _calls
 from hone.torch._calls import FORWARD, INPUT_GRADIENT, PLAIN_TYPES, WEIGHT_GRADIENT, Declined, Layer
-
-_core.use_torch(
-    SimpleNamespace(
-        framework=framework_of(Tensor),
-        plain_types=PLAIN_TYPES,
-        to_dlpack=torch.utils.dlpack.to_dlpack,
-        allows_tf32=_calls.gpu_rounds_f32,
-    )
-)
 
 
 def linear(
@@ -44,16 +33,22 @@ def run(layer: Layer, input: Any, weight: Any, bias: Any, training: bool) -> Ten
     """
     if is_dynamo_compiling():
         return _trace(layer, input, weight, bias)
-    # Most calls end here, so this asks only what decides their problems.
+    # Most calls end in this block, so it asks only what decides their problems.
     passes, lower = FORWARD, ""
     if (
         type(input) in PLAIN_TYPES
         and type(weight) in PLAIN_TYPES
+        and (bias is None or type(bias) in PLAIN_TYPES)
         and (not _len_torch_function_stack() or not _calls.why_not_tensors(input, weight, bias))
     ):
+        casts = _is_any_autocast_enabled()
+        if not casts and not (is_grad_enabled() and _calls.needs_gradient(input, weight, bias)):
+            output: Tensor | None = _core.infer(layer, input, weight, bias)
+            if output is not NotImplemented:
+                return output
         if training and is_grad_enabled():
             passes |= _calls.gradient_passes(input, weight)
-        if _is_any_autocast_enabled() and input.dtype != torch.float64:
+        if casts and input.dtype != torch.float64:
             lower = _calls.TYPE_NAMES.get(_calls.autocast_type(input), "")
         if not _core.faster_passes(layer, input, weight, bias is not None, lower, passes, False):
             return None

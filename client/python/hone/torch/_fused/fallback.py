@@ -1,0 +1,213 @@
+"""A spec's product and epilogue as PyTorch's ops, which run where hone has nothing faster.
+
+An epilogue's text is also valid Python syntax, so `ast` parses it. Nothing of it is executed.
+"""
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hone.torch._fused.spec import Sizes, Spec
+
+Function = Callable[..., Sequence[Tensor]]
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Mod: operator.mod,
+    ast.USub: operator.neg,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+_FUNCTIONS: dict[str, Callable[..., Tensor]] = {
+    "gelu": functional.gelu,
+    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
+    "silu": functional.silu,
+    "where": lambda condition, a, b: torch.where(condition != 0, a, b),
+}
+_REDUCERS = {"sum": torch.sum, "max": torch.amax, "min": torch.amin}
+_TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
+_WITH_ADDEND = ("D = acc + bias[n]", "D = acc + C[m,n]")
+
+
+def _products(spec: Spec, named: dict[str, Tensor]) -> list[Tensor]:
+    a, b = named["A"], named["B"]
+    if spec.kind == "grouped":
+        return [torch._grouped_mm(a, b, named["offsets"])]
+    if spec.kind == "scaled":
+        d = getattr(torch, spec.outputs[0].dtype)
+        is_fast = spec.fields["numerics"] == "fast"
+        dtype = d if d.is_floating_point else torch.bfloat16
+        scales = named["a_scale"], named["b_scale"]
+        return [torch._scaled_mm(a, b, *scales, out_dtype=dtype, use_fast_accum=is_fast)]
+    return [a @ named[part.name] for part in spec.parts]
+
+
+class _Epilogue:
+    def __init__(self, named: dict[str, Tensor], products: list[Tensor], width: int) -> None:
+        self._named, self._products, self._width = named, products, width
+        self._real = torch.promote_types(products[0].dtype, torch.float32)
+        self.values: dict[str, Tensor] = {}
+
+    def assign(self, statement: Any) -> None:
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+        if statement.value is None:
+            return
+        if isinstance(target, ast.Name):
+            result = self._evaluate(statement.value)
+            if isinstance(statement, ast.AnnAssign):
+                result = result.to(_TYPES[statement.annotation.id]).to(self._real)
+            self.values[target.id] = result
+            return
+        indices = ast.unparse(target.slice).strip("()").replace(" ", "")
+        if indices == "m,n":
+            self.values[target.value.id] = self._evaluate(statement.value)
+            return
+        terms = self.full(self._evaluate(statement.value.args[0]))
+        axes = {"m": [-1], "n": [-2], "all": [-2, -1]}.get(indices, [-1])
+        if "/" in indices:
+            terms = terms.unflatten(-1, (-1, int(indices.partition("/")[2])))
+        self.values[target.value.id] = _REDUCERS[statement.value.func.id](terms, axes)
+
+    def full(self, tensor: Tensor) -> Tensor:
+        return tensor.expand(*self._products[0].shape[:-1], self._width)
+
+    def _evaluate(self, node: Any) -> Tensor:
+        like = self._products[0]
+        if isinstance(node, ast.Constant) or getattr(node, "id", "") == "inf":
+            return like.new_full((), getattr(node, "value", float("inf")), dtype=self._real)
+        if isinstance(node, ast.Name) and node.id in self.values:
+            return self.values[node.id]
+        if isinstance(node, ast.Name) and node.id == "n":
+            return torch.arange(self._width, device=like.device).to(self._real)
+        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
+            return self._read(node)
+        if isinstance(node, ast.Call):
+            if node.func.id == "sum":
+                return self._named[node.args[0].value.id].sum(-1, keepdim=True)
+            function = _FUNCTIONS.get(node.func.id) or getattr(torch, node.func.id)
+            return function(*map(self._evaluate, node.args))
+        if isinstance(node, ast.UnaryOp):
+            op, inputs = node.op, [node.operand]
+        elif isinstance(node, ast.Compare):
+            op, inputs = node.ops[0], [node.left, *node.comparators]
+        else:
+            op, inputs = node.op, [node.left, node.right]
+        return _OPERATORS[type(op)](*map(self._evaluate, inputs)).to(self._real)
+
+    def _read(self, node: Any) -> Tensor:
+        """Such as `acc`, `acc.lo`, `bias.hi[n]`, `cos[m,n%128]` or `gain[n^64%128]`."""
+        reference, _, indices = ast.unparse(node).replace(" ", "").rstrip("]").partition("[")
+        name, _, part = reference.partition(".")
+        if name == "acc" and part in ("lo", "hi") and len(self._products) == 2:
+            if self._products[0].shape == self._products[1].shape:
+                return self._products[part == "hi"].to(self._real)
+        if name == "acc":
+            tensor, indices = torch.cat(self._products, -1), "m," + (indices or "n")
+        else:
+            tensor = self.values[name] if name in self.values else self._named[name]
+        tensor = tensor.to(self._real)
+        column = next((each for each in indices.split(",") if each.startswith("n")), "")
+        if not column:
+            return tensor[..., None] if "m" in indices else tensor[..., None, None]
+        tensor = tensor if "m" in indices else tensor[..., None, :]
+        if "/" in column:
+            return tensor.repeat_interleave(int(column.partition("/")[2]), -1)
+        if part:
+            halves = tensor.unflatten(-1, (2, -1) if part in ("lo", "hi") else (-1, 2))
+            return halves.select(-2 if part in ("lo", "hi") else -1, int(part in ("hi", "odd")))
+        if "%" in column:
+            tensor = tensor.tile(-(-self._width // tensor.shape[-1]))[..., : self._width]
+        if "^" in column:
+            distance = int(column.partition("^")[2].partition("%")[0])
+            tensor = tensor.unflatten(-1, (-1, 2, distance)).flip(-2).flatten(-3)
+        return tensor
+
+
+def is_one_op(spec: Spec) -> bool:
+    """Whether PyTorch has one kernel for it, so that there is nothing to compile."""
+    has_one_type = len({each.dtype for each in (*spec.inputs, *spec.outputs)}) == 1
+    if len(spec.parts) > 1 or not spec.fields["epilogue"]:
+        return len(spec.parts) == 1 and (spec.kind == "scaled" or spec.inputs[0].dtype == spec.outputs[0].dtype)
+    return spec.kind == "plain" and has_one_type and spec.fields["epilogue"] in _WITH_ADDEND
+
+
+def function_of(spec: Spec) -> Function:
+    """It takes the spec's inputs, and gives its outputs."""
+    text = spec.fields["epilogue"] or "D = acc"
+    # Python has no empty index.
+    statements = ast.parse(text.replace("[]", "[all]")).body
+    names = [each.name for each in spec.inputs]
+
+    def whole(*tensors: Tensor) -> list[Tensor]:
+        if len(tensors) == 3 and spec.kind == "plain":
+            return [torch.addmm(tensors[2], *tensors[:2]).contiguous()]
+        return [_products(spec, dict(zip(names, tensors, strict=True)))[0].contiguous()]
+
+    def fused(*tensors: Tensor) -> list[Tensor]:
+        named, sizes = dict(zip(names, tensors, strict=True)), spec.sizes_of(tensors)
+        epilogue = _Epilogue(named, _products(spec, named), spec.outputs[0].extents(sizes)[-1])
+        for statement in statements:
+            epilogue.assign(statement)
+        return [
+            each.empty(sizes, tensors[0].device).copy_(epilogue.values[each.name])
+            for each in spec.outputs
+        ]
+
+    return whole if is_one_op(spec) else fused
+
+
+class Fallback:
+    """Compiles a spec's function for as few sets of sizes as Inductor's guards allow."""
+
+    def __init__(self, spec: Spec, device: torch.device) -> None:
+        self._spec, self._device = spec, device
+        self.uncompiled = function_of(spec)
+        self._compiled: list[tuple[Callable[[Sizes], bool], Function]] = []
+
+    def find(self, sizes: Sizes) -> Function | None:
+        if is_one_op(self._spec):
+            return self.uncompiled
+        return next((function for serves, function in self._compiled if serves(sizes)), None)
+
+    def compile(self, sizes: Sizes) -> Function:
+        """It needs a thread with PyTorch's default state, and does not use the device."""
+        if found := self.find(sizes):
+            return found
+        from torch._dynamo.source import LocalSource
+        from torch._inductor.compile_fx import compile_fx
+        from torch._subclasses import FakeTensorMode
+        from torch.fx.experimental.proxy_tensor import make_fx
+        from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
+
+        shapes = ShapeEnv()
+        symbols = {}
+        for letter, size in sizes.items():
+            symbol = shapes.create_symbol(size, LocalSource(letter), DimDynamic.DYNAMIC)
+            symbols[letter] = shapes.create_symintnode(symbol, hint=size, source=LocalSource(letter))
+        mode = FakeTensorMode(shape_env=shapes)
+        with mode:
+            fakes = [each.empty(symbols, self._device) for each in self._spec.inputs]
+        module = make_fx(self.uncompiled, tracing_mode="symbolic")(*fakes)
+        patches = {"post_grad_custom_post_pass": None, "triton.cudagraphs": False}
+        with torch._guards.tracing(torch._guards.TracingContext(mode)):
+            function: Function = compile_fx(module, fakes, config_patches=patches)
+        guards = shapes.produce_guards_expression(list(symbols.values()), ignore_static=False)
+
+        def serves(others: Sizes) -> bool:
+            numbers = [others[letter] for letter in symbols]
+            return guards is None or bool(shapes.evaluate_guards_expression(guards, numbers))
+
+        self._compiled.append((serves, function))
+        return function

@@ -1,0 +1,105 @@
+"""The op `hone::fused`."""
+
+import functools
+import threading
+from collections import Counter
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from hone import _client
+from hone.torch._fused import tuning
+from hone.torch._fused.fallback import Fallback
+from hone.torch._fused.site import Site
+from hone.torch._fused.spec import Graph, Origin, Sizes, Spec
+
+# By the spec's text, the device, and the shapes of A and B.
+sites: dict[tuple[str, torch.device, Sequence[int], Sequence[int]], Site] = {}
+# The products that the pass has not taken, in any graph so far.
+left_alone: dict[Origin, None] = {}
+
+_settling = threading.RLock()
+_spec_of = functools.cache(Spec.parse)
+
+
+@functools.cache
+def _fallback_of(text: str, device: torch.device) -> Fallback:
+    return Fallback(_spec_of(text), device)
+
+
+def note_graph(graph: Graph) -> None:
+    left_alone.update(dict.fromkeys(graph.left_alone))
+
+
+def _site_of(text: str, sizes: Sizes, device: torch.device) -> Site:
+    spec = _spec_of(text)
+    key = (text, device, *(tuple(each.extents(sizes)) for each in spec.inputs[:2]))
+    if key not in sites:
+        sites[key] = Site(spec, sizes, device, _fallback_of(spec.computation().text(), device))
+    return sites[key]
+
+
+def _settle(inputs: list[Tensor], text: str, graph_text: str) -> Site:
+    """Settles this call's site, and those of the graph's other ops whose sizes follow from its."""
+    spec, device = _spec_of(text), inputs[0].device
+    sizes = spec.sizes_of(inputs)
+    known = {spec.symbols[letter]: size for letter, size in sizes.items()}
+    graph = Graph.parse(graph_text) if graph_text else Graph({text: 1}, [])
+    note_graph(graph)
+    with _settling:
+        counts: Counter[Site] = Counter()
+        for other, count in graph.counts.items():
+            symbols = _spec_of(other).symbols
+            if _spec_of(other).device == spec.device and known.keys() >= set(symbols.values()):
+                site = _site_of(other, {x: known[symbol] for x, symbol in symbols.items()}, device)
+                counts[site] += 0 if site.is_settled else count
+        if counts := +counts:
+            is_capturing = device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+            tuning.settle(counts, may_wait=not is_capturing)
+        return _site_of(text, sizes, device)
+
+
+def _run(inputs: list[Tensor], text: str, graph_text: str) -> Sequence[Tensor]:
+    a = inputs[0]
+    site = sites.get((text, a.device, a.shape, inputs[1].shape))
+    if site is None or not site.is_settled:
+        if a.numel() == 0 or inputs[1].numel() == 0:
+            return Fallback(_spec_of(text), a.device).uncompiled(*inputs)
+        site = _settle(inputs, text, graph_text)
+    site.calls += 1
+    if site.config:
+        outputs = site.run(inputs)
+        if outputs is not None:
+            return outputs
+        site.declined_calls += 1
+    # Inductor's kernels take their inputs to be aligned.
+    if site.theirs is None or any(each.data_ptr() % 16 for each in inputs):
+        return site.fallback.uncompiled(*inputs)
+    return site.theirs(*inputs)
+
+
+def _fake(inputs: list[Tensor], text: str, graph_text: str) -> list[Tensor]:
+    spec = _spec_of(text)
+    return [each.empty(spec.sizes_of(inputs), inputs[0].device) for each in spec.outputs]
+
+
+def _on_new_choices(is_new_source: bool) -> None:
+    for site in list(sites.values()):
+        site.is_settled = False
+    if is_new_source:
+        sites.clear()
+        tuning.asked.clear()
+
+
+_client.listeners.append(_on_new_choices)
+
+# `graph` is empty, but in a graph's first op. It has no autograd, since it is put in after that.
+torch.library.define(
+    "hone::fused",
+    "(Tensor[] inputs, str spec, str graph) -> Tensor[]",
+    tags=[torch.Tag.needs_exact_strides],
+)
+torch.library.impl("hone::fused", ("cpu", "cuda"), _run)
+torch.library.register_fake("hone::fused", _fake)
+OP = torch.ops.hone.fused.default

@@ -1,0 +1,72 @@
+"""One spec at one set of sizes, and what runs its calls."""
+
+import functools
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from hone import _core
+from hone._types import Choice, Device, Problem, is_tuned
+from hone.torch._fused import race
+from hone.torch._fused.fallback import Fallback, Function
+from hone.torch._fused.spec import Sizes, Spec
+
+
+class Site:
+    def __init__(self, spec: Spec, sizes: Sizes, device: torch.device, fallback: Fallback) -> None:
+        self.spec, self.sizes, self.device, self.fallback = spec, sizes, device, fallback
+        self._ordinal: Device = "cpu" if device.type == "cpu" else device.index
+        self.problem = spec.problem(sizes, self._ordinal)
+        written = (*spec.outputs, *spec.scratch)
+        self.refusal = ""  # Why hone has no such problem, as when a size passes its limits.
+        try:
+            names = [each.name for each in (*spec.inputs, *written)]
+            self._product = _core.FusedProduct(self.problem, names)
+        except ValueError as error:
+            self.refusal = str(error)
+        self._written = [(each.extents(sizes), getattr(torch, each.dtype)) for each in written]
+
+        self.is_settled = False
+        self.config = ""  # That of the choice that runs, if any does.
+        self.speedup = 0.0  # Over the fallback. Zero if the two were not timed.
+        self.theirs: Function | None = None
+        self.calls = 0
+        self.declined_calls = 0  # Those among them whose operands were not aligned for the choice.
+
+    def run(self, inputs: list[Tensor]) -> list[Tensor] | None:
+        """By hone's kernel. None if there is none for these operands."""
+        like = inputs[0]
+        written = [like.new_empty(shape, dtype=dtype) for shape, dtype in self._written]
+        return written[: len(self.spec.outputs)] if self._product.run(inputs + written) else None
+
+    def choice(self) -> tuple[Choice, bool]:
+        """And whether it is pinned."""
+        fields, is_pinned = self._product.choice()
+        return Choice(*fields), is_pinned
+
+    @functools.cached_property
+    def tuned_as(self) -> Problem:
+        """The problem whose choice serves all sizes near these.
+
+        That is a range if only M varies. Otherwise it has the greatest sizes of their ranges, and
+        serves the others as their nearest match.
+        """
+        ranges = {letter: _core.range_around(size) for letter, size in self.sizes.items()}
+        greatest = self.spec.problem({x: most for x, (_, most) in ranges.items()}, self._ordinal)
+        a, b = self.spec.inputs[:2]
+        if list(ranges) == ["m"] and a.shape[-2] == "m" not in (*a.shape[:-2], *b.shape):
+            return greatest if a.column_major else replace(greatest, min_m=ranges["m"][0])
+        return greatest
+
+    def is_covered(self) -> bool:
+        if is_tuned(self.choice()[0]):
+            return True
+        if self.tuned_as.min_m or self.tuned_as == self.problem:
+            return False
+        return is_tuned(Choice(*_core.FusedProduct(self.tuned_as, []).choice()[0]))
+
+    def verdict(self) -> race.Verdict:
+        is_gpu = self.device.type == "cuda"
+        device = torch.cuda.get_device_name(self.device) if is_gpu else torch.get_num_threads()
+        return race.Verdict(replace(self.tuned_as, device=None), device, self.choice()[0].config)

@@ -1,0 +1,104 @@
+"""Decides what runs at some sites: has their problems tuned, and times each choice."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+
+import torch
+
+from hone import _client, _core
+from hone._types import Error, Problem, is_tuned
+from hone.torch._fused import race
+from hone.torch._fused.site import Site
+
+# Those that the daemon has been asked for. One that failed is not asked for again.
+asked: set[Problem] = set()
+
+
+def _on(device: torch.device, work: Callable[[], None]) -> None:
+    with torch.no_grad(), torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+        work()
+
+
+def _tune(problems: Counter[Problem], budget_s: float) -> None:
+    try:
+        _client.tune(problems, budget_s=budget_s, progress=True)
+    except (Error, ValueError) as error:
+        message = f"hone: some products will run as Inductor compiles them: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        with suppress(Error):  # The others may have choices now.
+            _client.refresh()
+
+
+def _race(site: Site) -> float:
+    theirs = site.fallback.compile(site.sizes)
+    try:
+        speedup = race.speedup(site.spec, site.sizes, site.device, site.run, lambda x: theirs(*x))
+    except torch.OutOfMemoryError:
+        return site.choice()[0].speedup  # Its baseline is the nearest thing to the fallback.
+    return site.verdict().settle(speedup)
+
+
+def _judge(site: Site, may_wait: bool) -> bool:
+    """Returns whether the site is settled."""
+    site.config, site.speedup = "", 0
+    if not site.refusal:
+        choice, is_pinned = site.choice()
+        if is_pinned and is_tuned(choice):
+            site.config = choice.config
+        elif site.is_covered():
+            stored = site.verdict().read()
+            if stored is None and not may_wait:
+                return False
+            site.speedup = _race(site) if stored is None else stored
+            site.config = choice.config if site.speedup > 1 else ""
+        elif not may_wait and _needs_tuning(site):
+            return False
+    if not site.config:
+        site.theirs = (site.fallback.compile if may_wait else site.fallback.find)(site.sizes)
+    return bool(site.config or site.theirs)
+
+
+def _needs_tuning(site: Site) -> bool:
+    return not (site.refusal or site.tuned_as in asked or _core.has_bundle() or site.is_covered())
+
+
+def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
+    """The sites are on one device, and each has its count of calls.
+
+    While a CUDA graph is captured, nothing `may_wait` for the GPU, so only what is known is used.
+    """
+    for site in counts:
+        site.is_settled = _judge(site, may_wait=False)
+    sites = [each for each in counts if not each.is_settled]
+    if not (sites and may_wait):
+        return
+    device = sites[0].device
+    missing = list(filter(_needs_tuning, sites))
+    problems: Counter[Problem] = Counter()
+    for site in missing:
+        problems[site.tuned_as] += counts[site]
+    asked.update(problems)
+
+    def compile_fallbacks() -> None:
+        # On a CPU, compiling would disturb the daemon's timing.
+        for site in missing if device.type == "cuda" else ():
+            site.fallback.compile(site.sizes)
+
+    def judge() -> None:
+        for site in sites:
+            site.is_settled = _judge(site, may_wait=True)
+
+    if device.type == "cuda":
+        # The tuner waits until the GPU is idle, and needs the memory that PyTorch only caches.
+        torch.cuda.synchronize(device)
+        torch.cuda.empty_cache()
+    # This thread is inside an op, and perhaps a CUDA graph's memory pool. A new one is not.
+    with ThreadPoolExecutor(1, "hone") as thread:
+        compiling = thread.submit(_on, device, compile_fallbacks)
+        if problems:
+            _tune(problems, sites[0].spec.budget_s)
+        compiling.result()
+        thread.submit(_on, device, judge).result()

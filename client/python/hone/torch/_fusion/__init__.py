@@ -1,0 +1,12 @@
+"""The pass that turns each product of a compiled graph, and the nodes after it, into one op.
+
+It runs only at compile time. `hone.torch._fused` is that op.
+
+    products   which nodes are products that hone takes, and how their operands lie
+    norms      moves a norm's row scale from before a product to after it
+    region     follows a product's result through views, pointwise nodes and reductions
+    cut        decides where the epilogue ends and Inductor's kernels take over
+    epilogue   writes what was kept as an epilogue's text
+    rewrite    puts the op in the graph
+    overlap    proves which weights may be read early
+"""
