@@ -29,7 +29,8 @@ struct Key {
 
   bool operator==(const Key& other) const {
     bool is_equal = problem.device == other.problem.device && align_bytes == other.align_bytes &&
-                    own_align_bytes == other.own_align_bytes && prefers_choice == other.prefers_choice;
+                    own_align_bytes == other.own_align_bytes &&
+                    prefers_choice == other.prefers_choice;
     ForEachField([&](const char* /*name*/, auto member) {
       is_equal = is_equal && problem.*member == other.problem.*member;
     });

@@ -43,8 +43,8 @@ class Layers {
   int Faster(const Layer& layer, nb::handle input, nb::handle weight, bool has_bias,
              std::string_view dtype, int passes, bool ask);
 
-  // Faster() and Run() in one, for a forward pass that needs no gradient and no conversion. It takes
-  // any objects, and gives NotImplemented for all but the plainest call of a known problem.
+  // Faster() and Run() in one, for a forward pass that needs no gradient and no conversion. It
+  // takes any objects, and gives NotImplemented for all but the plainest call of a known problem.
   nb::object Infer(const Layer& layer, nb::handle input, nb::handle weight, nb::handle bias);
 
   // One pass's product, or None if PyTorch should run it. Its factors are X and W, dY and W, or dY

@@ -34,7 +34,7 @@ struct State {
   const client::Dispatcher::SharedLoader loader = std::make_shared<PerProcess<client::Loader>>();
   std::shared_ptr<Session> session;
   std::optional<Torch> torch;  // Once hone.torch has been imported.
-  nb::object watcher;  // If valid, it is told the problem of each `matmul`.
+  nb::object watcher;          // If valid, it is told the problem of each `matmul`.
 };
 
 State& state = *new State;
@@ -154,11 +154,11 @@ nb::list CallsOfLayers() {
       const client::Problem& problem = calls.entry->key.problem;
       const client::Entry* latest = Checked(WithoutGil([&] { return fresh.Find(problem); }));
       const client::Route* const route = calls.entry->route;
+      const client::Entry* const current = session.dispatcher.Known(problem);
       rows.append(nb::make_tuple(
           calls.name, static_cast<int>(calls.pass), FieldsOf(problem), calls.ran_choice,
           calls.count, ChoiceOfLayer(*calls.entry), route != nullptr && route->beats_baseline,
-          session.dispatcher.Known(problem) != calls.entry && !calls.entry->is_pending,
-          ChoiceOfLayer(*latest)));
+          current != nullptr && current != calls.entry, ChoiceOfLayer(*latest)));
     }
     return rows;
   });
@@ -231,7 +231,8 @@ nb::tuple ResultsOf(nb::handle object) {
   for (const OperandSpec& operand : OperandsOf(problem)) {
     if (operand.is_output) outputs.append(operand.name);
   }
-  return nb::make_tuple(std::string(Name(problem.d.type)), problem.n() / problem.d.columns, outputs);
+  return nb::make_tuple(std::string(Name(problem.d.type)), problem.n() / problem.d.columns,
+                        outputs);
 }
 
 void DefineFusedProducts(nb::module_& module) {
@@ -262,6 +263,7 @@ void DefineFusedProducts(nb::module_& module) {
 
 void Define(nb::module_& module) {
   CloseGateAtExit();
+  nb::set_leak_warnings(false);  // `state` keeps Python's objects to the end, by design.
   const auto any = nb::arg().none();
   module.def("configure", [](std::string server, std::string bundle, bool tune_on_miss) {
     state.session = std::make_shared<Session>(

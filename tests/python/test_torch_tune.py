@@ -169,3 +169,28 @@ def test_autocast_gives_problems_of_its_type(daemon, layer):
     with hits(1), torch.no_grad():
         compiled = torch.compile(patched, backend="aot_eager", fullgraph=True)
         torch.testing.assert_close(compiled(x), expected)
+
+
+def test_tunes_own_run_of_a_patched_model_leaves_no_rows(daemon):
+    model, x = hone.torch.patch(nn.Linear(16, 24).eval()), torch.randn(5, 16)
+    hone.torch.tune(model, x, budget_s=0.1)
+    model(x)
+    assert [row[4] for row in report()[1:]] == ["1"]
+
+
+@torch.no_grad()
+def test_tune_says_when_it_has_no_model_or_saw_no_product(daemon):
+    model = nn.TransformerEncoderLayer(16, 2, 16, batch_first=True).eval()
+    with pytest.warns(RuntimeWarning, match="called no linear layer"):
+        assert hone.torch.tune(model, torch.randn(1, 4, 16)) == {}
+    with pytest.raises(TypeError, match="or a method of one"):
+        hone.torch.tune(lambda: None)
+
+
+def test_the_report_names_layers_that_patch_must_leave(daemon):
+    class Doubling(nn.Linear):
+        def forward(self, x):
+            return 2 * super().forward(x)
+
+    hone.torch.patch(nn.Sequential(nn.Linear(4, 4), Doubling(4, 4)))
+    assert report()[1:] == [["1", "forward", "PyTorch", "Doubling has a forward of its own"]]

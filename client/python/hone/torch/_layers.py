@@ -17,13 +17,15 @@ from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 from torch.nn import functional as F  # noqa: N812 - TorchScript looks for PyTorch's name here.
 
+from hone._client import declined_calls
 from hone.torch._calls import Layer
 from hone.torch._ops import run
 
 Model = TypeVar("Model", bound=nn.Module)
 
 # Each is told of every uncompiled call of a layer, patched or not: its input, weight and bias.
-watchers: list[Callable[[nn.Module, Tensor, Tensor, Tensor | None], None]] = []
+# If one returns true, the call is PyTorch's.
+watchers: list[Callable[[nn.Module, Tensor, Tensor, Tensor | None], bool]] = []
 
 _LINEARS_FORWARD = nn.Linear.forward
 
@@ -41,8 +43,9 @@ def _linear_forward(self: nn.Linear, input: Tensor) -> Tensor:
 
 def _run(module: nn.Module, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor | None:
     if not is_dynamo_compiling() and watchers:
-        for watch in tuple(watchers):
-            watch(module, input, weight, bias)
+        answers = [watch(module, input, weight, bias) for watch in tuple(watchers)]
+        if any(answers):
+            return None
     layer = module._hone
     return None if layer is None else run(layer, input, weight, bias, module.training)
 
@@ -83,6 +86,11 @@ def _wrap_conv1d() -> None:
 _wrap(nn.Linear, "torch.nn.modules.linear", _linear_forward, k_by_n=False)
 
 
+def _shared_name(name: str, module: nn.Module) -> str:
+    """Repeated blocks get one name, so that one compiled graph serves them all."""
+    return re.sub(r"(?<![^.])\d+(?=\.)", "*", name) or type(module).__name__
+
+
 def linear_layers(model: nn.Module, constant: bool) -> Iterator[tuple[str, nn.Module, Layer]]:
     """The layers that hone can stand in for, by name, each made to run the wrapped method."""
     if not isinstance(model, nn.Module):
@@ -100,9 +108,7 @@ def linear_layers(model: nn.Module, constant: bool) -> Iterator[tuple[str, nn.Mo
             for key, value in list(vars(module).items()):
                 if isinstance(value, MethodType) and value.__func__ is theirs:
                     vars(module)[key] = MethodType(type(module).forward, value.__self__)
-            # Repeated blocks get one name, so that one compiled graph serves them all.
-            shared_name = re.sub(r"(?<![^.])\d+(?=\.)", "*", name) or type(module).__name__
-            yield name, module, (shared_name, k_by_n, bool(constant))
+            yield name, module, (_shared_name(name, module), k_by_n, bool(constant))
 
 
 def patch(model: Model, *, constant_weights: bool = False) -> Model:
@@ -114,6 +120,10 @@ def patch(model: Model, *, constant_weights: bool = False) -> Model:
     layers = list(linear_layers(model, constant_weights))
     for _, module, layer in layers:
         module._hone = layer
+    for name, module in model.named_modules():
+        if isinstance(module, tuple(_wrapped)) and module._hone is None:
+            reason = f"{type(module).__name__} has a forward of its own"
+            declined_calls.setdefault((_shared_name(name, module), reason), 0)
     if not layers and nn.Linear in _wrapped:
         message = f"{type(model).__name__} has no nn.Linear or Conv1D that hone can stand in for"
         warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -3,6 +3,7 @@
 import csv
 import os
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,7 +20,9 @@ from hone.torch._layers import linear_layers, patch, watchers
 
 
 class _Recorder:
-    def __init__(self, model: nn.Module, constant_weights: bool) -> None:
+    def __init__(self, model: nn.Module, constant_weights: bool, bypasses: bool) -> None:
+        """If it `bypasses`, the layers run PyTorch's op, and so are neither misses nor reported."""
+        self._bypasses = bypasses
         self.calls: Counter[Problem] = Counter()
         self._names: dict[Problem, str] = {}
         self._lock = threading.Lock()
@@ -29,19 +32,27 @@ class _Recorder:
             for name, module, layer in linear_layers(model, constant_weights)
         }
 
-    def watch(self, module: nn.Module, input: Tensor, weight: Tensor, bias: Tensor | None) -> None:
+    def __enter__(self) -> Counter[Problem]:
+        watchers.append(self._watch)
+        return self.calls
+
+    def __exit__(self, *error: object) -> None:
+        watchers.remove(self._watch)
+
+    def _watch(self, module: nn.Module, input: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
         known = self._layers.get(id(module._forward_hooks))
         if known is None:
-            return
+            return False
         name, _, layer = known
         call = _calls.eager_call(layer, input, weight, bias)
         if isinstance(call, _calls.Declined):
-            return
+            return False
         passes = _calls.FORWARD
         if module.training and torch.is_grad_enabled():
             passes |= _calls.gradient_passes(input, weight)
         for problem in _calls.problems(layer, call, passes):
             self.add(problem, name)
+        return self._bypasses
 
     def add(self, problem: Problem, name: str) -> None:
         with self._lock:
@@ -80,12 +91,9 @@ def record(
         with Path(path).open("rb") as file:
             if b"\0" in file.read(4096):
                 raise FileExistsError(f"{path} is no text, so a workload may not replace it")
-    recorder = _Recorder(model, constant_weights)
-    watchers.append(recorder.watch)
-    try:
-        yield recorder.calls
-    finally:
-        watchers.remove(recorder.watch)
+    recorder = _Recorder(model, constant_weights, bypasses=False)
+    with recorder as calls:
+        yield calls
     if path is not None:
         recorder.write(Path(path))
 
@@ -132,7 +140,12 @@ def tune(
     `model` may also be a model's method, such as `model.generate`. It is called with `inputs` and
     `keywords`. `budget_s` is as for `hone.tune`, and `constant_weights` as for `patch`.
     """
-    module = model if isinstance(model, nn.Module) else getattr(model, "__self__", model)
+    module = model if isinstance(model, nn.Module) else getattr(model, "__self__", None)
+    if not isinstance(module, nn.Module):
+        raise TypeError(
+            f"tune takes a torch.nn.Module, or a method of one such as model.generate; {model!r} "
+            "is neither"
+        )
 
     def tune_now(problems: Problem | Counter[Problem]) -> dict[Problem, Choice]:
         # The tuner waits until the GPU is idle, and needs the memory that PyTorch only caches.
@@ -142,7 +155,7 @@ def tune(
         return _client.tune(problems, budget_s=budget_s, progress=True)
 
     with _tuning, ExitStack() as stack:
-        calls = stack.enter_context(record(module, None, constant_weights=constant_weights))
+        calls = stack.enter_context(_Recorder(module, constant_weights, bypasses=True))
         matmuls = _MatmulWatcher(calls, tune_now)
         _core.watch(matmuls.watch)
         stack.callback(_core.watch, None)
@@ -151,6 +164,12 @@ def tune(
         stack.enter_context(torch.compiler.set_stance("force_eager"))
         model(*inputs, **keywords)
     choices = tune_now(calls)
-    if not calls or any(linear_layers(module, constant_weights)):
+    if any(linear_layers(module, constant_weights)):
         patch(module, constant_weights=constant_weights)
+    if not calls:
+        message = (
+            f"this run of {type(module).__name__} called no linear layer that hone can stand in "
+            'for; torch.compile(model, backend="hone") reaches the products of other code too'
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     return choices

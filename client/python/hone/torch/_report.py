@@ -71,7 +71,7 @@ def _rows_of_layers() -> list[Row]:
         (name, _PASS_NAMES[which], f"{m:,}", shape, f"{count:,}", *outcome)
         for (name, which, m, shape, *outcome), count in sorted(counts.items())
     ] + [
-        (name, "forward", "", "", f"{count:,}", "PyTorch", "", reason)
+        (name, "forward", "", "", f"{count:,}" if count else "", "PyTorch", "", reason)
         for (name, reason), count in sorted(declined_calls.items())
     ]
 
@@ -93,7 +93,9 @@ def _rows_of_graphs() -> tuple[list[Row], list[Row]]:
         place = origin.layer, origin.direction, p.m, f"{p.m}x{p.n}x{p.k} {p.a_dtype}"
         if site.config:
             gain = f"{site.speedup:.2f}x" if site.speedup else ""
-            counts[(*place, site.config.partition(":")[0], gain, "")] += site.calls - site.declined_calls
+            counts[(*place, site.config.partition(":")[0], gain, "")] += (
+                site.calls - site.declined_calls
+            )
             counts[(*place, "Inductor", "", _MISALIGNED)] += site.declined_calls
         else:
             counts[(*place, "Inductor", "", _why_inductors(site))] += site.calls

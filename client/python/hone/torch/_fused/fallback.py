@@ -5,6 +5,7 @@ An epilogue's text is also valid Python syntax, so `ast` parses it. Nothing of i
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,7 +39,8 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
 }
 _REDUCERS = {"sum": torch.sum, "max": torch.amax, "min": torch.amin}
 _TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
-_WITH_ADDEND = ("D = acc + bias[n]", "D = acc + C[m,n]")
+# A bias of another type is one that autocast converts.
+_ADDS_ONE_TENSOR = re.compile(r"D = acc \+ C\[m,n]|(x0\[n]: f32; )?D = acc \+ \w+\[n]")
 
 
 def _products(spec: Spec, named: dict[str, Tensor]) -> list[Tensor]:
@@ -136,11 +138,11 @@ class _Epilogue:
 
 
 def is_one_op(spec: Spec) -> bool:
-    """Whether PyTorch has one kernel for it, so that there is nothing to compile."""
-    has_one_type = len({each.dtype for each in (*spec.inputs, *spec.outputs)}) == 1
-    if len(spec.parts) > 1 or not spec.fields["epilogue"]:
-        return len(spec.parts) == 1 and (spec.kind == "scaled" or spec.inputs[0].dtype == spec.outputs[0].dtype)
-    return spec.kind == "plain" and has_one_type and spec.fields["epilogue"] in _WITH_ADDEND
+    """Whether PyTorch has one op for it, so that there is nothing to compile."""
+    keeps_type = spec.kind == "scaled" or spec.inputs[0].dtype == spec.outputs[0].dtype
+    text = spec.fields["epilogue"]
+    is_addmm = spec.kind == "plain" and _ADDS_ONE_TENSOR.fullmatch(text) is not None
+    return len(spec.parts) == 1 and keeps_type and (not text or is_addmm)
 
 
 def function_of(spec: Spec) -> Function:
@@ -152,7 +154,7 @@ def function_of(spec: Spec) -> Function:
 
     def whole(*tensors: Tensor) -> list[Tensor]:
         if len(tensors) == 3 and spec.kind == "plain":
-            return [torch.addmm(tensors[2], *tensors[:2]).contiguous()]
+            return [torch.addmm(tensors[2].to(tensors[0].dtype), *tensors[:2]).contiguous()]
         return [_products(spec, dict(zip(names, tensors, strict=True)))[0].contiguous()]
 
     def fused(*tensors: Tensor) -> list[Tensor]:
@@ -195,7 +197,9 @@ class Fallback:
         symbols = {}
         for letter, size in sizes.items():
             symbol = shapes.create_symbol(size, LocalSource(letter), DimDynamic.DYNAMIC)
-            symbols[letter] = shapes.create_symintnode(symbol, hint=size, source=LocalSource(letter))
+            symbols[letter] = shapes.create_symintnode(
+                symbol, hint=size, source=LocalSource(letter)
+            )
         mode = FakeTensorMode(shape_env=shapes)
         with mode:
             fakes = [each.empty(symbols, self._device) for each in self._spec.inputs]

@@ -86,15 +86,19 @@ def speedup(spec: Spec, sizes: Sizes, device: torch.device, ours: Call, theirs: 
     return float(their_us / our_us)
 
 
+def verdicts_folder() -> Path:
+    from torch._inductor.runtime.runtime_utils import cache_dir
+
+    return Path(cache_dir(), "hone")
+
+
 class Verdict:
     """A speed-up, in a file among Inductor's caches. The first that is written stays, so that all
     runs and ranks on a host take the same kernel."""
 
     def __init__(self, *subject: object) -> None:
-        from torch._inductor.runtime.runtime_utils import cache_dir
-
         key = hashlib.sha256(repr((torch.__version__, subject)).encode()).hexdigest()
-        self._path = Path(cache_dir(), "hone", key)
+        self._path = verdicts_folder() / key
 
     def read(self) -> float | None:
         try:

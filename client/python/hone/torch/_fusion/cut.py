@@ -5,6 +5,8 @@ free where it has a kernel there anyway. So a cast to f32 before a softmax is le
 an activation before the next product is taken.
 """
 
+import math
+
 import networkx as nx
 from torch.fx import Node
 
@@ -16,9 +18,11 @@ from hone.torch._fusion.graph import (
     is_generated,
     is_pointwise,
     is_view,
+    plain,
     pointwise_sources,
     reachable,
     readers,
+    shape,
     value,
 )
 from hone.torch._fusion.region import Region
@@ -39,17 +43,13 @@ def _cost(region: Region, node: Node) -> int | None:
     return int(_BYTE * value(node).itemsize * share)
 
 
-def _is_followed_by_its_terms(region: Region, reduction: Node) -> bool:
-    """Whether Inductor reads the product beside its result, as in a softmax. Its kernel for that
-    can reduce as well."""
+def _is_broadcast_back(reduction: Node) -> bool:
+    """As in a softmax. Inductor's kernel for that reads the terms anyway, and can reduce them."""
     after = reachable(
         [reduction], lambda node: (x for x in node.users if is_view(x) or is_pointwise(x))
     )
-    return any(
-        each in region.values and each not in after
-        for node in after - {reduction}
-        for each in node.all_input_nodes
-    )
+    elements = plain(math.prod(shape(reduction.args[0])))
+    return any(is_pointwise(node) and plain(math.prod(shape(node))) == elements for node in after)
 
 
 def nodes_to_keep(region: Region) -> set[Node]:
@@ -72,7 +72,7 @@ def nodes_to_keep(region: Region) -> set[Node]:
         is_reduction = cost is not None and bool(placed.reducer or placed.block)
         if node in region.editor.owed or any(node is each.node for each in region.products):
             join(_TAKEN, own)
-        elif placed.reducer and _is_followed_by_its_terms(region, node):
+        elif placed.reducer and not is_view(node) and _is_broadcast_back(node):
             join(own, _LEFT)
         elif is_view(node):
             join(own, _LEFT, 1)

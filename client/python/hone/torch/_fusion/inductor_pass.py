@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import fx
 from torch._inductor import config, list_mode_options
 from torch._inductor.custom_graph_pass import CustomGraphPass
@@ -47,12 +46,13 @@ class FusionPass(CustomGraphPass):
         return hash(self._source)
 
 
-def options_with_pass(mode: str | None, options: Mapping[str, Any], budget_s: float) -> dict[str, Any]:
+def options_with_pass(
+    mode: str | None, options: Mapping[str, Any], budget_s: float
+) -> dict[str, Any]:
     patches = dict(list_mode_options(mode)) if mode else {}
     patches |= {name.replace("-", "_"): setting for name, setting in options.items()}
     given = patches.get(_HOOK, getattr(config, _HOOK)) or ()
     passes = given if isinstance(given, list | tuple) else [given]
     if any(isinstance(each, FusionPass) for each in passes):
         return patches
-    # Padding would hide a product's odd sizes, for which hone has kernels, behind copies.
-    return {"shape_padding": False} | patches | {_HOOK: FusionPass(budget_s, passes)}
+    return patches | {_HOOK: FusionPass(budget_s, passes)}

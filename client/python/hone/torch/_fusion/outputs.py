@@ -1,5 +1,6 @@
 """Arranges the values that leave a region as an epilogue's outputs."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -87,10 +88,9 @@ def _side_by_side(region: Region, nodes: list[Node], axes: str) -> Output:
         taken.append(node)
         end, term = end + region.columns_of(node).size, region.values[node].term
         runs = [*(runs[:-1] if runs and runs[-1][0] is term else runs), (term, end)]
-    terms, term = region.terms, runs[-1][0]
-    for earlier, its_end in reversed(runs[:-1]):
-        is_earlier = terms("<", terms.leaf("column"), terms.number(its_end))
-        term = terms("where", is_earlier, earlier, term)
+    terms, term = region.terms, runs[0][0]
+    for (_, start), (later, _) in itertools.pairwise(runs):
+        term = terms.select(terms("<", terms.leaf("column"), terms.number(start)), term, later)
     return Output(taken, term, axes, end)
 
 

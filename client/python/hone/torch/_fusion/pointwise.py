@@ -18,7 +18,7 @@ def _each(packets: dict[Any, Any], *overloads: str) -> dict[Any, Any]:
 
 _FUNCTIONS = {
     getattr(aten, name).default: name
-    for name in "abs erf exp log maximum minimum neg relu rsqrt sigmoid sqrt tanh".split()
+    for name in ["abs", "erf", "exp", "log", "maximum", "minimum", "neg", "relu", "rsqrt", "sigmoid", "sqrt", "tanh"]
 }
 _PRODUCTS = _each({aten.mul: "*", aten.div: "/"}, "Tensor", "Scalar")
 _SUMS = _each({aten.add: "+", aten.sub: "-"}, "Tensor", "Scalar")

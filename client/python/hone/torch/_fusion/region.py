@@ -235,10 +235,16 @@ class Region:
         if dim.axis != "n" or not isinstance(dim.span, int) or dim.span == 0:
             raise UnfusableError("it does not join two halves of the same columns")
         lower = first.offset - first.offset // dim.span % 2 * dim.span
-        if not placement.is_lower(first.dims, lower, dim.span) or self.distance not in (0, dim.span):
+        if not placement.is_lower(first.dims, lower, dim.span) or self.distance not in (
+            0,
+            dim.span,
+        ):
             raise UnfusableError("it joins columns that are not in pairs")
         self.distance = dim.span
-        terms = self._moved(first, first.dims, lower), self._moved(second, first.dims, lower + dim.span)
+        terms = (
+            self._moved(first, first.dims, lower),
+            self._moved(second, first.dims, lower + dim.span),
+        )
         dims = (*first.dims[:axis], dim._replace(size=2 * dim.size), *first.dims[axis + 1 :])
         return Placed(self.terms("where", self.terms.leaf("is_lower"), *terms), dims, lower)
 

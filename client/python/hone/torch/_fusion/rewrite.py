@@ -19,12 +19,13 @@ from hone.torch._fusion.graph import (
     Editor,
     Size,
     UnfusableError,
+    aten,
     descendants,
     identity,
     is_generated,
     is_view,
     name_of,
-    readers,
+    reachable,
     shape,
     value,
 )
@@ -38,6 +39,7 @@ from hone.torch._fusion.region import Region
 _MAX_PARTS = 3
 # On a GPU, no tile may span two parts.
 _PART_MULTIPLE = 64
+_IS_FREE = "it joins a kernel that Inductor needs anyway"
 
 
 @dataclass(frozen=True)
@@ -77,19 +79,25 @@ def _pass_of(node: Node) -> str:
     return "backward" if "backward" in node.meta.get("partitioner_tag", "") else "forward"
 
 
+def _is_plumbing(node: Node) -> bool:
+    return is_view(node) or node.target in (CAST, aten.clone.default)
+
+
 def _origin(grown: Region, region: Region, inlined: set[Node], limit: str) -> Origin:
     nodes = [each.node for each in region.products]
     names = [layer_name(node) for node in nodes]
     name = "+".join([names[0], *(each.rpartition(".")[2] for each in names[1:])])
     computed = [*(x for x in region.editor.epochs if x in inlined), *region.values]
-    fused = [name_of(x) for x in computed if not (is_view(x) or x.target is CAST or x in nodes)]
+    fused = [name_of(x) for x in computed if not (_is_plumbing(x) or x in nodes)]
+    rest = reachable(leaving(region), lambda node: filter(_is_plumbing, node.users))
     stops = {
-        f"{name_of(reader)}: {grown.refusals.get(reader) or limit or 'Inductor has it for free'}"
-        for node in leaving(region)
-        for reader in readers(node)
-        if is_generated(reader) and reader not in region.values
+        f"{name_of(user)}: {grown.refusals.get(user) or limit or _IS_FREE}"
+        for node in rest
+        for user in node.users
+        if is_generated(user) and not _is_plumbing(user) and user not in region.values
     }
-    return Origin(name, _pass_of(nodes[0]), ", ".join(dict.fromkeys(fused)), "; ".join(sorted(stops)))
+    texts = ", ".join(dict.fromkeys(fused)), "; ".join(sorted(stops))
+    return Origin(name, _pass_of(nodes[0]), *texts)
 
 
 class _Rewriter:
@@ -102,7 +110,10 @@ class _Rewriter:
     def run(self) -> None:
         editor = self._editor
         products, left = find_products(editor)
-        left_alone = [Origin(layer_name(node), _pass_of(node), "", f"{name_of(node)}: {why}") for node, why in left]
+        left_alone = [
+            Origin(layer_name(node), _pass_of(node), "", f"{name_of(node)}: {why}")
+            for node, why in left
+        ]
         if self._settings.fuses:
             take_norms_apart(editor, products)
         self._pending = set(products)

@@ -1,5 +1,6 @@
 """An epilogue's arithmetic: what each element of a result is, as a function of its column."""
 
+import functools
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -84,7 +85,9 @@ def _polynomial(term: Term, x: Term, depth: int = 6) -> dict[int, float] | None:
     if term.op == "+":
         return {power: left.get(power, 0) + right.get(power, 0) for power in left | right}
     if term.op == "/":
-        return {p: c / right[0] for p, c in left.items()} if right.keys() == {0} and right[0] else None
+        return (
+            {p: c / right[0] for p, c in left.items()} if right.keys() == {0} and right[0] else None
+        )
     product: dict[int, float] = {}
     for p, c in left.items():
         for q, d in right.items():
@@ -156,6 +159,19 @@ class Terms:
         if exponent < 0:
             return self("/", self.number(1), self.power(x, -exponent))
         return x if exponent == 1 else self("*", self.power(x, exponent - 1), x)
+
+    def select(self, condition: Term, first: Term, second: Term) -> Term:
+        """`where`, but what both sides compute alike is computed once."""
+
+        @functools.cache
+        def merge(a: Term, b: Term) -> Term:
+            if a is b:
+                return a
+            if (a.op, a.data) != (b.op, b.data) or not a.inputs or a.op == "block":
+                return self("where", condition, a, b)
+            return self(a.op, *map(merge, a.inputs, b.inputs), data=a.data)
+
+        return merge(first, second)
 
     def at_partner(self, root: Term, distance: int) -> Term:
         """The same for the column that lies `distance` away, in the other half of their pair."""

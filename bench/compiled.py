@@ -1,0 +1,148 @@
+#!/usr/bin/env python3
+"""Times whole models under the backend "hone", beside `torch.compile`'s own best modes."""
+
+import argparse
+import copy
+import functools
+import json
+import random
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch._inductor.utils import fresh_cache
+
+import hone.torch
+from driver import PROGRAMS, Json, private_daemon
+from model_steps import CASES, OTHERS, eagerly
+from torch_timer import IDLE_FACTOR
+
+PEERS = ("reduce-overhead", "max-autotune")
+ROUNDS = 21
+# A step's launches are enqueued while the GPU waits this long, so the host's speed does not count.
+WAIT_CYCLES = 20_000_000
+# The rows of the summary: how their cases' ratios are combined, and those cases.
+SUMMARY: dict[str, tuple[Callable[[list[float]], float], tuple[str, ...]]] = {
+    "Llama 3 8B, decoding": (min, ("decode-llama-8b",)),
+    "the same with joined weights, the worse of two batches": (min, ("plain-1", "plain-32")),
+    "Qwen3 0.6B and Llama 3.2 1B, decoding": (
+        statistics.geometric_mean,
+        ("decode-qwen3-0.6b", "decode-llama-1b"),
+    ),
+    "Llama 3 8B, prefill": (min, ("prefill",)),
+    "BERT and ViT": (statistics.geometric_mean, ("bert", "vit")),
+    "training": (statistics.geometric_mean, ("train-gpt2", "train-llama-1b")),
+    "the worst of the other architectures": (min, OTHERS),
+}
+
+Step = Callable[[], list[Tensor]]
+
+
+def sample_us(step: Step) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    torch.compiler.cudagraph_mark_step_begin()
+    torch.cuda._sleep(WAIT_CYCLES)
+    start.record()
+    step()
+    end.record()
+    end.synchronize()
+    milliseconds = float(start.elapsed_time(end))
+    time.sleep(1e-3 * IDLE_FACTOR * milliseconds)
+    return 1e3 * milliseconds
+
+
+def error_of(results: list[Tensor], precise: list[Tensor]) -> float:
+    pairs = zip(results, precise, strict=True)
+    return statistics.mean(float((x.float() - y).norm() / y.norm()) for x, y in pairs)
+
+
+def print_kernels(name: str, step: Step) -> None:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        sample_us(step)
+    kernels = [x for x in profile.events() if x.device_type.name == "CUDA" and "spin" not in x.name]
+    kernels.sort(key=lambda each: each.time_range.start)
+    print(f"  {name}: the time from each kernel's predecessor's end to its own")
+    last_end = kernels[0].time_range.start
+    for each in kernels:
+        print(f"    {each.time_range.end - last_end:8.1f} us  {each.name[:90]}")
+        last_end = each.time_range.end
+
+
+def memory_bytes_per_us() -> float:
+    """As the card's data sheet has it."""
+    card = torch.cuda.get_device_properties()
+    return float(2 * card.memory_clock_rate * card.memory_bus_width / 8 / 1e3)
+
+
+def measure(name: str, arguments: argparse.Namespace) -> Json:
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    with torch.device("cuda"):
+        case = CASES[name](arguments.layers)
+    precise = case.stepper(copy.deepcopy(case.model).float(), eagerly)()
+    sides = {mode: {"mode": mode} for mode in arguments.peers}
+    sides["hone"] = {"backend": "hone", "mode": "reduce-overhead"}
+    steps, errors, first_call_s = {}, {}, {}
+    for side, options in sides.items():
+        compiler = functools.partial(torch.compile, fullgraph=False, dynamic=False, **options)
+        steps[side] = case.stepper(case.model, compiler)
+        with fresh_cache():
+            began = time.monotonic()
+            torch.compiler.cudagraph_mark_step_begin()
+            errors[side] = error_of(steps[side](), precise)
+            first_call_s[side] = time.monotonic() - began
+            for _ in range(3):
+                sample_us(steps[side])
+    samples: dict[str, list[float]] = {side: [] for side in steps}
+    for _ in range(ROUNDS):
+        for side in random.sample(list(steps), len(steps)):
+            samples[side].append(sample_us(steps[side]))
+    times = {side: statistics.median(each) for side, each in samples.items()}
+    result = {"us": times, "errors": errors, "first_call_s": first_call_s}
+    result |= {"ratio": min(times[mode] for mode in arguments.peers) / times["hone"]}
+    if case.floor_bytes:
+        result |= {"of_floor": case.floor_bytes / memory_bytes_per_us() / times["hone"]}
+    print(name, json.dumps(result, default=float), flush=True)
+    hone.torch.report()
+    for side in steps if arguments.profile else ():
+        print_kernels(side, steps[side])
+    return result
+
+
+def print_summary(results: dict[str, Json]) -> None:
+    for row, (combine, names) in SUMMARY.items():
+        if ratios := [results[name]["ratio"] for name in names if name in results]:
+            note = "" if len(ratios) == len(names) else f"  ({len(ratios)} of {len(names)} cases)"
+            print(f"{row:56}{combine(ratios):7.3f}{note}")
+    calls = [each["first_call_s"] for each in results.values()]
+    if ratios := [each["max-autotune"] / each["hone"] for each in calls if "max-autotune" in each]:
+        print(f"{'the first call of max-autotune':56}{statistics.geometric_mean(ratios):7.3f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}")
+    parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
+    parser.add_argument("--db", type=Path, help="a store to keep the choices in")
+    parser.add_argument("--layers", type=int, default=4)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--profile", action="store_true", help="list each step's kernels")
+    parser.add_argument("--json", type=Path, help="a file for the results")
+    arguments = parser.parse_args()
+
+    print(torch.cuda.get_device_name())
+    results = {}
+    for name in arguments.cases or CASES:
+        with private_daemon(arguments.programs, arguments.db) as daemon:
+            hone.configure(server=daemon.address, tune_on_miss=False)
+            results[name] = measure(name, arguments)
+        if arguments.json:
+            arguments.json.write_text(json.dumps(results, indent=1))
+    print_summary(results)
+
+
+if __name__ == "__main__":
+    main()
