@@ -1,3 +1,4 @@
+#include <csignal>
 #include <iostream>
 
 #include "client/cli/arguments.h"
@@ -21,6 +22,8 @@ absl::Status RunCommand(int argc, const char* const* argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // If the parent ignored it, neither hone nor its workers could learn how a child ends.
+  std::signal(SIGCHLD, SIG_DFL);
   const absl::Status status = RunCommand(argc, argv);
   if (status.ok()) return kDone;
   // Bad input is echoed, and must not break the line. A compiler's errors need their own lines.

@@ -100,6 +100,12 @@ TEST_F(OwnDaemon, DoctorFindsAHealthyHostSoundAndStartsNothing) {
   EXPECT_THAT(Hone("doctor").out, HasSubstr("hone.db is sound"));
 }
 
+TEST_F(OwnDaemon, DoctorFindsTheCompilerUnderAParentThatIgnoresItsChildren) {
+  Shell(StrCat("HONE_SERVER= XDG_STATE_HOME=$PWD env --ignore-signal=CHLD ",
+               Program("hone").string(), " doctor > out"));
+  EXPECT_THAT(Read("out"), ContainsRegex("ok +CPU compiler"));
+}
+
 TEST_F(OwnDaemon, DoctorSaysHowToMendEachFault) {
   environment_["PATH"] = folder_;
   environment_["CUDA_VISIBLE_DEVICES"] = "-1";
