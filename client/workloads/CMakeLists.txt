@@ -4,7 +4,7 @@ hone_library(workloads UNOPTIMISED
           json_records.cc model.cc model_config.cc model_files.cc model_rows.cc own_list.cc
           problem_fields.cc profiler_trace.cc python_model.cc step.cc trace_events.cc
           tunable_op.cc whole_number.cc workload.cc
-  LINKS hone_memory_file hone_problem hone_choice)
+  LINKS hone_child_process hone_problem hone_choice)
 target_link_libraries(hone_workloads PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
 hone_file_options(cublaslt_log.cc -O1)
 hone_file_options(profiler_trace.cc -O1)

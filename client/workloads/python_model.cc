@@ -1,26 +1,18 @@
 #include "client/workloads/python_model.h"
 
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <system_error>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "client/workloads/records.h"
-#include "kernels/runtime/drivers/memory_file.h"
+#include "kernels/runtime/drivers/child_process.h"
 #include "support/defaults.h"
-#include "support/files.h"
 #include "support/status.h"
 #include "support/text.h"
 
 namespace hone {
 namespace {
-
-constexpr int64_t kMaxOutputBytes = 64 << 20;
 
 // Python would import from the current folder, which may be a model's and hold its code.
 constexpr const char* kProgram =
@@ -32,36 +24,19 @@ std::string Interpreter() {
   return named.empty() ? "python3" : named;
 }
 
-absl::Status CannotRun(const std::string& program, int error) {
-  const std::error_code cause(error, std::generic_category());
-  return absl::UnavailableError(absl::StrCat("cannot run ", program, ": ", cause.message()));
-}
-
 // The command's standard output. If it fails, the error has the last line of its standard error.
-absl::StatusOr<std::string> OutputOf(std::vector<std::string> command, absl::string_view input) {
-  HONE_ASSIGN_OR_RETURN(const MemoryFile in, MemoryFile::Create(input));
-  HONE_ASSIGN_OR_RETURN(const MemoryFile out, MemoryFile::Create());
-  HONE_ASSIGN_OR_RETURN(const MemoryFile err, MemoryFile::Create());
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, in.descriptor(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, out.descriptor(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, err.descriptor(), STDERR_FILENO);
-  std::vector<char*> words(command.size() + 1);
-  for (size_t i = 0; i < command.size(); ++i) words[i] = command[i].data();
-  pid_t child = -1;
-  const int error = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) return CannotRun(command[0], error);
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+absl::StatusOr<std::string> OutputOf(const std::vector<std::string>& command,
+                                     absl::string_view input) {
+  absl::StatusOr<ChildResult> child = RunChild(command, input);
+  if (!child.ok()) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot run ", command[0], ": ", child.status().message()));
   }
-  if (status == 0) return ReadFile(out.path(), kMaxOutputBytes);
-
-  std::string errors = ReadFile(err.path(), kMaxOutputBytes).value_or("");
+  if (child->succeeded) return std::move(child->output);
+  std::string& errors = child->errors;
   absl::StripTrailingAsciiWhitespace(&errors);
-  const std::string cause = WIFSIGNALED(status) ? absl::StrCat("signal ", WTERMSIG(status))
-                                                : OneLine(errors.substr(errors.rfind('\n') + 1));
+  const std::string cause = child->signal != 0 ? absl::StrCat("signal ", child->signal)
+                                               : OneLine(errors.substr(errors.rfind('\n') + 1));
   return absl::UnavailableError(absl::StrCat(command[0], " failed with ", cause));
 }
 

@@ -1,5 +1,5 @@
 hone_library(compile SOURCES compile.cc host_compiler.cc
-             LINKS hone_proto hone_support hone_embedded_files hone_memory_file)
+             LINKS hone_proto hone_support hone_embedded_files hone_child_process)
 if(HONE_HAS_CUDA)
   target_sources(hone_compile PRIVATE nvrtc_compiler.cc)
   target_link_libraries(hone_compile PRIVATE hone_cuda_library CUDA::toolkit)

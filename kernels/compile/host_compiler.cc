@@ -1,11 +1,5 @@
 // Everything passes through files in memory, so a worker that is killed leaves nothing behind.
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <system_error>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -16,7 +10,7 @@
 #include "absl/strings/strip.h"
 #include "kernels/compile/compilers.h"
 #include "kernels/embedded_files.h"
-#include "kernels/runtime/drivers/memory_file.h"
+#include "kernels/runtime/drivers/child_process.h"
 #include "kernels/source_marks.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -64,41 +58,19 @@ std::string WithHeaders(absl::string_view source) {
   return expanded;
 }
 
-absl::StatusOr<pid_t> Start(const char* program, std::vector<std::string> arguments,
-                            const MemoryFile& input, const MemoryFile& output,
-                            const MemoryFile& errors) {
-  arguments.insert(arguments.begin(), program);
-  std::vector<char*> argv(arguments.size() + 1, nullptr);
-  std::ranges::transform(arguments, argv.begin(), [](std::string& each) { return each.data(); });
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input.descriptor(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
-  // A compiler that held a worker's socket would hide the worker's death from its parent.
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, program, &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) return child;
-  const std::string message = absl::StrCat("cannot run `", program, "`, which builds CPU kernels (",
-                                           std::generic_category().message(error), ")");
-  if (error == EAGAIN || error == ENOMEM) return absl::ResourceExhaustedError(message);
-  return absl::FailedPreconditionError(absl::StrCat(message, "; install g++ or clang"));
-}
-
 absl::StatusOr<CompilerRun> Run(const char* program, std::vector<std::string> arguments,
                                 absl::string_view text) {
-  HONE_ASSIGN_OR_RETURN(const MemoryFile input, MemoryFile::Create(text));
-  HONE_ASSIGN_OR_RETURN(const MemoryFile output, MemoryFile::Create());
-  HONE_ASSIGN_OR_RETURN(const MemoryFile errors, MemoryFile::Create());
-  HONE_ASSIGN_OR_RETURN(const pid_t child,
-                        Start(program, std::move(arguments), input, output, errors));
-  int status = -1;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  arguments.insert(arguments.begin(), program);
+  absl::StatusOr<ChildResult> child = RunChild(std::move(arguments), text);
+  if (!child.ok()) {
+    const absl::Status& status = child.status();
+    return absl::Status(
+        status.code(),
+        absl::StrCat("cannot run `", program, "`, which builds CPU kernels (", status.message(),
+                     ")", absl::IsFailedPrecondition(status) ? "; install g++ or clang" : ""));
   }
-  if (!WIFEXITED(status)) return absl::AbortedError(absl::StrCat("`", program, "` was killed"));
-  return CompilerRun{WEXITSTATUS(status) == 0, output.Read(), errors.Read()};
+  if (child->signal != 0) return absl::AbortedError(absl::StrCat("`", program, "` was killed"));
+  return CompilerRun{child->succeeded, std::move(child->output), std::move(child->errors)};
 }
 
 // The compiler's own link step would go through files in $TMPDIR. The few library functions that a

@@ -2,6 +2,7 @@ hone_library(plan SOURCES plan/call.cc plan/launcher.cc plan/plan_builder.cc
                           cublaslt/cublaslt_form.cc cublaslt/cublaslt_pass.cc
              LINKS hone_problem)
 hone_library(memory_file SOURCES drivers/memory_file.cc LINKS hone_support)
+hone_library(child_process SOURCES drivers/child_process.cc LINKS hone_memory_file)
 hone_library(host_driver SOURCES drivers/host_cpu.cc drivers/host_driver.cc drivers/thread_pool.cc
              LINKS hone_plan hone_memory_file ${CMAKE_DL_LIBS})
 
