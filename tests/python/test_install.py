@@ -1,5 +1,6 @@
 """What a user has after `pip install`, with no daemon and nothing else set up."""
 
+import importlib.metadata
 import json
 import os
 import re
@@ -84,6 +85,16 @@ def test_the_wheel_needs_no_library_beyond_those_of_any_linux():
         listed = subprocess.run(["ldd", binary], capture_output=True, text=True, check=True).stdout
         for name, path in re.findall(r"(\S+) => (\S+)", listed):
             assert "hone_gemm.libs" in path or re.match(of_any_linux, name), (binary, name)
+
+
+def test_the_wheel_carries_the_licences_of_what_it_bundles():
+    files = importlib.metadata.files("hone-gemm")
+    licences = {file.name: file.read_text() for file in files if "third-party" in file.parts}
+    [bill] = (json.loads(file.read_text()) for file in files if "sboms" in file.parts)
+    packages = {component["name"] for component in bill["components"]} - {"hone_gemm"}
+    assert packages | {"libcli11-dev", "nlohmann-json3-dev", "nanobind"} <= licences.keys()
+    assert "Permission is hereby granted" in licences["robin-map"]
+    assert "TERMS AND CONDITIONS" in licences["Apache-2.0"]
 
 
 def test_the_readmes_script_tunes_a_model_and_a_second_run_tunes_nothing(user):
