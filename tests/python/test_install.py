@@ -147,6 +147,16 @@ def test_the_command_compiles_with_the_nvrtc_that_pytorch_brought(user):
     assert (user.home / "kernel.cubin").read_bytes().startswith(b"\x7fELF")
 
 
+@pytest.mark.parametrize(("version", "is_used"), [("12.4", False), ("12.8", True)])
+def test_an_nvrtc_that_is_too_old_does_not_hide_the_systems(user, version, is_used):
+    folder = user.home / "nvidia/cuda_nvrtc/lib"
+    folder.mkdir(parents=True)
+    (user.home / "nvidia/__init__.py").touch()
+    (folder / f"libnvrtc-builtins.so.{version}").touch()
+    script = "import hone._programs as p; print(p.environment()['LD_LIBRARY_PATH'])"
+    assert (str(folder) in user.python(script)) == is_used
+
+
 def test_the_doctor_finds_a_fresh_install_sound(user):
     findings = [json.loads(line) for line in user.run(COMMAND, "--json", "doctor").splitlines()]
     assert {"driver", "CPU compiler", "daemon", "store"} <= {each["part"] for each in findings}
