@@ -4,6 +4,7 @@
 #include <locale>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "client/workloads/cublaslt_log.h"
 #include "client/workloads/inflate.h"
@@ -19,12 +20,24 @@ namespace {
 
 constexpr absl::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-absl::Status CheckUtf8(absl::string_view text) {
+// The length of the part that is UTF-8.
+size_t Utf8Bytes(absl::string_view text) {
+  // UTF-16 with no byte-order mark decodes, but has a zero byte in its first ASCII character.
+  if (absl::StrContains(text.substr(0, 2), '\0')) return 0;
   using Decoder = std::codecvt<char32_t, char8_t, std::mbstate_t>;
   const auto* const bytes = reinterpret_cast<const char8_t*>(text.data());
   std::mbstate_t state = {};
   const size_t valid = std::use_facet<Decoder>(std::locale::classic())
                            .length(state, bytes, bytes + text.size(), text.size());
+  // The decoder lets surrogates through.
+  const auto* const surrogate =
+      std::adjacent_find(text.begin(), text.begin() + valid,
+                         [](uint8_t lead, uint8_t next) { return lead == 0xED && next >= 0xA0; });
+  return surrogate - text.begin();
+}
+
+absl::Status CheckUtf8(absl::string_view text) {
+  const size_t valid = Utf8Bytes(text);
   if (valid == text.size()) return absl::OkStatus();
   return OnLine(1 + std::ranges::count(text.substr(0, valid), '\n'),
                 InvalidArgument("the text is not UTF-8; save the file in UTF-8"));

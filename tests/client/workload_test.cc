@@ -109,7 +109,7 @@ TEST(Workload, WeighsRowsByCountTimesDuration) {
 }
 
 TEST(Workload, ErrorsNameTheLineAndTheCause) {
-  const std::pair<const char*, const char*> cases[] = {
+  const std::pair<std::string, const char*> cases[] = {
       {"", "the file is empty"},
       {"1,2,3\n", "no line names the columns m, n and k"},
       {"title\nm,n,k\n\n", "no problems follow the header on line 2"},
@@ -128,6 +128,8 @@ TEST(Workload, ErrorsNameTheLineAndTheCause) {
       {"m,n,k\n9..2,2,3\n", "line 2: m: \"9..2\" is not a range"},
       {"m,n,k,name\n1,2,3,caf\xE9\n", "line 2: the text is not UTF-8"},
       {"\xFF\xFEm", "line 1: the text is not UTF-8"},
+      {std::string("{\0}\0", 4), "line 1: the text is not UTF-8"},
+      {"m,n,k,name\n1,2,3,\xED\x9F\xBF\n1,2,3,\xED\xA0\xBD\n", "line 3: the text is not UTF-8"},
       {"m,n,k,b,batch\n1,2,3,4,5\n", "line 1: two columns are named batch"},
       {"m,n,k,bias\n1,2,3,maybe\n", "line 2: bias: \"maybe\" is neither True nor False"},
       {"m,n,k,bias,epilogue\n1,2,3,True,relu\n", "line 2: the row has both a bias and an epilogue"},
