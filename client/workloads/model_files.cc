@@ -27,7 +27,9 @@ fs::path HubCache() {
                                                              {"XDG_CACHE_HOME", "huggingface/hub"},
                                                              {"HOME", ".cache/huggingface/hub"}};
   for (const auto& [variable, below] : kPlaces) {
-    const std::string folder = Variable(variable);
+    std::string folder = Variable(variable);
+    // No shell has expanded a value from a Dockerfile or a .env file.
+    if (folder.starts_with("~/")) folder.replace(0, 1, Variable("HOME"));
     if (!folder.empty()) return fs::path(folder) / below;
   }
   return {};

@@ -28,6 +28,14 @@ TEST_F(Workloads, WhatIsPrintedAsJsonReadsBack) {
   EXPECT_EQ(again.out, printed.out);
 }
 
+TEST_F(Workloads, TheCacheOfModelsMayBeNamedFromHome) {
+  Write("hf/hub/models--some--model/refs/main", "0abc");
+  Write("hf/hub/models--some--model/snapshots/0abc/config.json", Read("config.json"));
+  environment_["HOME"] = folder_;
+  environment_["HF_HUB_CACHE"] = "~/hf/hub";
+  EXPECT_THAT(Hone("workload some/model"), Exits(0));
+}
+
 TEST_F(Workloads, AModelEndsWithTheTimeSavedPerStep) {
   StartDaemon();
   const Finished tuned = Hone("tune --workload config.json --tokens 2,5 --trials 1");
