@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 
 #include <cerrno>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 #include "client/lib/local_socket.h"
 #include "support/defaults.h"
@@ -17,6 +19,7 @@
 namespace hone {
 namespace {
 
+constexpr const char* kIdleVariable = "HONE_IDLE_EXIT";
 constexpr const char* kIdleTime = "10m";
 // For a honed that a script has started just before, and that must be the one to get the store.
 constexpr absl::Duration kHeadStart = absl::Milliseconds(250);
@@ -52,7 +55,7 @@ absl::StatusOr<Descriptor> OpenPrivately(const std::filesystem::path& path, int 
 // FAILED_PRECONDITION has what honed said before it ended.
 absl::Status Start(const HonedProgram& program, const std::filesystem::path& log_path) {
   HONE_ASSIGN_OR_RETURN(const Descriptor log, OpenPrivately(log_path, O_APPEND | O_TRUNC));
-  const std::string idle = Variable("HONE_IDLE_EXIT");
+  const std::string idle = Variable(kIdleVariable);
   HONE_ASSIGN_OR_RETURN(
       const HonedProcess process,
       StartHoned(program,
@@ -62,18 +65,28 @@ absl::Status Start(const HonedProgram& program, const std::filesystem::path& log
   while (waitpid(process.pid, nullptr, 0) < 0 && errno == EINTR) {  // It has forked the daemon.
   }
   if (process.is_ready) return absl::OkStatus();
-  const std::string said = ReadFile(log_path, kMaxLogBytes).value_or("");
+  const std::string said = absl::StrReplaceAll(ReadFile(log_path, kMaxLogBytes).value_or(""),
+                                               {{"--on-demand", kIdleVariable}});
   return absl::FailedPreconditionError(
       absl::StrCat("honed did not start: ", absl::StripAsciiWhitespace(said)));
 }
 
 }  // namespace
 
+absl::Status CheckOwnSocketPath() {
+  const std::string path = SocketBeside(absolute(DefaultDatabasePath()));
+  if (path.size() < sizeof(sockaddr_un::sun_path)) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "cannot start honed: ", path,
+      " is too long for a socket; set XDG_STATE_HOME to a folder with a shorter path"));
+}
+
 absl::StatusOr<std::unique_ptr<Connection>> OpenOrStartDaemon(const HonedProgram& program,
                                                               const Credentials& credentials) {
   absl::StatusOr<std::unique_ptr<Connection>> connection = Reach(credentials, kHeadStart);
   if (!connection.ok() || *connection != nullptr) return connection;
 
+  HONE_RETURN_IF_ERROR(CheckOwnSocketPath());
   const std::filesystem::path folder = DefaultDatabasePath().parent_path();
   HONE_ASSIGN_OR_RETURN(const Descriptor turn, OpenPrivately(folder / "start.lock", 0));
   while (flock(turn.get(), LOCK_EX) != 0 && errno == EINTR) {

@@ -8,6 +8,9 @@
 
 namespace hone {
 
+// Fails if the default socket's path is too long for a daemon to listen on it.
+absl::Status CheckOwnSocketPath();
+
 // Connects to this host's daemon. If none answers, it first starts one on the default store and
 // socket, which outlives this process and leaves when it has been idle. Any number of processes may
 // call it at once.

@@ -87,6 +87,14 @@ TEST_F(OwnDaemon, SaysWhyItCannotStart) {
   EXPECT_EQ(Read("hone/hone.db"), "notes of another program");
 }
 
+TEST_F(OwnDaemon, NamesTheVariableThatKeepsItFromStarting) {
+  environment_["HONE_IDLE_EXIT"] = "soon";
+  EXPECT_THAT(Hone(kTune), Exits(1, "HONE_IDLE_EXIT: \"soon\" is not a duration"));
+  environment_["XDG_STATE_HOME"] = folder_ / std::string(100, 'x');
+  EXPECT_THAT(Hone(kTune), Exits(1, "too long for a socket; set XDG_STATE_HOME"));
+  EXPECT_THAT(Hone("doctor").out, ContainsRegex("fault +daemon .*set XDG_STATE_HOME"));
+}
+
 TEST_F(OwnDaemon, DoctorFindsAHealthyHostSoundAndStartsNothing) {
   const Finished fresh = Hone("doctor");
   EXPECT_THAT(fresh, Exits(0));

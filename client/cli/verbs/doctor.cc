@@ -7,8 +7,10 @@
 #include "client/cli/output/json.h"
 #include "client/cli/verbs/verbs.h"
 #include "client/lib/connection.h"
+#include "client/lib/own_daemon.h"
 #include "client/workloads/problem_fields.h"
 #include "kernels/families/registry.h"
+#include "kernels/runtime/choice/bundle.h"
 #include "support/defaults.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -108,6 +110,8 @@ void CheckDaemon(const Arguments& arguments, std::vector<Finding>& findings) {
   const absl::StatusOr<std::unique_ptr<Connection>> connection = Connect(arguments, server);
   if (absl::IsUnavailable(connection.status()) && server.empty()) {
     findings.push_back({"daemon", "none runs; tuning will start one"});
+    if (const absl::Status status = CheckOwnSocketPath(); !status.ok())
+      findings.back().state = status;
     return findings.push_back({"store", CheckOwnStore(DefaultDatabasePath())});
   }
   const absl::StatusOr<v1::ListDevicesResponse> listed =
