@@ -126,5 +126,13 @@ TEST_F(OwnDaemon, DoctorSaysHowToMendEachFault) {
               ContainsRegex("fault +daemon .*start it"));
 }
 
+TEST_F(OwnDaemon, DoctorChecksTheBundleThatProgramsWouldUse) {
+  environment_["HONE_BUNDLE"] = folder_ / "choices.hone";
+  EXPECT_THAT(Hone("doctor").out, ContainsRegex("fault +bundle .*choices.hone.*unset HONE_BUNDLE"));
+  ASSERT_THAT(Hone(kTune), Exits(0));
+  ASSERT_THAT(Hone("export choices.hone"), Exits(0));
+  EXPECT_THAT(Hone("doctor").out, ContainsRegex("ok +bundle +programs use the 1 choice in"));
+}
+
 }  // namespace
 }  // namespace hone::test

@@ -135,12 +135,28 @@ void CheckDaemon(const Arguments& arguments, std::vector<Finding>& findings) {
                       /*is_needed=*/!absl::IsPermissionDenied(checked.status())});
 }
 
+// Programs take their choices from it, and fail if they cannot read it.
+void CheckBundle(std::vector<Finding>& findings) {
+  const std::string path = Variable("HONE_BUNDLE");
+  if (path.empty()) return;
+  const absl::StatusOr<Bundle> bundle = ReadBundle(path);
+  if (!bundle.ok()) {
+    return findings.push_back(
+        {"bundle", absl::FailedPreconditionError(absl::StrCat(
+                       bundle.status().message(), "; `hone export` one, or unset HONE_BUNDLE"))});
+  }
+  findings.push_back(
+      {"bundle", absl::StrCat("programs use the ", Counted(std::ssize(bundle->choices), "choice"),
+                              " in ", path, ", and no daemon")});
+}
+
 }  // namespace
 
 absl::Status Doctor(const Arguments& arguments) {
   std::vector<Finding> findings;
   CheckDevices(findings);
   CheckDaemon(arguments, findings);
+  CheckBundle(findings);
   int64_t faults = 0;
   for (const auto& [part, state, is_needed] : findings) {
     const char* const verdict = state.ok() ? "ok" : is_needed ? "fault" : "note";
