@@ -87,6 +87,14 @@ TEST_F(OwnDaemon, SaysWhyItCannotStart) {
   EXPECT_EQ(Read("hone/hone.db"), "notes of another program");
 }
 
+TEST_F(OwnDaemon, NamesTheVariableThatKeepsItFromStarting) {
+  environment_["HONE_IDLE_EXIT"] = "soon";
+  EXPECT_THAT(Hone(kTune), Exits(1, "HONE_IDLE_EXIT: \"soon\" is not a duration"));
+  environment_["XDG_STATE_HOME"] = folder_ / std::string(100, 'x');
+  EXPECT_THAT(Hone(kTune), Exits(1, "too long for a socket; set XDG_STATE_HOME"));
+  EXPECT_THAT(Hone("doctor").out, ContainsRegex("fault +daemon .*set XDG_STATE_HOME"));
+}
+
 TEST_F(OwnDaemon, DoctorFindsAHealthyHostSoundAndStartsNothing) {
   const Finished fresh = Hone("doctor");
   EXPECT_THAT(fresh, Exits(0));
@@ -100,6 +108,12 @@ TEST_F(OwnDaemon, DoctorFindsAHealthyHostSoundAndStartsNothing) {
   EXPECT_THAT(Hone("doctor").out, HasSubstr("hone.db is sound"));
 }
 
+TEST_F(OwnDaemon, DoctorFindsTheCompilerUnderAParentThatIgnoresItsChildren) {
+  Shell(StrCat("HONE_SERVER= XDG_STATE_HOME=$PWD env --ignore-signal=CHLD ",
+               Program("hone").string(), " doctor > out"));
+  EXPECT_THAT(Read("out"), ContainsRegex("ok +CPU compiler"));
+}
+
 TEST_F(OwnDaemon, DoctorSaysHowToMendEachFault) {
   environment_["PATH"] = folder_;
   environment_["CUDA_VISIBLE_DEVICES"] = "-1";
@@ -110,6 +124,14 @@ TEST_F(OwnDaemon, DoctorSaysHowToMendEachFault) {
   EXPECT_THAT(broken.out, ContainsRegex("fault +store .*hone.db"));
   EXPECT_THAT(Hone(StrCat("--server ", address_, " doctor")).out,
               ContainsRegex("fault +daemon .*start it"));
+}
+
+TEST_F(OwnDaemon, DoctorChecksTheBundleThatProgramsWouldUse) {
+  environment_["HONE_BUNDLE"] = folder_ / "choices.hone";
+  EXPECT_THAT(Hone("doctor").out, ContainsRegex("fault +bundle .*choices.hone.*unset HONE_BUNDLE"));
+  ASSERT_THAT(Hone(kTune), Exits(0));
+  ASSERT_THAT(Hone("export choices.hone"), Exits(0));
+  EXPECT_THAT(Hone("doctor").out, ContainsRegex("ok +bundle +programs use the 1 choice in"));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """What a user has after `pip install`, with no daemon and nothing else set up."""
 
+import importlib.metadata
 import json
 import os
 import re
@@ -86,6 +87,16 @@ def test_the_wheel_needs_no_library_beyond_those_of_any_linux():
             assert "hone_gemm.libs" in path or re.match(of_any_linux, name), (binary, name)
 
 
+def test_the_wheel_carries_the_licences_of_what_it_bundles():
+    files = importlib.metadata.files("hone-gemm")
+    licences = {file.name: file.read_text() for file in files if "third-party" in file.parts}
+    [bill] = (json.loads(file.read_text()) for file in files if "sboms" in file.parts)
+    packages = {component["name"] for component in bill["components"]} - {"hone_gemm"}
+    assert packages | {"libcli11-dev", "nlohmann-json3-dev", "nanobind"} <= licences.keys()
+    assert "Permission is hereby granted" in licences["robin-map"]
+    assert "TERMS AND CONDITIONS" in licences["Apache-2.0"]
+
+
 def test_the_readmes_script_tunes_a_model_and_a_second_run_tunes_nothing(user):
     pytest.importorskip("torch")
     script = ROOT / "examples/pytorch_model.py"
@@ -134,6 +145,16 @@ def test_the_command_compiles_with_the_nvrtc_that_pytorch_brought(user):
     loaded = user.run(COMMAND, *words, LD_DEBUG="libs")
     assert re.search(r"calling init: \S*/site-packages/nvidia/\S*libnvrtc\.so", loaded)
     assert (user.home / "kernel.cubin").read_bytes().startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize(("version", "is_used"), [("12.4", False), ("12.8", True)])
+def test_an_nvrtc_that_is_too_old_does_not_hide_the_systems(user, version, is_used):
+    folder = user.home / "nvidia/cuda_nvrtc/lib"
+    folder.mkdir(parents=True)
+    (user.home / "nvidia/__init__.py").touch()
+    (folder / f"libnvrtc-builtins.so.{version}").touch()
+    script = "import hone._programs as p; print(p.environment()['LD_LIBRARY_PATH'])"
+    assert (str(folder) in user.python(script)) == is_used
 
 
 def test_the_doctor_finds_a_fresh_install_sound(user):

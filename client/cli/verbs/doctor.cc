@@ -7,8 +7,10 @@
 #include "client/cli/output/json.h"
 #include "client/cli/verbs/verbs.h"
 #include "client/lib/connection.h"
+#include "client/lib/own_daemon.h"
 #include "client/workloads/problem_fields.h"
 #include "kernels/families/registry.h"
+#include "kernels/runtime/choice/bundle.h"
 #include "support/defaults.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -108,6 +110,8 @@ void CheckDaemon(const Arguments& arguments, std::vector<Finding>& findings) {
   const absl::StatusOr<std::unique_ptr<Connection>> connection = Connect(arguments, server);
   if (absl::IsUnavailable(connection.status()) && server.empty()) {
     findings.push_back({"daemon", "none runs; tuning will start one"});
+    if (const absl::Status status = CheckOwnSocketPath(); !status.ok())
+      findings.back().state = status;
     return findings.push_back({"store", CheckOwnStore(DefaultDatabasePath())});
   }
   const absl::StatusOr<v1::ListDevicesResponse> listed =
@@ -131,12 +135,28 @@ void CheckDaemon(const Arguments& arguments, std::vector<Finding>& findings) {
                       /*is_needed=*/!absl::IsPermissionDenied(checked.status())});
 }
 
+// Programs take their choices from it, and fail if they cannot read it.
+void CheckBundle(std::vector<Finding>& findings) {
+  const std::string path = Variable("HONE_BUNDLE");
+  if (path.empty()) return;
+  const absl::StatusOr<Bundle> bundle = ReadBundle(path);
+  if (!bundle.ok()) {
+    return findings.push_back(
+        {"bundle", absl::FailedPreconditionError(absl::StrCat(
+                       bundle.status().message(), "; `hone export` one, or unset HONE_BUNDLE"))});
+  }
+  findings.push_back(
+      {"bundle", absl::StrCat("programs use the ", Counted(std::ssize(bundle->choices), "choice"),
+                              " in ", path, ", and no daemon")});
+}
+
 }  // namespace
 
 absl::Status Doctor(const Arguments& arguments) {
   std::vector<Finding> findings;
   CheckDevices(findings);
   CheckDaemon(arguments, findings);
+  CheckBundle(findings);
   int64_t faults = 0;
   for (const auto& [part, state, is_needed] : findings) {
     const char* const verdict = state.ok() ? "ok" : is_needed ? "fault" : "note";
