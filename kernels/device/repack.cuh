@@ -5,12 +5,13 @@
 
 namespace hone::device {
 
-// A "row" runs along the contiguous dimension, and batches follow each other in `to`.
-template <typename T>
+// A "row" runs along the contiguous dimension, and batches follow each other in `to`. It stores
+// whole chunks, so a chunk of one element serves a copy that starts or ends inside a row of `to`.
+template <typename T, int chunk_elements = 16 / sizeof(T)>
 struct Repack {
   static constexpr int kThreads = 256;
   static constexpr int kBlocksPerSm = 4;
-  static constexpr int kChunk = 16 / sizeof(T);
+  static constexpr int kChunk = chunk_elements;
 
   struct Params {
     GlobalTensor<const T> from;

@@ -79,10 +79,10 @@ class Printer {
     if (const auto found = temporaries_.find(name); found != temporaries_.end())
       return found->second;
     const absl::string_view part = Name(reference.pairing, reference.part);
-    const Tensor* tensor = Find(name);
-    return absl::StrCat(
-        name, part.empty() ? "" : ".", part,
-        tensor == nullptr || tensor->is_output() ? "" : Indices(tensor->port, false));
+    const std::string whole = absl::StrCat(name, part.empty() ? "" : ".", part);
+    if (const Tensor* tensor = Find(name))
+      return tensor->is_output() ? whole : ReadText(whole, tensor->port, reference.partner());
+    return reference.partner() > 0 ? AccText(reference.partner()) : whole;
   }
 
   std::string Expression(const std::vector<Term>& terms) const {
@@ -92,6 +92,8 @@ class Printer {
       Phrase phrase;
       if (count > 0) {
         phrase = Applied(SpellingOf(term.op), std::span(stack).last(count));
+      } else if (term.reference.period > 0) {
+        phrase = {ColumnText(term.reference.period), kProduct};
       } else {
         phrase.text = term.op == Op::kConstant ? NumberText(term.constant) : Read(term.reference);
       }

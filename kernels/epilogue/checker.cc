@@ -30,6 +30,22 @@ std::string Written(absl::string_view name, const Port& indices) {
   return absl::StrCat(name, Indices(indices, /*is_output=*/false));
 }
 
+// The same for every read of a tensor, also for that of a column's partner.
+std::string OwnIndices(Port indices, bool is_output) {
+  indices.partner = 0;
+  return Indices(indices, is_output);
+}
+
+// Such a text cannot read the column's index, whose name that is otherwise.
+bool HasOwnN(const Syntax& syntax) {
+  const auto is_input = [](const Term& term) {
+    return term.reference.name.text == "n" && term.reference.indices;
+  };
+  return std::ranges::any_of(syntax, [&](const Statement& statement) {
+    return statement.target.name.text == "n" || std::ranges::any_of(statement.terms, is_input);
+  });
+}
+
 absl::Status CheckTensorName(const Token& name) {
   if (name.text != "A" && name.text != "B") return absl::OkStatus();
   return ErrorAt(name, name.text, " is an operand of the product, which is acc; use another name");
@@ -44,6 +60,14 @@ absl::Status CheckTarget(const Statement& statement) {
     return ErrorAt(name, "a part can only be read; write ", name.text, " without it");
   }
   const Port port = target.indices.value_or(Port{});
+  if (port.partner > 0) {
+    return ErrorAt(name, "a partner can only be read; write ", name.text,
+                   OwnIndices(port, /*is_output=*/false));
+  }
+  if (!statement.terms.empty() && (port.period > 0 || port.IsRowSum())) {
+    return ErrorAt(name, Written(name.text, port), " cannot be assigned; only an input has ",
+                   port.IsRowSum() ? "blocks of k" : "an index with %");
+  }
   if (IsD(statement) && (port.shape != Shape::kMatrix || port.column_major)) {
     return ErrorAt(name, "D is a whole matrix, whose order the layout sets; write D alone");
   }
@@ -85,6 +109,9 @@ class Checker {
                      syntax_.back().target.indices ? "acc" : last.text);
     }
     for (const Statement& statement : syntax_) HONE_RETURN_IF_ERROR(CheckUsed(statement.target));
+    if (partnered_by_ && graph_.pairing != Pairing::kNone) {
+      return ErrorAt(*partnered_by_, "a partner does not go with .lo, .hi, .even or .odd");
+    }
     SetPhases();
     SetPrecision();
     graph_.text = CanonicalText(syntax_, graph_);
@@ -182,12 +209,22 @@ class Checker {
     const Token& name = reference.name;
     const std::optional<Op> builtin = Builtin(reference);
     if (builtin == Op::kAcc) return ReadAcc(reference);
+    if (name.text == "n" && !has_own_n_ && reference.part == Part::kWhole)
+      return Add(name, {.op = Op::kColumn, .period = reference.period});
+    if (reference.period > 0) {
+      return ErrorAt(name,
+                     "% takes the column's index, but this text gives n another meaning; "
+                     "rename that");
+    }
     if (!builtin && !reference.indices && !symbols_.contains(name.text)) return UnknownName(name);
     Symbol& symbol = symbols_[name.text];
     const bool is_input = !builtin && symbol.assignment == nullptr && name.text != "D";
     if (reference.part != Part::kWhole &&
         !(is_input && reference.indices.value_or(Port{}).HasColumns())) {
       return ErrorAt(name, name.text, " has no parts; only acc and inputs with an n have");
+    }
+    if (reference.partner() > 0 && !(is_input && reference.indices->shape == Shape::kPerColumn)) {
+      return ErrorAt(name, name.text, " has no partner; only acc and inputs with indices [n] have");
     }
     symbol.used = true;
     if (is_input) return ReadInput(reference, symbol);
@@ -200,9 +237,15 @@ class Checker {
   }
 
   absl::StatusOr<int> ReadAcc(const Reference& reference) {
-    if (reference.indices) return ErrorAt(reference.name, "acc takes no indices; write acc alone");
+    if (reference.indices && (reference.partner() == 0 ||
+                              OwnIndices(*reference.indices, /*is_output=*/false) != "[n]")) {
+      return ErrorAt(reference.name,
+                     "acc takes no indices but a partner's; write acc alone, or as in acc[n^64]");
+    }
     HONE_RETURN_IF_ERROR(NotePairing(reference));
-    return Add(reference.name, {.op = Op::kAcc, .part = reference.part});
+    HONE_RETURN_IF_ERROR(NotePartner(reference));
+    return Add(reference.name,
+               {.op = Op::kAcc, .part = reference.part, .partner = reference.partner()});
   }
 
   absl::StatusOr<int> ReadInput(const Reference& reference, Symbol& symbol) {
@@ -219,7 +262,11 @@ class Checker {
     }
     if (reference.part != Part::kWhole) HONE_RETURN_IF_ERROR(NotePairing(reference));
     HONE_RETURN_IF_ERROR(Mention(reference, symbol));
-    return Add(name, {.op = Op::kInput, .part = reference.part, .tensor = symbol.tensor});
+    HONE_RETURN_IF_ERROR(NotePartner(reference));
+    return Add(name, {.op = Op::kInput,
+                      .part = reference.part,
+                      .tensor = symbol.tensor,
+                      .partner = reference.partner()});
   }
 
   absl::StatusOr<int> ReadAssigned(const Reference& reference, Symbol& symbol) {
@@ -271,6 +318,18 @@ class Checker {
                    "; read acc whole, or by .lo and .hi, or by .even and .odd");
   }
 
+  absl::Status NotePartner(const Reference& reference) {
+    if (reference.partner() == 0 || reference.partner() == graph_.partner) return absl::OkStatus();
+    if (partnered_by_) {
+      return ErrorAt(reference.name, "n^", reference.partner(), " does not go with n^",
+                     graph_.partner, " on line ", partnered_by_->line,
+                     "; a text has one distance between partners");
+    }
+    partnered_by_ = reference.name;
+    graph_.partner = reference.partner();
+    return absl::OkStatus();
+  }
+
   // The first mention of a tensor adds it to the graph.
   absl::Status Mention(const Reference& reference, Symbol& symbol) {
     if (symbol.tensor < 0) {
@@ -296,7 +355,9 @@ class Checker {
     }
     Port port = *reference.indices;
     port.tensor = symbol.tensor;
-    port.per_batch |= port.shape == Shape::kMatrix || symbol.assignment != nullptr;
+    port.partner = 0;
+    port.per_batch |=
+        port.shape == Shape::kMatrix || port.IsRowSum() || symbol.assignment != nullptr;
     if (symbol.assignment != nullptr) port.reducer = symbol.assignment->reducer;
     port.type = symbol.typed_by != nullptr ? *symbol.typed_by->type : DefaultType(graph_, port);
     graph_.tensors.push_back({std::string(name.text), port, reference.part != Part::kWhole});
@@ -308,7 +369,7 @@ class Checker {
     const Token& name = reference.name;
     const Port first = symbol.first->indices.value_or(Port{});
     const bool is_output = symbol.assignment != nullptr;
-    if (Indices(*reference.indices, is_output) == Indices(first, is_output))
+    if (OwnIndices(*reference.indices, is_output) == OwnIndices(first, is_output))
       return absl::OkStatus();
     return ErrorAt(name, Written(name.text, *reference.indices), " disagrees with ",
                    Written(name.text, first), " on line ", symbol.first->name.line,
@@ -374,9 +435,11 @@ class Checker {
 
   const Syntax& syntax_;
   const Context& context_;
+  const bool has_own_n_ = HasOwnN(syntax_);
   Graph graph_;
   std::map<absl::string_view, Symbol> symbols_;
   std::optional<Reference> paired_by_;  // The first read of acc, or of a part.
+  std::optional<Token> partnered_by_;   // The first read of a partner.
 };
 
 }  // namespace
@@ -388,7 +451,7 @@ absl::StatusOr<Graph> Check(const Syntax& syntax, const Context& context) {
 
 DType DefaultType(const Graph& graph, const Port& port) {
   const DType d = graph.tensors[0].port.type;
-  if (port.shape == Shape::kScalar || port.reducer != Reducer::kNone)
+  if (port.shape == Shape::kScalar || port.reducer != Reducer::kNone || port.IsRowSum())
     return d == DType::kF64 ? d : DType::kF32;
   return SizeBytes(d) < 2 ? DType::kBF16 : d;
 }

@@ -9,18 +9,22 @@
 namespace hone::epilogue {
 namespace {
 
-std::string Named(const Tensor& tensor, absl::string_view part = "") {
-  return absl::StrCat(tensor.name, part, Indices(tensor.port, tensor.is_output()));
+std::string Named(const Tensor& output) {
+  return absl::StrCat(output.name, Indices(output.port, /*is_output=*/true));
 }
 
 std::string Leaf(const Graph& graph, const Node& node) {
   const std::string part =
       node.part == Part::kWhole ? "" : absl::StrCat(".", Name(graph.pairing, node.part));
   if (node.op == Op::kConstant) return absl::StrCat(node.constant);
-  if (node.op == Op::kAcc) return "acc" + part;
+  if (node.op == Op::kAcc) return AccText(node.partner) + part;
+  if (node.op == Op::kColumn)
+    return node.period == 0 ? "n" : absl::StrCat("(", ColumnText(node.period), ")");
   if (node.op == Op::kAlpha || node.op == Op::kBeta)
     return node.op == Op::kAlpha ? "alpha" : "beta";
-  return Named(graph.tensors[node.tensor], part);
+  const Tensor& tensor = graph.tensors[node.tensor];
+  return tensor.is_output() ? Named(tensor)
+                            : ReadText(tensor.name + part, tensor.port, node.partner);
 }
 
 std::string Operation(const Node& node, const std::vector<std::string>& values) {

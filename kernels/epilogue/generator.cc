@@ -43,6 +43,9 @@ std::string PortSource(const Port& port) {
   if (port.row_map != RowMap::kNone) {
     absl::StrAppend(&text, ", .row_map = RowMap::", Enumerator(kRowMaps, port.row_map));
   }
+  if (port.partner > 0) absl::StrAppend(&text, ", .partner = ", port.partner);
+  if (port.period > 0) absl::StrAppend(&text, ", .period = ", port.period);
+  if (port.IsRowSum()) absl::StrAppend(&text, ", .block_depth = ", port.block_depth);
   return text + "}";
 }
 
@@ -54,9 +57,15 @@ std::string TableSource(absl::string_view name, const std::vector<Port>& ports) 
   return text + "  }};\n";
 }
 
-size_t IndexOf(const std::vector<Port>& ports, int tensor, Part part = Part::kWhole) {
-  const auto matches = [=](const Port& port) { return port.tensor == tensor && port.part == part; };
-  return std::ranges::find_if(ports, matches) - ports.begin();
+size_t IndexOf(const std::vector<Port>& ports, int tensor) {
+  return std::ranges::find(ports, tensor, &Port::tensor) - ports.begin();
+}
+
+size_t IndexOfRead(const std::vector<Port>& inputs, const Node& read) {
+  const auto matches = [&read](const Port& port) {
+    return port.tensor == read.tensor && port.part == read.part && port.partner == read.partner;
+  };
+  return std::ranges::find_if(inputs, matches) - inputs.begin();
 }
 
 class Generator {
@@ -82,11 +91,12 @@ class Generator {
         "  using Math = Operators<Precision::%s>;\n"
         "  using Real = Math::Real;\n"
         "  static constexpr Pairing kPairing = Pairing::%s;\n"
+        "  static constexpr int kPartner = %d;\n"
         "  static constexpr int kTensors = %d;\n"
         "  static constexpr int kPhases = %d;\n"
         "  static constexpr bool kGrouped = %s;\n",
         Enumerator(kPrecisions, graph_.precision), Enumerator(kPairings, graph_.pairing),
-        graph_.tensors.size(), graph_.phases, graph_.grouped ? "true" : "false");
+        graph_.partner, graph_.tensors.size(), graph_.phases, graph_.grouped ? "true" : "false");
     absl::StrAppend(&text, TableSource("kScalars", ports_.scalars),
                     TableSource("kInputs", ports_.inputs), TableSource("kOutputs", ports_.outputs),
                     TableSource("kReductions", ports_.reductions));
@@ -105,7 +115,7 @@ class Generator {
 
   // Whether it is the same for every element of a batch.
   bool IsUniform(const Node& node) const {
-    if (node.op == Op::kAcc || node.op == Op::kBlock) return false;
+    if (node.op == Op::kAcc || node.op == Op::kColumn || node.op == Op::kBlock) return false;
     if (node.op == Op::kInput) return graph_.tensors[node.tensor].port.shape == Shape::kScalar;
     return std::all_of(node.inputs, node.inputs + InputCount(node.op),
                        [this](int input) { return uniform_[input]; });
@@ -118,11 +128,14 @@ class Generator {
       case Op::kBeta:
         return "in.beta";
       case Op::kAcc:
-        return node.part == Part::kSecond ? "in.acc[1]" : "in.acc[0]";
+        return node.part == Part::kSecond || node.partner > 0 ? "in.acc[1]" : "in.acc[0]";
+      case Op::kColumn:
+        return node.period == 0 ? "Real(in.column)"
+                                : absl::StrCat("Real(in.column % ", node.period, "U)");
       case Op::kInput:
         if (IsUniform(node))
           return absl::StrCat("in.scalars[", IndexOf(ports_.scalars, node.tensor), "]");
-        return absl::StrCat("in.inputs[", IndexOf(ports_.inputs, node.tensor, node.part), "]");
+        return absl::StrCat("in.inputs[", IndexOfRead(ports_.inputs, node), "]");
       case Op::kBlock:
         return absl::StrCat("Round<", SourceName(graph_.tensors[node.tensor].port.type),
                             ">(in.blocks[", IndexOf(ports_.reductions, node.tensor), "])");
@@ -181,8 +194,7 @@ class Generator {
       if (uniform_[i] && InputCount(node.op) > 0) {
         absl::StrAppend(&text, "    ", values_[i], " = ", Operation(node), ";\n");
       } else if (!uniform_[i] && node.op == Op::kInput) {
-        absl::StrAppend(&mask, " | U32{needs", i, "} << ",
-                        IndexOf(ports_.inputs, node.tensor, node.part));
+        absl::StrAppend(&mask, " | U32{needs", i, "} << ", IndexOfRead(ports_.inputs, node));
       }
     }
     return absl::StrCat(text, chooses ? NeedsSource() : "", "    return ", chooses ? mask : "~0U",

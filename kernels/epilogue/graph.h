@@ -15,7 +15,7 @@ namespace hone::epilogue {
 // An input or an output.
 struct Tensor {
   std::string name;
-  Port port;                // Its part is kWhole.
+  Port port;                // Its part is kWhole, and it has no partner.
   bool full_width = false;  // An input that is read in parts, so as wide as the product.
   int node = -1;            // What an output stores, or a reduction's terms. An input has none.
 
@@ -29,6 +29,7 @@ struct Graph {
   std::string text;
   Precision precision = Precision::kCoarse;
   Pairing pairing = Pairing::kNone;
+  int partner = 0;  // The distance from a column to its partner. Zero if the text reads none.
   int phases = 1;
   bool grouped = false;  // A batch is a group of rows.
   // No two are equal, and each is used.
@@ -39,6 +40,9 @@ struct Graph {
   bool is_plain() const { return text.empty() && tensors.size() == 1; }
   DType real() const { return precision == Precision::kDouble ? DType::kF64 : DType::kF32; }
   bool Uses(Op op) const;
+  bool HasRowSums() const;
+  // Whether an input is needed before the last phase.
+  bool ReadsEarly(int tensor) const;
   bool operator==(const Graph&) const = default;
 };
 

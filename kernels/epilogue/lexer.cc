@@ -46,7 +46,7 @@ constexpr std::pair<absl::string_view, absl::string_view> kForeignSymbols[] = {
 };
 
 // Fills in the kind and the text of the token at the start of `rest`.
-absl::Status Scan(absl::string_view rest, Token& token) {
+absl::Status Scan(absl::string_view rest, bool in_indices, Token& token) {
   const auto take = [&](Kind kind, size_t size) {
     token.kind = kind;
     token.text = rest.substr(0, size);
@@ -59,13 +59,14 @@ absl::Status Scan(absl::string_view rest, Token& token) {
     if (size <= kMaxNameBytes) return take(Kind::kName, size);
     return ErrorAt(token, "this name is too long; the limit is ", kMaxNameBytes, " characters");
   }
+  if (in_indices && rest[0] == '^') return take(Kind::kSymbol, 1);
   for (const auto& [symbol, hint] : kForeignSymbols) {
     if (absl::StartsWith(rest, symbol)) return ErrorAt(token, "there is no ", symbol, "; ", hint);
   }
   for (const absl::string_view symbol : {"<=", ">=", "==", "!="}) {
     if (absl::StartsWith(rest, symbol)) return take(Kind::kSymbol, 2);
   }
-  if (absl::StrContains("+-*/<>=()[],.:", rest[0])) return take(Kind::kSymbol, 1);
+  if (absl::StrContains("+-*/%<>=()[],.:", rest[0])) return take(Kind::kSymbol, 1);
   return ErrorAt(token, "unexpected character ", Quoted(rest.substr(0, 1)),
                  "; names are made of ASCII letters, digits and _");
 }
@@ -80,15 +81,17 @@ absl::StatusOr<std::vector<Token>> Tokenize(absl::string_view text) {
   std::vector<Token> tokens;
   Token next;
   int open = 0;  // Inside brackets, a statement goes on over line ends.
+  bool in_indices = false;
   while (!text.empty()) {
     size_t size = 1;
     if (text[0] == '#') {
       size = std::min(text.find('\n'), text.size());
     } else if (!absl::ascii_isspace(text[0]) || (text[0] == '\n' && open == 0)) {
-      HONE_RETURN_IF_ERROR(Scan(text, next));
+      HONE_RETURN_IF_ERROR(Scan(text, in_indices, next));
       size = next.text.size();
       if (next.text == "(" || next.text == "[") ++open;
       if (next.text == ")" || next.text == "]") --open;
+      if (next.text == "[" || next.text == "]") in_indices = next.text == "[";
       if (next.kind != Kind::kEnd && tokens.size() >= kMaxTokens) {
         return ErrorAt(next, "the text is too long; the limit is ", WithCommas(kMaxTokens),
                        " names, numbers and symbols");

@@ -11,6 +11,7 @@ enum class Op : unsigned char {
   kAlpha,
   kBeta,
   kAcc,
+  kColumn,  // The index of D's column.
   kInput,
   kBlock,  // The stored value of a block reduction.
   // One.
@@ -23,6 +24,7 @@ enum class Op : unsigned char {
   kRsqrt,
   kTanh,
   kSigmoid,
+  kErf,
   kRelu,
   kSilu,
   kGelu,
@@ -62,6 +64,8 @@ struct Node {
   int tensor = 0;            // Of kInput and kBlock.
   int inputs[3] = {};        // Earlier nodes.
   double constant = 0;       // Already rounded to the arithmetic's type.
+  int partner = 0;           // Of kAcc and kInput: they are read at the column n ^ partner.
+  int period = 0;            // Of kColumn: if not zero, the index is taken modulo this.
 
   constexpr bool operator==(const Node&) const = default;
 };
@@ -74,5 +78,7 @@ inline constexpr int kMaxDepth = 64;
 inline constexpr int kMaxNodes = 256;
 inline constexpr int kMaxTensors = 17;  // D and 16 others.
 inline constexpr int kMaxBlockColumns = 256;
+inline constexpr int kMinPartner = 8;
+inline constexpr int kMaxPartner = 128;
 
 }  // namespace hone::epilogue

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <charconv>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -50,6 +51,18 @@ absl::Status UnknownFunction(const Token& name) {
                                  : absl::StrCat("did you mean ", closest, "?"));
 }
 
+absl::Status MisplacedBlocksOfK(const Reference& reference) {
+  return ErrorAt(reference.name, "blocks of k can only be added up as they are; write sum(",
+                 reference.name.text, Indices(*reference.indices, /*is_output=*/false), ")");
+}
+
+// Whether an expression is a bare `n`.
+bool IsColumn(std::span<const Term> terms) {
+  const Reference& reference = terms[0].reference;
+  return terms.size() == 1 && reference.name.text == "n" && !reference.indices &&
+         reference.period == 0;
+}
+
 // Recursive descent, no deeper than kMaxDepth.
 class Parser {
  public:
@@ -67,6 +80,18 @@ class Parser {
  private:
   const Token& Peek() const { return tokens_[next_]; }
   bool AtCall() const { return Peek().kind == Kind::kName && tokens_[next_ + 1].text == "("; }
+
+  // Whether a `sum(` is followed by a name with a k among its indices.
+  bool AtRowSum() const {
+    if (!AtCall() || Peek().text != "sum" || tokens_[next_ + 2].kind != Kind::kName ||
+        tokens_[next_ + 3].text != "[") {
+      return false;
+    }
+    for (size_t i = next_ + 4; tokens_[i].kind != Kind::kEnd && tokens_[i].text != "]"; ++i) {
+      if (tokens_[i].text == "k") return true;
+    }
+    return false;
+  }
 
   bool Accept(absl::string_view text) {
     if (Peek().text != text) return false;
@@ -97,7 +122,7 @@ class Parser {
     }
     if (!Accept("=")) return Expected("\"=\", as in D = acc");
     const Token first = Peek();
-    if (AtCall()) statement.reducer = ReducerNamed(first.text);
+    if (AtCall() && !AtRowSum()) statement.reducer = ReducerNamed(first.text);
     if (statement.reducer == Reducer::kNone) return ParseBinary(kComparison, 0, statement.terms);
     next_ += 2;
     HONE_RETURN_IF_ERROR(ParseBinary(kComparison, 0, statement.terms));
@@ -109,7 +134,12 @@ class Parser {
   absl::Status ParseBinary(Binding binding, int depth, std::vector<Term>& terms) {
     if (binding == kPrefix) return ParseOperand(depth, terms);
     const auto tighter = static_cast<Binding>(binding + 1);
+    const size_t first = terms.size();
     HONE_RETURN_IF_ERROR(ParseBinary(tighter, depth, terms));
+    if (binding == kProduct && Peek().text == "%" && IsColumn(std::span(terms).subspan(first))) {
+      ++next_;
+      HONE_ASSIGN_OR_RETURN(terms.back().reference.period, ParsePeriod());
+    }
     for (int count = 0; const Spelling* spelling = FindSpelling(Peek().text, binding); ++count) {
       if (binding == kComparison && count > 0) {
         return ErrorAt(Peek(), "comparisons do not chain; multiply them, as in (0 < x) * (x < 6)");
@@ -118,7 +148,8 @@ class Parser {
       HONE_RETURN_IF_ERROR(ParseBinary(tighter, depth, terms));
       terms.push_back({spelling->op, {symbol}});
     }
-    return absl::OkStatus();
+    if (Peek().text != "%") return absl::OkStatus();
+    return ErrorAt(Peek(), "% takes n alone and a width, as in n % 128 or 2 * (n % 128)");
   }
 
   absl::Status ParseOperand(int depth, std::vector<Term>& terms) {
@@ -137,12 +168,21 @@ class Parser {
       HONE_RETURN_IF_ERROR(ParseBinary(kComparison, depth + 1, terms));
       return Expect(")");
     }
+    if (AtRowSum()) return ParseRowSum(terms);
     if (AtCall()) return ParseCall(depth, terms);
     if (first.kind == Kind::kNumber) return ParseNumber(terms);
     if (first.kind != Kind::kName) return Expected("a value");
     HONE_ASSIGN_OR_RETURN(const Reference reference, ParseReference());
+    if (reference.indices && reference.indices->IsRowSum()) return MisplacedBlocksOfK(reference);
     terms.push_back({Op::kInput, reference});
     return absl::OkStatus();
+  }
+
+  absl::Status ParseRowSum(std::vector<Term>& terms) {
+    next_ += 2;
+    HONE_ASSIGN_OR_RETURN(const Reference reference, ParseReference());
+    terms.push_back({Op::kInput, reference});
+    return Accept(")") ? absl::OkStatus() : MisplacedBlocksOfK(reference);
   }
 
   absl::Status ParseNumber(std::vector<Term>& terms) {
@@ -204,12 +244,10 @@ class Parser {
     while (!Accept("]")) {
       if (!letters.empty() && !Accept(",")) return Expected("\",\" or \"]\"");
       const absl::string_view index = Peek().text;
-      if (!Accept("b") && !Accept("m") && !Accept("n")) return Expected("an index: b, m or n");
+      if (!Accept("b") && !Accept("m") && !Accept("n") && !Accept("k"))
+        return Expected("an index: b, m, n or k");
       letters += index[0];
-      if (Peek().text != "/") continue;
-      if (index != "n") return ErrorAt(Peek(), "only n has blocks, as in s[m,n/128]");
-      ++next_;
-      HONE_ASSIGN_OR_RETURN(port.block_columns, ParseBlockColumns());
+      HONE_RETURN_IF_ERROR(ParseAfterIndex(index, port));
     }
     port.per_batch = letters.starts_with('b');
     if (port.per_batch) letters.erase(0, 1);
@@ -217,26 +255,64 @@ class Parser {
     const bool blocks = port.block_columns > 1;
     if (letters == "mn" || letters == "nm") {
       port.shape = blocks ? Shape::kBlocks : Shape::kMatrix;
+    } else if (letters == "mk") {
+      port.shape = Shape::kPerRow;
     } else if (!blocks && (letters.empty() || letters == "m" || letters == "n")) {
       port.shape = letters.empty()  ? Shape::kScalar
                    : letters == "m" ? Shape::kPerRow
                                     : Shape::kPerColumn;
     } else {
       return ErrorAt(name, name.text,
-                     " cannot have these indices; write [], [m], [n], [m,n], [n,m] "
-                     "or [m,n/128], with a b first for one in each batch");
+                     " cannot have these indices; write [], [m], [n], [m,n], [n,m], "
+                     "[m,n/128] or [m,k/128], with a b first for one in each batch");
     }
     return port;
   }
 
-  absl::StatusOr<int> ParseBlockColumns() {
-    unsigned columns = 0;
-    if (!absl::SimpleAtoi(Peek().text, &columns) || columns < 2 || columns > kMaxBlockColumns ||
-        !std::has_single_bit(columns)) {
-      return Expected(absl::StrCat("a block's width, a power of two from 2 to ", kMaxBlockColumns));
+  absl::Status ParseAfterIndex(absl::string_view index, Port& port) {
+    if (index == "k") {
+      if (!Accept("/")) return Expected("the width of k's blocks, as in s[m,k/128]");
+      HONE_ASSIGN_OR_RETURN(port.block_depth, ParseBlockWidth());
+    } else if (index != "n") {
+      if (Peek().text == "/") return ErrorAt(Peek(), "only n and k have blocks, as in s[m,n/128]");
+      if (Peek().text == "^" || Peek().text == "%")
+        return ErrorAt(Peek(), "only n takes ", Peek().text, ", as in gain[n^64%128]");
+    } else if (Accept("/")) {
+      HONE_ASSIGN_OR_RETURN(port.block_columns, ParseBlockWidth());
+    } else {
+      if (Accept("^")) {
+        HONE_ASSIGN_OR_RETURN(port.partner,
+                              ParsePowerOfTwo("a partner's distance", kMinPartner, kMaxPartner));
+      }
+      if (Accept("%")) {
+        HONE_ASSIGN_OR_RETURN(port.period, ParsePeriod());
+      }
+      if (Peek().text == "^")
+        return ErrorAt(Peek(), "^ comes once and first, as in gain[n^64%128]");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<int> ParseBlockWidth() {
+    return ParsePowerOfTwo("a block's width", 2, kMaxBlockColumns);
+  }
+
+  absl::StatusOr<int> ParsePowerOfTwo(absl::string_view what, int least, int most) {
+    int value = 0;
+    if (!absl::SimpleAtoi(Peek().text, &value) || value < least || value > most ||
+        !std::has_single_bit(static_cast<unsigned>(value))) {
+      return Expected(absl::StrCat(what, ", a power of two from ", least, " to ", most));
     }
     ++next_;
-    return static_cast<int>(columns);
+    return value;
+  }
+
+  absl::StatusOr<int> ParsePeriod() {
+    int period = 0;
+    if (!absl::SimpleAtoi(Peek().text, &period) || period < 1)
+      return Expected("a width after %, a whole number from 1 to 2147483647");
+    ++next_;
+    return period;
   }
 
   std::vector<Token> tokens_;  // Only Run() moves past a kEnd, and the last token is one.

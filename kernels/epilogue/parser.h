@@ -16,8 +16,11 @@ struct Reference {
   Token name;
   Pairing pairing = Pairing::kNone;
   Part part = Part::kWhole;
-  // The shape, order and block width that its indices give, and whether they start with `b`.
+  // All that its indices say of a port. It is per batch if they start with `b`.
   std::optional<Port> indices;
+  int period = 0;  // The W of a bare `n % W`.
+
+  int partner() const { return indices ? indices->partner : 0; }
 };
 
 // One step of an expression in postfix order. kInput stands for any name.

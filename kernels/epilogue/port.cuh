@@ -43,14 +43,22 @@ struct Port {
   int block_columns = 1;  // A power of two.
   int phase = 0;          // The phase that gives an output or a reduction's terms.
   RowMap row_map = RowMap::kNone;
+  // Only inputs have these three. Each is zero unless the indices have it.
+  int partner = 0;      // [n^64]
+  int period = 0;       // [n%128]
+  int block_depth = 0;  // [m,k/16]. The value for a row is the sum of its elements.
 
+  constexpr bool IsRowSum() const { return block_depth > 0; }
   constexpr bool HasRows() const { return shape != Shape::kScalar && shape != Shape::kPerColumn; }
   constexpr bool HasColumns() const { return shape != Shape::kScalar && shape != Shape::kPerRow; }
 
-  // Elements from the start of a batch to the one at this row and column. Vectors are packed.
+  // Elements from the start of a batch to the one at this row and column. Vectors are packed. For
+  // a row sum it is the row's first term.
   constexpr long long Offset(long long row, long long column, long long leading) const {
+    column ^= partner;
+    if (period > 0) column = static_cast<unsigned>(column) % period;
     if (!HasRows()) return HasColumns() ? column : 0;
-    if (!HasColumns()) return row;
+    if (!HasColumns()) return IsRowSum() ? row * leading : row;
     column /= block_columns;
     return column_major ? column * leading + row : row * leading + column;
   }

@@ -21,6 +21,7 @@ constexpr Spelling kSpellings[] = {
     {Op::kRsqrt, "rsqrt", kAtom, "Rsqrt"},
     {Op::kTanh, "tanh", kAtom, "Tanh"},
     {Op::kSigmoid, "sigmoid", kAtom, "Sigmoid"},
+    {Op::kErf, "erf", kAtom, "Erf"},
     {Op::kRelu, "relu", kAtom, "Relu"},
     {Op::kSilu, "silu", kAtom, "Silu"},
     {Op::kGelu, "gelu", kAtom, "Gelu"},
@@ -88,10 +89,25 @@ std::string Indices(const Port& port, bool is_output) {
   if (port.HasRows()) indices.emplace_back("m");
   if (port.HasColumns()) indices.emplace_back("n");
   if (port.shape == Shape::kBlocks) absl::StrAppend(&indices.back(), "/", port.block_columns);
+  if (port.partner > 0) absl::StrAppend(&indices.back(), "^", port.partner);
+  if (port.period > 0) absl::StrAppend(&indices.back(), "%", port.period);
+  if (port.IsRowSum()) indices.push_back(absl::StrCat("k/", port.block_depth));
   if (port.column_major) std::ranges::reverse(indices);
   if (port.per_batch && !is_output && indices.size() < 2) indices.insert(indices.begin(), "b");
   return absl::StrCat("[", absl::StrJoin(indices, ","), "]");
 }
+
+std::string ReadText(absl::string_view name, Port port, int partner) {
+  port.partner = partner;
+  const std::string text = absl::StrCat(name, Indices(port, /*is_output=*/false));
+  return port.IsRowSum() ? absl::StrCat("sum(", text, ")") : text;
+}
+
+std::string AccText(int partner) {
+  return partner == 0 ? "acc" : absl::StrCat("acc[n^", partner, "]");
+}
+
+std::string ColumnText(int period) { return period == 0 ? "n" : absl::StrCat("n % ", period); }
 
 std::string NumberText(double value) {
   std::array<char, 32> text{};

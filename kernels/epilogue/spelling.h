@@ -32,6 +32,13 @@ absl::string_view Name(Pairing pairing, Part part);
 // Such as "[b,n]" or "[m,n/128]", with a `b` only where it makes a difference.
 std::string Indices(const Port& port, bool is_output);
 
+// A read of an input, such as "gain[n^64%128]" or "sum(s[m,k/16])".
+std::string ReadText(absl::string_view name, Port port, int partner);
+
+// "acc" or "acc[n^64]", and "n" or "n % 128".
+std::string AccText(int partner);
+std::string ColumnText(int period);
+
 // The shortest text that reads back as `value`.
 std::string NumberText(double value);
 

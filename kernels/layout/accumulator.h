@@ -12,6 +12,7 @@ inline constexpr int kWarpThreads = 32;
 inline constexpr int kWarpgroupWarps = 4;
 inline constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpThreads;
 inline constexpr int kStripRows = 16;
+inline constexpr int kSlabRows = kWarpgroupWarps * kStripRows;
 inline constexpr int kGroupColumns = 8;
 inline constexpr int kGroupRegisters = 4;
 

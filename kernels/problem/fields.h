@@ -37,6 +37,8 @@ enum class FieldRole : uint8_t {
   SWITCH(interleaved, kIdentity, "off", "on", interleaved, \
          "Quantised weights lie in hone's faster order (default: off)") \
   FIELD(layout, kIdentity, "ABD", "r (row-major) or c for each of A, B and D (default: rcr)") \
+  FIELD(parts, kIdentity, "N,N...", \
+        "B is 2 to 4 matrices of these widths, side by side (default: one)") \
   FIELD(batch, kSize, "N", "Number of products (default: 1)") \
   FIELD(groups, kIdentity, "G", "Experts that share the M rows, each with a B of its own") \
   SWITCH(spread, kSize, "even", "skewed", skewed, "Their sizes in tuning (default: even)") \

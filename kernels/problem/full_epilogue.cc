@@ -39,7 +39,8 @@ void ScaleSums(int first_scale, Graph& graph) {
     int value = add(node);
     for (int i = first_scale; node.op == Op::kAcc && i < std::ssize(graph.tensors); ++i) {
       const Part part = graph.tensors[i].full_width ? node.part : Part::kWhole;
-      const int scale = add({.op = Op::kInput, .part = part, .tensor = i});
+      const int partner = graph.tensors[i].port.HasColumns() ? node.partner : 0;
+      const int scale = add({.op = Op::kInput, .part = part, .tensor = i, .partner = partner});
       value = add({.op = Op::kMultiply, .inputs = {value, scale}});
     }
     moved.push_back(value);

@@ -3,12 +3,15 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "kernels/problem/problem.h"
 #include "support/arithmetic.h"
 
 namespace hone {
 
 namespace {
+
+constexpr int kOperandOfB = 1;
 
 Matrix Packed(Matrix matrix) {
   matrix.leading = std::max<int64_t>(matrix.inner(), 1);
@@ -70,6 +73,9 @@ Matrix MatrixOf(const Problem& problem, const epilogue::Tensor& tensor) {
   if (port.tensor == 0) return problem.d;
   const int64_t height = port.row_map == epilogue::RowMap::kOfA ? problem.a.rows : problem.m();
   const int64_t width = tensor.full_width ? problem.n() : problem.d.columns;
+  if (port.IsRowSum()) return Packed({port.type, height, DivideUp(problem.k(), port.block_depth)});
+  if (port.period > 0)
+    return Packed({port.type, port.HasRows() ? height : 1, port.period, port.column_major});
   Matrix matrix = {.type = port.type,
                    .rows = port.HasRows() ? height : 1,
                    .columns = port.HasColumns() ? DivideUp(width, port.block_columns) : 1,
@@ -80,9 +86,28 @@ Matrix MatrixOf(const Problem& problem, const epilogue::Tensor& tensor) {
   return could_be_d ? matrix : Packed(matrix);
 }
 
+std::vector<PartOfB> PartsOfB(const Problem& problem) {
+  if (!problem.has_parts()) return {{kOperandOfB, 0, problem.b}};
+  // A problem with parts has no scales or indices, so they follow the epilogue's tensors.
+  int next_operand = kOperandOfB + 1 + static_cast<int>(problem.epilogue->tensors.size());
+  std::vector<PartOfB> parts;
+  int64_t first = 0;
+  for (const int64_t width : problem.parts) {
+    Matrix matrix = problem.b;
+    matrix.columns = width;
+    parts.push_back({parts.empty() ? kOperandOfB : next_operand++, first,
+                     matrix.column_major ? matrix : Packed(matrix)});
+    first += width;
+  }
+  return parts;
+}
+
+std::string PartsText(const Problem& problem) { return absl::StrJoin(problem.parts, ","); }
+
 std::vector<OperandSpec> OperandsOf(const Problem& problem) {
+  const std::vector<PartOfB> parts = PartsOfB(problem);
   std::vector<OperandSpec> operands = {{"A", problem.a, problem.batch},
-                                       {"B", problem.b, problem.matrices()}};
+                                       {"B", parts[0].matrix, problem.matrices()}};
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     operands.push_back({.name = tensor.name,
                         .matrix = MatrixOf(problem, tensor),
@@ -91,6 +116,7 @@ std::vector<OperandSpec> OperandsOf(const Problem& problem) {
   }
   AddScales(problem, operands);
   AddIndices(problem, operands);
+  for (size_t i = 1; i < parts.size(); ++i) operands.push_back({kPartsOfB.at(i), parts[i].matrix});
   for (OperandSpec& operand : operands) {
     operand.align_bytes = std::max(problem.align_bytes, SizeBytes(operand.matrix.type));
   }

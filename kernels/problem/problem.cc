@@ -15,6 +15,7 @@
 #include "kernels/layout/interleave.h"
 #include "kernels/problem/fields.h"
 #include "kernels/problem/full_epilogue.h"
+#include "kernels/problem/parts.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -206,6 +207,10 @@ absl::Status SetEpilogue(const v1::Problem& message, Problem& problem) {
     }
     problem.d.columns /= 2;
   }
+  if (const int span = 2 * graph->partner; span > 0 && problem.n() % span != 0) {
+    return InvalidArgument("n: ", problem.n(), " is not a multiple of ", span,
+                           ", so some columns have no partner n^", graph->partner);
+  }
   return absl::OkStatus();
 }
 
@@ -259,8 +264,8 @@ absl::Status SetNumerics(absl::string_view text, Problem& problem) {
   if (problem.numerics != Numerics::kBatchInvariant) return absl::OkStatus();
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     const epilogue::Reducer reducer = tensor.port.reducer;
-    if (tensor.port.HasRows() &&
-        (reducer == epilogue::Reducer::kSum || reducer == epilogue::Reducer::kProd)) {
+    if (tensor.port.HasRows() && (reducer == epilogue::Reducer::kSum ||
+                                  reducer == epilogue::Reducer::kProd || tensor.port.IsRowSum())) {
       return InvalidArgument("numerics: the order of ", tensor.name,
                              "'s terms follows the tile, so it cannot be batch-invariant; reduce "
                              "it outside the epilogue, or use reproducible");
@@ -353,8 +358,10 @@ absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
   HONE_RETURN_IF_ERROR(SetGroups(message, problem));
   HONE_RETURN_IF_ERROR(CheckInterleaving(problem));
   HONE_RETURN_IF_ERROR(SetEpilogue(message, problem));
+  int32_t ldb = message.ldb();
+  HONE_RETURN_IF_ERROR(SetParts(message.parts(), ldb, problem));
   HONE_RETURN_IF_ERROR(SetLeading("lda", "A", message.lda(), problem.batch, problem.a));
-  HONE_RETURN_IF_ERROR(SetLeading("ldb", "B", message.ldb(), problem.matrices(), problem.b));
+  HONE_RETURN_IF_ERROR(SetLeading("ldb", "B", ldb, problem.matrices(), problem.b));
   HONE_RETURN_IF_ERROR(PackPairs(true, problem.a));
   HONE_RETURN_IF_ERROR(PackPairs(false, problem.b));
   HONE_RETURN_IF_ERROR(SetLeading("ldd", "D", message.ldd(), problem.batch, problem.d));
@@ -383,6 +390,7 @@ v1::Problem ToProto(const Problem& problem) {
   message.set_epilogue(problem.epilogue->text);
   message.set_numerics(std::string(kNumerics.at(static_cast<size_t>(problem.numerics))));
   message.set_scaling(ToString(problem.scaling));
+  message.set_parts(PartsText(problem));
   message.set_groups(static_cast<int32_t>(problem.groups));
   if (problem.gathers) message.set_gather(static_cast<int32_t>(problem.a.rows));
   // The API spells these out. Any other switch is left empty while it is as usual.

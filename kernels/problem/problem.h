@@ -1,6 +1,7 @@
 // Problems: their canonical form, limits and sizes.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -63,6 +64,8 @@ struct Problem {
   Matrix d;              // M x N, or M x N/2 if the epilogue pairs columns.
   SharedGraph epilogue;  // With the scales of tensors and rows, and the rows' indices.
   Scaling scaling;
+  // The widths of the matrices that lie side by side in `b`. Empty if it is one matrix.
+  std::vector<int64_t> parts;
   int64_t batch = 1;
   int64_t min_m = 0;  // If not zero, one kernel is wanted for every M from this to m().
   int64_t groups = 0;
@@ -83,6 +86,7 @@ struct Problem {
   int64_t k() const { return a.columns * ValuesInElement(a.type); }
   bool is_range() const { return min_m > 0; }
   bool is_grouped() const { return groups > 0; }
+  bool has_parts() const { return !parts.empty(); }
   // The matrices of B.
   int64_t matrices() const { return is_grouped() ? groups : batch; }
   bool has_quantised_weights() const { return IsWeightOf(a.type, b.type); }
@@ -113,7 +117,22 @@ inline constexpr const char* kRowsOfA = "a_rows";
 inline constexpr const char* kRowsOfD = "d_rows";
 inline constexpr int kMaxFurtherOperands = 6;
 
-// A, B, D, the epilogue's other tensors, and then further scales and indices.
+// The operands that hold the parts of B.
+inline constexpr std::array kPartsOfB = {"B", "b_1", "b_2", "b_3"};
+
+struct PartOfB {
+  int operand = 0;    // Its position among the problem's.
+  int64_t first = 0;  // The column of B at which it starts.
+  Matrix matrix;
+};
+
+// A B that is one matrix is its own only part.
+std::vector<PartOfB> PartsOfB(const Problem& problem);
+
+// Such as "4096,1024,1024". Empty if B is one matrix.
+std::string PartsText(const Problem& problem);
+
+// A, B, D, the epilogue's other tensors, and then further scales, indices and parts of B.
 std::vector<OperandSpec> OperandsOf(const Problem& problem);
 
 // Its position among those. Zero if the problem has no such operand.

@@ -1,6 +1,7 @@
 #include "kernels/reference/epilogue_bounds.h"
 
 #include <algorithm>
+#include <limits>
 #include <vector>
 
 #include "kernels/runtime/drivers/device_memory.h"
@@ -24,7 +25,43 @@ void KeepNodesOf(const epilogue::Graph& graph, int last, Evaluation& evaluation)
     positions[i] = evaluation.node_count++;
     epilogue::Node& node = evaluation.nodes[positions[i]] = graph.nodes[i];
     for (int& input : node.inputs) input = positions[input];
+    // SumRows() has made it a reduction of one block that spans the row.
+    if (node.op == epilogue::Op::kInput && graph.tensors[node.tensor].port.IsRowSum())
+      node.op = epilogue::Op::kBlock;
   }
+}
+
+absl::Status EvaluateOutput(Reference& reference, Driver& driver, Evaluation& evaluation) {
+  const int64_t pieces = evaluation.pieces() == 1 ? 0 : evaluation.elements() * evaluation.pieces();
+  HONE_ASSIGN_OR_RETURN(const DeviceMemory memory,
+                        DeviceMemory::Allocate(driver, pieces * sizeof(reference::Piece)));
+  evaluation.pieces_address = memory.address();
+  return reference.Evaluate(evaluation);
+}
+
+// Replaces a matrix by the bounds of its rows' sums, and returns their memory. They are those of
+// the epilogue `sums[m] = sum(terms[m,n])`, for a D of the matrix's size.
+absl::StatusOr<DeviceMemory> SumRows(Reference& reference, Driver& driver,
+                                     const epilogue::Graph& graph, reference::Bounds& tensor) {
+  constexpr int kTerms = 1;
+  constexpr int kSums = 2;
+  const Matrix sums = {.type = graph.real(), .rows = tensor.low.rows, .columns = 1};
+  const int64_t batches = tensor.low.batches;
+  const int64_t bytes = sums.SpanBytes(batches);
+  HONE_ASSIGN_OR_RETURN(DeviceMemory memory, DeviceMemory::Allocate(driver, 2 * bytes));
+  Evaluation evaluation = {
+      .nodes = {{.op = epilogue::Op::kInput, .tensor = kTerms}},
+      .node_count = 1,
+      .precision = graph.precision,
+      .tensors = {tensor,
+                  tensor,
+                  {ViewOf(sums, batches, memory.address()),
+                   ViewOf(sums, batches, memory.address() + bytes)}},
+      .output = {
+          .tensor = kSums, .shape = epilogue::Shape::kPerRow, .reducer = epilogue::Reducer::kSum}};
+  HONE_RETURN_IF_ERROR(EvaluateOutput(reference, driver, evaluation));
+  tensor = evaluation.tensors[kSums];
+  return memory;
 }
 
 }  // namespace
@@ -40,8 +77,15 @@ absl::Status EvaluateEpilogue(Reference& reference, Driver& driver, const epilog
                            .row_groups = rows.groups,
                            .row_sources = rows.sources};
   std::ranges::copy(tensors, evaluation.tensors);
+  std::vector<DeviceMemory> row_sums;
   for (const epilogue::Tensor& tensor : graph.tensors) {
-    evaluation.block_columns[tensor.port.tensor] = tensor.port.block_columns;
+    evaluation.block_columns[tensor.port.tensor] =
+        tensor.port.IsRowSum() ? std::numeric_limits<int>::max() : tensor.port.block_columns;
+    if (tensor.port.IsRowSum()) {
+      HONE_ASSIGN_OR_RETURN(
+          row_sums.emplace_back(),
+          SumRows(reference, driver, graph, evaluation.tensors[tensor.port.tensor]));
+    }
     if (tensor.port.row_map == epilogue::RowMap::kOfA)
       evaluation.tensor_along_a = tensor.port.tensor;
   }
@@ -50,12 +94,7 @@ absl::Status EvaluateEpilogue(Reference& reference, Driver& driver, const epilog
       if (!tensor.is_output() || tensor.port.phase != phase) continue;
       evaluation.output = tensor.port;
       KeepNodesOf(graph, tensor.node, evaluation);
-      const int64_t pieces =
-          evaluation.pieces() == 1 ? 0 : evaluation.elements() * evaluation.pieces();
-      HONE_ASSIGN_OR_RETURN(const DeviceMemory memory,
-                            DeviceMemory::Allocate(driver, pieces * sizeof(reference::Piece)));
-      evaluation.pieces_address = memory.address();
-      HONE_RETURN_IF_ERROR(reference.Evaluate(evaluation));
+      HONE_RETURN_IF_ERROR(EvaluateOutput(reference, driver, evaluation));
     }
   }
   return absl::OkStatus();

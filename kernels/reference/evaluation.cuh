@@ -75,6 +75,9 @@ HONE_SHARED_BODY Interval Leaf(const Evaluation& evaluation, const Node& node, P
   if (node.op == Op::kConstant) return Point(node.constant);
   if (node.op == Op::kAlpha) return Point(evaluation.alpha);
   if (node.op == Op::kBeta) return Point(evaluation.beta);
+  if (node.op == Op::kColumn)
+    return Point(static_cast<double>(node.period == 0 ? place.column : place.column % node.period));
+  place.column ^= node.partner;
   if (node.part != epilogue::Part::kWhole) {
     const Index second = node.part == epilogue::Part::kSecond ? 1 : 0;
     place.column = evaluation.pairing == epilogue::Pairing::kHalves
@@ -93,8 +96,10 @@ HONE_SHARED_BODY Interval Leaf(const Evaluation& evaluation, const Node& node, P
     place.row = RowThrough(evaluation.row_sources, place.row);
     if (place.row >= view.rows) return Point(0);
   }
-  return Point(view.Load({view.batches == 1 ? 0 : place.batch, view.rows == 1 ? 0 : place.row,
-                          view.columns == 1 ? 0 : place.column}));
+  // A tensor that is narrower than D repeats along it.
+  if (place.column >= view.columns) place.column %= view.columns;
+  return Point(view.Load(
+      {view.batches == 1 ? 0 : place.batch, view.rows == 1 ? 0 : place.row, place.column}));
 }
 
 HONE_SHARED_BODY Interval Operation(const Evaluation& evaluation, const Node& node, Interval a,
@@ -151,9 +156,10 @@ inline Interval ValueAt(const Evaluation& evaluation, Place place) {
                     ? Leaf(evaluation, node, place)
                     : Operation(evaluation, node, values[node.inputs[0]], values[node.inputs[1]],
                                 values[node.inputs[2]]);
-    // A stored value that is read again, or an integer sum, is converted to the arithmetic's type.
+    // A stored value that is read again, an integer sum or an index is converted to the
+    // arithmetic's type.
     if (node.op == Op::kRound || node.op == Op::kInput || node.op == Op::kBlock ||
-        node.op == Op::kAcc) {
+        node.op == Op::kAcc || node.op == Op::kColumn) {
       if (evaluation.precision != epilogue::Precision::kDouble) {
         values[i] = StoredAs(Type::kF32, values[i]);
       }

@@ -29,6 +29,8 @@ HONE_SHARED_BODY double ValueOf(Op op, double x) {
       return tanh(x);
     case Op::kSigmoid:
       return Logistic(x);
+    case Op::kErf:
+      return erf(x);
     case Op::kSilu:
       return x * Logistic(x);
     case Op::kGelu:
@@ -99,6 +101,8 @@ inline Interval Function(Op op, Interval x, const Arithmetic& arithmetic, bool c
       return x.Holds(0) ? Anything() : arithmetic.Widen(range, 4 * u);
     case Op::kTanh:
       return arithmetic.Widen(range, coarse ? 1.01 * kCoarseError : 32 * u);
+    case Op::kErf:
+      return arithmetic.Widen(range, 32 * u);
     case Op::kExp:
     case Op::kSigmoid:
     case Op::kDSigmoid:

@@ -14,6 +14,7 @@ enum class Role : int {
   kOfEpilogue,   // Scales and zero points too.
   kIndices,      // Made by the host.
   kBlockScales,  // They have no sign.
+  kRowTerms,     // Nor have these, so that their sum has a root and a logarithm.
 };
 
 // SplitMix64's output function.
@@ -65,7 +66,8 @@ inline Bits TestBits(Data data, int seed, Role role, const View& view, Index off
     const double value = data == Data::kRandom
                              ? size * RandomValue(seed, offset)
                              : IntegerValue(seed, role, view, view.PlaceOf(offset));
-    return Encode(view.type, role == Role::kBlockScales ? fabs(value) : value);
+    const bool has_sign = role != Role::kBlockScales && role != Role::kRowTerms;
+    return Encode(view.type, has_sign ? value : fabs(value));
   }
   if (data == Data::kRandom) return RandomBits(seed, offset) & 0xff;
   View values = view;

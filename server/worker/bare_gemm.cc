@@ -8,11 +8,17 @@ namespace {
 
 constexpr int64_t kAlignBytes = 256;
 
+// Whether the vendor's product needs another B than the problem has.
+bool NeedsOwnWeights(const Problem& problem) {
+  return problem.has_quantised_weights() || problem.has_parts();
+}
+
 absl::StatusOr<Problem> BareProblem(const Problem& problem) {
   v1::Problem message = ToProto(problem);
   message.clear_epilogue();
   message.clear_out_dtype();
   message.clear_ldd();
+  message.clear_parts();
   if (problem.has_quantised_weights()) {
     message.clear_b_dtype();
     message.clear_ldb();
@@ -75,13 +81,13 @@ class BareGemm final : public Runner {
 absl::StatusOr<std::unique_ptr<Runner>> LoadBareGemm(Testbed& testbed, const Workbench& workbench) {
   const Problem& problem = workbench.problem();
   const bool is_bare = problem.epilogue->text.empty() && SizeBytes(problem.d.type) > 1;
-  if (is_bare && !problem.has_quantised_weights()) return nullptr;
+  if (is_bare && !NeedsOwnWeights(problem)) return nullptr;
   const absl::StatusOr<Problem> bare = BareProblem(problem);
   if (!bare.ok()) return nullptr;
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<Runner> vendors, testbed.LoadFirstPick(*bare));
   if (vendors == nullptr) return nullptr;
   auto runner = std::make_unique<BareGemm>(std::move(vendors), problem, *bare);
-  if (!problem.has_quantised_weights()) return runner;
+  if (!NeedsOwnWeights(problem)) return runner;
   HONE_ASSIGN_OR_RETURN(const bool fits,
                         runner->MakeWeights(testbed, *bare, workbench.spare_bytes()));
   return fits ? std::move(runner) : nullptr;

@@ -23,7 +23,7 @@ absl::StatusOr<double> TimeBurst(const Burst& burst) {
 
 bool OpenblasMultiplies(const Problem& problem) {
   return OpenblasVersion().ok() && problem.is_plain() && IsWideFloat(problem.b.type) &&
-         !problem.is_grouped();
+         !problem.is_grouped() && !problem.has_parts();
 }
 
 class CpuTestbed final : public Testbed {

@@ -31,9 +31,21 @@ uint8_t OutputPoison(Data data) { return data == Data::kRandom ? 0xff : 0x3d; }
 double Beta(Data data) { return data == Data::kIntegers ? 0 : -1.25; }
 double Alpha(Data data) { return data == Data::kIntegers ? 2 : 0.75; }
 
-Role RoleOf(size_t slot, const OperandSpec& spec) {
+Role RoleOf(const Problem& problem, int slot, const OperandSpec& spec) {
   if (spec.is_tiled) return Role::kBlockScales;
-  return slot == kOperandA ? Role::kLeft : slot == kOperandB ? Role::kRight : Role::kOfEpilogue;
+  if (slot == kOperandA) return Role::kLeft;
+  if (std::ranges::count(PartsOfB(problem), slot, &PartOfB::operand) > 0) return Role::kRight;
+  const std::vector<epilogue::Tensor>& tensors = problem.epilogue->tensors;
+  const size_t tensor = slot - kOperandD;
+  return tensor < tensors.size() && tensors[tensor].port.IsRowSum() ? Role::kRowTerms
+                                                                    : Role::kOfEpilogue;
+}
+
+// Of the columns from `first` on.
+reference::Bounds FromColumn(reference::Bounds bounds, int64_t first) {
+  for (reference::View* end : {&bounds.low, &bounds.high})
+    end->address += end->Offset({0, 0, first}) * SizeBytes(end->type);
+  return bounds;
 }
 
 int64_t PackedBytes(const Matrix& matrix, int64_t batch) {
@@ -76,8 +88,10 @@ absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Create(Testbed& testbed,
 
 Workbench::Workbench(Testbed& testbed, const Problem& problem)
     : testbed_(testbed), problem_(problem), call_(CallOf(problem)), scratch_(testbed.driver()) {
-  for (const OperandSpec& spec : OperandsOf(problem))
-    slots_.push_back({Operand(spec), spec.is_output, RoleOf(slots_.size(), spec)});
+  for (const OperandSpec& spec : OperandsOf(problem)) {
+    slots_.push_back(
+        {Operand(spec), spec.is_output, RoleOf(problem, static_cast<int>(slots_.size()), spec)});
+  }
 }
 
 absl::Status Workbench::Allocate(int64_t max_bytes) {
@@ -134,20 +148,23 @@ absl::Status Workbench::ComputeBoundsOn(Data data, Address acc) {
   const bool plain = problem_.epilogue->is_plain();
   const IndexTables& indices = indices_.at(static_cast<size_t>(data));
   const layout::ScaleGrids grids = GridsOf(problem_.a.type, problem_.scaling);
+  const reference::Bounds sums =
+      plain ? BoundsOf(kOperandD, data) : BoundsAt(acc, Accumulators(problem_), problem_.batch);
   reference::Product product = {
       .a = BoundsOf(kOperandA, data).low,
-      .b = BoundsOf(kOperandB, data).low,
       .tolerance = data == Data::kIntegers ? 0 : Tolerance(problem_),
-      .d =
-          plain ? BoundsOf(kOperandD, data) : BoundsAt(acc, Accumulators(problem_), problem_.batch),
       .a_scales = BlocksOf(kScaleOfA, grids.a),
       .b_scales = BlocksOf(kScaleOfB, grids.b),
       .b_zeros = BlocksOf(kZeroOfB, grids.zero),
       .b_run = problem_.interleaved ? 16 * ValuesInElement(problem_.b.type) : 0};
   HONE_RETURN_IF_ERROR(WriteInputs(data));
-  for (const reference::Group& group : indices.Groups()) {
-    product.group = group;
-    HONE_RETURN_IF_ERROR(testbed_.reference().Multiply(product));
+  for (const PartOfB& part : PartsOfB(problem_)) {
+    product.b = BoundsOf(part.operand, data).low;
+    product.d = FromColumn(sums, part.first);
+    for (const reference::Group& group : indices.Groups()) {
+      product.group = group;
+      HONE_RETURN_IF_ERROR(testbed_.reference().Multiply(product));
+    }
   }
   if (plain) return absl::OkStatus();
   std::vector<reference::Bounds> tensors;
@@ -155,7 +172,7 @@ absl::Status Workbench::ComputeBoundsOn(Data data, Address acc) {
     tensors.push_back(BoundsOf(kOperandD + tensor.port.tensor, data));
   }
   return EvaluateEpilogue(testbed_.reference(), testbed_.driver(), *problem_.epilogue, Alpha(data),
-                          Beta(data), product.d, tensors, indices.origins());
+                          Beta(data), sums, tensors, indices.origins());
 }
 
 reference::Blocks Workbench::BlocksOf(absl::string_view name, const layout::ScaleGrid& grid) const {

@@ -17,7 +17,8 @@ class RandomEpilogues : public OnGpu {
     if (Flags().wide) count *= 10;
     for (unsigned i = shard(); i < count; i += kShards) {
       const unsigned seed = 1000 * Flags().seed + i;
-      ExpectRight(PickCase(**FindFamily(name), target(), RandomEpilogue(seed), seed));
+      const std::string text = RandomEpilogue(seed, /*may_have_partners=*/name != "sm100");
+      ExpectRight(PickCase(**FindFamily(name), target(), text, seed));
     }
   }
 };

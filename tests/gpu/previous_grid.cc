@@ -1,5 +1,6 @@
 #include "tests/gpu/previous_grid.h"
 
+#include <array>
 #include <numeric>
 
 #include "absl/cleanup/cleanup.h"
@@ -17,23 +18,29 @@ namespace hone::device {
 struct Previous {
   static constexpr int kThreads = 1;
   static constexpr int kBlocksPerSm = 1;
-  struct Params { Vector<U32, 4>* first; Vector<U32, 4>* end; Vector<U32, 4>* kept; I64 kept_bytes; };
+  struct Range { Vector<U32, 4>* first; Vector<U32, 4>* end; };
+  struct Params { Range all; Range kept[4]; };
   HONE_DEVICE static void Run(const Params& params) {
     AllowNextGrid();
-    for (auto* at = params.first; at < params.end; ++at) {
+    for (auto* at = params.all.first; at < params.all.end; ++at) {
       const auto value = LoadGlobal(at);
-      if (at < params.kept || at >= params.kept + params.kept_bytes / 16) StoreGlobal(at, value);
+      bool is_kept = false;
+      for (const Range& kept : params.kept) is_kept |= at >= kept.first && at < kept.end;
+      if (!is_kept) StoreGlobal(at, value);
     }
   }
 };
 HONE_KERNEL(previous, Previous)
 })";
 
-struct Params {
+struct Range {
   Address first;
   Address end;
-  Address kept;
-  int64_t kept_bytes;
+};
+
+struct Params {
+  Range all;
+  std::array<Range, kPartsOfB.size()> kept;
 };
 
 // The groups are even, and each row of D goes to its own place.
@@ -79,10 +86,12 @@ absl::Status RunAfterPreviousGrid(Rig& rig, const Case& each, bool writes_b) {
   HONE_ASSIGN_OR_RETURN(const BinaryHandle loaded, driver.LoadBinary(binary));
   const absl::Cleanup unload = [&] { driver.UnloadBinary(loaded); };
   HONE_ASSIGN_OR_RETURN(const KernelHandle kernel, driver.FindKernel(loaded, "previous", 0));
-  const Params params = {.first = memory.address(),
-                         .end = memory.address() + bytes,
-                         .kept = call.tensors[kOperandB].address,
-                         .kept_bytes = writes_b ? 0 : offsets[kOperandB + 1] - offsets[kOperandB]};
+  Params params = {.all = {memory.address(), memory.address() + bytes}};
+  const std::vector<PartOfB> parts = PartsOfB(each.problem);
+  for (size_t i = 0; !writes_b && i < parts.size(); ++i) {
+    params.kept.at(i) = {memory.address() + offsets[parts[i].operand],
+                         memory.address() + offsets[parts[i].operand + 1]};
+  }
   HONE_RETURN_IF_ERROR(driver.Launch(kernel, {.blocks = 1, .threads = 1},
                                      std::as_bytes(std::span(&params, 1)), nullptr));
   return launcher->Launch(call);

@@ -212,7 +212,8 @@ class Picker {
     for (int& size : shape) size = picks[kAlignment] == kWhole ? RoundUp(size, 16) : size | 1;
     v1::Problem message;
     message.set_m(shape[0]);
-    message.set_n(shape[1] * (paired_ ? 2 : 1));
+    const int n = RoundUp(shape[1], std::max(2 * graph_.partner, 1));
+    message.set_n(graph_.pairing == epilogue::Pairing::kNone ? n : 2 * n);
     message.set_epilogue(epilogue_);
     message.set_k(shape[2]);
     message.set_layout(value(kLayout));
@@ -255,7 +256,7 @@ class Picker {
   const Target& target_;
   const bool wide_;
   const std::string epilogue_;
-  const bool paired_ = epilogue::Parse(epilogue_).value().pairing != epilogue::Pairing::kNone;
+  const epilogue::Graph graph_ = epilogue::Parse(epilogue_).value();
   std::mt19937 random_;
   std::vector<Factor> factors_;
   std::map<std::pair<int, int>, std::vector<Knob>> knobs_by_types_;

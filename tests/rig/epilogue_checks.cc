@@ -84,11 +84,48 @@ class Checks {
     EXPECT_EQ(out["back"], out["D"]);
   }
 
+  void ATypedTemporaryRounds() {
+    EXPECT_THAT(Run("1x16x8", "x[n]: f32; t: bf16 = x[n]; D: f32 = t", {{{"x", All(257)}}})["D"],
+                Each(256));
+  }
+
+  void PartsLieSideBySide() {
+    const auto column = [](int64_t, int64_t n) { return n; };
+    const std::vector<double> d = Run(
+        "1x96x8", "D: f32 = acc", {{{"b_1", column}, {"b_2", All(-1)}}}, "parts: '32,32,32'")["D"];
+    ASSERT_THAT(d, SizeIs(96));
+    for (int n = 0; n < 96; ++n) EXPECT_EQ(d[n], 8 * (n < 32 ? 1 : n < 64 ? n - 32 : -1)) << n;
+  }
+
+  void IndicesGoLeftToRight() {
+    const auto column = [](int64_t, int64_t n) { return n; };
+    const auto place = [](int64_t m, int64_t n) { return 10 * m + n; };
+    Outputs out = Run("3x64x8",
+                      "D = acc[n^16] / 8; v[m,n] = g[n^16%24]; w[m,n] = x[m,n%5]; "
+                      "i[m,n] = n + 2 * (n % 7)",
+                      {{{"B", column}, {"g", column}, {"x", place}}});
+    ASSERT_THAT(out["D"], SizeIs(3 * 64));
+    for (int i = 0; i < 3 * 64; ++i) {
+      const int m = i / 64;
+      const int n = i % 64;
+      EXPECT_THAT((std::vector{out["D"][i], out["v"][i], out["w"][i], out["i"][i]}),
+                  ElementsAre(n ^ 16, (n ^ 16) % 24, 10 * m + n % 5, n + 2 * (n % 7)));
+    }
+  }
+
+  void ARowSumTakesEveryTerm() {
+    const auto term = [](int64_t m, int64_t block) { return 1000 * m + block; };
+    EXPECT_THAT(Run("3x1x600", "D: f32 = sum(s[m,k/4])", {{{"s", term}}})["D"],
+                ElementsAre(11175, 161175, 311175));
+    EXPECT_THAT(Run("3x1x8", "D = where(beta == 0, acc, sum(s[m,k/4]))", {})["D"], Each(8));
+  }
+
   void ALongSumKeepsItsBits() {
     EXPECT_THAT(Run("8x16x8192", "relu", {{{"A", All(1.0 / 32)}, {"B", All(3)}}})["D"], Each(768));
   }
 
   void NothingToSum() {
+    EXPECT_THAT(Run("5x7x0", "D = 2 + sum(s[m,k/16])", {})["D"], AllOf(SizeIs(35), Each(2)));
     constexpr const char* kText =
         "D = acc + bias[n]; s[n] = sum(D); top[] = max(D); p[m] = prod(D)";
     const HandCall call = {{{"bias", All(2)}}};
@@ -118,6 +155,15 @@ void ExpectEpiloguePromises(Rig& rig, absl::string_view config) {
   checks.ALongSumKeepsItsBits();
 }
 
+void ExpectLayerPromises(Rig& rig, absl::string_view config) {
+  SCOPED_TRACE(config);
+  Checks checks(rig, config);
+  checks.ATypedTemporaryRounds();
+  checks.PartsLieSideBySide();
+  checks.IndicesGoLeftToRight();
+  checks.ARowSumTakesEveryTerm();
+}
+
 void ExpectEpilogueOfZero(Rig& rig, absl::string_view config) {
   Checks(rig, config).NothingToSum();
 }
@@ -126,7 +172,7 @@ void ExpectEpilogueOfZero(Rig& rig, absl::string_view config) {
 void ExpectFunctionsWithinBounds(Rig& rig, absl::string_view config, absl::string_view type) {
   for (const std::vector<const char*>& names :
        {std::vector{"exp", "log", "sqrt", "rsqrt", "tanh", "sigmoid", "silu", "1 / "},
-        {"gelu", "gelu_tanh", "dtanh", "dsigmoid", "dsilu", "dgelu", "dgelu_tanh"}}) {
+        {"gelu", "gelu_tanh", "dtanh", "dsigmoid", "dsilu", "dgelu", "dgelu_tanh", "erf"}}) {
     std::string text = "x[m,n]: f32; row[m]: f32; t = x[m,n] * (row[m] * row[m] * row[m]); D = acc";
     for (size_t i = 0; i < names.size(); ++i)
       absl::SubstituteAndAppend(&text, "; f$0[m,n/2] = min($1(t))", i, names[i]);

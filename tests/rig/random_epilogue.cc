@@ -13,17 +13,20 @@ namespace {
 
 class Writer {
  public:
-  explicit Writer(unsigned seed) : random_(seed) {
+  Writer(unsigned seed, bool may_have_partners) : random_(seed) {
     const std::vector<std::vector<std::string>> pairings = {
         {""}, {""}, {".lo", ".hi"}, {".even", ".odd"}};
     parts_ = pairings[Below(pairings.size())];
+    if (may_have_partners && parts_.size() == 1 && Below(2) == 0)
+      partner_ = Any({"^8", "^16", "^32", "^64"});
   }
 
   std::string Text() {
     const std::string first = Expression(1);
     const std::string second = Expression(1);
     lines_.push_back(absl::StrCat("z = acc", parts_.front(), " / 8 + ", first, " * acc",
-                                  parts_.back(), " + ", second));
+                                  parts_.back(), partner_.empty() ? "" : "[n" + partner_ + "]",
+                                  " + ", second));
     values_.emplace_back("z");
     for (int count = Below(4); count > 0; --count) AddOutput();
     const std::string type = Below(2) == 0 ? Type() : "";
@@ -44,9 +47,15 @@ class Writer {
 
   std::string Input() {
     const std::string name = NewName();
-    const std::string indices =
-        Any({"[]", "[b]", "[m]", "[b,m]", "[n]", "[b,n]", "[m,n]", "[m,n]", "[n,m]"});
+    std::string indices =
+        Any({"[]", "[b]", "[m]", "[b,m]", "[n]", "[b,n]", "[m,n]", "[m,n]", "[n,m]", "[n%24]",
+             "[m,n%64]", "[m,n%5]", "[n%32,m]", "[m,k/2]", "[m,k/16]"});
     if (Below(3) == 0) lines_.push_back(name + indices + Type());
+    if (indices.find('k') != std::string::npos) return "(sum(" + name + indices + ") / 64)";
+    if (indices.find('m') == std::string::npos && indices.find('n') != std::string::npos &&
+        Below(2) == 0) {
+      indices.insert(indices.find('n') + 1, partner_);
+    }
     const bool in_parts = indices.find('n') != std::string::npos && Below(3) == 0;
     return name + (in_parts ? Any(parts_) : "") + indices;
   }
@@ -54,7 +63,7 @@ class Writer {
   std::string Leaf() {
     const int kind = Below(8);
     if (kind < 3 && tensors_ < 8) return Input();
-    if (kind == 3) return Any({"alpha", "beta", "0.5", "3"});
+    if (kind == 3) return Any({"alpha", "beta", "0.5", "3", "(n / 64)", "(n % 7)"});
     return values_.empty() || kind == 4 ? "acc" + Any(parts_) : Any(values_);
   }
 
@@ -94,6 +103,7 @@ class Writer {
 
   std::mt19937 random_;
   std::vector<std::string> parts_;
+  std::string partner_;  // Such as "^8". Empty for none.
   std::vector<std::string> lines_;
   std::vector<std::string> values_;  // Names that can be read.
   int tensors_ = 0;
@@ -101,6 +111,8 @@ class Writer {
 
 }  // namespace
 
-std::string RandomEpilogue(unsigned seed) { return Writer(seed).Text(); }
+std::string RandomEpilogue(unsigned seed, bool may_have_partners) {
+  return Writer(seed, may_have_partners).Text();
+}
 
 }  // namespace hone::test

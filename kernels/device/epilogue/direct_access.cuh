@@ -7,8 +7,8 @@
 namespace hone::device {
 
 // `paired`: the accumulator's columns are contiguous, and every even one is aligned to two
-// elements.
-template <Port port, bool paired, typename Tensors, int count>
+// elements. Only the first `rows` of a strip can be a tile's.
+template <Port port, bool paired, int rows, typename Tensors, int count>
 HONE_DEVICE void StoreDirectly(const Tensors& tensors, const Strip& strip, int first_column,
                                int lane, const float (&values)[count]) {
   using T = Stored<port.type>;
@@ -16,7 +16,7 @@ HONE_DEVICE void StoreDirectly(const Tensors& tensors, const Strip& strip, int f
   for (int i = 0; i < count; i += 2) {
     const int row = layout::AccumulatorRow(lane, i);
     const int column = first_column + layout::AccumulatorColumn(lane, i);
-    if (row >= strip.rows) continue;
+    if (layout::AccumulatorRow(0, i) >= rows || row >= strip.rows) continue;
     const auto at = [&](int next) {
       return tensors.template At<port>(strip.row + row, strip.column + column + next);
     };
@@ -33,7 +33,7 @@ HONE_DEVICE void StoreDirectly(const Tensors& tensors, const Strip& strip, int f
   }
 }
 
-template <Port port, typename Tensors, int count>
+template <Port port, int rows, typename Tensors, int count>
 HONE_DEVICE void LoadDirectly(const Tensors& tensors, const Strip& strip, int first_column,
                               int lane, float (&values)[count]) {
   HONE_UNROLL
@@ -41,7 +41,7 @@ HONE_DEVICE void LoadDirectly(const Tensors& tensors, const Strip& strip, int fi
     const int row = layout::AccumulatorRow(lane, i);
     const int column = first_column + layout::AccumulatorColumn(lane, i);
     Stored<port.type> element{};
-    if (row < strip.rows && column < strip.columns &&
+    if (layout::AccumulatorRow(0, i) < rows && row < strip.rows && column < strip.columns &&
         tensors.template Has<port>(strip.row + row, strip.column + column)) {
       element = LoadGlobal(tensors.template At<port>(strip.row + row, strip.column + column));
     }

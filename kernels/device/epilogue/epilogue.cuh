@@ -5,6 +5,7 @@
 //   struct Epilogue {
 //     using Real = float;                        // Or double.
 //     static constexpr Pairing kPairing;
+//     static constexpr int kPartner;             // The distance to a column's partner, or 0.
 //     static constexpr int kTensors;             // D, and the others that a call passes.
 //     static constexpr int kPhases;              // 1, unless a block reduction is read.
 //     static constexpr bool kGrouped;            // A batch is a group of rows.
@@ -23,9 +24,10 @@
 // read that input, whose address may be null, and may leave any value in its place.
 //
 // Then, once all of K is summed, it goes over its elements of D once for each phase. It sets acc,
-// the inputs and the blocks that earlier phases have finished, calls Apply<phase>(), and takes the
-// results of the ports that have that phase. Outputs all have the last phase, after every read of
-// C, which may alias D. Elements beyond M or N take no part in a reduction.
+// the column, the inputs and the blocks that earlier phases have finished, calls Apply<phase>(),
+// and takes the results of the ports that have that phase. An input that is a row sum is the sum of
+// its row's terms, of which there are `leading`. Outputs all have the last phase, after every read
+// of C, which may alias D. Elements beyond M or N take no part in a reduction.
 //
 // Terms are combined in Real, in any fixed order, and narrowed once. Verification allows a sum of
 // n terms the rounding error of 256 + sqrt(n) additions in a row.
@@ -65,7 +67,8 @@ struct EpilogueArguments {
   Real beta;
   Array<Real, scalar_count> scalars;
   Array<Real, derived_count> derived;  // Set by Prepare().
-  Real acc[2];                         // The second only with a pairing.
+  Real acc[2];                         // The second only with a pairing, or the partner's.
+  U32 column;                          // The element's index along N.
   Array<Real, input_count> inputs;
   Array<Real, reduction_count> blocks;  // The element's block of a reduction, not yet narrowed.
 };

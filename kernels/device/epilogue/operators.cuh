@@ -21,6 +21,7 @@ struct Elementary<epilogue::Precision::kDouble> {
   HONE_INLINE static Real Exp(Real x) { return HONE_LIBM(exp)(x); }
   HONE_INLINE static Real Log(Real x) { return HONE_LIBM(log)(x); }
   HONE_INLINE static Real Tanh(Real x) { return HONE_LIBM(tanh)(x); }
+  HONE_INLINE static Real Erf(Real x) { return HONE_LIBM(erf)(x); }
   HONE_INLINE static Real NormalCdf(Real x) { return HONE_LIBM(erfc)(x * -0.7071067811865476) / 2; }
 };
 
@@ -54,6 +55,15 @@ struct Elementary<epilogue::Precision::kSingle> {
         (0.119626392F + t * (0.12079832F + t * (0.0996377247F + t * (0.129468467F + t * high))));
     const Real tail = smooth * FastExp2(x * x * -0.72134752F);
     return x < 0 ? tail : 1 - tail;
+  }
+
+  // Near zero, where the tail would cancel, it is the Taylor series.
+  HONE_INLINE static Real Erf(Real x) {
+    const Real s = x * x;
+    const Real high = -0.0268661706F + s * (0.00522397763F + s * -0.000854832702F);
+    const Real near_zero = x * (1.12837917F + s * (-0.376126389F + s * (0.112837917F + s * high)));
+    const Real far = 1 - 2 * NormalCdf(Abs(x) * -1.41421356F);
+    return s < 0.25F ? near_zero : x < 0 ? -far : far;
   }
 };
 

@@ -100,8 +100,10 @@ class StagedLoad {
     ForEachNeeded(needs, [&]<typename Copy>(int /*slot*/) { bytes += Copy::kBytes; });
     if (!only_to_l2) MbarrierArriveExpectBytes(Barrier(chunk), bytes);
     ForEachNeeded(needs, [&]<typename Copy>(int slot) {
-      const int x = Copy::X(strip.row, column);
-      const int y = Copy::Y(strip.row, column);
+      const int row = strip_layout.swapped ? Copy::InPeriod(strip.row) : strip.row;
+      const int own_column = strip_layout.swapped ? column : Copy::InPeriod(column);
+      const int x = Copy::X(row, own_column);
+      const int y = Copy::Y(row, own_column);
       if (only_to_l2) {
         TmaPrefetch(maps_[slot], x, y, z);
       } else {

@@ -19,6 +19,12 @@ class StagingCopy {
   HONE_DEVICE static int X(int row, int column) { return kTransposed ? row : column; }
   HONE_DEVICE static int Y(int row, int column) { return kTransposed ? column : row; }
 
+  // Where an index along N lies in the port's tensor. No box passes the end of a period.
+  HONE_DEVICE static int InPeriod(int n) {
+    if constexpr (port.period > 0) return static_cast<U32>(n) % port.period;
+    return n;
+  }
+
   HONE_DEVICE static void Write(SharedAddress tile, int lane, const float (&values)[kCount]) {
     const auto pair = [&](auto i) { return NarrowPair<T>(values[i], values[i + 1]); };
     HONE_UNROLL

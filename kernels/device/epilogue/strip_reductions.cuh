@@ -8,7 +8,8 @@
 
 namespace hone::device {
 
-// A span is the columns that hold whole chunks and whole blocks. Every method is for all lanes.
+// A span is the columns that hold whole chunks and whole blocks. With swapped operands, blocks are
+// left to SwappedBlocks. Every method is for all lanes.
 template <typename E, layout::StripLayout strip_layout>
 class StripReductions {
  public:
@@ -53,7 +54,7 @@ class StripReductions {
                        const typename E::Results (&results)[kCount]) {
     ForEach<kReductions>([&]<int i>() {
       constexpr Port kPort = E::kReductions[i];
-      if constexpr (kPort.phase == phase) {
+      if constexpr (kPort.phase == phase && IsOwn(kPort)) {
         float terms[kCount];
         HONE_UNROLL
         for (int v = 0; v < kCount; ++v) terms[v] = results[v].terms[i];
@@ -143,11 +144,15 @@ class StripReductions {
   static constexpr int kWarpSums = strip_layout.ReductionSums();
   static constexpr int kLanesInRow = 4;
 
+  static constexpr bool IsOwn(Port port) {
+    return !strip_layout.swapped || port.shape != Shape::kBlocks;
+  }
+
   template <Axis axis, typename Visit>
   HONE_DEVICE static void ForEachAlong(Visit visit) {
     ForEach<kReductions>([&]<int i>() {
       constexpr Port kPort = E::kReductions[i];
-      if constexpr (AxisOf(kPort, strip_layout.swapped) == axis)
+      if constexpr (AxisOf(kPort, strip_layout.swapped) == axis && IsOwn(kPort))
         visit.template operator()<i, kPort>();
     });
   }

@@ -61,6 +61,12 @@ struct Tensors {
            kPort.Offset(Mapped<port>(swapped ? column : row), n, tensor.leading);
   }
 
+  // How many elements a row sum adds up.
+  template <Port port>
+  HONE_INLINE int Terms() const {
+    return static_cast<int>(params.tensors[port.tensor].leading);
+  }
+
   template <Port port>
   HONE_INLINE Real* PartAt(I64 part, int index) const {
     const GlobalTensor<void>& tensor = params.tensors[port.tensor];

@@ -27,7 +27,7 @@ class TilePass {
  public:
   using Real = typename E::Real;
   static constexpr int kWidth = tile.width;
-  using Products = Real[2][kWidth];  // The second only with a pairing.
+  using Products = Real[2][kWidth];  // The second only with a pairing or a partner.
 
   HONE_DEVICE TilePass(const EpilogueParams<E>& params, const RowTile& rows, int tile_column)
       : tensors_{params, rows.batch},
@@ -57,12 +57,19 @@ class TilePass {
       const int inside = row < rows && tensors_.Keeps(rows_.first + row, 0) ? columns : 0;
       Products products = {};
       load(row, own_column_, inside, products);
+      if constexpr (E::kPartner > 0) {
+        Products partners = {};
+        load(row, own_column_ ^ E::kPartner, inside, partners);
+        HONE_UNROLL
+        for (int v = 0; v < kWidth; ++v) products[1][v] = partners[0][v];
+      }
       Arguments elements;
       HONE_UNROLL
       for (int v = 0; v < kWidth; ++v) {
         elements[v] = shared;
         elements[v].acc[0] = products[0][v];
         elements[v].acc[1] = products[1][v];
+        elements[v].column = tile.swapped ? rows_.first + row : column_ + v;
       }
       RunRow(rows_.first + row, inside, elements);
     }
@@ -73,6 +80,9 @@ class TilePass {
   using Arguments = typename E::Arguments[kWidth];
   using Axis = epilogue::Axis;
   static_assert(!E::kGrouped || !tile.swapped, "Groups and indices go by the tile's rows.");
+  static_assert(E::kPartner == 0 ||
+                    (!tile.swapped && E::kPartner % kWidth == 0 && tile.columns >= 2 * E::kPartner),
+                "The partners of a thread's columns are another thread's in the same row.");
   static constexpr int kLanes = tile.LanesInRow();
   static constexpr int kRowsAtOnce = tile.RowsAtOnce();
   static constexpr int kReductions = E::kReductions.kSize;
@@ -83,6 +93,20 @@ class TilePass {
     MoveRun<kWidth, kAligned ? 16 / SizeBytes(port.type) : 1>(inside, move);
   }
 
+  // For a whole warp. The lanes of a row share its terms, also those that have no column.
+  template <Port port>
+  HONE_DEVICE Real SumOfRow(int row, bool is_needed) const {
+    static_assert(!tile.swapped, "A row sum goes by the tile's rows.");
+    Real sum = 0;
+    if (is_needed && row < Min(rows_.end, rows_.first + tile.rows) &&
+        tensors_.template Has<port>(row, 0)) {
+      const auto* const terms = tensors_.template At<port>(row, 0);
+      for (int i = own_column_ / kWidth; i < tensors_.template Terms<port>(); i += kLanes)
+        sum += static_cast<Real>(Widen(LoadGlobal(terms + i)));
+    }
+    return CombineLanes<Reducer::kSum, kLanes>(sum);
+  }
+
   HONE_DEVICE void RunRow(int row, int inside, Arguments& elements) {
     ForEach<E::kInputs.kSize>([&]<int i>() {
       constexpr Port kPort = E::kInputs[i];
@@ -91,12 +115,18 @@ class TilePass {
       if constexpr (kPort.row_map == RowMap::kOfA) {
         if (wanted > 0 && !tensors_.template Has<kPort>(row, 0)) wanted = 0;
       }
-      ForEachRun<kPort>(wanted, [&]<int count>(int first) {
-        const auto run = LoadGlobal(reinterpret_cast<const Vector<T, count>*>(
-            tensors_.template At<E::kInputs[i]>(row, column_ + first)));
+      if constexpr (kPort.IsRowSum()) {
+        const Real sum = SumOfRow<kPort>(row, (needs_ >> i & 1) != 0);
         HONE_UNROLL
-        for (int v = 0; v < count; ++v) elements[first + v].inputs[i] = Widen(run.values[v]);
-      });
+        for (int v = 0; v < kWidth; ++v) elements[v].inputs[i] = sum;
+      } else {
+        ForEachRun<kPort>(wanted, [&]<int count>(int first) {
+          const auto run = LoadGlobal(reinterpret_cast<const Vector<T, count>*>(
+              tensors_.template At<E::kInputs[i]>(row, column_ + first)));
+          HONE_UNROLL
+          for (int v = 0; v < count; ++v) elements[first + v].inputs[i] = Widen(run.values[v]);
+        });
+      }
     });
     typename E::Results results[kWidth];
     ForEach<E::kPhases>([&]<int phase>() {

@@ -2,6 +2,8 @@
 // as raw bits until the epilogue, since any use of them would wait for the load.
 #pragma once
 
+#include "kernels/device/epilogue/raw_bits.cuh"
+#include "kernels/device/epilogue/row_sums.cuh"
 #include "kernels/device/epilogue/strip.cuh"
 #include "kernels/device/ptx/memory.cuh"
 #include "kernels/device/ptx/sync.cuh"
@@ -23,7 +25,7 @@ class VectorInputs {
     const U32 needs = Prepare(tensors, unused);
     ForEach<E::kInputs.kSize>([&]<int i>() {
       constexpr Port kPort = E::kInputs[i];
-      if ((needs >> i & 1) == 0) return;
+      if (kPort.IsRowSum() || (needs >> i & 1) == 0) return;
       if constexpr (AxisOf(kPort, strip_layout.swapped) == epilogue::Axis::kRows) {
         HONE_UNROLL
         for (int j = 0; j < 2 * strip_layout.strips; ++j) {
@@ -41,14 +43,19 @@ class VectorInputs {
         }
       }
     });
+    sums_.Start(tensors, tile, needs, lane_);
     return needs;
   }
+
+  // For each later step of the main loop, and then once before the inputs are read.
+  HONE_DEVICE void AdvanceSums() { sums_.Advance(lane_); }
+  HONE_DEVICE void FinishSums() { sums_.Finish(lane_); }
 
   HONE_DEVICE U32 Prepare(const Batch& tensors, typename E::Arguments& in) const {
     in.alpha = static_cast<float>(tensors.params.alpha);
     in.beta = static_cast<float>(tensors.params.beta);
     ForEach<E::kScalars.kSize>(
-        [&]<int i>() { in.scalars[i] = FromBits<E::kScalars[i]>(scalars_[i]); });
+        [&]<int i>() { in.scalars[i] = FromRawBits<E::kScalars[i]>(scalars_[i]); });
     return E::Prepare(in);
   }
 
@@ -58,12 +65,15 @@ class VectorInputs {
     if constexpr (strip_layout.column_vectors > 0) {
       SyncWarp();
       ForEach<E::kInputs.kSize>([&]<int i>() {
-        if constexpr (AxisOf(E::kInputs[i], strip_layout.swapped) == epilogue::Axis::kColumns) {
+        constexpr Port kPort = E::kInputs[i];
+        if constexpr (kPort.IsRowSum()) {
+          if constexpr (strip_layout.swapped) ShareSums<i>();
+        } else if constexpr (AxisOf(kPort, strip_layout.swapped) == epilogue::Axis::kColumns) {
           HONE_UNROLL
           for (int j = 0; j < kColumnsOfLane; ++j) {
             const int column = layout::kWarpThreads * j + lane_;
             if (column < strip_layout.columns)
-              StoreShared(Slot<i>(column), FromBits<E::kInputs[i]>(bits_[i][j]));
+              StoreShared(Slot<i>(column), FromRawBits<E::kInputs[i]>(bits_[i][j]));
           }
         }
       });
@@ -77,8 +87,8 @@ class VectorInputs {
     HONE_UNROLL
     for (int v = 0; v < count; v += layout::kGroupRegisters) {
       if constexpr (AxisOf(E::kInputs[i], strip_layout.swapped) == epilogue::Axis::kRows) {
-        values[v] = values[v + 1] = FromBits<E::kInputs[i]>(bits_[i][2 * strip]);
-        values[v + 2] = values[v + 3] = FromBits<E::kInputs[i]>(bits_[i][2 * strip + 1]);
+        values[v] = values[v + 1] = OfRow<i>(2 * strip);
+        values[v + 2] = values[v + 3] = OfRow<i>(2 * strip + 1);
       } else {
         const auto pair = LoadShared<Vector<float, 2>>(
             Slot<i>(first_column + layout::AccumulatorColumn(lane_, v)));
@@ -91,26 +101,30 @@ class VectorInputs {
   HONE_DEVICE void SetLane(int lane) { lane_ = lane; }
 
  private:
+  using Sums = RowSums<E, strip_layout>;
   static constexpr int kColumnsOfLane = DivideUp(strip_layout.columns, layout::kWarpThreads);
 
   template <Port port>
   HONE_DEVICE static U32 LoadBits(const Batch& tensors, int row, int column) {
     if (!tensors.template Has<port>(row, column)) return 0;
-    const auto element = LoadGlobal(tensors.template At<port>(row, column));
-    if constexpr (sizeof element == 8) {
-      return BitCast<U32>(static_cast<float>(element));
-    } else {
-      return BitCast<Unsigned<sizeof element>>(element);
-    }
+    return LoadRawBits(tensors.template At<port>(row, column));
   }
 
-  template <Port port>
-  HONE_DEVICE static float FromBits(U32 bits) {
-    using T = Stored<port.type>;
-    if constexpr (sizeof(T) == 8) {
-      return BitCast<float>(bits);
-    } else {
-      return Widen(BitCast<T>(static_cast<Unsigned<sizeof(T)>>(bits)));
+  // For the upper or lower half of a strip.
+  template <int i>
+  HONE_DEVICE float OfRow(int half) const {
+    constexpr Port kPort = E::kInputs[i];
+    if constexpr (kPort.IsRowSum()) return half < Sums::kLines ? sums_.template Total<i>(half) : 0;
+    return FromRawBits<kPort>(bits_[i][half]);
+  }
+
+  template <int i>
+  HONE_DEVICE void ShareSums() const {
+    HONE_UNROLL
+    for (int line = 0; line < Sums::kLines; ++line) {
+      const int column = Sums::ColumnOf(lane_, line);
+      if (lane_ % Sums::kLanes == 0 && column < strip_layout.columns)
+        StoreShared(Slot<i>(column), sums_.template Total<i>(line));
     }
   }
 
@@ -123,6 +137,7 @@ class VectorInputs {
 
   SharedAddress columns_;
   int lane_;
+  Sums sums_;
   U32 scalars_[Max(E::kScalars.kSize, 1)] = {};
   U32 bits_[Max(E::kInputs.kSize, 1)][Max(kColumnsOfLane, 2 * strip_layout.strips)] = {};
 };

@@ -52,16 +52,20 @@ int WidestBlock(const Problem& problem) {
   return widest;
 }
 
+int ColumnSpan(const Problem& problem) {
+  return std::max(WidestBlock(problem), 2 * problem.epilogue->partner);
+}
+
 int ColumnsPerOutput(const Problem& problem) {
   return problem.epilogue->pairing == epilogue::Pairing::kNone ? 1 : 2;
 }
 
-bool NeedsRowsAlongM(const Problem& problem) {
-  return ColumnsPerOutput(problem) > 1 || WidestBlock(problem) > 1;
+bool JoinsColumns(const Problem& problem) {
+  return ColumnsPerOutput(problem) > 1 || ColumnSpan(problem) > 1;
 }
 
 bool FollowingDSwaps(const Problem& problem) {
-  return problem.d.column_major && !NeedsRowsAlongM(problem);
+  return problem.d.column_major && !JoinsColumns(problem) && !problem.epilogue->HasRowSums();
 }
 
 std::string SourceOf(const layout::PassTile& tile) {
@@ -84,7 +88,7 @@ unsigned AlignedTensors(const Problem& problem, bool swapped) {
     const Matrix matrix = MatrixOf(problem, tensor);
     const bool along_columns =
         tensor.port.shape != Shape::kScalar && matrix.column_major == swapped;
-    if (along_columns && !tensor.is_reduction() && !tensor.full_width &&
+    if (along_columns && !tensor.is_reduction() && !tensor.full_width && !tensor.port.IsRowSum() &&
         RowAlignmentBytes(problem, matrix) >= kVectorBytes) {
       aligned |= 1U << tensor.port.tensor;
     }
@@ -139,8 +143,14 @@ void EpiloguePlan::AddArguments(const Arguments& params) const {
   for (const epilogue::Tensor& tensor : problem_.epilogue->tensors) {
     const std::string member = absl::StrCat("tensors[", tensor.port.tensor, "]");
     const auto reduction = std::ranges::find(reductions_, tensor.port, &Reduction::port);
-    if (reduction == reductions_.end() || atomic_) {
-      epilogue.Tensor(member, kOperandD + tensor.port.tensor);
+    const int operand = kOperandD + tensor.port.tensor;
+    if (tensor.port.IsRowSum()) {
+      // Kernels count the terms by the leading dimension, which a call never gives as zero.
+      epilogue.Tensor(member, plan::AddressOf(operand),
+                      plan::DivideUp(plan::K(), tensor.port.block_depth),
+                      plan::BatchStride(operand));
+    } else if (reduction == reductions_.end() || atomic_) {
+      epilogue.Tensor(member, operand);
     } else {
       epilogue.Tensor(member, reduction->address, reduction->length,
                       problem_.is_grouped() ? 0 : reduction->length * reduction->parts);

@@ -19,11 +19,14 @@ double EpilogueInstructions(const Problem& problem);
 // The widest block of columns that it reduces. 1 if there is none.
 int WidestBlock(const Problem& problem);
 
+// The fewest columns of D that hold whole blocks, and each column's partner.
+int ColumnSpan(const Problem& problem);
+
 // The columns of the product that make one of D.
 int ColumnsPerOutput(const Problem& problem);
 
-// Whether it tells columns from rows, by pairs or blocks, so that a kernel's rows must run along M.
-bool NeedsRowsAlongM(const Problem& problem);
+// Whether it tells columns from rows, by pairs, partners or blocks.
+bool JoinsColumns(const Problem& problem);
 
 // Whether a kernel that follows D's order has its rows along N.
 bool FollowingDSwaps(const Problem& problem);

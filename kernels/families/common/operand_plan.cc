@@ -1,5 +1,6 @@
 #include "kernels/families/common/operand_plan.h"
 
+#include <algorithm>
 #include <numeric>
 #include <tuple>
 
@@ -34,15 +35,69 @@ bool HasHalves(const Problem& problem) {
   return problem.epilogue->pairing == epilogue::Pairing::kHalves;
 }
 
+// An operand's columns of N.
+Value WidthOf(const Problem& problem, int operand) {
+  for (const PartOfB& part : PartsOfB(problem)) {
+    if (part.operand == operand) return problem.has_parts() ? part.matrix.columns : plan::N();
+  }
+  const int period = problem.epilogue->tensors.at(operand - kOperandD).port.period;
+  return period > 0 ? period : plan::ColumnsOfD(problem);
+}
+
+// A view of the same extents, whose rows are aligned.
+View InScratch(PlanDraft& draft, View view) {
+  view.leading = plan::DivideUp(view.inner, kRepackedRowElements) * kRepackedRowElements;
+  view.batch_stride = view.leading * view.outer;
+  view.address =
+      plan::TakeScratch(draft.plan, view.batch_stride * view.batches * view.element_bytes);
+  return view;
+}
+
+// Adds a step that copies an operand. `arguments` are those of the kernel's template.
+void AddRepacking(PlanDraft& draft, const Target& target, const std::string& name,
+                  absl::string_view arguments, int operand, const View& to) {
+  const Value bytes = to.leading * to.outer * to.batches * to.element_bytes;
+  const Arguments params = draft.AddKernel(
+      {.name = name,
+       .type = absl::StrCat("Repack<", arguments, ">"),
+       .blocks = plan::Min(plan::DivideUp(bytes, int64_t{kRepackThreads} * kCopyAlignmentBytes),
+                           int64_t{target.cores} * kRepackBlocksPerSm),
+       .threads = kRepackThreads});
+  params.Tensor("from", operand);
+  params.I64("to", to.address);
+  params.I64("to_leading", to.leading);
+  params.I32("row_length", to.inner);
+  params.I32("rows", to.outer);
+  params.I32("batches", to.batches);
+}
+
+View JoinedView(PlanDraft& draft, const Problem& problem, const Target& target) {
+  const bool by_columns = problem.b.column_major;
+  const auto along_n = [by_columns](View& view) -> Value& {
+    return by_columns ? view.outer : view.inner;
+  };
+  View whole = ViewOf(problem, kOperandB);
+  along_n(whole) = plan::N();
+  whole = InScratch(draft, whole);
+  for (const PartOfB& part : PartsOfB(problem)) {
+    View to = whole;
+    along_n(to) = part.matrix.columns;
+    to.address = to.address + (by_columns ? to.leading : 1) * (part.first * to.element_bytes);
+    AddRepacking(draft, target, absl::StrCat("hone_join_", part.operand),
+                 absl::StrCat(SourceName(problem.b.type), by_columns ? "" : ", 1"), part.operand,
+                 to);
+  }
+  return whole;
+}
+
 }  // namespace
 
 View ViewOf(const Problem& problem, int operand) {
   const Matrix matrix = OperandsOf(problem)[operand].matrix;
   const Value k = ValuesInElement(matrix.type) == 2 ? plan::DivideUp(plan::K(), 2) : plan::K();
-  const Value rows = operand == kOperandB ? k : plan::M();
-  const Value columns = operand == kOperandA   ? k
-                        : operand == kOperandB ? plan::N()
-                                               : plan::ColumnsOfD(problem);
+  const bool of_b = std::ranges::count(PartsOfB(problem), operand, &PartOfB::operand) > 0;
+  const Value rows = of_b ? k : plan::M();
+  const Value columns = operand == kOperandA ? k : WidthOf(problem, operand);
   return {.address = plan::AddressOf(operand),
           .inner = matrix.column_major ? rows : columns,
           .outer = matrix.column_major ? columns : rows,
@@ -57,31 +112,23 @@ bool NeedsRepacking(const Problem& problem, const Matrix& operand) {
 }
 
 View AlignedView(PlanDraft& draft, const Problem& problem, const Target& target, int operand) {
+  if (operand == kOperandB && problem.has_parts()) return JoinedView(draft, problem, target);
   View view = ViewOf(problem, operand);
   const Matrix& matrix = operand == kOperandA ? problem.a : problem.b;
   if (!NeedsRepacking(problem, matrix)) {
     plan::RequireRowAlignment(draft.plan, operand, kCopyAlignmentBytes);
     return view;
   }
-  view.leading = plan::DivideUp(view.inner, kRepackedRowElements) * kRepackedRowElements;
-  const Value matrix_elements = view.leading * view.outer;
-  view.batch_stride = problem.is_grouped() && operand == kOperandA ? 0 : matrix_elements;
-  const Value bytes = matrix_elements * view.batches * view.element_bytes;
-  view.address = plan::TakeScratch(draft.plan, bytes);
-
-  const Arguments params = draft.AddKernel(
-      {.name = operand == kOperandA ? "hone_repack_a" : "hone_repack_b",
-       .type = absl::StrCat("Repack<", SourceName(matrix.type), ">"),
-       .blocks = plan::Min(plan::DivideUp(bytes, int64_t{kRepackThreads} * kCopyAlignmentBytes),
-                           int64_t{target.cores} * kRepackBlocksPerSm),
-       .threads = kRepackThreads});
-  params.Tensor("from", operand);
-  params.I64("to", view.address);
-  params.I64("to_leading", view.leading);
-  params.I32("row_length", view.inner);
-  params.I32("rows", view.outer);
-  params.I32("batches", view.batches);
+  view = InScratch(draft, view);
+  if (problem.is_grouped() && operand == kOperandA) view.batch_stride = 0;
+  AddRepacking(draft, target, operand == kOperandA ? "hone_repack_a" : "hone_repack_b",
+               SourceName(matrix.type), operand, view);
   return view;
+}
+
+double JoiningBytes(const Problem& problem) {
+  if (!problem.has_parts()) return 0;
+  return 2.0 * static_cast<double>(problem.n() * problem.k() * SizeBytes(problem.b.type));
 }
 
 void AddScales(const Arguments& scales, const Problem& problem) {

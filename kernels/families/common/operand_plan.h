@@ -28,15 +28,18 @@ struct View {
   int element_bytes;
 };
 
-// Of A, B, or a matrix of the epilogue that is as wide as D.
+// Of A, B, a part of B, or a matrix of the epilogue that is not read in parts.
 View ViewOf(const Problem& problem, int operand);
 
 // Whether its rows lack that alignment, so that a plan first copies A or B into scratch.
 bool NeedsRepacking(const Problem& problem, const Matrix& operand);
 
 // A or B with aligned rows. It adds the condition, or the step that makes the copy, whose kernel is
-// in kernels/device/repack.cuh.
+// in kernels/device/repack.cuh. A B in parts is always copied, into one matrix.
 View AlignedView(PlanDraft& draft, const Problem& problem, const Target& target, int operand);
+
+// The bytes that joining the parts of B so reads and writes. Zero if B is one matrix.
+double JoiningBytes(const Problem& problem);
 
 // Adds a device::ScaleTensors.
 void AddScales(const Arguments& scales, const Problem& problem);

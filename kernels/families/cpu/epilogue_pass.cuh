@@ -77,8 +77,13 @@ class EpiloguePass {
     ForEach<kInputs>([&]<int i>() {
       if ((needs_ >> i & 1) == 0) return;
       const bool exists = Has<E::kInputs[i]>(row);
-      for (int v = 0; v < count; ++v)
-        inputs_[i][v] = exists ? device::Widen(*At<E::kInputs[i]>(row, column + v)) : 0;
+      if constexpr (E::kInputs[i].IsRowSum()) {
+        const Real sum = exists ? SumOfRow<E::kInputs[i]>(row) : 0;
+        for (int v = 0; v < count; ++v) inputs_[i][v] = sum;
+      } else {
+        for (int v = 0; v < count; ++v)
+          inputs_[i][v] = exists ? device::Widen(*At<E::kInputs[i]>(row, column + v)) : 0;
+      }
     });
     ForEach<E::kPhases>([&]<int phase>() {
       Apply<phase>(row, column, count);
@@ -106,6 +111,8 @@ class EpiloguePass {
         in.acc[part] =
             sums[SourceColumn(E::kPairing, PartOf(E::kPairing, part), column + v, pitch)];
       });
+      if constexpr (E::kPartner > 0) in.acc[1] = sums[(column + v) ^ E::kPartner];
+      in.column = swapped ? tile_.row + row : tile_.column + column + v;
       ForEach<kInputs>([&]<int i>() { in.inputs[i] = inputs_[i][v]; });
       ForEach<kReductions>([&]<int i>() { in.blocks[i] = terms_[i][v]; });
       const typename E::Results out = E::template Apply<phase>(in);
@@ -114,6 +121,16 @@ class EpiloguePass {
         if constexpr (E::kReductions[i].phase == phase) terms_[i][v] = out.terms[i];
       });
     }
+  }
+
+  template <Port port>
+  Real SumOfRow(int row) const {
+    static_assert(!swapped, "A row sum goes by the tile's rows.");
+    const auto* const terms = At<port>(row, 0);
+    Real sum = 0;
+    for (int i = 0; i < tensors_.template Terms<port>(); ++i)
+      sum += static_cast<Real>(device::Widen(terms[i]));
+    return sum;
   }
 
   // The terms of a block become its result.

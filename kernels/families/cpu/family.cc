@@ -15,6 +15,7 @@ constexpr absl::string_view kSpec = R"($0  using Output = $1;
   static constexpr bool kOuterKContiguous = $6;
   static constexpr bool kInnerKContiguous = $7;
   static constexpr bool kSwapped = $8;
+  static constexpr int kPartsOfB = $9;
 )";
 
 std::string Spec(const Problem& problem, const Target& /*target*/, const Settings& settings,
@@ -26,7 +27,7 @@ std::string Spec(const Problem& problem, const Target& /*target*/, const Setting
       kSpec, OperandsSource(problem, AccumulatorType(problem.a.type)),
       SourceName(problem.is_plain() ? problem.d.type : AccumulatorType(problem.a.type)),
       settings.lanes(), settings.height, settings.vectors, Parts(problem), outer_k_contiguous,
-      inner_k_contiguous, settings.swapped);
+      inner_k_contiguous, settings.swapped, PartsOfB(problem).size());
 }
 
 constexpr FamilyDefinition<Settings> kDefinition = {

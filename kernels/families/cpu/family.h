@@ -16,7 +16,7 @@ struct Settings : KnobSettings {
   int vector_bits = 0;
   int sum_bytes = 0;
   bool swapped = false;
-  int block_columns = 1;  // The epilogue's widest.
+  int block_columns = 1;  // The epilogue's ColumnSpan().
 
   int lanes() const { return vector_bits / 8 / sum_bytes; }
   int width() const { return vectors * lanes(); }

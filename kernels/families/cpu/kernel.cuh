@@ -18,8 +18,8 @@ namespace hone::cpu {
 
 // `Spec` has the types A, B, Sum, Epilogue and Output, and the constants kGrids, kGathers,
 // kInterleaved, kLanes, kHeight (outer lines) and kVectors of the register tile, kOuterKContiguous,
-// kInnerKContiguous, kSwapped and kParts. With no parts, the sums are stored as D. Else that many
-// tiles of them go through the epilogue.
+// kInnerKContiguous, kSwapped, kPartsOfB and kParts. With no parts, the sums are stored as D. Else
+// that many tiles of them go through the epilogue.
 template <typename Spec>
 class Kernel {
  public:
@@ -30,9 +30,15 @@ class Kernel {
   template <bool of_a>
   using Element = device::Either<of_a, typename Spec::A, typename Spec::B>;
 
+  struct PartOfB {
+    device::GlobalTensor<const Element<false>> tensor;
+    int first;  // Its first column in the whole of B.
+    int columns;
+  };
+
   struct Params {
-    device::GlobalTensor<const Element<!Spec::kSwapped>> outer;
-    device::GlobalTensor<const Element<Spec::kSwapped>> inner;
+    device::GlobalTensor<const Element<true>> a;
+    PartOfB b[Spec::kPartsOfB];
     device::ScaleTensors scales;
     device::EpilogueParams<E> epilogue;
     int k;
@@ -99,6 +105,8 @@ class Kernel {
                      Lines<Element<of_a>, k_contiguous>>;
   using OuterLines = LinesOf<!Spec::kSwapped, Spec::kOuterKContiguous>;
   using InnerLines = LinesOf<Spec::kSwapped, Spec::kInnerKContiguous>;
+  using LinesOfA = device::Either<Spec::kSwapped, InnerLines, OuterLines>;
+  using LinesOfB = device::Either<Spec::kSwapped, OuterLines, InnerLines>;
   using OuterStrip = Strip<kLanes, kHeight, Spec::kOuterKContiguous>;
   using Sums = Vector[kHeight][kVectors];
 
@@ -123,21 +131,34 @@ class Kernel {
     }
   }
 
+  // Each part of B makes its own share of the tile.
   static void SumOverK(const Params& params, const device::RowTile& rows, int column, Sum* memory,
                        Output* d, I64 d_leading) {
     const BlockSizes sizes = params.block;
-    const auto outer =
-        AllLines<OuterLines, !Spec::kSwapped>(params, params.outer, rows.batch, rows.end);
-    const auto inner = AllLines<InnerLines, Spec::kSwapped>(
-        params, params.inner, rows.batch, Max(kParts, 1) * params.epilogue.columns);
-    int k = 0;
-    do {  // Also for K = 0, which stores zeros.
-      const int depth = Min(sizes.depth, params.k - k);
-      Multiply({depth, k == 0, depth == params.k - k, d_leading},
-               outer.From(rows.first, k, sizes.outer_lines),
-               inner.From(column, k, sizes.inner_lines), sizes, memory, d);
-      k += depth;
-    } while (k < params.k);
+    const int tile_n = Spec::kSwapped ? rows.first : column;
+    const int tile_width = Spec::kSwapped ? sizes.outer_lines : sizes.inner_lines;
+    const auto a = AllLines<LinesOfA, true>(params, params.a, rows.batch,
+                                            Spec::kSwapped ? params.epilogue.columns : rows.end);
+    for (const PartOfB& part : params.b) {
+      const int skipped = Max(part.first - tile_n, 0);
+      const int first = tile_n + skipped - part.first;
+      if (skipped >= tile_width || first >= part.columns) continue;
+      const auto b = AllLines<LinesOfB, false>(params, part.tensor, rows.batch, part.columns);
+      int k = 0;
+      do {  // Also for K = 0, which stores zeros.
+        const int depth = Min(sizes.depth, params.k - k);
+        const Step step = {depth, k == 0, depth == params.k - k, d_leading};
+        const auto of_b = b.From(first, k, tile_width - skipped);
+        if constexpr (Spec::kSwapped) {
+          Multiply(step, of_b, a.From(column, k, sizes.inner_lines), sizes, memory,
+                   d + skipped * d_leading);
+        } else {
+          Multiply(step, a.From(rows.first, k, sizes.outer_lines), of_b, sizes, memory,
+                   d + skipped);
+        }
+        k += depth;
+      } while (k < params.k);
+    }
   }
 
   static void Multiply(const Step& step, const OuterLines& outer, const InnerLines& inner,

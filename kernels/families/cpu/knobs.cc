@@ -30,7 +30,7 @@ Settings Infer(const Problem& problem, const Target& target, Settings settings) 
   settings.Infer(settings.vector_bits, cpu.vector_bits);
   settings.sum_bytes = SizeBytes(AccumulatorType(problem.a.type));
   settings.swapped = FollowingDSwaps(problem);
-  settings.block_columns = WidestBlock(problem);
+  settings.block_columns = ColumnSpan(problem);
   return settings;
 }
 

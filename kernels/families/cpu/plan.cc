@@ -1,6 +1,7 @@
 // How a config divides a problem, and the steps of a call.
 #include <numeric>
 
+#include "absl/strings/str_cat.h"
 #include "kernels/families/common/operand_plan.h"
 #include "kernels/families/common/tile_order.h"
 #include "kernels/families/cpu/family.h"
@@ -30,8 +31,14 @@ PlanDraft MakePlan(const Problem& problem, const Target& /*target*/, const Setti
        .type = "cpu::Kernel<Spec>",
        .blocks = tiles.of_scalar * Products(problem),
        .shared_bytes = block.End(settings.height, Parts(problem)) * settings.sum_bytes});
-  params.Tensor("outer", swapped ? kOperandB : kOperandA);
-  params.Tensor("inner", swapped ? kOperandA : kOperandB);
+  params.Tensor("a", kOperandA);
+  int index = 0;
+  for (const PartOfB& part : PartsOfB(problem)) {
+    const Arguments b = params.Struct(absl::StrCat("b[", index++, "]"));
+    b.Tensor("tensor", part.operand);
+    b.I32("first", part.first);
+    b.I32("columns", problem.has_parts() ? part.matrix.columns : plan::N());
+  }
   AddScales(params.Struct("scales"), problem);
   epilogue.AddArguments(params);
   params.I32("k", plan::K());

@@ -1,6 +1,7 @@
 // What a config of `simt` should cost.
 #include <algorithm>
 
+#include "kernels/families/common/operand_plan.h"
 #include "kernels/families/simt/family.h"
 
 namespace hone::simt {
@@ -65,7 +66,8 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
   const double memory = TrafficBytes(problem) / kDramBytesPerSmCycle / target.cores;
   // The limits overlap well, but never perfectly.
   const double longest = std::max({busy, waiting, memory});
-  return kLaunchUs + (longest + 0.1 * (busy + waiting + memory - longest)) / kCyclesPerUs;
+  const double joining = JoiningBytes(problem) / kDramBytesPerSmCycle / target.cores;
+  return kLaunchUs + (joining + longest + 0.1 * (busy + waiting + memory - longest)) / kCyclesPerUs;
 }
 
 }  // namespace hone::simt

@@ -84,6 +84,7 @@ std::string Explain(const Problem& problem, const Target& target, const Settings
                              " bytes, straight from registers")
               : absl::StrCat("the sums reach the epilogue through ",
                              WithCommas(block.EpilogueBytes()), " bytes of shared memory")),
+      problem.has_parts() ? "parts: first copied into one B in scratch\n" : "",
       absl::Substitute("shared memory: 2 stages of $0 bytes; the device has $1\n",
                        WithCommas(block.StageBytes()), WithCommas(target.shared_bytes_per_block)),
       absl::Substitute("bank conflicts: $0 in stores, $1 in loads\n",

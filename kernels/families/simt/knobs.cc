@@ -25,8 +25,7 @@ bool MaySumInF16(const Problem& problem) {
 std::vector<int> UsualTile(const Problem& problem) {
   const int sum_bytes = SizeBytes(AccumulatorType(problem.a.type));
   if (problem.is_plain()) return {128, sum_bytes == 8 ? 64 : 128, 8};
-  return WidestBlock(problem) > 64 ? std::vector{8, WidestBlock(problem), 8}
-                                   : std::vector{64, 64, 8};
+  return ColumnSpan(problem) > 64 ? std::vector{8, ColumnSpan(problem), 8} : std::vector{64, 64, 8};
 }
 
 // The largest that leaves the block 256 threads, or 64 if the tile is small. It grows along D's

@@ -5,7 +5,7 @@
 
 namespace hone::simt {
 
-PlanDraft MakePlan(const Problem& problem, const Target& /*target*/, const Settings& settings) {
+PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings& settings) {
   const BlockLayout block = settings.Block();
   const PartCounts tiles =
       PartsOfTiles(problem, settings.swapped, block.outer.lines, block.inner.lines);
@@ -16,8 +16,12 @@ PlanDraft MakePlan(const Problem& problem, const Target& /*target*/, const Setti
     plan::Require(draft.plan, plan::IsMultiple(plan::N(), int64_t{2} * settings.b.copy_elements),
                   "each half of N holds whole copies");
   }
-  for (const int operand : {kOperandA, kOperandB, kOperandD})
-    plan::RequireRowAlignment(draft.plan, operand, settings.copy_bytes[operand]);
+  for (const int operand : {kOperandA, kOperandB, kOperandD}) {
+    if (operand != kOperandB || !problem.has_parts())
+      plan::RequireRowAlignment(draft.plan, operand, settings.copy_bytes[operand]);
+  }
+  const View b = problem.has_parts() ? AlignedView(draft, problem, target, kOperandB)
+                                     : ViewOf(problem, kOperandB);
   const EpiloguePlan epilogue(draft, problem, settings.swapped, tiles);
   const Arguments params = draft.AddKernel({.name = "hone_simt",
                                             .type = "SimtKernel<Spec>",
@@ -25,7 +29,7 @@ PlanDraft MakePlan(const Problem& problem, const Target& /*target*/, const Setti
                                             .threads = block.Threads(),
                                             .shared_bytes = block.SharedBytes()});
   params.Tensor("a", kOperandA);
-  params.Tensor("b", kOperandB);
+  params.Tensor("b", b.address, b.leading, b.batch_stride);
   AddScales(params.Struct("scales"), problem);
   epilogue.AddArguments(params);
   params.I32("k", plan::K());

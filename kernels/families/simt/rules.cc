@@ -65,9 +65,9 @@ absl::Status CheckRules(const Problem& problem, const Target& target, const Sett
   if (settings.a.Threads() == 0 || settings.b.Threads() == 0) {
     return InvalidArgument(tiles, " is larger than the tile");
   }
-  if (settings.b.lines < WidestBlock(problem)) {
-    return InvalidArgument(tile, " is narrower than the epilogue's blocks of ",
-                           WidestBlock(problem), " columns");
+  if (settings.b.lines < ColumnSpan(problem)) {
+    return InvalidArgument(tile, " is narrower than the epilogue's blocks or partners, which span ",
+                           ColumnSpan(problem), " columns");
   }
   if (settings.sum_type == DType::kF16 && settings.Block().inner.thread_lines < 2) {
     return InvalidArgument("sums=f16 come in pairs of neighbours in D, and ", tiles, " has none");

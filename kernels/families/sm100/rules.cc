@@ -116,6 +116,9 @@ absl::Status CheckProblem(const Problem& problem, const Target& target) {
     return InvalidArgument("tcgen05 does not multiply ", Name(type));
   if (type == DType::kS8 && !target.capabilities().tcgen05_s8)
     return InvalidArgument(target.arch, " has no tcgen05 instruction for s8");
+  if (problem.has_parts()) return InvalidArgument("it takes B as one matrix, not in parts");
+  if (problem.epilogue->partner > 0)
+    return InvalidArgument("it reads its sums in order, so it has no partner for a column");
   if (problem.numerics == Numerics::kBatchInvariant)
     return InvalidArgument("no hardware has yet shown that all its tiles give the same bits");
   if (IsBlockScaled(type) && problem.align_bytes < kTmaAlignmentBytes)

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kernels/families/common/epilogue_plan.h"
+#include "kernels/families/common/operand_plan.h"
 #include "kernels/families/sm80/family.h"
 
 namespace hone::sm80 {
@@ -65,7 +66,8 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
   const double memory = TrafficBytes(problem) / kDramBytesPerSmCycle / target.cores;
   // The limits overlap well, but never perfectly.
   const double longest = std::max({busy, waiting, memory});
-  return kLaunchUs + (longest + 0.1 * (busy + waiting + memory - longest)) / kCyclesPerUs;
+  const double joining = JoiningBytes(problem) / kDramBytesPerSmCycle / target.cores;
+  return kLaunchUs + (joining + longest + 0.1 * (busy + waiting + memory - longest)) / kCyclesPerUs;
 }
 
 }  // namespace hone::sm80

@@ -13,7 +13,9 @@ std::string Describe(const Problem& problem, const Matrix& operand,
   const bool by_matrices =
       operand.type != DType::kF64 && (!tile.mn_major || tile.element_bytes == 2);
   const bool widened = ValueBits(operand.type) < ValueBits(problem.a.type);
-  return absl::StrCat(NeedsRepacking(problem, operand) ? "from an aligned copy in scratch, " : "",
+  const bool is_copied =
+      NeedsRepacking(problem, operand) || (&operand == &problem.b && problem.has_parts());
+  return absl::StrCat(is_copied ? "from an aligned copy in scratch, " : "",
                       WithCommas(tile.Bytes()), " bytes a stage by cp.async, ",
                       tile.mn_major ? "MN" : "K", "-major with a swizzle of ", tile.swizzle_bytes,
                       " bytes; ",

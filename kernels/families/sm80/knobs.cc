@@ -26,7 +26,7 @@ int UsualDepth(const Problem& problem) {
 }
 
 std::array<int, 3> UsualTile(const Problem& problem) {
-  const int columns = ColumnsPerOutput(problem) * WidestBlock(problem);
+  const int columns = ColumnsPerOutput(problem) * ColumnSpan(problem);
   return {columns > 128 ? 32 : 64, std::clamp(columns, 64, 256), UsualDepth(problem)};
 }
 

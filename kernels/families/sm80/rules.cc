@@ -72,7 +72,7 @@ absl::Status CheckProblem(const Problem& problem, const Target& target) {
 
 absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings) {
   const Sm80Block& block = settings.block;
-  const int multiple = ColumnsPerOutput(problem) * WidestBlock(problem);
+  const int multiple = ColumnsPerOutput(problem) * ColumnSpan(problem);
   if (settings.tile[1] < multiple)
     return InvalidArgument("the epilogue takes columns ", multiple, " at a time; the tile has ",
                            settings.tile[1]);

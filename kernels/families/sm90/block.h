@@ -30,6 +30,7 @@ struct Sm90Block : TmaBlock {
   // other rows come from the rest of the stage, and their products are dropped.
   constexpr int Slabs() const { return DivideUp(tile_rows, kWgmmaRows); }
   constexpr int Strips() const { return DivideUp(tile_rows, kStripRows); }
+  constexpr int StripsInSpan() const { return strips.span_rows / kStripRows; }
   constexpr int ConsumersPerTile() const { return schedule == Schedule::kPingPong ? 1 : consumers; }
   constexpr int SlabsPerConsumer() const { return Slabs() / ConsumersPerTile(); }
   constexpr int ConsumerWarps() const { return consumers * kWarpgroupWarps; }
@@ -76,7 +77,8 @@ struct Sm90Block : TmaBlock {
   constexpr int StripSumBytes() const { return kStripRows * tile_columns * 4; }
   constexpr int TileSumBytes() const { return Strips() * StripSumBytes(); }
   constexpr int PartialsBytes() const {
-    return DivideUp(Strips(), split_k) * (split_k - 1) * StripSumBytes();
+    return DivideUp(Strips(), StripsInSpan() * split_k) * StripsInSpan() * (split_k - 1) *
+           StripSumBytes();
   }
   constexpr int ScalesOffset() const { return PartialsOffset() + PartialsBytes(); }
   // A stage has room for two laps' scales, so that they need not queue behind its tiles.

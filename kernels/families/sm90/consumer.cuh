@@ -48,6 +48,7 @@ class Consumer {
         if (kHasInputs && step == Min(1, steps - 1) && !work_.IsInTail(item))
           epilogue.Prefetch(TileOf(coord, first_strip));
         turns.AfterIssue(item, step, steps);
+        if (step > 1) epilogue.Advance();
       });
       turns.AfterTile(at, steps);
 

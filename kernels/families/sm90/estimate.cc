@@ -126,8 +126,11 @@ class Model {
     const double lanes = layout::kWarpgroupThreads * (block_.ConsumersPerTile() == 1 ? 0.5 : 0.8);
     const bool waits_for_loads = HasMatrixInputs(problem_) && block_.strips.loads.buffers == 0;
     const double instructions = EpilogueInstructions(problem_) + (waits_for_loads ? 20 : 0);
+    // Idle warps save a short tile no time, but the idle half of a strip does.
+    const int rows =
+        RoundUp(block_.OutputRows(), layout::kSlabRows) * block_.strips.rows / layout::kStripRows;
     return rates_.epilogue_cycles + StoreCycles() +
-           instructions * block_.tile_rows * block_.OutputColumns() / lanes;
+           instructions * rows * block_.OutputColumns() / lanes;
   }
 
   // All but the last epilogue.

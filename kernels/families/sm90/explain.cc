@@ -49,6 +49,10 @@ std::string ExplainOperand(const Problem& problem, const Sm90Block& block, bool 
   const unsigned offset = is_left ? 0 : block.Left().Bytes();
   return StrCat(
       OperandLines(problem, name, tile),
+      name == "B" && problem.has_parts()
+          ? Line("parts",
+                 StrCat(block.parts_of_b, ", each read in place by a tensor map of its own"))
+          : "",
       name == "A" && problem.gathers
           ? Line("gathered", "by cp.async, 16 bytes at a time")
           : Line("TMA box",

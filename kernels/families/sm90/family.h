@@ -37,6 +37,10 @@ int MaxUnfoldedParts(const layout::Sm90Block& block);
 // The most shared memory that each of `blocks_per_sm` blocks can have.
 int SharedBytesLimit(const Target& target, int blocks_per_sm);
 
+// What the columns of B in a tile, or in each half of one, must divide, so that none has columns of
+// two parts. Zero if any number will do.
+int64_t PartGrain(const Problem& problem);
+
 // The parts of its FamilyDefinition.
 KnobTable Knobs(const Problem& problem, const Target& target, Settings& settings);
 Settings Infer(const Problem& problem, const Target& target, Settings settings);

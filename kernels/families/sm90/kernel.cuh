@@ -26,6 +26,7 @@ namespace hone::device::sm90 {
 template <typename Spec>
 class Kernel {
   static constexpr layout::Sm90Block kBlock = Spec::kBlock;
+  static constexpr int kInputMaps = 1 + kBlock.parts_of_b;
   using E = typename Spec::Epilogue;
 
   static_assert(kBlock.tile_columns % 8 == 0 && kBlock.tile_columns <= 256,
@@ -40,7 +41,7 @@ class Kernel {
   static constexpr int kThreads = kBlock.Threads();
   static constexpr int kBlocksPerSm = kBlock.blocks_per_sm;
 
-  using Params = TmaParams<E, kBlock, 2>;
+  using Params = TmaParams<E, kBlock, kInputMaps>;
 
   HONE_DEVICE static void Run(const Params& params) {
     const int lane = ThreadIndex() % layout::kWarpThreads;
@@ -51,14 +52,17 @@ class Kernel {
 
     if (warp >= kLoaderWarp) {
       if constexpr (kMovesRegisters) ShrinkRegisters<kBlock.ProducerRegisters()>();
-      if (warp == kLoaderWarp && ElectOne()) RunLoader(params.maps, params.epilogue.columns, work);
+      if (warp == kLoaderWarp && ElectOne()) {
+        RunLoader(params.maps, kBlock.swap_ab ? params.epilogue.rows : params.epilogue.columns,
+                  work, params.part_starts);
+      }
       if constexpr (kCopierWarps > 0) {
         if (warp > kLoaderWarp && warp <= kLoaderWarp + kCopierWarps)
           RunCopier(params.direct, params.epilogue, work);
       }
     } else {
       if constexpr (kMovesRegisters) GrowRegisters<kBlock.ConsumerRegisters()>();
-      Consumer<Spec>(params.epilogue, params.maps + 2, work, warp, lane).Run();
+      Consumer<Spec>(params.epilogue, params.maps + kInputMaps, work, warp, lane).Run();
     }
   }
 
@@ -72,7 +76,7 @@ class Kernel {
       const int lane = ThreadIndex() % layout::kWarpThreads;
       const int warp = Shuffle(ThreadIndex() / layout::kWarpThreads, 0);
       const Work<kBlock> work(params.sizes, BlockIndex() % kClusterBlocks);
-      Consumer<Spec>(params.epilogue, params.maps + 2, work, warp, lane).FinishTail();
+      Consumer<Spec>(params.epilogue, params.maps + kInputMaps, work, warp, lane).FinishTail();
     }
   };
 

@@ -45,9 +45,10 @@ std::vector<int> TileDepths(const Problem& problem) {
   return {least, 2 * least, 4 * least, 8 * least};
 }
 
-int InferConsumers(const Sm90Block& block) {
+int InferConsumers(const Problem& problem, const Sm90Block& block) {
   if (block.schedule == Schedule::kPingPong) return 2;
-  return block.Slabs() == 4 ? 2 : block.Slabs();
+  const int most = block.swap_ab ? std::max(block.tile_rows / RowSpan(problem, block), 1) : 3;
+  return std::min(block.Slabs() == 4 ? 2 : block.Slabs(), most);
 }
 
 int InferSwizzleBytes(const Sm90Block& block) {
@@ -100,7 +101,7 @@ Settings InferAround(const Problem& problem, const Target& target, Settings sett
   settings.Infer(block.mma_depth, 2);
   if (block.RunDepth() > 0) block.mma_depth = 1;
   settings.Infer(block.smem_swizzle, InferSwizzleBytes(block));
-  settings.Infer(block.consumers, InferConsumers(block));
+  settings.Infer(block.consumers, InferConsumers(problem, block));
   InferBuffers(problem, target, settings);
   settings.Infer(settings.persistence, block.split_k > 1      ? Persistence::kNone
                                        : problem.is_grouped() ? Persistence::kFull
@@ -123,12 +124,26 @@ bool IsSnug(int64_t extent, int size, int next_smaller) {
   return next_smaller == 0 || DivideUp(extent, size) < DivideUp(extent, next_smaller);
 }
 
+// The multiples of `step` that suit B's parts, and cover `columns` sooner than a narrower one.
+std::vector<int> SnugWidths(const Problem& problem, bool swapped, int64_t columns, int step) {
+  const int pieces = problem.epilogue->pairing == epilogue::Pairing::kHalves ? 2 : 1;
+  const int64_t grain = swapped ? 0 : PartGrain(problem);
+  std::vector<int> widths;
+  for (int width = step; width <= kMaxTileColumns; width += step) {
+    if (grain * pieces % width == 0 && IsSnug(columns, width, widths.empty() ? 0 : widths.back()))
+      widths.push_back(width);
+  }
+  return widths;
+}
+
 std::vector<TileShape> Tiles(const Problem& problem, bool swapped, int64_t rows, int64_t columns) {
   const std::vector<int> depths = TileDepths(problem);
   const int left_bits = ValueBits(swapped ? problem.b.type : problem.a.type);
   const int right_bits = ValueBits(problem.a.type);
   const int step =
-      ColumnsPerOutput(problem) * std::max(WidestBlock(problem), layout::kGroupColumns);
+      swapped ? layout::kGroupColumns
+              : ColumnsPerOutput(problem) * std::max(ColumnSpan(problem), layout::kGroupColumns);
+  const std::vector<int> widths = SnugWidths(problem, swapped, columns, step);
   std::vector<TileShape> tiles;
   for (size_t i = 0; i < kTileRows.size(); ++i) {
     const int height = kTileRows[i];
@@ -136,8 +151,7 @@ std::vector<TileShape> Tiles(const Problem& problem, bool swapped, int64_t rows,
     if (!whole_slabs && height < rows) continue;
     if (height != layout::kWgmmaRows && !IsSnug(rows, height, i == 0 ? 0 : kTileRows[i - 1]))
       continue;
-    for (int width = step; width <= kMaxTileColumns; width += step) {
-      if (!IsSnug(columns, width, width - step)) continue;
+    for (const int width : widths) {
       for (const int depth : depths) {
         const bool useful = depth == depths[0] ? problem.k() <= depth
                                                : depth == depths[1] || problem.k() > depth / 2;

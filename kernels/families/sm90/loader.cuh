@@ -7,13 +7,14 @@
 
 namespace hone::device::sm90 {
 
-// `maps` and `columns` are as for a TileLoader.
+// `maps`, `columns` and `part_starts` are as for a TileLoader.
 template <layout::Sm90Block block>
-HONE_DEVICE void RunLoader(const TensorMap* maps, int columns, const Work<block>& work) {
+HONE_DEVICE void RunLoader(const TensorMap* maps, int columns, const Work<block>& work,
+                           const int* part_starts) {
   constexpr int kTmaBytes = block.gathers ? block.Tile(block.swap_ab).Bytes() : block.StageBytes();
   using Position = RingPosition<block.stages>;
   const Stages<block> stages(work);
-  const TileLoader<block> tiles(maps, columns, work);
+  const TileLoader<block> tiles(maps, columns, work, part_starts);
   const auto load = [&](bool is_left, const Position& at, const TileCoord& coord, int k) {
     tiles.Load(is_left, stages.Tiles(at), coord, k, stages.Full(at.stage));
   };

@@ -1,5 +1,6 @@
 // What sm90 cannot do. An error names the knob, the rule and the numbers.
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "kernels/families/sm90/family.h"
@@ -177,7 +178,57 @@ absl::Status CheckHeadStart(const Problem& problem, const Sm90Block& block) {
   return InvalidArgument("head_start=b would read B's aligned copy before it is made");
 }
 
+// With swap_ab, what the epilogue joins along N lies in several strips of one warpgroup.
+absl::Status CheckJoinedRows(const Problem& problem, const Sm90Block& block) {
+  if (problem.epilogue->pairing == epilogue::Pairing::kAlternate)
+    return InvalidArgument("an epilogue with .even and .odd needs swap_ab=0");
+  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
+    if (tensor.port.shape != epilogue::Shape::kBlocks ||
+        tensor.port.block_columns >= layout::kStripRows)
+      continue;
+    return InvalidArgument("blocks of under ", layout::kStripRows, " columns need swap_ab=0");
+  }
+  if (block.HasHalves()) {
+    if (block.scales.Bytes() > 0)
+      return InvalidArgument("halves with scales along K need swap_ab=0");
+    if (!std::has_single_bit(static_cast<unsigned>(block.tile_rows)))
+      return InvalidArgument("with halves and swap_ab=1, a tile's rows are a power of two");
+    if (const OperandTile half = block.Piece(true);
+        half.mn_major && half.extent % half.BoxInner() != 0) {
+      return InvalidArgument("smem_swizzle=", half.swizzle_bytes, " spans ", half.BoxInner(),
+                             " elements of N; each half of the tile has ", half.extent);
+    }
+  }
+  const int multiple =
+      ColumnsPerOutput(problem) * std::max(ColumnSpan(problem), layout::kStripRows);
+  const int span = std::max(multiple, block.strips.span_rows);
+  const int rows = block.tile_rows / block.ConsumersPerTile();
+  if (rows % span == 0) return absl::OkStatus();
+  return InvalidArgument("with swap_ab=1 the epilogue takes a consumer's rows ", span,
+                         " at a time; with consumers=", block.consumers, " it has ", rows);
+}
+
+absl::Status CheckParts(const Problem& problem, const Sm90Block& block) {
+  const int extent = block.Piece(block.swap_ab).extent;
+  if (PartGrain(problem) % extent == 0) return absl::OkStatus();
+  return InvalidArgument(
+      "a box of ", extent,
+      " columns of B would span two of its parts; the tile needs one that divides ",
+      PartGrain(problem));
+}
+
 }  // namespace
+
+int64_t PartGrain(const Problem& problem) {
+  const bool has_halves = problem.epilogue->pairing == epilogue::Pairing::kHalves;
+  int64_t grain = 0;
+  int64_t first = 0;
+  for (const int64_t width : problem.parts) {
+    grain = std::gcd(grain, has_halves ? first % problem.d.columns : first);
+    first += width;
+  }
+  return grain;
+}
 
 int SharedBytesLimit(const Target& target, int blocks_per_sm) {
   constexpr int kReservedBytesPerBlock = 1024;
@@ -185,7 +236,7 @@ int SharedBytesLimit(const Target& target, int blocks_per_sm) {
          kReservedBytesPerBlock;
 }
 
-absl::Status CheckProblem(const Problem& problem, const Target& /*target*/) {
+absl::Status CheckProblem(const Problem& problem, const Target& target) {
   if (problem.a.type == DType::kF32 || problem.a.type == DType::kF64) {
     return InvalidArgument("wgmma does not multiply ", Name(problem.a.type));
   }
@@ -195,7 +246,16 @@ absl::Status CheckProblem(const Problem& problem, const Target& /*target*/) {
     return InvalidArgument("wgmma takes ", Name(problem.a.type),
                            " only where K is contiguous in A and B");
   }
-  return CheckTmaProblem(problem);
+  HONE_RETURN_IF_ERROR(CheckTmaProblem(problem));
+  if (!problem.has_parts()) return absl::OkStatus();
+  for (const PartOfB& part : PartsOfB(problem)) {
+    if (!NeedsRepacking(problem, part.matrix)) continue;
+    return InvalidArgument("it reads the parts of B in place, so their ",
+                           problem.b.column_major ? "columns" : "rows",
+                           " must start at multiples of ", kTmaAlignmentBytes, " bytes");
+  }
+  const absl::Status best = CheckRules(problem, target, Infer(problem, target, {}));
+  return WithContext(best, "no tile suits the parts of B");
 }
 
 absl::Status CheckRules(const Problem& problem, const Target& target, const Settings& settings) {
@@ -204,7 +264,10 @@ absl::Status CheckRules(const Problem& problem, const Target& target, const Sett
   HONE_RETURN_IF_ERROR(CheckPromotion(problem, block));
   HONE_RETURN_IF_ERROR(CheckGroups(problem, settings));
   HONE_RETURN_IF_ERROR(CheckConsumers(block));
-  HONE_RETURN_IF_ERROR(CheckPairsAndBlocks(problem, block));
+  HONE_RETURN_IF_ERROR(block.swap_ab && JoinsColumns(problem)
+                           ? CheckJoinedRows(problem, block)
+                           : CheckPairsAndBlocks(problem, block));
+  HONE_RETURN_IF_ERROR(CheckParts(problem, block));
   HONE_RETURN_IF_ERROR(CheckRegisters(problem, block));
   HONE_RETURN_IF_ERROR(CheckCluster(settings));
   HONE_RETURN_IF_ERROR(CheckOrderOfK(problem, block));

@@ -1,6 +1,6 @@
 // Sums the parts of K that the blocks of a cluster hold. Each strip has one owner, into whose
 // shared memory the others push their registers; it adds them in a fixed order, so the bits never
-// vary.
+// vary. The strips of a span, which the epilogue joins, have the same owner.
 #pragma once
 
 #include "kernels/device/ptx/mbarrier.cuh"
@@ -21,7 +21,7 @@ class SplitK {
 
   // For one thread.
   HONE_DEVICE void Initialize() const {
-    const int owned_strips = (kStrips - work_.Part() + kParts - 1) / kParts;
+    const int owned_strips = (kStrips / kInSpan - work_.Part() + kParts - 1) / kParts * kInSpan;
     MbarrierInit(Barrier(), 1);
     MbarrierArriveExpectBytes(Barrier(), owned_strips * (kParts - 1) * kStripBytes);
   }
@@ -51,15 +51,17 @@ class SplitK {
  private:
   static constexpr int kParts = block.split_k;
   static constexpr int kStrips = block.Strips();
+  static constexpr int kInSpan = block.StripsInSpan();
   static constexpr int kStripBytes = block.StripSumBytes();
   static constexpr int kRegisterBytes = layout::kWarpThreads * 4;
   static constexpr int kSlotsOffset = block.PartialsOffset();
   static constexpr int kBarrierOffset = block.PartialsBarrierOffset();
 
-  HONE_DEVICE bool Owns(int strip) const { return strip % kParts == work_.Part(); }
+  HONE_DEVICE static int OwnerOf(int strip) { return strip / kInSpan % kParts; }
+  HONE_DEVICE bool Owns(int strip) const { return OwnerOf(strip) == work_.Part(); }
 
   HONE_DEVICE void Send(int strip, const Sum& sum) const {
-    const int owner = strip % kParts;
+    const int owner = OwnerOf(strip);
     const int rank = work_.RankOfPart(owner);
     const int sender = work_.Part() - (work_.Part() > owner ? 1 : 0);
     const SharedAddress slot = MapToBlock(Slot(strip, sender), rank);
@@ -89,7 +91,8 @@ class SplitK {
   HONE_DEVICE static SharedAddress Barrier() { return SharedBase() + kBarrierOffset; }
 
   HONE_DEVICE SharedAddress Slot(int strip, int sender) const {
-    const int slot = strip / kParts * (kParts - 1) + sender;
+    const int owned = strip / kInSpan / kParts * kInSpan + strip % kInSpan;
+    const int slot = owned * (kParts - 1) + sender;
     return SharedBase() + kSlotsOffset + slot * kStripBytes + lane_ * 16;
   }
 

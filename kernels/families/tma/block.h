@@ -42,13 +42,15 @@ struct TmaBlock {
   bool interleaved = false;  // Of those weights.
   int max_groups = 0;
   bool gathers = false;
+  int parts_of_b = 1;
 
   constexpr bool Overlaps() const { return head_start != HeadStart::kNone; }
   constexpr bool Widens() const { return left_bits < right_bits; }
   constexpr bool HasHalves() const { return pairing == epilogue::Pairing::kHalves; }
   constexpr int InstructionDepth() const { return kWgmmaDepthBytes * 8 / right_bits; }
+  constexpr int OutputRows() const { return tile_rows / (swap_ab && HasHalves() ? 2 : 1); }
   constexpr int OutputColumns() const {
-    return tile_columns / (pairing == epilogue::Pairing::kNone ? 1 : 2);
+    return tile_columns / (swap_ab || pairing == epilogue::Pairing::kNone ? 1 : 2);
   }
 
   // Peers share operands. A cluster has one group of them for each part of K.
@@ -62,7 +64,7 @@ struct TmaBlock {
     return swap_ab ? tile_columns * cluster_columns : tile_rows * cluster_rows;
   }
   constexpr int ClusterTileN() const {
-    return swap_ab ? tile_rows * cluster_rows : OutputColumns() * cluster_columns;
+    return swap_ab ? OutputRows() * cluster_rows : OutputColumns() * cluster_columns;
   }
 
   constexpr OperandTile Left() const {
@@ -74,10 +76,10 @@ struct TmaBlock {
   }
   constexpr OperandTile Tile(bool is_left) const { return is_left ? Left() : Right(); }
   constexpr bool IsA(bool is_left) const { return is_left != swap_ab; }
-  // With halves, the right tile is two pieces: the same columns of each half of B. Each block of a
+  // With halves, B's tile is two pieces: the same columns of each half of B. Each block of a
   // pair loads one of them.
   constexpr int Pieces(bool is_left) const {
-    return !is_left && HasHalves() ? 2 / PairBlocks() : 1;
+    return !IsA(is_left) && HasHalves() ? 2 / PairBlocks() : 1;
   }
   constexpr OperandTile Piece(bool is_left) const { return Tile(is_left).Piece(Pieces(is_left)); }
   // The blocks that each load a slice of every box, and multicast it to the others.

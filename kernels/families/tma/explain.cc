@@ -96,13 +96,21 @@ std::string TensorLines(const Problem& problem, const layout::StripLayout& strip
     const Axis axis = AxisOf(tensor.port, strips.swapped);
     if (tensor.port.shape == epilogue::Shape::kMatrix) {
       text += ExplainMatrix(strips, tensor);
+    } else if (tensor.port.IsRowSum()) {
+      const int terms = strips.LanesOfRowSum() * strips.RunsOfRowSum() * layout::kRowSumRun;
+      const bool aligned = (strips.aligned_sums >> tensor.port.tensor & 1) != 0;
+      absl::StrAppend(&text, tensor.name, "\n",
+                      Line("summed", StrCat("during the main loop, ", terms,
+                                            " terms of each row at each step, ",
+                                            aligned ? "four" : "one", " to a load")));
     } else if (!tensor.is_output()) {
       absl::StrAppend(
           &text, tensor.name, "\n",
           Line("loads", StrCat("during the main loop, into registers",
                                axis == Axis::kColumns ? " and then shared memory" : "")));
     } else {
-      const bool crosses_warps = axis == Axis::kColumns || axis == Axis::kNeither;
+      const bool crosses_warps = axis == Axis::kColumns || axis == Axis::kNeither ||
+                                 (strips.swapped && tensor.port.block_columns > layout::kStripRows);
       absl::StrAppend(&text, tensor.name, "\n",
                       Line("reduced", StrCat("in registers, by shuffles",
                                              crosses_warps ? ", in shared memory" : "",

@@ -30,9 +30,20 @@ bool CanStage(const Problem& problem, const epilogue::Tensor& tensor,
       NeedsRepacking(problem, matrix) || IsCutByGroups(problem, tensor))
     return false;
   if (problem.scatters && (!strips.scatters || !tensor.is_output())) return false;
-  // A chunk is read once, and as it lies.
-  if (!tensor.is_output()) return !tensor.full_width && problem.epilogue->phases == 1;
-  return matrix.inner() * tile.element_bytes % kTmaAlignmentBytes == 0;
+  if (tensor.is_output()) return matrix.inner() * tile.element_bytes % kTmaAlignmentBytes == 0;
+  // A chunk is read once, as it lies, and from one period.
+  return !tensor.full_width && !problem.epilogue->ReadsEarly(tensor.port.tensor) &&
+         tensor.port.period % (strips.swapped ? layout::kStripRows : strips.store_tile) == 0;
+}
+
+void AddRowSum(const Problem& problem, const epilogue::Tensor& tensor,
+               layout::StripLayout& strips) {
+  constexpr int kRunBytes = layout::kRowSumRun * sizeof(float);
+  ++strips.row_sums;
+  if (tensor.port.type == DType::kF32 &&
+      RowAlignmentBytes(problem, MatrixOf(problem, tensor)) >= kRunBytes) {
+    strips.aligned_sums |= 1U << tensor.port.tensor;
+  }
 }
 
 void AddMatrix(const Problem& problem, const epilogue::Tensor& tensor,
@@ -100,6 +111,11 @@ KnobTable StripKnobs(const Problem& problem, TmaSettings& settings, layout::TmaB
   };
 }
 
+int RowSpan(const Problem& problem, const layout::TmaBlock& block) {
+  const bool has_halves = problem.epilogue->pairing == epilogue::Pairing::kHalves;
+  return std::max({ColumnSpan(problem), has_halves ? block.tile_rows : 0, layout::kStripRows});
+}
+
 void DescribeOperands(const Problem& problem, layout::TmaBlock& block) {
   block.left_mn_major = block.swap_ab ? !problem.b.column_major : problem.a.column_major;
   block.right_mn_major = block.swap_ab ? problem.a.column_major : !problem.b.column_major;
@@ -109,13 +125,20 @@ void DescribeOperands(const Problem& problem, layout::TmaBlock& block) {
   block.interleaved = problem.interleaved;
   block.max_groups = static_cast<int>(RoundUp(problem.groups, layout::kWarpThreads));
   block.gathers = problem.gathers;
+  block.parts_of_b = std::max(static_cast<int>(problem.parts.size()), 1);
 }
 
 void LayOutStrips(const Problem& problem, TmaSettings& settings, bool pays,
                   layout::TmaBlock& block) {
   layout::StripLayout& strips = block.strips;
   strips.columns = block.OutputColumns();
+  strips.rows = std::min(block.tile_rows, layout::kStripRows);
   strips.swapped = block.swap_ab;
+  if (strips.swapped && JoinsColumns(problem)) {
+    strips.second_rows = block.HasHalves() ? block.OutputRows() : problem.epilogue->partner;
+    strips.block_rows = WidestBlock(problem);
+    strips.span_rows = RowSpan(problem, block);
+  }
   if (!settings.IsGiven(settings.store) && InferStaged(problem, settings, pays, strips))
     settings.store = Store::kStaged;
   if (settings.store == Store::kStaged) {
@@ -126,11 +149,12 @@ void LayOutStrips(const Problem& problem, TmaSettings& settings, bool pays,
     strips.store_tile = layout::kGroupColumns;
     strips.stores = {};
   }
-  strips.span_columns = std::max(strips.store_tile, WidestBlock(problem));
+  strips.span_columns = std::max(strips.store_tile, strips.swapped ? 1 : WidestBlock(problem));
   const epilogue::Graph& graph = *problem.epilogue;
   for (const epilogue::Tensor& tensor : graph.tensors) {
     const Axis axis = AxisOf(tensor.port, strips.swapped);
     if (tensor.port.shape == Shape::kMatrix) AddMatrix(problem, tensor, strips);
+    if (tensor.port.IsRowSum()) AddRowSum(problem, tensor, strips);
     if (tensor.is_reduction() && axis == Axis::kColumns) ++strips.column_reductions;
     if (tensor.is_reduction() && axis == Axis::kNeither) ++strips.scalar_reductions;
   }
@@ -149,7 +173,12 @@ bool HasMatrixInputs(const Problem& problem) {
 int EpilogueRegisters(const Problem& problem, const layout::StripLayout& strips) {
   int registers = strips.column_vectors * DivideUp(strips.columns, layout::kWarpThreads);
   for (const epilogue::Tensor& tensor : std::span(problem.epilogue->tensors).subspan(1)) {
-    if (tensor.port.shape == Shape::kBlocks) {
+    if (tensor.port.IsRowSum()) {
+      // Each row has an address and a total, beside its terms in flight.
+      registers += strips.RowSumsOfLane() * (3 + strips.RunsOfRowSum() * layout::kRowSumRun);
+    } else if (tensor.port.shape == Shape::kBlocks && strips.swapped) {
+      registers += strips.strips * strips.columns / 4;
+    } else if (tensor.port.shape == Shape::kBlocks) {
       registers +=
           2 * strips.span_columns / std::max(tensor.port.block_columns, layout::kGroupColumns);
     } else {

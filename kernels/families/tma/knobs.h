@@ -20,6 +20,9 @@ struct TmaSettings : KnobSettings {
 // Those of the epilogue. Here and below, `block` lies in the settings.
 KnobTable StripKnobs(const Problem& problem, TmaSettings& settings, layout::TmaBlock& block);
 
+// With swapped operands, the fewest rows of a tile that hold all that the epilogue joins.
+int RowSpan(const Problem& problem, const layout::TmaBlock& block);
+
 // Fills in all that the problem decides, for a block that knows its `swap_ab`.
 void DescribeOperands(const Problem& problem, layout::TmaBlock& block);
 

@@ -10,9 +10,12 @@ namespace hone::device {
 template <auto block>
 class TileLoader {
  public:
-  // `maps` are the left and right operands'. D has `columns` along the right one.
-  HONE_DEVICE TileLoader(const TensorMap* maps, int columns, const Work<block>& work)
+  // `maps` are the left and right operands', and then those of B's later parts, which begin at
+  // their `part_starts`. D has `columns` along N.
+  HONE_DEVICE TileLoader(const TensorMap* maps, int columns, const Work<block>& work,
+                         const int* part_starts = nullptr)
       : maps_(maps),
+        part_starts_(part_starts),
         columns_(columns),
         work_(work),
         same_row_(kRowBits << (work.FirstPeerRank() + work.ClusterRow())),
@@ -50,7 +53,7 @@ class TileLoader {
 
   // The first line of the right operand's first half, or of its second.
   HONE_DEVICE int FirstColumn(const TileCoord& coord, int half) const {
-    if constexpr (block.HasHalves())
+    if constexpr (block.HasHalves() && !block.swap_ab)
       return work_.FirstColumn(coord, block.tile_columns / 2) + half * columns_;
     return work_.FirstColumn(coord, block.tile_columns) + half * (block.tile_columns / 2);
   }
@@ -63,8 +66,26 @@ class TileLoader {
   static constexpr U32 kRowBits = RankBits(block.cluster_columns, block.cluster_rows);
   static constexpr U32 kColumnBits = RankBits(block.cluster_rows, 1);
 
+  struct Source {
+    int map;
+    int line;  // In that map's matrix.
+  };
+
+  // No piece of a tile has columns of two parts.
   template <bool is_left>
-  HONE_DEVICE void LoadTile(SharedAddress to, int line, int k, int batch,
+  HONE_DEVICE Source SourceOf(int line) const {
+    Source source = {is_left ? 0 : 1, line};
+    if constexpr (is_left == block.swap_ab) {
+      HONE_UNROLL
+      for (int part = 1; part < block.parts_of_b; ++part) {
+        if (line >= part_starts_[part]) source = {1 + part, line - part_starts_[part]};
+      }
+    }
+    return source;
+  }
+
+  template <bool is_left>
+  HONE_DEVICE void LoadTile(SharedAddress to, int first_line, int k, int batch,
                             SharedAddress full) const {
     constexpr layout::OperandTile kWhole = block.Tile(is_left);
     constexpr layout::OperandTile kPiece = block.Piece(is_left);
@@ -72,11 +93,12 @@ class TileLoader {
     constexpr int kSharers = block.Sharers(is_left);
     constexpr int kSliceRows = kPiece.BoxOuter() / kSharers;
     constexpr int kSliceBytes = kPiece.BoxBytes() / kSharers;
-    const TensorMap& map = maps_[is_left ? 0 : 1];
     const int slice = is_left ? work_.ClusterColumn() : block.is_pair ? 0 : work_.ClusterRow();
     k /= block.tile_depth / kWhole.depth;  // Two 4-bit values are one element.
     HONE_UNROLL
-    for (int piece = 0; piece < kPieces; ++piece, line += columns_) {
+    for (int piece = 0; piece < kPieces; ++piece, first_line += columns_) {
+      const auto [index, line] = SourceOf<is_left>(first_line);
+      const TensorMap& map = maps_[index];
       const int y = (kWhole.mn_major ? k : line) + slice * kSliceRows;
       HONE_UNROLL
       for (int box = 0; box < kPiece.Boxes(); ++box) {
@@ -93,6 +115,7 @@ class TileLoader {
   }
 
   const TensorMap* maps_;
+  const int* part_starts_;
   int columns_;
   const Work<block>& work_;
   U16 same_row_;  // A bit for the rank of each peer that needs the same left tile.

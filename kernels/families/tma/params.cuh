@@ -17,11 +17,13 @@ struct DirectOperands {
 
 template <typename E, auto block, int input_maps>
 struct TmaParams {
-  // The left and right operands', any other inputs', and then the epilogue's.
+  // The left and right operands', those of B's later parts or other inputs, and then the
+  // epilogue's.
   TensorMap maps[input_maps + block.strips.stores.Tensors() + block.strips.loads.Tensors()];
   Sizes<block.splits_tail> sizes;
   EpilogueParams<E> epilogue;
   DirectOperands direct;
+  int part_starts[block.parts_of_b];  // The first column of each part of B.
 };
 
 }  // namespace hone::device

@@ -17,7 +17,8 @@ HONE_DEVICE WarpTile<block.strips.strips> PlaceTile(const EpilogueParams<E>& siz
   const int column = work.FirstColumn(coord, block.strips.columns);
   const int end_row = E::kGrouped && !block.swap_ab ? coord.end_m : sizes.rows;
   const int end_column = E::kGrouped && block.swap_ab ? coord.end_m : sizes.columns;
-  const int rows = Min(end_row - row, +block.tile_rows);
+  constexpr int kOutputRows = block.OutputRows();
+  const int rows = Min(end_row - row, +kOutputRows);
   const int sharer = first_strip / (block.strips.strips * layout::kWarpgroupWarps);
   const I64 part = (I64{coord.row} * block.split_k + work.Part()) * sharers + sharer;
   WarpTile<block.strips.strips> tile = {.batch = coord.batch,

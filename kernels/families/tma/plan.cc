@@ -13,7 +13,7 @@ using plan::Value;
 // Blocks of a cluster that lie past the edge take part too.
 PartCounts PartsOf(const Problem& problem, const TmaBlock& block, int sharers) {
   const PartCounts clusters =
-      PartsOfTiles(problem, block.swap_ab, block.tile_rows * block.cluster_rows,
+      PartsOfTiles(problem, block.swap_ab, block.OutputRows() * block.cluster_rows,
                    block.OutputColumns() * block.cluster_columns);
   const Value across = clusters.of_rows * block.cluster_columns;
   const Value down = clusters.of_columns * (int64_t{block.cluster_rows} * block.split_k * sharers);
@@ -56,8 +56,13 @@ std::vector<MapRecipe> PlanOperands(PlanDraft& draft, const Problem& problem, co
       plan::AtMost(ClusterTilesOfCall(problem, block), kMaxBlocks / block.ClusterBlocks()),
       "there are under 2^31 tiles");
   std::vector<MapRecipe> maps;
-  for (const int operand : {kOperandA, kOperandB}) {
-    const View view = AlignedView(draft, problem, target, operand);
+  std::vector<int> operands = {kOperandA};
+  for (const PartOfB& part : PartsOfB(problem)) operands.push_back(part.operand);
+  for (const int operand : operands) {
+    const bool is_part = operand != kOperandA && problem.has_parts();
+    if (is_part) plan::RequireRowAlignment(draft.plan, operand, kTmaAlignmentBytes);
+    const View view =
+        is_part ? ViewOf(problem, operand) : AlignedView(draft, problem, target, operand);
     RequireShortBatches(draft.plan, operand, view);
     const bool is_left = block.IsA(true) == (operand == kOperandA);
     const layout::OperandTile piece = block.Piece(is_left);
@@ -87,6 +92,11 @@ TmaPlan::TmaPlan(PlanDraft& draft, const Problem& problem, const TmaSettings& se
   for (const epilogue::Port& port : PortsOf(*problem.epilogue).outputs) {
     if ((block.strips.paired >> port.tensor & 1) == 0) continue;
     plan::RequireRowAlignment(draft.plan, kOperandD + port.tensor, 2 * SizeBytes(port.type));
+  }
+  for (const epilogue::Port& port : PortsOf(*problem.epilogue).inputs) {
+    if ((block.strips.aligned_sums >> port.tensor & 1) == 0) continue;
+    plan::RequireRowAlignment(draft.plan, kOperandD + port.tensor,
+                              layout::kRowSumRun * SizeBytes(port.type));
   }
 }
 
@@ -146,6 +156,9 @@ void TmaPlan::AddKernel(const KernelLaunch& launch, const std::optional<TailValu
   const View& a = maps_[block_.swap_ab ? 1 : 0].view;
   params.Tensor("direct.a", a.address, a.leading * a.element_bytes, 0);
   params.I64("direct.k", plan::K());
+  int index = 0;
+  for (const PartOfB& part : PartsOfB(problem_))
+    params.I32(absl::StrCat("part_starts[", index++, "]"), part.first);
 }
 
 }  // namespace hone

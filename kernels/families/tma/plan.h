@@ -21,7 +21,7 @@ plan::Value ClusterTilesOfCall(const Problem& problem, const layout::TmaBlock& b
 plan::Value StepsOfCall(const layout::TmaBlock& block);
 
 // Adds the conditions on a call, and any steps that align A or B. Returns the maps of the left and
-// right operands.
+// right operands, and then those of B's later parts.
 std::vector<MapRecipe> PlanOperands(PlanDraft& draft, const Problem& problem, const Target& target,
                                     const TmaSettings& settings, const layout::TmaBlock& block);
 

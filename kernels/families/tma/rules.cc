@@ -63,9 +63,10 @@ absl::Status CheckLimits(const Problem& problem) {
 }  // namespace
 
 absl::Status CheckTmaProblem(const Problem& problem) {
-  if (problem.has_quantised_weights() && NeedsRowsAlongM(problem)) {
+  if (problem.has_quantised_weights() && JoinsColumns(problem)) {
     return InvalidArgument(
-        "widened weights are the tensor cores' rows, and an epilogue with pairs or blocks needs "
+        "widened weights are the tensor cores' rows, and an epilogue with pairs, partners or "
+        "blocks needs "
         "them as columns");
   }
   if (problem.has_quantised_weights() && problem.is_grouped() && ReducesAcrossRows(problem)) {
@@ -77,7 +78,7 @@ absl::Status CheckTmaProblem(const Problem& problem) {
     return InvalidArgument(
         "its epilogue computes in f32, which would round integer sums on their way to s32");
   }
-  if (ColumnsPerOutput(problem) * WidestBlock(problem) > 256) {
+  if (ColumnsPerOutput(problem) * ColumnSpan(problem) > 256) {
     return InvalidArgument("a block of paired columns is wider than the 256 of a tile");
   }
   return CheckLimits(problem);
@@ -115,11 +116,11 @@ absl::Status CheckTmaStores(const Problem& problem, const layout::StripLayout& s
 }
 
 absl::Status CheckPairsAndBlocks(const Problem& problem, const layout::TmaBlock& block) {
-  if (block.swap_ab && NeedsRowsAlongM(problem)) {
+  if (block.swap_ab && JoinsColumns(problem)) {
     return InvalidArgument("an epilogue with pairs or blocks of columns needs swap_ab=0");
   }
   const int multiple =
-      ColumnsPerOutput(problem) * std::max(WidestBlock(problem), layout::kGroupColumns);
+      ColumnsPerOutput(problem) * std::max(ColumnSpan(problem), layout::kGroupColumns);
   if (block.tile_columns % multiple != 0) {
     return InvalidArgument("the epilogue takes columns ", multiple, " at a time; the tile has ",
                            block.tile_columns);

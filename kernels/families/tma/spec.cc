@@ -16,13 +16,16 @@ std::string TmaSpec(const Problem& problem, const layout::TmaBlock& block, absl:
   const std::string inferred = absl::StrCat(
       Assignments(HONE_MEMBERS(block.left_mn_major, block.right_mn_major, block.is_pair,
                                block.splits_tail, block.pairing, block.left_bits, block.right_bits,
-                               block.interleaved, block.max_groups, block.gathers)),
+                               block.interleaved, block.max_groups, block.gathers,
+                               block.parts_of_b)),
       "    auto& strips = block.strips;\n",
       Assignments(HONE_MEMBERS(strips.warps, strips.strips, strips.columns, strips.span_columns,
                                strips.swapped, strips.stores.tensors, strips.stores.tile_bytes,
                                strips.loads.tensors, strips.loads.tile_bytes, strips.paired,
                                strips.column_vectors, strips.column_reductions,
-                               strips.scalar_reductions, strips.scatters)));
+                               strips.scalar_reductions, strips.scatters)),
+      Assignments(HONE_MEMBERS(strips.rows, strips.second_rows, strips.block_rows, strips.span_rows,
+                               strips.aligned_sums, strips.row_sums)));
   return absl::Substitute(R"(  using Left = $0;
   using Right = $1;
   static constexpr bool kStoresBits = $2;

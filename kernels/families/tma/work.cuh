@@ -119,9 +119,9 @@ class Work {
     }
   }
 
-  // The first of the left operand's lines, and of the right one's or of each half's.
+  // The first of the left operand's lines, and of the right one's; with halves, in each half of B.
   HONE_DEVICE static int FirstRow(const TileCoord& coord) {
-    return kGrouped && !block.swap_ab ? coord.first_m : coord.row * block.tile_rows;
+    return kGrouped && !block.swap_ab ? coord.first_m : coord.row * kOutputRows;
   }
   HONE_DEVICE static int FirstColumn(const TileCoord& coord, int columns) {
     return kGrouped && block.swap_ab ? coord.first_m : coord.column * columns;
@@ -132,6 +132,7 @@ class Work {
   }
 
  private:
+  static constexpr int kOutputRows = block.OutputRows();
   static constexpr int kPeers = block.Peers();
   static constexpr int kClusterBlocks = block.ClusterBlocks();
   static constexpr bool kGrouped = block.max_groups > 0;

@@ -75,6 +75,7 @@ bool IsPreset(const Problem& problem, absl::string_view name) {
 
 absl::Status CheckProduct(const Problem& problem) {
   if (problem.is_grouped()) return InvalidArgument("it has no groups");
+  if (problem.has_parts()) return InvalidArgument("it takes B as one matrix, not in parts");
   if (problem.has_quantised_weights()) return InvalidArgument("it has no quantised weights");
   if (IsBlockScaled(problem.a.type) && problem.batch > 1)
     return InvalidArgument("it takes ", Name(problem.a.type), " with no batch");

@@ -154,6 +154,8 @@ absl::Status CheckServes(const v1::Plan& plan, const Problem& problem) {
   const std::vector<OperandSpec> operands = OperandsOf(problem);
   if (plan.epilogue() != problem.epilogue->text)
     return absl::FailedPreconditionError("the plan is for another epilogue");
+  if (plan.parts() != PartsText(problem))
+    return absl::FailedPreconditionError("the plan is for other parts of B");
   if (plan.scaling() != ToString(problem.scaling) ||
       !std::ranges::equal(plan.operands(), operands, {}, &v1::Operand::name, &OperandSpec::name)) {
     return absl::FailedPreconditionError("the plan is for other scales or indices");

@@ -94,6 +94,13 @@ v1::Plan Start(const Problem& problem) {
   if (ValuesInElement(problem.b.type) == 2) Require(plan, IsMultiple(K(), 2), "K is even");
   if (problem.epilogue->pairing != epilogue::Pairing::kNone)
     Require(plan, IsMultiple(N(), 2), "N is even");
+  if (const int span = 2 * problem.epilogue->partner; span > 0)
+    Require(plan, IsMultiple(N(), span), absl::StrCat("N is a multiple of ", span));
+  if (problem.has_parts()) {
+    plan.set_parts(PartsText(problem));
+    Require(plan, Equal(N(), problem.n()) * Equal(Batch(), 1),
+            absl::StrCat("N is the ", problem.n(), " columns of B's parts, and there is no batch"));
+  }
   return plan;
 }
 

@@ -37,6 +37,7 @@ std::string ChangeOf(const std::string& field) {
       {"out_dtype", "'f16'"},
       {"scaling", "'tensor'"},
       {"layout", "'rrr'"},
+      {"parts", "'48,16'"},
       {"epilogue", "'relu'"},
       {"numerics", "'fast'"},
       {"objective", "'energy'"},
@@ -57,7 +58,9 @@ TEST(ProblemFields, EachChangesExactlyTheKeysOfItsRole) {
   for (int i = 0; i < fields.field_count(); ++i) {
     const std::string& name = fields.field(i)->name();
     SCOPED_TRACE(name);
-    const std::string start = kPlain + std::string(name == "batch" ? "" : "groups: 2 gather: 4");
+    const std::string start =
+        name == "parts" ? "m: 16 n: 64 k: 128"
+                        : kPlain + std::string(name == "batch" ? "" : "groups: 2 gather: 4");
     const Problem before = ProblemOf(start);
     const Problem after = ProblemOf(start, ChangeOf(name));
     const bool is_size = kRoles.at(name) == FieldRole::kSize;

@@ -66,6 +66,7 @@ struct Problem {
   std::string_view scatter;
   std::string_view objective;
   int32_t device = 0;  // A GPU's ordinal in this process, or kCpu.
+  std::string_view parts;
 };
 
 // A source of scratch memory on the problem's device, such as a framework's caching allocator.
@@ -79,7 +80,7 @@ class Allocator {
 };
 
 // A tensor that the epilogue reads or writes, by its name there; or one of a_scale, b_scale,
-// b_zero, offsets, a_rows and d_rows.
+// b_zero, offsets, a_rows and d_rows; or b_1, b_2 or b_3, which are the later parts of B.
 struct Operand {
   std::string_view name;
   const void* data = nullptr;

@@ -74,6 +74,23 @@ TEST(Cpu, EpiloguesKeepTheirPromises) {
   ExpectEpilogueOfZero(rig, "cpu");
 }
 
+TEST(Cpu, RunsALayersProducts) {
+  Rig rig = CpuRig();
+  ExpectLayerPromises(rig, "cpu:tile=32x64x64");
+  const std::tuple<const char*, const char*, const char*> cases[] = {
+      {"37x150x70", "parts: '70,3,41,36' layout: 'rrc'", ""},
+      {"37x150x70", "parts: '70,3,77' ldb: 75", ""},
+      {"37x96x70", "parts: '50,14,32' layout: 'rrr'", kRotation},
+      {"37x150x70", "parts: '75,75'", kGate},
+      {"5x384x70", "parts: '128,128,128'", kNormAndRotation},
+      {"40x64x32", "groups: 3 scatter: 'on' a_dtype: 'e4m3' scaling: 'row'", kRotation}};
+  for (const auto& [shape, fields, text] : cases) {
+    const Case each = {TestProblem(shape, absl::StrCat(fields, " epilogue: '", text, "'")),
+                       ParseConfig("cpu:tile=32x64x64,register_tile=3x2").value()};
+    EXPECT_EQ(rig.Check(each).fault, "") << ToString(each);
+  }
+}
+
 TEST(Cpu, FunctionsKeepTheirBounds) {
   Rig rig = CpuRig();
   for (const char* type : {"bf16", "f32", "f64"}) ExpectFunctionsWithinBounds(rig, "cpu", type);

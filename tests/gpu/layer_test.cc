@@ -1,0 +1,93 @@
+// What a transformer layer's products need: B in parts, row sums, partners and periods.
+#include "tests/gpu/on_gpu.h"
+#include "tests/problems.h"
+#include "tests/rig/epilogue_checks.h"
+
+namespace hone::test {
+namespace {
+
+class Layers : public OnGpu {
+ protected:
+  using OnGpu::OnGpu;
+
+  void ExpectEachIsRight(absl::string_view shape, absl::string_view fields,
+                         absl::string_view epilogue, const std::vector<const char*>& configs) {
+    const Problem problem = TestProblem(shape, absl::StrCat(fields, " epilogue: '", epilogue, "'"));
+    for (const char* config : configs) ExpectRight({problem, ParseConfig(config).value()});
+  }
+};
+
+TEST_P(Layers, Sm90KeepsThePromises) {
+  ExpectLayerPromises(rig(), "sm90:tile=64x32x64,swap_ab=0");
+  ExpectLayerPromises(rig(), "sm90:tile=32x64x64,swap_ab=1");
+}
+
+TEST_P(Layers, SimtKeepsThePromises) { ExpectLayerPromises(rig(), "simt"); }
+
+TEST_P(Layers, PartsAreReadInPlace) {
+  ExpectEachIsRight("72x280x200", "parts: '128,64,64,24' ldb: 208 constant: 'b'", "",
+                    {"sm90:tile=64x32x64,swap_ab=0,stages=2,cluster=2x1",
+                     "sm90:tile=64x24x64,swap_ab=1,stages=2,split_k=2",
+                     "sm90:tile=64x64x64,swap_ab=1,stages=2,cluster=2x2,head_start=setup"});
+  ExpectEachIsRight("72x216x200", "parts: '128,64,24' layout: 'rrr'", "",
+                    {"sm90:tile=64x32x64,swap_ab=0", "sm90:tile=64x16x64,swap_ab=1"});
+  ExpectEachIsRight("40x192x72", "parts: '32,96,64'", "swiglu", {"sm90:tile=64x64x64,swap_ab=0"});
+}
+
+TEST_P(Layers, PartsAreJoinedWhereTheyCannotBe) {
+  for (const char* fields : {"parts: '37,3,50' align: 2", "parts: '37,3,50' layout: 'rrr'"})
+    ExpectEachIsRight("40x90x75", fields, "", {"simt", "sm80:tile=32x32x64"});
+}
+
+TEST_P(Layers, QueriesKeysAndValues) {
+  ExpectEachIsRight("19x192x1100", "parts: '64,64,64' constant: 'b' lda: 1104 ldb: 1104", kRotation,
+                    {"sm90:tile=8x64x128,swap_ab=0,split_k=2",
+                     "sm90:tile=64x64x64,swap_ab=0,schedule=ping_pong",
+                     "sm90:tile=64x8x128,swap_ab=1,split_k=3",
+                     "sm90:tile=64x24x64,swap_ab=1,store=direct", "sm80", "simt"});
+  ExpectEachIsRight("19x384x1024", "parts: '128,128,128' constant: 'b'", kNormAndRotation,
+                    {"sm90:tile=16x128x128,swap_ab=0,split_k=4", "sm90:tile=128x16x64,swap_ab=1",
+                     "sm90:tile=128x8x128,swap_ab=1,split_k=4", "simt"});
+  ExpectEachIsRight("150x768x192", "parts: '256,256,256'", kNormAndRotation,
+                    {"sm90:tile=128x256x64,swap_ab=0", "sm90:tile=256x40x64,swap_ab=1"});
+}
+
+TEST_P(Layers, OutputAndDown) {
+  ExpectEachIsRight("19x200x520", "constant: 'b'", kResidual,
+                    {"sm90:tile=8x32x128,swap_ab=0", "sm90:tile=64x8x128,swap_ab=1,split_k=2",
+                     "sm90:tile=128x24x64,swap_ab=1,store=direct"});
+}
+
+TEST_P(Layers, GateAndUp) {
+  ExpectEachIsRight("19x400x1024", "parts: '200,200' constant: 'b'", kGate,
+                    {"sm90:tile=8x112x128,swap_ab=0", "sm90:tile=64x8x128,swap_ab=1,split_k=2",
+                     "sm90:tile=128x32x64,swap_ab=1,cluster=1x2", "simt"});
+  ExpectEachIsRight("19x400x136", "layout: 'rrr'",
+                    "z = acc.lo * acc.hi; s[m,n/32] = max(abs(z)); D = z / (s + 1)",
+                    {"sm90:tile=128x16x64,swap_ab=1,schedule=ping_pong"});
+}
+
+TEST_P(Layers, ATailIsFinishedWithItsRowSums) {
+  ExpectRight({TestProblem("9x256x1024",
+                           absl::StrCat("parts: '128,128' epilogue: '", kRotation, "'")),
+               ParseConfig("sm90:tile=64x16x64,swap_ab=1,split_tail=4").value(), 3});
+}
+
+TEST_P(Layers, WithGroupsAndScales) {
+  ExpectEachIsRight("70x96x256", "groups: 3 scatter: 'on' a_dtype: 'e4m3' scaling: 'row'", kRotation,
+                    {"sm90:tile=64x32x128,swap_ab=0", "sm90:tile=64x16x128,swap_ab=1", "simt"});
+}
+
+HONE_RUN_ON_GPUS(Layers, 1);
+
+using BlackwellLayers = OnBlackwell<Layers>;
+
+TEST_P(BlackwellLayers, RowSumsAndPeriods) {
+  ExpectEachIsRight("72x136x520", "", "D = acc * sum(s[m,k/4]) + x[m,n%64] + n % 3",
+                    {"sm100:tile=128x64x64,swap_ab=0", "sm100:tile=128x32x64,swap_ab=1"});
+}
+
+HONE_RUN_ON_GPUS(BlackwellLayers, 1);
+
+}  // namespace
+}  // namespace hone::test
