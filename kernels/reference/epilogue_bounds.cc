@@ -86,7 +86,8 @@ absl::Status EvaluateEpilogue(Reference& reference, Driver& driver, const epilog
           row_sums.emplace_back(),
           SumRows(reference, driver, graph, evaluation.tensors[tensor.port.tensor]));
     }
-    if (tensor.port.row_map == epilogue::RowMap::kOfA)
+    // A's scales go by A's rows, also where those are not gathered but D's are scattered.
+    if (tensor.port.HasRows() && tensor.port.row_map != graph.tensors[0].port.row_map)
       evaluation.tensor_along_a = tensor.port.tensor;
   }
   for (int phase = 0; phase < graph.phases; ++phase) {
