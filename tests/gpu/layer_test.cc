@@ -40,11 +40,11 @@ TEST_P(Layers, PartsAreJoinedWhereTheyCannotBe) {
 }
 
 TEST_P(Layers, QueriesKeysAndValues) {
-  ExpectEachIsRight("19x192x1100", "parts: '64,64,64' constant: 'b' lda: 1104 ldb: 1104", kRotation,
-                    {"sm90:tile=8x64x128,swap_ab=0,split_k=2",
-                     "sm90:tile=64x64x64,swap_ab=0,schedule=ping_pong",
-                     "sm90:tile=64x8x128,swap_ab=1,split_k=3",
-                     "sm90:tile=64x24x64,swap_ab=1,store=direct", "sm80", "simt"});
+  ExpectEachIsRight(
+      "19x192x1100", "parts: '64,64,64' constant: 'b' lda: 1104 ldb: 1104", kRotation,
+      {"sm90:tile=8x64x128,swap_ab=0,split_k=2", "sm90:tile=64x64x64,swap_ab=0,schedule=ping_pong",
+       "sm90:tile=64x8x128,swap_ab=1,split_k=3", "sm90:tile=64x24x64,swap_ab=1,store=direct",
+       "sm80", "simt"});
   ExpectEachIsRight("19x384x1024", "parts: '128,128,128' constant: 'b'", kNormAndRotation,
                     {"sm90:tile=16x128x128,swap_ab=0,split_k=4", "sm90:tile=128x16x64,swap_ab=1",
                      "sm90:tile=128x8x128,swap_ab=1,split_k=4", "simt"});
@@ -68,13 +68,14 @@ TEST_P(Layers, GateAndUp) {
 }
 
 TEST_P(Layers, ATailIsFinishedWithItsRowSums) {
-  ExpectRight({TestProblem("9x256x1024",
-                           absl::StrCat("parts: '128,128' epilogue: '", kRotation, "'")),
-               ParseConfig("sm90:tile=64x16x64,swap_ab=1,split_tail=4").value(), 3});
+  ExpectRight(
+      {TestProblem("9x256x1024", absl::StrCat("parts: '128,128' epilogue: '", kRotation, "'")),
+       ParseConfig("sm90:tile=64x16x64,swap_ab=1,split_tail=4").value(), 3});
 }
 
 TEST_P(Layers, WithGroupsAndScales) {
-  ExpectEachIsRight("70x96x256", "groups: 3 scatter: 'on' a_dtype: 'e4m3' scaling: 'row'", kRotation,
+  ExpectEachIsRight("70x96x256", "groups: 3 scatter: 'on' a_dtype: 'e4m3' scaling: 'row'",
+                    kRotation,
                     {"sm90:tile=64x32x128,swap_ab=0", "sm90:tile=64x16x128,swap_ab=1", "simt"});
 }
 

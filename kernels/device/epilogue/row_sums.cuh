@@ -6,11 +6,12 @@
 #include "kernels/device/epilogue/raw_bits.cuh"
 #include "kernels/device/epilogue/reduce.cuh"
 #include "kernels/device/epilogue/strip.cuh"
+#include "kernels/device/ptx/registers.cuh"
 
 namespace hone::device {
 
-// A line is one of D's rows. Neighbouring lanes share each line, and take runs of its terms in turn.
-// Every method is for all lanes.
+// A line is one of D's rows. Neighbouring lanes share each line, and take runs of its terms in
+// turn. Every method is for all lanes.
 template <typename E, layout::StripLayout strip_layout>
 class RowSums {
  public:
@@ -46,6 +47,11 @@ class RowSums {
       Sum& sum = sums_[i];
       if (sum.next >= sum.terms) return;
       Add<port>(sum);
+      // Else the compiler would load into other registers before it adds, and then wait for the
+      // loads to move them.
+      HONE_UNROLL
+      for (float& total : sum.totals) total = BitCast<float>(Opaque(BitCast<int>(total)));
+      sum.next = Opaque(sum.next);
       Load<port>(lane, sum);
     });
   }

@@ -54,7 +54,7 @@ class StripEpilogue {
                  {tensors, sums_ + kBlocksOffset, warp_, lane_},
                  {sums_, warp_, lane_}};
     pass.needs = vectors_.Prepare(tensors, pass.shared);
-    vectors_.FinishSums();
+    vectors_.Finish();
     vectors_.ShareColumns();
     pass.seconds.Share(sums, barrier);
     if constexpr (strip_layout.swapped) RunEarlyPhases(pass, sums, barrier);
@@ -156,6 +156,7 @@ class StripEpilogue {
     if constexpr (strip_layout.second_rows > 0)
       pass.seconds.Read(sums, strip, column / 2, elements);
     if constexpr (phase == kLastPhase) loads_.Await(chunk);
+    if constexpr (kLastPhase > 0) vectors_.RenewRows(strip);
     ForEach<E::kInputs.kSize>([&]<int i>() {
       constexpr Port kPort = E::kInputs[i];
       float values[kCount] = {};

@@ -59,7 +59,8 @@ class SwappedBlocks {
     ForEachBlock([&]<int i, Port port>() {
       if constexpr (port.phase == phase) {
         CombineRows<port.reducer>(held_[i]);
-        if constexpr (port.block_columns > layout::kStripRows) CombineStrips<port>(barrier, held_[i]);
+        if constexpr (port.block_columns > layout::kStripRows)
+          CombineStrips<port>(barrier, held_[i]);
         Store<port>(tile, held_[i]);
       }
     });
@@ -114,7 +115,8 @@ class SwappedBlocks {
     for (int j = 0; j < kStrips * kHeld; j += 2) {
       const float* const own = &held[j / kHeld][j % kHeld];
       if (lane_ < kLanesInRow)
-        StoreShared(Slot(j / kHeld * layout::kWarpgroupWarps + warp_, j % kHeld), Pair{{own[0], own[1]}});
+        StoreShared(Slot(j / kHeld * layout::kWarpgroupWarps + warp_, j % kHeld),
+                    Pair{{own[0], own[1]}});
     }
     SyncNamed(barrier, layout::kWarpgroupThreads);
     HONE_UNROLL
@@ -144,7 +146,8 @@ class SwappedBlocks {
       HONE_UNROLL
       for (int j = 0; j < kHeld; ++j) {
         const int column = place.column + ColumnOf(j);
-        if (ColumnOf(j) >= place.columns || !tensors_.template Has<port>(place.row, column)) continue;
+        if (ColumnOf(j) >= place.columns || !tensors_.template Has<port>(place.row, column))
+          continue;
         StoreGlobal(tensors_.template At<port>(place.row, column),
                     Narrow<Stored<port.type>>(held[strip][j]));
       }

@@ -6,6 +6,7 @@
 #include "kernels/device/epilogue/row_sums.cuh"
 #include "kernels/device/epilogue/strip.cuh"
 #include "kernels/device/ptx/memory.cuh"
+#include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/ptx/sync.cuh"
 
 namespace hone::device {
@@ -47,9 +48,32 @@ class VectorInputs {
     return needs;
   }
 
-  // For each later step of the main loop, and then once before the inputs are read.
+  // For each later step of the main loop.
   HONE_DEVICE void AdvanceSums() { sums_.Advance(lane_); }
-  HONE_DEVICE void FinishSums() { sums_.Finish(lane_); }
+
+  // After the main loop, before any input is read. For all lanes.
+  HONE_DEVICE void Finish() {
+    sums_.Finish(lane_);
+    ForEachOfRows([&]<int i, Port port>() {
+      HONE_UNROLL
+      for (int j = 0; j < 2 * strip_layout.strips; ++j) {
+        if constexpr (port.IsRowSum()) {
+          of_rows_[i][j] = j < Sums::kLines ? sums_.template Total<i>(j) : 0;
+        } else {
+          of_rows_[i][j] = FromRawBits<port>(bits_[i][j]);
+        }
+      }
+    });
+  }
+
+  // Makes a strip's values new to the compiler. It would otherwise keep all that follows from them
+  // for a later phase, and spill.
+  HONE_DEVICE void RenewRows(int strip) {
+    ForEachOfRows([&]<int i, Port port>() {
+      HONE_UNROLL
+      for (int j = 2 * strip; j < 2 * strip + 2; ++j) of_rows_[i][j] = Detached(of_rows_[i][j]);
+    });
+  }
 
   HONE_DEVICE U32 Prepare(const Batch& tensors, typename E::Arguments& in) const {
     in.alpha = static_cast<float>(tensors.params.alpha);
@@ -87,8 +111,8 @@ class VectorInputs {
     HONE_UNROLL
     for (int v = 0; v < count; v += layout::kGroupRegisters) {
       if constexpr (AxisOf(E::kInputs[i], strip_layout.swapped) == epilogue::Axis::kRows) {
-        values[v] = values[v + 1] = OfRow<i>(2 * strip);
-        values[v + 2] = values[v + 3] = OfRow<i>(2 * strip + 1);
+        values[v] = values[v + 1] = of_rows_[i][2 * strip];
+        values[v + 2] = values[v + 3] = of_rows_[i][2 * strip + 1];
       } else {
         const auto pair = LoadShared<Vector<float, 2>>(
             Slot<i>(first_column + layout::AccumulatorColumn(lane_, v)));
@@ -110,12 +134,14 @@ class VectorInputs {
     return LoadRawBits(tensors.template At<port>(row, column));
   }
 
-  // For the upper or lower half of a strip.
-  template <int i>
-  HONE_DEVICE float OfRow(int half) const {
-    constexpr Port kPort = E::kInputs[i];
-    if constexpr (kPort.IsRowSum()) return half < Sums::kLines ? sums_.template Total<i>(half) : 0;
-    return FromRawBits<kPort>(bits_[i][half]);
+  // Calls `visit` for each input that has a value for each of the kernel's rows.
+  template <typename Visit>
+  HONE_DEVICE static void ForEachOfRows(Visit visit) {
+    ForEach<E::kInputs.kSize>([&]<int i>() {
+      constexpr Port kPort = E::kInputs[i];
+      if constexpr (AxisOf(kPort, strip_layout.swapped) == epilogue::Axis::kRows)
+        visit.template operator()<i, kPort>();
+    });
   }
 
   template <int i>
@@ -140,6 +166,7 @@ class VectorInputs {
   Sums sums_;
   U32 scalars_[Max(E::kScalars.kSize, 1)] = {};
   U32 bits_[Max(E::kInputs.kSize, 1)][Max(kColumnsOfLane, 2 * strip_layout.strips)] = {};
+  float of_rows_[Max(E::kInputs.kSize, 1)][2 * strip_layout.strips];
 };
 
 }  // namespace hone::device

@@ -121,11 +121,19 @@ class Model {
            (half_sectors ? rates_.half_sector_cycles * elements : 0);
   }
 
+  // For each element, where the rows that the epilogue joins lie in other lanes and warps.
+  double JoiningInstructions() const {
+    const layout::StripLayout& strips = block_.strips;
+    return (strips.block_rows > 1 ? 4 : 0) + (strips.WideBlockBytes() > 0 ? 3 : 0) +
+           (strips.ExchangeBytes() > 0 ? 1 : 0);
+  }
+
   // A scheduler with one warp issues every other cycle, and with more nearly every cycle.
   double EpilogueCycles() const {
     const double lanes = layout::kWarpgroupThreads * (block_.ConsumersPerTile() == 1 ? 0.5 : 0.8);
     const bool waits_for_loads = HasMatrixInputs(problem_) && block_.strips.loads.buffers == 0;
-    const double instructions = EpilogueInstructions(problem_) + (waits_for_loads ? 20 : 0);
+    const double instructions =
+        EpilogueInstructions(problem_) + JoiningInstructions() + (waits_for_loads ? 20 : 0);
     // Idle warps save a short tile no time, but the idle half of a strip does.
     const int rows =
         RoundUp(block_.OutputRows(), layout::kSlabRows) * block_.strips.rows / layout::kStripRows;

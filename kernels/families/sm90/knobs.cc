@@ -290,10 +290,13 @@ std::vector<Config> Seeds(const Problem& problem, const Target& target) {
   std::ranges::stable_sort(seeds, {}, &Seed::time_us);
 
   std::vector<Config> kept;
-  std::map<std::tuple<bool, int, int, Schedule>, int> uses;
+  std::map<std::tuple<bool, int, int, Schedule, int>, int> uses;
   for (const Seed& seed : seeds) {
     const layout::Sm90Block& block = seed.settings.block;
-    const int use = ++uses[{block.swap_ab, block.tile_rows, block.tile_columns, block.schedule}];
+    // An epilogue that joins columns rules out narrow tiles, so only splitting K can fill the SMs.
+    const int split_k = JoinsColumns(problem) ? block.split_k : 1;
+    const int use =
+        ++uses[{block.swap_ab, block.tile_rows, block.tile_columns, block.schedule, split_k}];
     if (use <= kMaxSeedsOfATile && kept.size() < kMaxSeeds)
       kept.push_back(Sm90Family().ConfigOf(problem, target, seed.settings));
   }

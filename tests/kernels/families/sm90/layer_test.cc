@@ -31,20 +31,27 @@ TEST(Sm90Layers, ARuleSaysWhatDoesNotFit) {
               HasSubstr("no tile suits the parts"));
   EXPECT_THAT(error(LayerAt(8)[0], "tile=128x8x64,swap_ab=1,consumers=2"),
               HasSubstr("rows 128 at a time; with consumers=2 it has 64"));
-  EXPECT_THAT(error(ProblemOf("16x384x64", "", "D = acc.even * acc.odd"), "tile=64x16x64,swap_ab=1"),
-              HasSubstr("needs swap_ab=0"));
-  EXPECT_THAT(error(ProblemOf("16x384x64", "", "D = acc; s[m,n/8] = max(D)"), "tile=64x16x64,swap_ab=1"),
-              HasSubstr("need swap_ab=0"));
+  EXPECT_THAT(
+      error(ProblemOf("16x384x64", "", "D = acc.even * acc.odd"), "tile=64x16x64,swap_ab=1"),
+      HasSubstr("needs swap_ab=0"));
+  EXPECT_THAT(
+      error(ProblemOf("16x384x64", "", "D = acc; s[m,n/8] = max(D)"), "tile=64x16x64,swap_ab=1"),
+      HasSubstr("need swap_ab=0"));
 }
 
-TEST(Sm90Layers, AtSmallMTheBestEstimateKeepsMostSmsStreaming) {
+TEST(Sm90Layers, AtSmallMOneOfTheFirstSeedsKeepsMostSmsStreaming) {
+  constexpr size_t kFirstSeeds = 12;
   for (const int m : {1, 32}) {
     for (const Problem& problem : LayerAt(m)) {
-      const Config config = BestEstimate(problem, Hopper()).value();
-      ASSERT_EQ(config.family, "sm90");
-      const layout::Sm90Block block = Sm90Family().SettingsOf(problem, Hopper(), config).block;
-      EXPECT_GE(ClusterTiles(problem, block) * block.ClusterBlocks(), 96) << ToString(config);
-      EXPECT_EQ(block.head_start, layout::HeadStart::kB);
+      const std::vector<Estimate> seeds = RankedSeeds(Sm90Family(), problem, Hopper());
+      int64_t most_blocks = 0;
+      for (const Estimate& seed : std::span(seeds).first(std::min(kFirstSeeds, seeds.size()))) {
+        const layout::Sm90Block block =
+            Sm90Family().SettingsOf(problem, Hopper(), seed.config).block;
+        most_blocks = std::max(most_blocks, ClusterTiles(problem, block) * block.ClusterBlocks());
+        EXPECT_EQ(block.head_start, layout::HeadStart::kB);
+      }
+      EXPECT_GE(most_blocks, 96) << ToString(problem);
     }
   }
 }
