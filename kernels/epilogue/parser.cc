@@ -282,7 +282,7 @@ class Parser {
     } else {
       if (Accept("^")) {
         HONE_ASSIGN_OR_RETURN(port.partner,
-                              ParsePowerOfTwo("a partner's distance", kMinPartner, kMaxPartner));
+                              ParsePowerOfTwo("a partner's distance", 1, kMaxPartner));
       }
       if (Accept("%")) {
         HONE_ASSIGN_OR_RETURN(port.period, ParsePeriod());

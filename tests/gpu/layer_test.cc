@@ -52,6 +52,14 @@ TEST_P(Layers, QueriesKeysAndValues) {
                     {"sm90:tile=128x256x64,swap_ab=0", "sm90:tile=256x40x64,swap_ab=1"});
 }
 
+TEST_P(Layers, PartnersWithinAGroupOfColumns) {
+  for (const char* text : {"D = acc + acc[n^1] * g[n^1%16]", "D = acc + acc[n^4] * g[n^4]"}) {
+    ExpectEachIsRight(
+        "19x72x64", "", text,
+        {"sm90:tile=64x32x64,swap_ab=0", "sm90:tile=64x16x64,swap_ab=1", "sm80", "simt"});
+  }
+}
+
 TEST_P(Layers, OutputAndDown) {
   ExpectEachIsRight("19x200x520", "constant: 'b'", kResidual,
                     {"sm90:tile=8x32x128,swap_ab=0", "sm90:tile=64x8x128,swap_ab=1,split_k=2",

@@ -1,5 +1,5 @@
-// With swapped operands, a column's partner or its other half is another row of the accumulators:
-// the one whose number differs in the bit `second_rows`.
+// The product at a column's partner. With swapped operands, that or the column's other half is in
+// another row of the accumulators: the one whose number differs in the bit `second_rows`.
 #pragma once
 
 #include "kernels/device/epilogue/strip.cuh"
@@ -8,7 +8,20 @@
 
 namespace hone::device {
 
-// That row is in the thread's own registers, unless it is in another warp's strip of the same slab.
+// For all lanes, without swapped operands. A lane has two neighbours in each group of 8 columns.
+template <int distance, typename Sum>
+HONE_DEVICE float PartnerInRow(const Sum& sum, int index) {
+  if constexpr (distance == 1) {
+    return sum.Get(index ^ 1);
+  } else if constexpr (distance < layout::kGroupColumns) {
+    return ShuffleXor(sum.Get(index), distance / 2);
+  } else {
+    return sum.Get(index ^ distance / 2);
+  }
+}
+
+// That row is another lane's if it is under 8 away, and another warp's if it is in another strip of
+// the same slab. Otherwise it is in the thread's own registers.
 template <layout::StripLayout strip_layout>
 class SecondProducts {
  public:
@@ -43,6 +56,10 @@ class SecondProducts {
       Group group;
       if constexpr (kExchanges) {
         group = LoadShared<Group>(Slot(warp_ ^ kRows / layout::kStripRows, strip, first + i));
+      } else if constexpr (kRows < layout::kStripRows / 2) {
+        HONE_UNROLL
+        for (int v = 0; v < layout::kGroupRegisters; ++v)
+          group.values[v] = ShuffleXor(sums[strip].Get(first + i + v), 4 * kRows);
       } else {
         HONE_UNROLL
         for (int v = 0; v < layout::kGroupRegisters; ++v) {

@@ -235,7 +235,7 @@ class StripEpilogue {
           if constexpr (!strip_layout.swapped && E::kPairing == Pairing::kHalves)
             elements[v + i].acc[1] = sum.Get(strip_layout.columns / 2 + index + i);
           if constexpr (!strip_layout.swapped && E::kPartner > 0)
-            elements[v + i].acc[1] = sum.Get((index + i) ^ E::kPartner / 2);
+            elements[v + i].acc[1] = PartnerInRow<E::kPartner>(sum, index + i);
         }
       }
     }

@@ -57,7 +57,10 @@ class TilePass {
       const int inside = row < rows && tensors_.Keeps(rows_.first + row, 0) ? columns : 0;
       Products products = {};
       load(row, own_column_, inside, products);
-      if constexpr (E::kPartner > 0) {
+      if constexpr (E::kPartner > 0 && E::kPartner < kWidth) {
+        HONE_UNROLL
+        for (int v = 0; v < kWidth; ++v) products[1][v] = products[0][v ^ E::kPartner];
+      } else if constexpr (E::kPartner > 0) {
         Products partners = {};
         load(row, own_column_ ^ E::kPartner, inside, partners);
         HONE_UNROLL
@@ -80,16 +83,17 @@ class TilePass {
   using Arguments = typename E::Arguments[kWidth];
   using Axis = epilogue::Axis;
   static_assert(!E::kGrouped || !tile.swapped, "Groups and indices go by the tile's rows.");
-  static_assert(E::kPartner == 0 ||
-                    (!tile.swapped && E::kPartner % kWidth == 0 && tile.columns >= 2 * E::kPartner),
-                "The partners of a thread's columns are another thread's in the same row.");
+  static_assert(E::kPartner == 0 || (!tile.swapped && (kWidth & (kWidth - 1)) == 0 &&
+                                     tile.columns >= 2 * E::kPartner),
+                "The partners of a thread's columns are its own, or another's in the same row.");
   static constexpr int kLanes = tile.LanesInRow();
   static constexpr int kRowsAtOnce = tile.RowsAtOnce();
   static constexpr int kReductions = E::kReductions.kSize;
 
   template <Port port, typename Move>
   HONE_DEVICE static void ForEachRun(int inside, Move move) {
-    constexpr bool kAligned = (tile.aligned >> port.tensor & 1) != 0;
+    constexpr bool kIsInOrder = port.partner % kWidth == 0;
+    constexpr bool kAligned = kIsInOrder && (tile.aligned >> port.tensor & 1) != 0;
     MoveRun<kWidth, kAligned ? 16 / SizeBytes(port.type) : 1>(inside, move);
   }
 

@@ -51,7 +51,7 @@ TEST(EpilogueText, AMistakeGetsItsPlaceAndAHint) {
       {"n = acc; D = n % 8", "gives n another meaning"},
       {"D = acc[n]", "acc takes no indices but a partner's"},
       {"D = acc[n^8%16]", "acc takes no indices but a partner's"},
-      {"D = acc[n^4]", "a power of two from 8 to 128"},
+      {"D = acc[n^3]", "a power of two from 1 to 128"},
       {"D = acc[n^8] + g[n^16]", "n^16 does not go with n^8"},
       {"D = acc.lo + g[n^16]", "a partner does not go with .lo"},
       {"D = x[m,n^8]", "x has no partner"},

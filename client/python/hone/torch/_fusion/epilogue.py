@@ -16,7 +16,7 @@ from hone.torch._fusion.terms import Term, walk
 
 _TYPE_NAMES = FLOATS | {torch.bool: "s8"}
 _INFIX = {"+", "-", "*", "/", "<", "<=", ">", ">=", "==", "!="}
-_PARTNER_DISTANCES = (1, 8, 16, 32, 64)
+_PARTNER_DISTANCES = {2**power for power in range(8)}
 # The language's limits, less room for the scales of an FP8 product.
 _MAX_TENSORS = 14
 _MAX_TOKENS = 1024
