@@ -106,9 +106,10 @@ def measure(name: str, arguments: argparse.Namespace) -> Json:
     if case.floor_bytes:
         result |= {"of_floor": case.floor_bytes / memory_bytes_per_us() / times["hone"]}
     print(name, json.dumps(result, default=float), flush=True)
-    hone.torch.report()
-    for side in steps if arguments.profile else ():
-        print_kernels(side, steps[side])
+    if arguments.profile:
+        hone.torch.report()
+        for side, step in steps.items():
+            print_kernels(side, step)
     return result
 
 
@@ -129,7 +130,7 @@ def main() -> None:
     parser.add_argument("--db", type=Path, help="a store to keep the choices in")
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
-    parser.add_argument("--profile", action="store_true", help="list each step's kernels")
+    parser.add_argument("--profile", action="store_true", help="list what was fused, and each kernel")
     parser.add_argument("--json", type=Path, help="a file for the results")
     arguments = parser.parse_args()
 
