@@ -1,10 +1,29 @@
 // What a transformer layer's products need: B in parts, row sums, partners and periods.
+#include <array>
+
 #include "tests/gpu/on_gpu.h"
 #include "tests/problems.h"
+#include "tests/rig/case_picker.h"
 #include "tests/rig/epilogue_checks.h"
 
 namespace hone::test {
 namespace {
+
+// The same case with its B cut in two, at the column nearest the middle that its config allows.
+Case InParts(const Case& whole, const Target& target) {
+  v1::Problem message = ToProto(whole.problem);
+  if (!whole.problem.b.column_major) message.clear_ldb();
+  for (int first = message.n() / 2; first < message.n(); ++first) {
+    message.set_parts(absl::StrCat(first, ",", message.n() - first));
+    const absl::StatusOr<Problem> problem = ProblemFromProto(message);
+    if (!problem.ok()) break;
+    if ((*FindFamily(whole.config.family))->Resolve(*problem, target, whole.config).ok() &&
+        (*FindFamily(whole.config.family))->Accepts(*problem, target).ok()) {
+      return {*problem, whole.config, whole.cores};
+    }
+  }
+  return whole;
+}
 
 class Layers : public OnGpu {
  protected:
@@ -65,6 +84,15 @@ TEST_P(Layers, GateAndUp) {
   ExpectEachIsRight("19x400x136", "layout: 'rrr'",
                     "z = acc.lo * acc.hi; s[m,n/32] = max(abs(z)); D = z / (s + 1)",
                     {"sm90:tile=128x16x64,swap_ab=1,schedule=ping_pong"});
+}
+
+TEST_P(Layers, RandomConfigsOfSm90) {
+  const std::array texts = {kRotation, kResidual, kGate, kNormAndRotation};
+  for (unsigned i = 0; i < (Flags().wide ? 80 : texts.size()); ++i) {
+    const Case whole =
+        PickCase(**FindFamily("sm90"), target(), texts[i % texts.size()], 1000 * Flags().seed + i);
+    ExpectRight(InParts(whole, target()));
+  }
 }
 
 TEST_P(Layers, ATailIsFinishedWithItsRowSums) {
