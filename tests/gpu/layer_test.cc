@@ -81,9 +81,10 @@ TEST_P(Layers, GateAndUp) {
   ExpectEachIsRight("19x400x1024", "parts: '200,200' constant: 'b'", kGate,
                     {"sm90:tile=8x112x128,swap_ab=0", "sm90:tile=64x8x128,swap_ab=1,split_k=2",
                      "sm90:tile=128x32x64,swap_ab=1,cluster=1x2", "simt"});
-  ExpectEachIsRight("19x400x136", "layout: 'rrr'",
-                    "z = acc.lo * acc.hi; s[m,n/32] = max(abs(z)); D = z / (s + 1)",
-                    {"sm90:tile=128x16x64,swap_ab=1,schedule=ping_pong"});
+  ExpectEachIsRight(
+      "19x400x136", "layout: 'rrr'",
+      "z = (acc.lo + bias.lo[n]) * (acc.hi + x.hi[m,n]); s[m,n/32] = max(abs(z)); D = z / (s + 1)",
+      {"sm90:tile=128x16x64,swap_ab=1,schedule=ping_pong"});
 }
 
 TEST_P(Layers, RandomConfigsOfSm90) {
@@ -105,6 +106,10 @@ TEST_P(Layers, WithGroupsAndScales) {
   ExpectEachIsRight("70x96x256", "groups: 3 scatter: 'on' a_dtype: 'e4m3' scaling: 'row'",
                     kRotation,
                     {"sm90:tile=64x32x128,swap_ab=0", "sm90:tile=64x16x128,swap_ab=1", "simt"});
+  ExpectEachIsRight("70x200x256", "groups: 3 gather: 9 a_dtype: 'e4m3' scaling: 'row'", kGate,
+                    {"sm90:tile=64x16x128,swap_ab=1"});
+  ExpectEachIsRight("70x200x256", "groups: 3 scatter: 'on' a_dtype: 'e4m3' scaling: 'block'",
+                    kResidual, {"sm90:tile=64x16x128,swap_ab=1"});
 }
 
 HONE_RUN_ON_GPUS(Layers, 1);

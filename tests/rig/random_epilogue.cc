@@ -29,7 +29,9 @@ class Writer {
                                   " + ", second));
     values_.emplace_back("z");
     for (int count = Below(4); count > 0; --count) AddOutput();
-    const std::string type = Below(2) == 0 ? Type() : "";
+    std::string type = Below(2) == 0 ? Type() : "";
+    // An f64 problem has that D anyway, and no other may.
+    if (type == ": f64") type.clear();
     const std::string more = Expression(2);
     lines_.push_back(absl::StrCat("D", type, " = z + ", more));
     values_.emplace_back("D");

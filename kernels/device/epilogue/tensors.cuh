@@ -55,7 +55,7 @@ struct Tensors {
     constexpr Port kPort = port;
     const GlobalTensor<void>& tensor = params.tensors[kPort.tensor];
     const I64 n = epilogue::SourceColumn<I64>(E::kPairing, kPort.part, swapped ? row : column,
-                                              params.columns);
+                                              swapped ? params.rows : params.columns);
     return static_cast<Stored<port.type>*>(tensor.data) +
            (kPort.per_batch ? batch * tensor.batch_stride : 0) +
            kPort.Offset(Mapped<port>(swapped ? column : row), n, tensor.leading);

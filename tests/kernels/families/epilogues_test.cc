@@ -14,7 +14,8 @@ TEST_P(FusedKernels, CompileWithoutSpills) {
   for (const char* text :
        {"z = alpha * acc + bias[n]; pre[n,m]: f16 = z; D = gelu(z) + C[m,n]; r[m] = sum(D * D); "
         "c[n] = min(dsilu(z)); top[] = max(abs(z))",
-        "z = silu(acc.even) * acc.odd; s[m,n/32] = max(abs(z)); D: e4m3 = z * 448 / s[m,n/32]"}) {
+        "z = silu(acc.even) * acc.odd; s[m,n/32] = max(abs(z)); D: e4m3 = z * 448 / s[m,n/32]",
+        "D = erf(acc[n^16] * sum(s[m,k/16])) * g[n^16%96] + where(n % 32 < 16, x[m,n%32], acc)"}) {
     const Problem problem = TestProblem("4096x4096x4096", absl::StrCat("epilogue: '", text, "'"));
     ExpectCleanCompile(problem, target, ParseConfig(GetParam()).value());
   }
