@@ -78,7 +78,6 @@ inline constexpr int kMaxDepth = 64;
 inline constexpr int kMaxNodes = 256;
 inline constexpr int kMaxTensors = 17;  // D and 16 others.
 inline constexpr int kMaxBlockColumns = 256;
-inline constexpr int kMinPartner = 8;
 inline constexpr int kMaxPartner = 128;
 
 }  // namespace hone::epilogue
