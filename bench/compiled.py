@@ -17,7 +17,7 @@ from torch._inductor.utils import fresh_cache
 
 import hone.torch
 from driver import PROGRAMS, Json, private_daemon
-from model_steps import CASES, OTHERS, eagerly
+from model_steps import CASES, OTHERS, Step, eagerly
 from torch_timer import IDLE_FACTOR
 
 PEERS = ("reduce-overhead", "max-autotune")
@@ -37,8 +37,6 @@ SUMMARY: dict[str, tuple[Callable[[list[float]], float], tuple[str, ...]]] = {
     "training": (statistics.geometric_mean, ("train-gpt2", "train-llama-1b")),
     "the worst of the other architectures": (min, OTHERS),
 }
-
-Step = Callable[[], list[Tensor]]
 
 
 def sample_us(step: Step) -> float:
@@ -101,7 +99,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Json:
         for side in random.sample(list(steps), len(steps)):
             samples[side].append(sample_us(steps[side]))
     times = {side: statistics.median(each) for side, each in samples.items()}
-    result = {"us": times, "errors": errors, "first_call_s": first_call_s}
+    result: Json = {"us": times, "errors": errors, "first_call_s": first_call_s}
     result |= {"ratio": min(times[mode] for mode in arguments.peers) / times["hone"]}
     if case.floor_bytes:
         result |= {"of_floor": case.floor_bytes / memory_bytes_per_us() / times["hone"]}
@@ -130,7 +128,9 @@ def main() -> None:
     parser.add_argument("--db", type=Path, help="a store to keep the choices in")
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
-    parser.add_argument("--profile", action="store_true", help="list what was fused, and each kernel")
+    parser.add_argument(
+        "--profile", action="store_true", help="list what was fused, and each kernel"
+    )
     parser.add_argument("--json", type=Path, help="a file for the results")
     arguments = parser.parse_args()
 

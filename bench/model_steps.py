@@ -13,8 +13,9 @@ from plain_llama import PlainLlama, Sizes
 
 CONTEXT = 1024
 
-# It takes a model and what compiles a function, and gives a step. That returns its results.
-Stepper = Callable[[nn.Module, Callable[[Any], Any]], Callable[[], list[Tensor]]]
+Step = Callable[[], list[Tensor]]  # It returns its results.
+Compiler = Callable[[Any], Any]
+Stepper = Callable[[nn.Module, Compiler], Step]
 
 
 @dataclass(frozen=True)
@@ -57,18 +58,26 @@ def _linear_bytes(model: nn.Module) -> int:
     return sum(each.weight.nbytes for each in model.modules() if isinstance(each, nn.Linear))
 
 
+def _without_gradients(forward: Callable[..., Tensor], *inputs: Tensor) -> Step:
+    def step() -> list[Tensor]:
+        with torch.no_grad():
+            return [forward(*inputs)]
+
+    return step
+
+
 def _inference(*inputs: Tensor, **keywords: Any) -> Stepper:
-    def stepper(model: nn.Module, compiler: Callable[[Any], Any]) -> Callable[[], list[Tensor]]:
+    def stepper(model: nn.Module, compiler: Compiler) -> Step:
         dtype = next(model.parameters()).dtype
         own = [each.to(dtype) if each.is_floating_point() else each for each in inputs]
         forward = compiler(lambda *given: model(*given, **keywords)[0])
-        return torch.no_grad()(lambda: [forward(*own)])
+        return _without_gradients(forward, *own)
 
     return stepper
 
 
 def _training(tokens: Tensor, autocast: bool) -> Stepper:
-    def stepper(model: nn.Module, compiler: Callable[[Any], Any]) -> Callable[[], list[Tensor]]:
+    def stepper(model: nn.Module, compiler: Compiler) -> Step:
         loss_of = compiler(lambda given: model(given, labels=given, use_cache=False).loss)
         casts = autocast and compiler is not eagerly
 
@@ -95,11 +104,11 @@ def decoding(name: str, layers: int) -> Case:
     prompt, token = torch.randint(config.vocab_size, (1, CONTEXT // 2 + 1)).split(CONTEXT // 2, 1)
 
     @torch.no_grad()
-    def stepper(model: nn.Module, compiler: Callable[[Any], Any]) -> Callable[[], list[Tensor]]:
+    def stepper(model: nn.Module, compiler: Compiler) -> Step:
         cache = transformers.StaticCache(config, max_cache_len=CONTEXT)
         model(prompt, past_key_values=cache)
         forward = compiler(lambda given: model(given, past_key_values=cache).logits)
-        return torch.no_grad()(lambda: [forward(token)])
+        return _without_gradients(forward, token)
 
     cache_values = config.num_hidden_layers * config.num_key_value_heads * config.head_dim * CONTEXT
     return Case(built, stepper, _linear_bytes(built) + 4 * cache_values)
@@ -110,7 +119,7 @@ def plain_decoding(batch: int, layers: int) -> Case:
     model = PlainLlama(sizes).bfloat16().eval()
     call = _inference(torch.randint(sizes.vocabulary, (batch, 1)), torch.tensor([CONTEXT // 2]))
 
-    def stepper(model: nn.Module, compiler: Callable[[Any], Any]) -> Callable[[], list[Tensor]]:
+    def stepper(model: nn.Module, compiler: Compiler) -> Step:
         return call(model, lambda _: compiler(model))
 
     cache_bytes = sum(2 * each.keys.nbytes for each in model.blocks)
@@ -132,7 +141,7 @@ def encoder(kind: str, layers: int) -> Case:
 
 
 def gpt2_training(layers: int) -> Case:
-    """It has no dropout, so that its gradients can be compared. Its vocabulary is odd, as GPT-2's."""
+    """It has no dropout, so that its gradients can be compared. Its vocabulary stays odd."""
     layers = min(layers, 12)
     dropouts = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), 0.0)
     config = transformers.GPT2Config(

@@ -23,9 +23,8 @@ def compiler(daemon, monkeypatch, tmp_path):
     monkeypatch.setattr(_client, "tune", functools.partial(_client.tune, max_trials=1))
     monkeypatch.setattr("hone.torch._fused.race.verdicts_folder", lambda: tmp_path / "verdicts")
     torch.compiler.reset()
-    with torch.compiler.config.patch(force_disable_caches=False):
-        with torch._inductor.config.patch(fx_graph_cache=False, compile_threads=1):
-            yield daemon
+    with torch._inductor.config.patch(fx_graph_cache=False, compile_threads=1):
+        yield daemon
 
 
 @pytest.fixture

@@ -117,8 +117,8 @@ class Chain:
 
     def _join(self, name):
         def fits(other):
-            shapes = self._shape(name), self._shape(other)
-            return len(shapes[0]) == len(shapes[1]) and all(b in (a, 1) for a, b in zip(*shapes, strict=False))
+            own, its = self._shape(name), self._shape(other)
+            return len(own) == len(its) and all(b in (a, 1) for a, b in zip(own, its, strict=True))
 
         others = [each for each in self._live if each != name and fits(each)] or [name]
         self._assign(self._random.choice(BINARY).format(name, self._random.choice(others)))

@@ -227,7 +227,7 @@ def test_the_report_says_what_was_fused_and_why_the_rest_was_not():
         compiled(Model())(torch.randn(5, 16))
     rows = report()
     assert ["first", "forward", "add, relu", "sin: epilogues lack it"] in rows
-    assert ["score", "forward", "addmm: it is empty, an outer product, or has one column"] in rows
+    assert ["score", "forward", "addmm: it has one column"] in rows
 
 
 @pytest.mark.usefixtures("hone_wins")
@@ -271,7 +271,8 @@ def test_one_line_with_no_import_serves_ddp_and_fsdp(tmp_path):
         from torch import nn
         from torch.distributed.fsdp import fully_shard
 
-        torch.distributed.init_process_group("gloo", "file://{tmp_path}/group", rank=0, world_size=1)
+        address = "file://{tmp_path}/group"
+        torch.distributed.init_process_group("gloo", address, rank=0, world_size=1)
 
         class Model(nn.Sequential):
             def forward(self, x):
@@ -279,7 +280,7 @@ def test_one_line_with_no_import_serves_ddp_and_fsdp(tmp_path):
 
         plain, x = Model(nn.Linear(16, 16), nn.Linear(16, 16)), torch.randn(16, 16)
         mesh = torch.distributed.init_device_mesh("cpu", (1,))
-        for wrap in nn.parallel.DistributedDataParallel, lambda model: fully_shard(model, mesh=mesh):
+        for wrap in nn.parallel.DistributedDataParallel, lambda m: fully_shard(m, mesh=mesh):
             model = copy.deepcopy(plain)
             model.compile(backend="hone", options={{"hone.budget_s": 0.1}})
             wrap(model)(x).sum().backward()

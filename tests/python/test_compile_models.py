@@ -95,3 +95,18 @@ def test_training_follows_the_same_loss_curve():
     ours, theirs = (torch.tensor(list(losses(each))) for each in (compiled, lambda x: x))
     assert problems() and ours[-1] < ours[0] / 4
     torch.testing.assert_close(ours, theirs, rtol=0.03, atol=0)
+
+
+@torch.no_grad()
+def test_a_large_residual_stream_is_not_rounded_at_each_product():
+    class Stream(nn.ModuleList):
+        def forward(self, x):
+            for layer in self:
+                x = x + layer(x.tanh())
+            return x
+
+    torch.manual_seed(0)
+    model = Stream(nn.Linear(32, 32) for _ in range(8)).bfloat16()
+    x = 30 * torch.randn(8, 32).bfloat16()
+    precise = copy.deepcopy(model).float()(x.float())
+    assert distance(compiled(model)(x), precise) < 1.2 * distance(precise.bfloat16(), precise)

@@ -79,7 +79,8 @@ def _run(
 
 torch.library.define(
     "hone::matmul",
-    "(Tensor[] inputs, Tensor(a!)[] outputs, str names, str words, Scalar alpha, Scalar beta) -> ()",
+    "(Tensor[] inputs, Tensor(a!)[] outputs, str names, str words, Scalar alpha, Scalar beta)"
+    " -> ()",
 )
 torch.library.impl("hone::matmul", ("cpu", "cuda"), _run)
 torch.library.register_fake("hone::matmul", lambda *arguments: None)

@@ -63,12 +63,12 @@ class _Epilogue:
         self.values: dict[str, Tensor] = {}
 
     def assign(self, statement: Any) -> None:
-        target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+        (target,) = getattr(statement, "targets", None) or [statement.target]
         if statement.value is None:
             return
         if isinstance(target, ast.Name):
             result = self._evaluate(statement.value)
-            if isinstance(statement, ast.AnnAssign):
+            if hasattr(statement, "annotation"):
                 result = result.to(_TYPES[statement.annotation.id]).to(self._real)
             self.values[target.id] = result
             return
@@ -96,25 +96,23 @@ class _Epilogue:
         if isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
             return self._read(node)
         if isinstance(node, ast.Call):
-            if node.func.id == "sum":
-                return self._named[node.args[0].value.id].sum(-1, keepdim=True)
-            function = _FUNCTIONS.get(node.func.id) or getattr(torch, node.func.id)
-            return function(*map(self._evaluate, node.args))
-        if isinstance(node, ast.UnaryOp):
-            op, inputs = node.op, [node.operand]
-        elif isinstance(node, ast.Compare):
-            op, inputs = node.ops[0], [node.left, *node.comparators]
-        else:
-            op, inputs = node.op, [node.left, node.right]
-        return _OPERATORS[type(op)](*map(self._evaluate, inputs)).to(self._real)
+            name = ast.unparse(node.func)
+            if name == "sum":
+                return self._named[ast.unparse(node.args[0]).partition("[")[0]].sum(-1, True)
+            return (_FUNCTIONS.get(name) or getattr(torch, name))(*map(self._evaluate, node.args))
+        # An operator, which lies among its operands.
+        children = list(ast.iter_child_nodes(node))
+        (op,) = (each for each in children if not isinstance(each, ast.expr))
+        operands = (self._evaluate(each) for each in children if each is not op)
+        return _OPERATORS[type(op)](*operands).to(self._real)
 
     def _read(self, node: Any) -> Tensor:
         """Such as `acc`, `acc.lo`, `bias.hi[n]`, `cos[m,n%128]` or `gain[n^64%128]`."""
         reference, _, indices = ast.unparse(node).replace(" ", "").rstrip("]").partition("[")
         name, _, part = reference.partition(".")
-        if name == "acc" and part in ("lo", "hi") and len(self._products) == 2:
-            if self._products[0].shape == self._products[1].shape:
-                return self._products[part == "hi"].to(self._real)
+        are_halves = [each.shape[-1] for each in self._products] == [self._width] * 2
+        if name == "acc" and part in ("lo", "hi") and are_halves:
+            return self._products[part == "hi"].to(self._real)
         if name == "acc":
             tensor, indices = torch.cat(self._products, -1), "m," + (indices or "n")
         else:

@@ -1,4 +1,4 @@
-"""Times hone's kernel against the fallback in this process, and keeps the verdict for later runs."""
+"""Times hone's kernel against the fallback, and keeps the verdict for later runs."""
 
 import hashlib
 import os

@@ -3,6 +3,7 @@
 It runs only at compile time. `hone.torch._fused` is that op.
 
     products   which nodes are products that hone takes, and how their operands lie
+    residuals  keeps the sum that products add to in f32
     norms      moves a norm's row scale from before a product to after it
     region     follows a product's result through views, pointwise nodes and reductions
     cut        decides where the epilogue ends and Inductor's kernels take over

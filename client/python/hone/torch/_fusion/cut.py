@@ -29,6 +29,7 @@ from hone.torch._fusion.region import Region
 
 # The cost of one byte for each element of the product. A cost of 1 only breaks ties.
 _BYTE = 1 << 20
+_TERMS_OF_A_REDUCTION = 1024  # Enough that its result costs next to nothing.
 _TAKEN, _LEFT = "taken", "left"
 
 
@@ -36,7 +37,7 @@ def _cost(region: Region, node: Node) -> int | None:
     """Of writing it. None if an epilogue cannot."""
     placed, columns = region.values[node], region.columns_of(node)
     if placed.reducer or (placed.block and placed.term.op == "block"):
-        return _BYTE * value(node).itemsize // max(placed.block, 1024 * bool(placed.reducer))
+        return int(_BYTE * value(node).itemsize // (placed.block or _TERMS_OF_A_REDUCTION))
     if placed.block or columns is None or columns.stride > 2:
         return None
     share = 1 if columns.size == region.sizes["n"] else columns.size / region.sizes["n"]

@@ -76,8 +76,8 @@ class _Writer:
             raise UnfusableError("the epilogue would have too many tensors")
         if len(re.findall(r"[\w.]+|\S", text)) > _MAX_TOKENS:
             raise UnfusableError("the epilogue would be too long")
-        if name := _PRESETS.get(text):
-            text, inputs = text.replace("x0", name), [Input(name, inputs[0].operand, 1)]
+        if preset := _PRESETS.get(text):
+            text, inputs = text.replace("x0", preset), [Input(preset, inputs[0].operand, 1)]
         return Epilogue("" if text == "D = acc" else text, inputs, self._outputs, self._scratch)
 
     def _temporary(self, text: str, stated: str = "") -> str:

@@ -1,6 +1,7 @@
 """Arranges the values that leave a region as an epilogue's outputs."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -49,13 +50,17 @@ class Outputs:
 
 def leaving(region: Region) -> list[Node]:
     """The nodes that others read. The views after them stay in the graph."""
-    found = {}
+    found: dict[Node, None] = {}
     for node in region.values:
         if any(user not in region.values for user in region.users_of(node)):
             while is_view(node) and node.target not in SLICES:
                 node = node.args[0]
             found[node] = None
     return list(found)
+
+
+def _width(region: Region, node: Node) -> Size:
+    return math.prod(dim.size for dim in placement.along(region.values[node].dims, "n"))
 
 
 def _pairing(region: Region, matrices: Sequence[Node]) -> tuple[str, str] | None:
@@ -86,7 +91,7 @@ def _side_by_side(region: Region, nodes: list[Node], axes: str) -> Output:
             raise UnfusableError("its results do not fill whole outputs")
         nodes.remove(node)
         taken.append(node)
-        end, term = end + region.columns_of(node).size, region.values[node].term
+        end, term = end + _width(region, node), region.values[node].term
         runs = [*(runs[:-1] if runs and runs[-1][0] is term else runs), (term, end)]
     terms, term = region.terms, runs[0][0]
     for (_, start), (later, _) in itertools.pairwise(runs):
@@ -129,7 +134,7 @@ def arrange(region: Region, keeps_strides: bool) -> Outputs:
 
     for output in tensors:
         for node in output.nodes:
-            if not all(map(region.editor.can_compute, shape(node))) and is_reshaped(region, node):
+            if not all(map(region.editor.can_compute, shape(node))) and _is_reshaped(region, node):
                 raise UnfusableError("its sizes do not follow from the graph's inputs")
             # Autograd takes a graph's outputs to have the strides and the storages that it traced.
             if keeps_strides or any(each.op == "output" for each in readers(node)):
@@ -137,7 +142,7 @@ def arrange(region: Region, keeps_strides: bool) -> Outputs:
     return Outputs(tensors, pairing)
 
 
-def is_reshaped(region: Region, node: Node) -> bool:
+def _is_reshaped(region: Region, node: Node) -> bool:
     return shape(node) != shape(region.products[0].node)
 
 
@@ -157,7 +162,7 @@ def views_of(editor: Editor, region: Region, output: Output, tensor: Node) -> di
     for node in output.nodes:
         placed, piece = region.values[node], tensor
         if len(output.nodes) > 1:
-            end = placed.offset + region.columns_of(node).size
+            end = placed.offset + _width(region, node)
             piece = editor.call(aten.slice.Tensor, tensor, -1, placed.offset, end)
         order = placement.memory_order(placed.dims)
         if [i for i in order if placed.dims[i]] == [i for i, x in enumerate(placed.dims) if x]:

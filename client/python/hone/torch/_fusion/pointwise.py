@@ -16,10 +16,8 @@ def _each(packets: dict[Any, Any], *overloads: str) -> dict[Any, Any]:
     return {getattr(packet, name): to for packet, to in packets.items() for name in overloads}
 
 
-_FUNCTIONS = {
-    getattr(aten, name).default: name
-    for name in ["abs", "erf", "exp", "log", "maximum", "minimum", "neg", "relu", "rsqrt", "sigmoid", "sqrt", "tanh"]
-}
+_NAMES = "abs erf exp log maximum minimum neg relu rsqrt sigmoid sqrt tanh"
+_FUNCTIONS = {getattr(aten, name).default: name for name in _NAMES.split()}
 _PRODUCTS = _each({aten.mul: "*", aten.div: "/"}, "Tensor", "Scalar")
 _SUMS = _each({aten.add: "+", aten.sub: "-"}, "Tensor", "Scalar")
 _COMPARISONS = _each(

@@ -30,6 +30,7 @@ KINDS: dict[Any, Kind] = {
 }
 _WITH_ADDEND = {aten.addmm.default: aten.mm.default, aten.baddbmm.default: aten.bmm.default}
 _PATCHED_LAYERS = {torch.ops.hone.linear.default, torch.ops.hone.linear_no_gradient.default}
+_CONTIGUOUS = {"memory_format": torch.contiguous_format}
 _FP8_NAMES = {torch.float8_e4m3fn: "e4m3", torch.float8_e5m2: "e5m2"}
 
 
@@ -127,8 +128,10 @@ def describe(node: Node) -> Product:
         raise UnfusableError("a size depends on a tensor's values")
     *batch, m, k = shape(a)
     sizes = {"b": batch[0] if batch else 1, "m": m, "n": shape(b)[-1], "k": k}
-    if 0 in sizes.values() or 1 in (sizes["n"], k):
-        raise UnfusableError("it is empty, an outer product, or has one column")
+    if sizes["n"] == 1:
+        raise UnfusableError("it has one column")
+    if 0 in sizes.values() or k == 1:
+        raise UnfusableError("it has nothing to sum")
 
     product = Product(node, kind, sizes, _matrix(a, False), _matrix(b, True), {})
     if kind == "scaled":
@@ -179,6 +182,11 @@ def _split_addend(editor: Editor, node: Node) -> Node:
     return bare
 
 
+def _is_outer_product(node: Node) -> bool:
+    """Such as RoPE's angles. As a broadcast multiplication, it joins one of Inductor's kernels."""
+    return shape(node.args[0])[-1] == 1 and value(node).dtype in _calls.TYPE_NAMES
+
+
 def find_products(editor: Editor) -> tuple[list[Node], list[tuple[Node, str]]]:
     """The bare products that hone takes, in order, and those that it leaves, with the reasons."""
     taken, left = [], []
@@ -186,6 +194,11 @@ def find_products(editor: Editor) -> tuple[list[Node], list[tuple[Node, str]]]:
         if node.target in _PATCHED_LAYERS and all(map(editor.can_compute, shape(node))):
             editor.move_to(node)
             node = _unpatch(editor, node)
+        if node.target in (aten.mm.default, aten.bmm.default) and _is_outer_product(node):
+            editor.move_to(node)
+            product = editor.call(aten.mul.Tensor, *node.args)
+            editor.replace({node: editor.call(aten.clone.default, product, **_CONTIGUOUS)})
+            continue
         if node.target not in KINDS and node.target not in _WITH_ADDEND:
             continue
         try:

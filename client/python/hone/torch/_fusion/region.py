@@ -289,8 +289,8 @@ class Region:
 def _slice_of(node: Node) -> tuple[int, Size, Size]:
     """The dimension that it takes a part of, its first index there, and its step."""
     if node.target is not operator.getitem:
-        axis, start, _, step = (*node.args[1:], *(0, None, None, 1)[len(node.args) - 1 :])
-        return axis, start or 0, step
+        given = dict(zip(("dim", "start", "end", "step"), node.args[1:], strict=False))
+        return given.get("dim", 0), given.get("start") or 0, given.get("step", 1)
     split, index = node.args
     if split.target is aten.unbind.int:
         return (*split.args[1:], 0)[0], index, 1

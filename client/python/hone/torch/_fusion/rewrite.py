@@ -35,6 +35,7 @@ from hone.torch._fusion.outputs import arrange, leaving, views_of
 from hone.torch._fusion.pointwise import FLOATS
 from hone.torch._fusion.products import Matrix, Product, describe, find_products, layer_name
 from hone.torch._fusion.region import Region
+from hone.torch._fusion.residuals import widen_residuals
 
 _MAX_PARTS = 3
 # On a GPU, no tile may span two parts.
@@ -115,6 +116,7 @@ class _Rewriter:
             for node, why in left
         ]
         if self._settings.fuses:
+            widen_residuals(editor, products)
             take_norms_apart(editor, products)
         self._pending = set(products)
         # Where two products' results meet, the later one's epilogue should join them.
