@@ -3,24 +3,35 @@
 
 import argparse
 import copy
+import fcntl
 import functools
+import io
 import json
+import multiprocessing
 import random
 import statistics
+import tempfile
 import time
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch._inductor.runtime.benchmarking import benchmarker
 from torch._inductor.utils import fresh_cache
 
 import hone.torch
 from driver import PROGRAMS, Json, private_daemon
+from hone.torch._fused import tuning
 from model_steps import CASES, OTHERS, Step, eagerly
 from torch_timer import IDLE_FACTOR
 
 PEERS = ("reduce-overhead", "max-autotune")
+OURS = {"hone": {"backend": "hone", "mode": "reduce-overhead"}}
 ROUNDS = 21
 # A step's launches are enqueued while the GPU waits this long, so the host's speed does not count.
 WAIT_CYCLES = 20_000_000
@@ -37,6 +48,22 @@ SUMMARY: dict[str, tuple[Callable[[list[float]], float], tuple[str, ...]]] = {
     "training": (statistics.geometric_mean, ("train-gpt2", "train-llama-1b")),
     "the worst of the other architectures": (min, OTHERS),
 }
+
+
+has_turn = ContextVar("has_turn", default=False)
+
+
+@contextmanager
+def gpu_turn() -> Iterator[None]:
+    """Of the cases that run at once, only one times anything."""
+    with Path(tempfile.gettempdir(), "hone-bench-gpu.lock").open("w") as file:
+        if not has_turn.get():
+            fcntl.flock(file, fcntl.LOCK_EX)
+        token = has_turn.set(True)
+        try:
+            yield
+        finally:
+            has_turn.reset(token)
 
 
 def sample_us(step: Step) -> float:
@@ -58,7 +85,8 @@ def error_of(results: list[Tensor], precise: list[Tensor]) -> float:
 
 
 def print_kernels(name: str, step: Step) -> None:
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+    activities = [torch.profiler.ProfilerActivity.CUDA]
+    with gpu_turn(), torch.profiler.profile(activities=activities) as profile:
         sample_us(step)
     kernels = [x for x in profile.events() if x.device_type.name == "CUDA" and "spin" not in x.name]
     kernels.sort(key=lambda each: each.time_range.start)
@@ -76,13 +104,11 @@ def memory_bytes_per_us() -> float:
 
 
 def measure(name: str, arguments: argparse.Namespace) -> Json:
-    torch.compiler.reset()
     torch.manual_seed(0)
     with torch.device("cuda"):
         case = CASES[name](arguments.layers)
     precise = case.stepper(copy.deepcopy(case.model).float(), eagerly)()
-    sides = {mode: {"mode": mode} for mode in arguments.peers}
-    sides["hone"] = {"backend": "hone", "mode": "reduce-overhead"}
+    sides = OURS | {mode: {"mode": mode} for mode in arguments.peers}
     steps, errors, first_call_s = {}, {}, {}
     for side, options in sides.items():
         compiler = functools.partial(torch.compile, fullgraph=False, dynamic=False, **options)
@@ -95,20 +121,36 @@ def measure(name: str, arguments: argparse.Namespace) -> Json:
             for _ in range(3):
                 sample_us(steps[side])
     samples: dict[str, list[float]] = {side: [] for side in steps}
-    for _ in range(ROUNDS):
-        for side in random.sample(list(steps), len(steps)):
-            samples[side].append(sample_us(steps[side]))
+    with gpu_turn():
+        for _ in range(ROUNDS):
+            for side in random.sample(list(steps), len(steps)):
+                samples[side].append(sample_us(steps[side]))
     times = {side: statistics.median(each) for side, each in samples.items()}
-    result: Json = {"us": times, "errors": errors, "first_call_s": first_call_s}
+    result: Json = {"us": times, "errors": errors}
+    result["first_call_s"] = first_call_s if arguments.jobs == 1 else {}
     result |= {"ratio": min(times[mode] for mode in arguments.peers) / times["hone"]}
     if case.floor_bytes:
         result |= {"of_floor": case.floor_bytes / memory_bytes_per_us() / times["hone"]}
-    print(name, json.dumps(result, default=float), flush=True)
+    print(name, json.dumps(result, default=float))
     if arguments.profile:
         hone.torch.report()
         for side, step in steps.items():
             print_kernels(side, step)
     return result
+
+
+def run_case(name: str, arguments: argparse.Namespace) -> tuple[Json, str]:
+    """It needs a process of its own. It returns the result, and the text to print."""
+    benchmarker.benchmark_gpu = gpu_turn()(benchmarker.benchmark_gpu)
+    tuning._tune = gpu_turn()(tuning._tune)
+    tuning._race = gpu_turn()(tuning._race)
+    store = arguments.stores and arguments.stores / f"{name}.db"
+    with (
+        private_daemon(arguments.programs, store) as daemon,
+        redirect_stdout(io.StringIO()) as text,
+    ):
+        hone.configure(server=daemon.address, tune_on_miss=False)
+        return measure(name, arguments), text.getvalue()
 
 
 def print_summary(results: dict[str, Json]) -> None:
@@ -125,7 +167,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}")
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
-    parser.add_argument("--db", type=Path, help="a store to keep the choices in")
+    parser.add_argument("--stores", type=Path, help="a folder to keep each case's choices in")
+    parser.add_argument(
+        "--jobs", type=int, default=1, help="cases that compile at once; first calls need 1"
+    )
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument(
@@ -136,13 +181,19 @@ def main() -> None:
 
     print(torch.cuda.get_device_name())
     results = {}
-    for name in arguments.cases or CASES:
-        with private_daemon(arguments.programs, arguments.db) as daemon:
-            hone.configure(server=daemon.address, tune_on_miss=False)
-            results[name] = measure(name, arguments)
-        if arguments.json:
-            arguments.json.write_text(json.dumps(results, indent=1))
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(arguments.jobs, context, max_tasks_per_child=1) as pool:
+        names = {pool.submit(run_case, name, arguments): name for name in arguments.cases or CASES}
+        for future in as_completed(names):
+            if error := future.exception():
+                print(names[future], "failed:", *traceback.format_exception(error), flush=True)
+                continue
+            results[names[future]], text = future.result()
+            print(text, end="", flush=True)
+            if arguments.json:
+                arguments.json.write_text(json.dumps(results, indent=1))
     print_summary(results)
+    raise SystemExit(len(results) < len(names))
 
 
 if __name__ == "__main__":

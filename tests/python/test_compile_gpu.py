@@ -114,3 +114,20 @@ def test_fp8_by_rows_and_groups():
     for got, wanted in zip(compiled(function)(), function(), strict=True):
         assert distance(got, wanted) < 0.01
     assert all(problem.epilogue for problem in problems())
+
+
+@pytest.mark.usefixtures("hone_wins")
+@pytest.mark.parametrize("backend", ["CUDNN_ATTENTION", "EFFICIENT_ATTENTION"])
+@torch.no_grad()
+def test_masked_attention_of_a_few_queries_is_two_products_alone(backend):
+    query, keys, values = (rows(count).view(2, 4, -1, 64) for count in (6, 2000, 2000))
+    mask = torch.rand(2, 1, 3, 1000, device="cuda") < 0.7
+    attend = nn.functional.scaled_dot_product_attention
+    precise = attend(query.float(), keys.float(), values.float(), mask)
+    with nn.attention.sdpa_kernel(getattr(nn.attention.SDPBackend, backend)):
+        function = compiled(lambda: attend(query, keys, values, mask))
+        result, (code,) = torch._inductor.utils.run_and_get_code(function)
+        assert distance(result, precise) < 1.1 * distance(
+            attend(query, keys, values, mask), precise
+        )
+    assert len(problems()) == 2 and "= torch.ops.aten._scaled_dot_product" not in code

@@ -46,6 +46,37 @@ def test_a_decoders_layer_is_four_products_and_attention(kind):
     torch.testing.assert_close(function(), expected)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "batch", "queries", "scale"),
+    [(torch.bfloat16, 1, 1, None), (torch.float16, 3, 2, 0.7)],
+)
+@torch.no_grad()
+def test_a_decoding_steps_attention_is_two_products_that_read_the_cache_where_it_lies(
+    dtype, batch, queries, scale
+):
+    def attend(query, new, keys, values, mask):
+        keys[:, :, 5] = new
+        repeated = (each.repeat_interleave(4, 1) for each in (keys, values))
+        return nn.functional.scaled_dot_product_attention(query, *repeated, mask, scale=scale)
+
+    torch.manual_seed(0)
+    # Scores this large would lose their differences in 16 bits.
+    query, new = 3 + torch.randn(batch, queries, 8, 16).transpose(1, 2), torch.randn(batch, 2, 16)
+    keys, values = 3 + torch.randn(batch, 2, 37, 16), torch.randn(batch, 2, 37, 16)
+    mask = torch.rand(batch, 1, queries, 37) < 0.7
+    mask[1:2] = False
+    given = [each.to(dtype) for each in (query, new, keys, values)]
+    precise = attend(*(each.float() for each in given), mask)
+    theirs = distance(attend(*(each.clone() for each in given), mask), precise)
+    function = compiled(attend)
+    assert distance(function(*given, mask), precise) < 1.1 * theirs
+    shapes = [(each.batch, each.m, each.n, each.k) for each in problems()]
+    assert shapes == [(2 * batch, 4 * queries, 37, 16), (2 * batch, 4 * queries, 16, 37)]
+    assert torch.equal(given[2][:, :, 5], given[1])
+    run_fallbacks_instead()
+    assert distance(function(*given, mask), precise) < 1.1 * theirs
+
+
 @torch.no_grad()
 def test_generation_with_a_static_cache_takes_the_options():
     import hone.torch

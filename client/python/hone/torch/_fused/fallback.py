@@ -53,6 +53,9 @@ def _products(spec: Spec, named: dict[str, Tensor]) -> list[Tensor]:
         dtype = d if d.is_floating_point else torch.bfloat16
         scales = named["a_scale"], named["b_scale"]
         return [torch._scaled_mm(a, b, *scales, out_dtype=dtype, use_fast_accum=is_fast)]
+    if spec.is_wide:
+        # PyTorch has `out_dtype` only on a GPU.
+        return [torch.bmm(a, b, torch.float32) if a.is_cuda else a.float() @ b.float()]
     return [a @ named[part.name] for part in spec.parts]
 
 
@@ -137,7 +140,8 @@ class _Epilogue:
 
 def is_one_op(spec: Spec) -> bool:
     """Whether PyTorch has one op for it, so that there is nothing to compile."""
-    keeps_type = spec.kind == "scaled" or spec.inputs[0].dtype == spec.outputs[0].dtype
+    product_type = "float32" if spec.is_wide else spec.inputs[0].dtype
+    keeps_type = spec.kind == "scaled" or product_type == spec.outputs[0].dtype
     text = spec.fields["epilogue"]
     is_addmm = spec.kind == "plain" and _ADDS_ONE_TENSOR.fullmatch(text) is not None
     return len(spec.parts) == 1 and keeps_type and (not text or is_addmm)

@@ -57,6 +57,7 @@ class Spec:
     scratch: tuple[TensorSpec, ...]  # Outputs of the epilogue that the graph does not need.
     symbols: dict[str, str]  # The graph's expression for each dynamic size.
     fields: dict[str, Any]  # Of the problem, beside those that the tensors give.
+    is_wide: bool = False  # Its sums must reach the epilogue in f32, also in the fallback.
     origin: Origin = field(default_factory=Origin)
     budget_s: float = 0
 

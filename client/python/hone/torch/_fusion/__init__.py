@@ -2,6 +2,7 @@
 
 It runs only at compile time. `hone.torch._fused` is that op.
 
+    attention  makes products of a decoding step's attention
     products   which nodes are products that hone takes, and how their operands lie
     residuals  keeps the sum that products add to in f32
     norms      moves a norm's row scale from before a product to after it

@@ -83,6 +83,13 @@ def strides(node: Node) -> tuple[Size, ...]:
     return tuple(map(size_of, value(node).stride()))
 
 
+def arguments_of(node: Node) -> dict[str, Any]:
+    """All of an op's arguments, by name."""
+    schema = node.target._schema.arguments
+    given = dict(zip((each.name for each in schema), node.args, strict=False)) | node.kwargs
+    return {each.name: given.get(each.name, each.default_value) for each in schema}
+
+
 def is_view(node: Node) -> bool:
     if node.target is operator.getitem:
         return node.args[0].target in SPLITS
@@ -235,16 +242,22 @@ class Editor:
         is_in_order = list(order) == sorted(order)
         return node if is_in_order else self.shared(aten.permute.default, node, list(order))
 
+    def contiguous(self, node: Node) -> Node:
+        if value(node).is_contiguous():
+            return node
+        return self.call(aten.clone.default, node, memory_format=torch.contiguous_format)
+
     def cast(self, node: Node, dtype: torch.dtype) -> Node:
         return node if value(node).dtype == dtype else self.call(CAST, node, dtype)
 
     def replace(self, replacements: dict[Node, Node]) -> None:
-        """It also erases all that only the old nodes needed."""
+        """It also erases all that only the old nodes needed, even if that could draw randomly."""
         for old, new in replacements.items():
             old.replace_all_uses_with(new)
         waiting = list(replacements)
         while waiting:
             node = waiting.pop()
-            if not (node._erased or node.users or node.op != "call_function" or node.is_impure()):
+            is_unused = node.op == "call_function" and not (node._erased or node.users)
+            if is_unused and not node.is_impure(impure_random=False):
                 waiting += node.all_input_nodes
                 self.graph.erase_node(node)

@@ -15,6 +15,7 @@ from hone.torch._fusion.graph import (
     Editor,
     Size,
     UnfusableError,
+    arguments_of,
     aten,
     plain,
     shape,
@@ -25,12 +26,12 @@ from hone.torch._fusion.graph import (
 KINDS: dict[Any, Kind] = {
     aten.mm.default: "plain",
     aten.bmm.default: "batched",
+    aten.bmm.dtype: "batched",
     aten._scaled_mm.default: "scaled",
     aten._grouped_mm.default: "grouped",
 }
 _WITH_ADDEND = {aten.addmm.default: aten.mm.default, aten.baddbmm.default: aten.bmm.default}
 _PATCHED_LAYERS = {torch.ops.hone.linear.default, torch.ops.hone.linear_no_gradient.default}
-_CONTIGUOUS = {"memory_format": torch.contiguous_format}
 _FP8_NAMES = {torch.float8_e4m3fn: "e4m3", torch.float8_e5m2: "e5m2"}
 
 
@@ -58,12 +59,6 @@ def layer_name(node: Node) -> str:
     path = list(stack.values())[-1][0] if stack else ""
     words = re.findall(r"\w+", re.sub(r"^[LG]\[[^]]*\]|\._modules", "", path))
     return ".".join("*" if word.isdigit() else word for word in words) or "matmul"
-
-
-def _arguments(node: Node) -> dict[str, Any]:
-    schema = node.target._schema.arguments
-    given = dict(zip((each.name for each in schema), node.args, strict=False)) | node.kwargs
-    return {each.name: given.get(each.name, each.default_value) for each in schema}
 
 
 def _matrix(node: Node, usually_column_major: bool) -> Matrix:
@@ -117,7 +112,7 @@ def _add_scales(product: Product, given: dict[str, Any]) -> None:
 
 def describe(node: Node) -> Product:
     """Of a node in `KINDS`, or one that adds to such a product. It raises if hone leaves that."""
-    given = _arguments(node)
+    given = arguments_of(node)
     kind = KINDS[_WITH_ADDEND.get(node.target, node.target)]
     a, b = node.args[1:3] if node.target in _WITH_ADDEND else node.args[:2]
     if not (value(node).is_cuda or value(node).is_cpu) or value(a).layout != torch.strided:
@@ -161,7 +156,7 @@ def _unpatch(editor: Editor, node: Node) -> Node:
 
 def _split_addend(editor: Editor, node: Node) -> Node:
     """Makes what a product's node adds a node of its own, and returns the bare product."""
-    given = _arguments(node)
+    given = arguments_of(node)
     if node.target in _WITH_ADDEND:
         bare = result = editor.call(_WITH_ADDEND[node.target], *node.args[1:3])
         addend = None if given["beta"] == 0 else given["self"]
@@ -197,7 +192,7 @@ def find_products(editor: Editor) -> tuple[list[Node], list[tuple[Node, str]]]:
         if node.target in (aten.mm.default, aten.bmm.default) and _is_outer_product(node):
             editor.move_to(node)
             product = editor.call(aten.mul.Tensor, *node.args)
-            editor.replace({node: editor.call(aten.clone.default, product, **_CONTIGUOUS)})
+            editor.replace({node: editor.contiguous(product)})
             continue
         if node.target not in KINDS and node.target not in _WITH_ADDEND:
             continue

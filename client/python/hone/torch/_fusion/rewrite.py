@@ -13,6 +13,7 @@ from torch.fx import Node
 from hone.torch._fused.op import OP, note_graph
 from hone.torch._fused.spec import Graph, Origin, Spec, TensorSpec
 from hone.torch._fusion import cut, overlap
+from hone.torch._fusion.attention import take_attention_apart
 from hone.torch._fusion.epilogue import Epilogue, write_epilogue
 from hone.torch._fusion.graph import (
     CAST,
@@ -110,6 +111,8 @@ class _Rewriter:
 
     def run(self) -> None:
         editor = self._editor
+        if self._settings.fuses and not self._keeps_strides:
+            take_attention_apart(editor)
         products, left = find_products(editor)
         left_alone = [
             Origin(layer_name(node), _pass_of(node), "", f"{name_of(node)}: {why}")
@@ -204,7 +207,9 @@ class _Rewriter:
         fields = first.fields | {"epilogue": epilogue.text, "out_dtype": FLOATS.get(d.dtype, "s8")}
         symbols = {role: str(size) for size, role in roles.items()}
         tensors = tuple(inputs), tuple(outputs), tuple(scratch)
-        spec = Spec(first.kind, str(value(first.node).device), *tensors, symbols, fields)
+        result = value(first.node)
+        is_wide = first.kind == "batched" and result.dtype != value(first.a.node).dtype
+        spec = Spec(first.kind, str(result.device), *tensors, symbols, fields, is_wide)
 
         op = editor.call(OP, list(inputs.values()), spec.text(), "")
         fakes = [value(node) for node in inputs.values()]
