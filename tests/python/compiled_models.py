@@ -44,7 +44,8 @@ def sites():
 
 def problems():
     """Those of all calls so far, which hone's kernels must all have run."""
-    assert [site.refusal or site.problem for site in sites() if not site.config] == []
+    others = [site.refusal or site.problem for site in sites() if not site.config]
+    assert not others, others
     assert not any(site.declined_calls for site in sites())
     return [site.problem for site in sites()]
 

@@ -126,8 +126,8 @@ def test_masked_attention_of_a_few_queries_is_two_products_alone(backend):
     precise = attend(query.float(), keys.float(), values.float(), mask)
     with nn.attention.sdpa_kernel(getattr(nn.attention.SDPBackend, backend)):
         function = compiled(lambda: attend(query, keys, values, mask))
-        result, (code,) = torch._inductor.utils.run_and_get_code(function)
+        result, codes = torch._inductor.utils.run_and_get_code(function)
         assert distance(result, precise) < 1.1 * distance(
             attend(query, keys, values, mask), precise
         )
-    assert len(problems()) == 2 and "= torch.ops.aten._scaled_dot_product" not in code
+    assert len(problems()) == 2 and "= torch.ops.aten._scaled_dot_product" not in "".join(codes)

@@ -141,3 +141,16 @@ def test_a_large_residual_stream_is_not_rounded_at_each_product():
     x = 30 * torch.randn(8, 32).bfloat16()
     precise = copy.deepcopy(model).float()(x.float())
     assert distance(compiled(model)(x), precise) < 1.2 * distance(precise.bfloat16(), precise)
+
+
+@torch.no_grad()
+def test_a_residual_is_not_rounded_before_a_layer_norm():
+    torch.manual_seed(0)
+    layer, x = nn.Linear(32, 32).bfloat16(), torch.randn(300, 32).bfloat16()
+
+    def block(layer, x):
+        return nn.functional.layer_norm(30 * x + layer(x), [32])
+
+    precise = block(copy.deepcopy(layer).float(), x.float())
+    assert distance(compiled(block)(layer, x), precise) < 1.05 * distance(precise.bfloat16(), precise)
+    assert [problem.epilogue for problem in problems()] == ["D = acc + bias[n]"]

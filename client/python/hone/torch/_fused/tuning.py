@@ -35,10 +35,9 @@ def _tune(problems: Counter[Problem], budget_s: float) -> None:
 def _race(site: Site) -> float:
     theirs = site.fallback.compile(site.sizes)
     try:
-        speedup = race.speedup(site.spec, site.sizes, site.device, site.run, lambda x: theirs(*x))
+        return race.speedup(site.spec, site.sizes, site.device, site.run, lambda x: theirs(*x))
     except torch.OutOfMemoryError:
         return site.choice()[0].speedup  # Its baseline is the nearest thing to the fallback.
-    return site.verdict().settle(speedup)
 
 
 def _judge(site: Site, may_wait: bool) -> bool:
@@ -52,7 +51,7 @@ def _judge(site: Site, may_wait: bool) -> bool:
             stored = site.verdict().read()
             if stored is None and not may_wait:
                 return False
-            site.speedup = _race(site) if stored is None else stored
+            site.speedup = site.verdict().settle(_race(site)) if stored is None else stored
             site.config = choice.config if site.speedup > 1 else ""
         elif not may_wait and _needs_tuning(site):
             return False

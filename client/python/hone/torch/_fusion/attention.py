@@ -1,8 +1,8 @@
 """Turns the attention of a decoding step into two products and a softmax.
 
-PyTorch's kernels for masked attention give each head to one block, which walks the whole cache.
-With a few queries and heads, most of a GPU then idles. Products spread the cache over all of it,
-and the heads that share a key are rows of one product, so that the key needs no copy for each.
+With a few queries, attention only streams the cache. Tuned products do that nearer to the memory's
+rate than PyTorch's kernels for masked attention, and overlap with their neighbours. The heads that
+share a key are rows of one product, so the key needs no copy for each.
 """
 
 import math
@@ -21,8 +21,7 @@ _ATTENTIONS = {
     aten._scaled_dot_product_flash_attention_for_cpu.default: "attn_mask",
 }
 _MAX_ROWS = 16
-# With more heads or fewer keys, PyTorch's one kernel is as fast, unless it needs copies.
-_MAX_HEADS = 64
+# With fewer keys, launches take most of the time, and PyTorch has fewer unless it needs copies.
 _MIN_KEYS = 512
 
 
@@ -45,7 +44,6 @@ def _gains(query: Node, keys: Node, values: Node, saves_copies: bool) -> bool:
         return False
     batch, heads, queries, _ = shape(query)
     key_heads, (length, width) = shape(keys)[1], shape(keys)[-2:]
-    is_idle = value(query).is_cuda and batch * key_heads <= _MAX_HEADS and length >= _MIN_KEYS
     return bool(
         value(query).dtype in (torch.bfloat16, torch.float16)
         and shape(keys)[:2] == shape(values)[:2] == (batch, key_heads)
@@ -53,7 +51,7 @@ def _gains(query: Node, keys: Node, values: Node, saves_copies: bool) -> bool:
         and value(values).is_contiguous()
         and min(length, width, shape(values)[-1]) > 1
         and 0 < batch * heads * queries <= _MAX_ROWS * batch * key_heads
-        and (saves_copies or is_idle)
+        and (saves_copies or (value(query).is_cuda and length >= _MIN_KEYS))
     )
 
 

@@ -8,6 +8,7 @@ an activation before the next product is taken.
 import math
 
 import networkx as nx
+from torch import Tensor
 from torch.fx import Node
 
 from hone.torch._fusion import pointwise
@@ -23,6 +24,7 @@ from hone.torch._fusion.graph import (
     reachable,
     readers,
     shape,
+    size_of,
     value,
 )
 from hone.torch._fusion.region import Region
@@ -53,6 +55,13 @@ def _is_broadcast_back(reduction: Node) -> bool:
     return any(is_pointwise(node) and plain(math.prod(shape(node))) == elements for node in after)
 
 
+def _reads_a_matrix(region: Region, node: Node) -> bool:
+    """Such as a residual: a tensor of its own size that does not come from the product."""
+    others = [value(each) for each in region.inputs_of(node) if each not in region.values]
+    sizes = {tuple(map(size_of, each.shape)) for each in others if isinstance(each, Tensor)}
+    return shape(node) in sizes
+
+
 def nodes_to_keep(region: Region) -> set[Node]:
     flow = nx.DiGraph()
     flow.add_node(_LEFT)
@@ -80,6 +89,9 @@ def nodes_to_keep(region: Region) -> set[Node]:
         elif cost is not None and (is_reduction or not all(map(is_generated, readers(node)))):
             # Inductor would need a kernel for it, or at least a pass over the product.
             join(_TAKEN, own, cost + pass_cost)
+        elif _reads_a_matrix(region, node):
+            # Inductor's kernel reads it as cheaply, and need not round the sum before a norm.
+            join(own, _LEFT, _BYTE // 4)
         elif node.target is not CAST:
             join(_TAKEN, own, 16)
     _, (taken, _) = nx.minimum_cut(flow, _TAKEN, _LEFT)
