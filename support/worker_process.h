@@ -18,6 +18,10 @@ class Reply;
 class Request;
 }  // namespace worker
 
+// How long a request waits for another daemon's worker to leave the GPU. It must outlast one
+// preparation or race: a job that gives up prepares again, and makes the other give up in turn.
+inline constexpr absl::Duration kGpuLockPatience = absl::Seconds(10);
+
 // The path of a program in the running program's folder.
 std::filesystem::path ProgramBesideThis(const char* name);
 

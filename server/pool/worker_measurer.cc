@@ -8,6 +8,7 @@
 #include "server/search/statistics.h"
 #include "server/telemetry/elapsed_time.h"
 #include "support/status.h"
+#include "support/worker_process.h"
 
 namespace hone {
 namespace {
@@ -155,6 +156,7 @@ absl::Duration WorkerMeasurer::RaceSampleTime(double call_us) const {
 absl::StatusOr<worker::Reply> WorkerMeasurer::Call(const std::string& step,
                                                    const worker::Request& request,
                                                    absl::Duration timeout) {
+  if (is_gpu_) timeout += kGpuLockPatience;  // That wait is not the config's fault.
   const ElapsedTime elapsed;
   absl::StatusOr<worker::Reply> reply = tools_.measure_worker.Call(request, timeout, stop_);
   tools_.metrics.CountMeasurement(tools_.device.id(), step, elapsed.Read());

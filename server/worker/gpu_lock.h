@@ -10,10 +10,10 @@
 namespace hone {
 
 // Takes a lock that all users of the host share, until the result is dropped or the process ends.
-// RESOURCE_EXHAUSTED if it is not free within `patience`: a longer wait would count against the
-// deadline of a config that is not to blame. Unlike /tmp, /dev/shm is not private to a service.
-absl::StatusOr<std::shared_ptr<void>> LockGpu(
-    absl::string_view uuid, std::chrono::milliseconds patience = std::chrono::seconds(1),
-    const std::filesystem::path& folder = "/dev/shm");
+// RESOURCE_EXHAUSTED if it is not free within `patience`. Unlike /tmp, /dev/shm is not private to a
+// service.
+absl::StatusOr<std::shared_ptr<void>> LockGpu(absl::string_view uuid,
+                                              std::chrono::milliseconds patience,
+                                              const std::filesystem::path& folder = "/dev/shm");
 
 }  // namespace hone

@@ -9,6 +9,7 @@
 #include "server/worker/nvml.h"
 #include "server/worker/testbed.h"
 #include "support/status.h"
+#include "support/worker_process.h"
 
 namespace hone {
 namespace {
@@ -50,7 +51,9 @@ class GpuTestbed final : public Testbed {
   Reference& reference() override { return *reference_; }
   const TestbedLimits& limits() const override { return limits_; }
 
-  absl::StatusOr<std::shared_ptr<void>> Claim() override { return LockGpu(gpu_.uuid); }
+  absl::StatusOr<std::shared_ptr<void>> Claim() override {
+    return LockGpu(gpu_.uuid, absl::ToChronoMilliseconds(kGpuLockPatience));
+  }
 
   absl::StatusOr<std::vector<std::string>> VendorConfigs(const Problem& problem) override {
     std::vector<std::string> configs;
