@@ -108,7 +108,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Json:
     with torch.device("cuda"):
         case = CASES[name](arguments.layers)
     precise = case.stepper(copy.deepcopy(case.model).float(), eagerly)()
-    sides = {mode: {"mode": mode} for mode in arguments.peers} | OURS
+    sides = OURS | {mode: {"mode": mode} for mode in arguments.peers}
     steps, errors, first_call_s = {}, {}, {}
     for side, options in sides.items():
         compiler = functools.partial(torch.compile, fullgraph=False, dynamic=False, **options)

@@ -91,15 +91,20 @@ def test_generation_with_a_static_cache_takes_the_options():
 
 
 def test_outputs_and_gradients_are_as_near_to_precise_ones_as_inductors():
-    model, tokens = decoder("llama").bfloat16(), torch.randint(96, (4, 16))
+    # One batch's error varies by some 3%, which is as much as the gradients gain.
+    model, batches = decoder("llama").bfloat16(), torch.randint(96, (16, 4, 16))
 
     def results(model, compiler):  # noqa: F811
-        function = compiler(lambda: model(tokens, use_cache=False).logits)
-        with torch.no_grad():
-            logits = function()
-        loss = nn.functional.cross_entropy(function().flatten(0, 1).float(), tokens.flatten())
-        gradients = torch.autograd.grad(loss, model.parameters())
-        return logits, torch.cat([each.flatten() for each in gradients])
+        function = compiler(lambda tokens: model(tokens, use_cache=False).logits)
+        logits, gradients = [], []
+        for tokens in batches:
+            with torch.no_grad():
+                logits.append(function(tokens))
+            loss = nn.functional.cross_entropy(
+                function(tokens).flatten(0, 1).float(), tokens.flatten()
+            )
+            gradients += (each.flatten() for each in torch.autograd.grad(loss, model.parameters()))
+        return torch.stack(logits), torch.cat(gradients)
 
     precise = results(copy.deepcopy(model).float(), lambda function: function)
     ours, theirs = results(model, compiled), results(model, torch.compile)
@@ -152,5 +157,7 @@ def test_a_residual_is_not_rounded_before_a_layer_norm():
         return nn.functional.layer_norm(30 * x + layer(x), [32])
 
     precise = block(copy.deepcopy(layer).float(), x.float())
-    assert distance(compiled(block)(layer, x), precise) < 1.05 * distance(precise.bfloat16(), precise)
+    assert distance(compiled(block)(layer, x), precise) < 1.05 * distance(
+        precise.bfloat16(), precise
+    )
     assert [problem.epilogue for problem in problems()] == ["D = acc + bias[n]"]

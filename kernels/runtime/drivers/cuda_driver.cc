@@ -233,11 +233,14 @@ class GpuDriver final : public CudaDriver {
     CUcontext context = nullptr;
     if (stream != nullptr && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) {
       Cuda().cuStreamGetCtx(static_cast<CUstream>(stream), &context);
-    } else if (CUdevice device = 0;
-               Cuda().cuCtxGetDevice(&device) == CUDA_SUCCESS && device == device_) {
-      Cuda().cuCtxGetCurrent(&context);
+      return context != nullptr ? context : context_;
     }
-    return context != nullptr ? context : context_;
+    // With no context, asking for its device is an error, which compute-sanitizer would report.
+    Cuda().cuCtxGetCurrent(&context);
+    CUdevice device = 0;
+    const bool is_on_device =
+        context != nullptr && Cuda().cuCtxGetDevice(&device) == CUDA_SUCCESS && device == device_;
+    return is_on_device ? context : context_;
   }
 
   // On first use, since most clients never need it.

@@ -70,7 +70,9 @@ def _attend(editor: Editor, given: dict[str, Any], mask: Node, keys: Node, value
         query, editor.permute(editor.reshape(keys, [groups, length, width]), [0, 2, 1])
     )
     scores = editor.reshape(scores, [batch, heads, queries, length])
-    scores = editor.call(aten.add.Tensor, editor.cast(mask, torch.float32), scores, alpha=scale)
+    # As a whole matrix, the mask is left to the softmax's kernel, which can compute it for free.
+    mask = editor.call(aten.expand.default, editor.cast(mask, torch.float32), shape(scores))
+    scores = editor.call(aten.add.Tensor, mask, scores, alpha=scale)
     # The two bounds matter only to a query that sees no key. It gets zeros, as from PyTorch.
     top = editor.call(aten.amax.default, scores, [-1], True)
     top = editor.call(aten.clamp_min.default, top, torch.finfo(torch.float32).min)

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import torch
+from torch._inductor import inductor_prims
 from torch.fx import Node
 
 from hone.torch._fusion import placement
@@ -104,8 +105,12 @@ def view_of(editor: Editor, operand: Operand, sizes: dict[str, Size], thinning: 
         pieces[-1] = pieces[-1][0] // thinning, False
     totals = sizes | {"n": operand.width if thinning == 1 else operand.width // thinning}
     node = editor.permute(operand.node, placement.memory_order(operand.dims))
-    if plain(math.prod(size for size, is_given in pieces if not is_given)) != 1:
-        node = editor.reshape(node, [size if is_given else 1 for size, is_given in pieces])
-        node = editor.shared(aten.expand.default, node, [editor.size(size) for size, _ in pieces])
-        node = editor.shared(aten.clone.default, node)  # One copy serves all layers.
-    return editor.reshape(node, [totals[axis] for axis in operand.axes])
+    extents = [totals[axis] for axis in operand.axes]
+    if plain(math.prod(size for size, is_given in pieces if not is_given)) == 1:
+        return editor.reshape(node, extents)
+    node = editor.reshape(node, [size if is_given else 1 for size, is_given in pieces])
+    node = editor.shared(aten.expand.default, node, [editor.size(size) for size, _ in pieces])
+    node = editor.reshape(editor.shared(aten.clone.default, node), extents)
+    # One copy serves all layers. Inductor would otherwise make it again for each op.
+    packed = [editor.size(plain(math.prod(extents[i + 1 :]))) for i in range(len(extents))]
+    return editor.shared(inductor_prims.force_stride_order, node, packed)
