@@ -291,3 +291,12 @@ def test_one_line_with_no_import_serves_ddp_and_fsdp(tmp_path):
         sys.modules["hone.torch"].report()
     """)
     assert "backward" in output and "add, tanh" in output
+
+
+def test_importing_hone_needs_nothing_of_the_compiler():
+    run_python("""
+        import sys, torch
+        del torch.Tag.needs_exact_strides  # PyTorch 2.6 lacks it.
+        import hone.torch
+        assert "torch._inductor.compile_fx" not in sys.modules
+    """)

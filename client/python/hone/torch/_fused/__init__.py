@@ -4,7 +4,7 @@ The graph holds only a description of the problem. What runs is decided at the f
 size, so a cached graph stays valid however the store changes.
 
     spec       that description
-    op         the op
+    op         what the op does, which `definition` tells PyTorch
     site       what it remembers for each set of sizes
     tuning     has the daemon tune a graph's problems, and times each choice against the fallback
     fallback   the same product and epilogue, as Inductor compiles them

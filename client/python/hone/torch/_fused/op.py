@@ -1,4 +1,4 @@
-"""The op `hone::fused`."""
+"""What the op `hone::fused` does."""
 
 import functools
 import threading
@@ -60,7 +60,7 @@ def _settle(inputs: list[Tensor], text: str, graph_text: str) -> Site:
         return _site_of(text, sizes, device)
 
 
-def _run(inputs: list[Tensor], text: str, graph_text: str) -> Sequence[Tensor]:
+def run(inputs: list[Tensor], text: str, graph_text: str) -> Sequence[Tensor]:
     a = inputs[0]
     site = sites.get((text, a.device, a.shape, inputs[1].shape))
     if site is None or not site.is_settled:
@@ -79,7 +79,7 @@ def _run(inputs: list[Tensor], text: str, graph_text: str) -> Sequence[Tensor]:
     return site.theirs(*inputs)
 
 
-def _fake(inputs: list[Tensor], text: str, graph_text: str) -> list[Tensor]:
+def fake(inputs: list[Tensor], text: str, graph_text: str) -> list[Tensor]:
     spec = _spec_of(text)
     return [each.empty(spec.sizes_of(inputs), inputs[0].device) for each in spec.outputs]
 
@@ -93,13 +93,3 @@ def _on_new_choices(is_new_source: bool) -> None:
 
 
 _client.listeners.append(_on_new_choices)
-
-# `graph` is empty, but in a graph's first op. It has no autograd, since it is put in after that.
-torch.library.define(
-    "hone::fused",
-    "(Tensor[] inputs, str spec, str graph) -> Tensor[]",
-    tags=[torch.Tag.needs_exact_strides],
-)
-torch.library.impl("hone::fused", ("cpu", "cuda"), _run)
-torch.library.register_fake("hone::fused", _fake)
-OP = torch.ops.hone.fused.default

@@ -10,7 +10,8 @@ from torch import fx
 from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.fx import Node
 
-from hone.torch._fused.op import OP, note_graph
+from hone.torch._fused.definition import OP
+from hone.torch._fused.op import note_graph
 from hone.torch._fused.spec import Graph, Origin, Spec, TensorSpec
 from hone.torch._fusion import cut, overlap
 from hone.torch._fusion.attention import take_attention_apart
