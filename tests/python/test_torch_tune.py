@@ -79,12 +79,12 @@ def test_the_report_says_whose_kernel_ran_and_why_not(daemon):
 
 
 def test_the_report_says_when_a_refresh_would_gain(daemon):
-    # OpenBLAS has no f16, so its time includes the conversions.
-    model = hone.torch.patch(nn.Linear(256, 256, bias=False).half()).eval()
-    x = torch.randn(1, 256).half()
+    # OpenBLAS has no f16, so its time includes the conversions. At this size they outweigh all else.
+    model = hone.torch.patch(nn.Linear(2048, 2048, bias=False).half()).eval()
+    x = torch.randn(1, 2048).half()
     with torch.no_grad():
         model(x)
-        daemon("tune", "1x256x256", "--dtype=f16", "--trials=2")
+        daemon("tune", "1x2048x2048", "--dtype=f16", "--trials=2")
         assert re.fullmatch(r"hone\.refresh\(\) would give [\d.]+x", report()[1][-1])
         hone.refresh()
         model(x)

@@ -90,7 +90,8 @@ def _rows_of_graphs() -> tuple[list[Row], list[Row]]:
     fusions = {astuple(origin): None for origin in op.left_alone}
     for site in list(op.sites.values()):
         p, origin = site.problem, site.spec.origin
-        place = origin.layer, origin.direction, p.m, f"{p.m}x{p.n}x{p.k} {p.a_dtype}"
+        batch = f"{p.batch} of " if p.batch else ""
+        place = origin.layer, origin.direction, p.m, f"{batch}{p.m}x{p.n}x{p.k} {p.a_dtype}"
         if site.config:
             gain = f"{site.speedup:.2f}x" if site.speedup else ""
             counts[(*place, site.config.partition(":")[0], gain, "")] += (
