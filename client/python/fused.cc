@@ -60,6 +60,7 @@ bool FusedProduct::Run(client::Dispatcher& dispatcher, const Torch& torch,
     const std::optional<TorchTensor> tensor = torch.Read(tensors[i]);
     if (!tensor || tensor->Ordinal() != entry.key.problem.device || !LiesAs(*tensor, spec))
       Check(InvalidArgument(spec.name, " is not as ", ToString(entry.problem), " has it"));
+    if (!tensor->IsAligned()) return false;
     if (position == kOperandA) {
       call.a = tensor->address();
     } else if (position == kOperandB) {

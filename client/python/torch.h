@@ -16,6 +16,8 @@ struct TorchTensor : nb::dlpack::dltensor {
   void* address() const { return static_cast<char*>(data) + byte_offset; }
   int64_t Elements() const;
   bool IsContiguous() const;
+  // Whether its address is a multiple of an element's size. One in a mapped checkpoint may not be.
+  bool IsAligned() const { return reinterpret_cast<uintptr_t>(address()) * 8 % dtype.bits == 0; }
   // A GPU's number or client::kCpu. Nothing for another kind of device.
   std::optional<int> Ordinal() const;
 

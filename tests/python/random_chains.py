@@ -52,7 +52,7 @@ class Chain:
         self._products()
         steps = [self._unary, self._unary, self._operand, self._operand, self._join, self._join]
         steps += [self._view, self._view, self._slices, self._rotate, self._reduce]
-        steps += [self._in_place, self._cast]
+        steps += [self._in_place, self._cast, self._heads, self._consume]
         for _ in range(self._random.randint(2, 7)):
             self._random.choice(steps)(self._pick())
         results = [name for name in self._live[:-1] if self._is_result(name)] + self._live[-1:]
@@ -102,7 +102,7 @@ class Chain:
             return
         transposed = self._random.random() < 0.3
         for _ in range(1 if kind < 0.6 else self._random.randint(2, 3)):
-            width = self._random.choice((n, n, n, 32))
+            width = self._random.choice((n, n, n, 32, 8))
             bias = self._input((width,)) if self._random.random() < 0.4 else None
             self._assign(f"F.linear(x, {self._input((width, K), 0.25, transposed)}, {bias})")
 
@@ -162,6 +162,16 @@ class Chain:
                 )
             )
             self._assign(f"{heads} + {turned} * {self._input((16,))}")
+
+    def _heads(self, name):
+        if self._has_columns(name, 16):
+            heads = self._assign(f"{name}.unflatten(-1, (-1, 16))")
+            self._random.choice((self._operand, self._reduce))(heads)
+
+    def _consume(self, name):
+        """A later product, for which an epilogue takes all that it can."""
+        if self._has_columns(name, 2) and self._values[name].dtype == torch.float32:
+            self._assign(f"{name} @ {self._input((self._shape(name)[-1], 16), 0.25)}")
 
     def _reduce(self, name):
         if count := len(self._shape(name)):

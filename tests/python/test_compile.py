@@ -260,6 +260,10 @@ def test_matmul_compiles_without_a_break():
 def test_an_old_pytorch_and_a_bad_budget_are_named(monkeypatch):
     with pytest.raises(ValueError, match="budget_s: '1m'"):
         hone.torch.inductor_options(budget_s="1m")
+    with pytest.raises(ValueError, match=r"no option 'hone\.budget'"):
+        hone.torch.inductor_options(options={"hone.budget": 1})
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.11.0a0+git1"))
+    assert hone.torch.inductor_options()
     monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.9.1"))
     with pytest.raises(RuntimeError, match=r"needs PyTorch 2\.11 or later, and this is 2\.9\.1"):
         hone.torch.inductor_options()

@@ -5,7 +5,7 @@ import io
 import re
 
 import pytest
-from torch_models import Mlp, force_kernels, hits, llama, nn, patched_copy, torch
+from torch_models import Mlp, force_kernels, hits, llama, misaligned, nn, patched_copy, torch
 
 import hone
 import hone.torch
@@ -79,7 +79,7 @@ def test_the_report_says_whose_kernel_ran_and_why_not(daemon):
 
 
 def test_the_report_says_when_a_refresh_would_gain(daemon):
-    # OpenBLAS has no f16, so its time includes the conversions. At this size they outweigh all else.
+    # OpenBLAS has no f16, so its time includes the conversions. At this size they dominate.
     model = hone.torch.patch(nn.Linear(2048, 2048, bias=False).half()).eval()
     x = torch.randn(1, 2048).half()
     with torch.no_grad():
@@ -90,6 +90,19 @@ def test_the_report_says_when_a_refresh_would_gain(daemon):
         model(x)
     assert [row[5] for row in report()[1:]] == ["PyTorch", "cpu"]
     assert "would give" not in str(report())
+
+
+def test_a_weight_between_two_elements_addresses_runs_pytorchs_kernel(daemon):
+    model, x = nn.Linear(16, 24).eval(), torch.randn(5, 16)
+    with torch.no_grad():
+        force_kernels(daemon, model, x)
+        patched = patched_copy(model)
+        patched.weight.data = misaligned(patched.weight)
+        with hits(0):
+            torch.testing.assert_close(patched(x), model(x))
+    assert ["PyTorch", "the operands are not aligned as the kernel needs"] in [
+        row[-2:] for row in report()
+    ]
 
 
 def test_beating_another_of_hones_kernels_is_not_enough(tmp_path, monkeypatch, request):

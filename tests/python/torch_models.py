@@ -61,3 +61,9 @@ def run_python(script):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def misaligned(tensor):
+    """A copy whose address is odd, as in a checkpoint that is mapped from its file."""
+    memory = bytearray(tensor.nbytes + 1)
+    return torch.frombuffer(memory, dtype=tensor.dtype, offset=1).view(tensor.shape).copy_(tensor)

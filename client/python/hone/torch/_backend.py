@@ -17,16 +17,20 @@ def inductor_options(
     They include those of `mode`, and `options`. A pass of your own among those runs before hone's.
     `budget_s` limits the tuning at a graph's first call, as in `hone.tune`.
     """
-    if torch.__version__ < _OLDEST_PYTORCH:
+    if torch.__version__ < f"{_OLDEST_PYTORCH}.0.dev0":  # A build from source is a pre-release.
         raise RuntimeError(
             f"hone's backend needs PyTorch {_OLDEST_PYTORCH} or later, and this is "
             f"{torch.__version__}; hone.torch.patch works with it"
         )
+    others = dict(options or {})
+    budget_s = others.pop("hone.budget_s", budget_s)
+    if unknown := [name for name in others if name.startswith("hone")]:
+        raise ValueError(f"there is no option {unknown[0]!r}; hone's only one is 'hone.budget_s'")
     if not isinstance(budget_s, int | float) or not 0 <= budget_s < math.inf:
         raise ValueError(f"budget_s: {budget_s!r} is not a number of seconds")
     from hone.torch._fusion.inductor_pass import options_with_pass
 
-    return options_with_pass(mode, options or {}, budget_s)
+    return options_with_pass(mode, others, budget_s)
 
 
 def backend(
@@ -39,7 +43,4 @@ def backend(
     """What `torch.compile` finds under the name "hone"."""
     from torch._inductor.compile_fx import compile_fx
 
-    others = dict(options or {})
-    budget_s = others.pop("hone.budget_s", 0)
-    patches = inductor_options(mode=mode, options=others, budget_s=budget_s)
-    return compile_fx(module, inputs, config_patches=patches)
+    return compile_fx(module, inputs, config_patches=inductor_options(mode=mode, options=options))

@@ -139,6 +139,9 @@ def _trace(layer: Layer, input: Any, weight: Any, bias: Any) -> Tensor | None:
 def _run_op(input: Tensor, weight: Tensor, bias: Tensor | None, *fields: Any) -> Tensor:
     """It decides at run time, so one compiled graph serves every choice and number of tokens."""
     layer: Layer = fields
+    if _is_any_autocast_enabled():  # As when a backward pass computes this again.
+        with torch._C._DisableAutocast():
+            return _run_op(input, weight, bias, *fields)
     output = None
     if _core.faster_passes(layer, input, weight, bias is not None, "", FORWARD, False):
         dtype = _calls.problem_type(input, weight, bias)

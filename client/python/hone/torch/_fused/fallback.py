@@ -4,6 +4,7 @@ An epilogue's text is also valid Python syntax, so `ast` parses it. Nothing of i
 """
 
 import ast
+import math
 import operator
 import re
 from collections.abc import Callable, Sequence
@@ -37,7 +38,7 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "silu": functional.silu,
     "where": lambda condition, a, b: torch.where(condition != 0, a, b),
 }
-_REDUCERS = {"sum": torch.sum, "max": torch.amax, "min": torch.amin}
+_REDUCERS = {"sum": (torch.sum, 0), "max": (torch.amax, -math.inf), "min": (torch.amin, math.inf)}
 _TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
 # A bias of another type is one that autocast converts.
 _ADDS_ONE_TENSOR = re.compile(r"D = acc \+ C\[m,n]|(x0\[n]: f32; )?D = acc \+ \w+\[n]")
@@ -80,10 +81,13 @@ class _Epilogue:
             self.values[target.value.id] = self._evaluate(statement.value)
             return
         terms = self.full(self._evaluate(statement.value.args[0]))
+        reduce, neutral = _REDUCERS[statement.value.func.id]
         axes = {"m": [-1], "n": [-2], "all": [-2, -1]}.get(indices, [-1])
         if "/" in indices:
-            terms = terms.unflatten(-1, (-1, int(indices.partition("/")[2])))
-        self.values[target.value.id] = _REDUCERS[statement.value.func.id](terms, axes)
+            block = int(indices.partition("/")[2])
+            terms = functional.pad(terms, (0, -self._width % block), value=neutral)
+            terms = terms.unflatten(-1, (-1, block))
+        self.values[target.value.id] = reduce(terms, axes)
 
     def full(self, tensor: Tensor) -> Tensor:
         return tensor.expand(*self._products[0].shape[:-1], self._width)
@@ -91,7 +95,7 @@ class _Epilogue:
     def _evaluate(self, node: Any) -> Tensor:
         like = self._products[0]
         if isinstance(node, ast.Constant) or getattr(node, "id", "") == "inf":
-            return like.new_full((), getattr(node, "value", float("inf")), dtype=self._real)
+            return like.new_full((), getattr(node, "value", math.inf), dtype=self._real)
         if isinstance(node, ast.Name) and node.id in self.values:
             return self.values[node.id]
         if isinstance(node, ast.Name) and node.id == "n":
@@ -126,7 +130,7 @@ class _Epilogue:
             return tensor[..., None] if "m" in indices else tensor[..., None, None]
         tensor = tensor if "m" in indices else tensor[..., None, :]
         if "/" in column:
-            return tensor.repeat_interleave(int(column.partition("/")[2]), -1)
+            return tensor.repeat_interleave(int(column.partition("/")[2]), -1)[..., : self._width]
         if part:
             halves = tensor.unflatten(-1, (2, -1) if part in ("lo", "hi") else (-1, 2))
             return halves.select(-2 if part in ("lo", "hi") else -1, int(part in ("hi", "odd")))
@@ -207,6 +211,8 @@ class Fallback:
             fakes = [each.empty(symbols, self._device) for each in self._spec.inputs]
         module = make_fx(self.uncompiled, tracing_mode="symbolic")(*fakes)
         patches = {"post_grad_custom_post_pass": None, "triton.cudagraphs": False}
+        if symbols:  # A cached graph keeps the guards only of sizes that are inputs of their own.
+            patches |= {"fx_graph_cache": False, "fx_graph_remote_cache": False}
         with torch._guards.tracing(torch._guards.TracingContext(mode)):
             function: Function = compile_fx(module, fakes, config_patches=patches)
         guards = shapes.produce_guards_expression(list(symbols.values()), ignore_static=False)

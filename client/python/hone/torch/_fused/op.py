@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hone import _client
 from hone.torch._fused import tuning
-from hone.torch._fused.fallback import Fallback
+from hone.torch._fused.fallback import Fallback, Function
 from hone.torch._fused.site import Site
 from hone.torch._fused.spec import Graph, Origin, Sizes, Spec
 
@@ -60,12 +60,18 @@ def _settle(inputs: list[Tensor], text: str, graph_text: str) -> Site:
         return _site_of(text, sizes, device)
 
 
+def _without_autocast(function: Function, inputs: list[Tensor]) -> Sequence[Tensor]:
+    """The graph has fixed all types, but its backward pass may be called under autocast."""
+    with torch._C._DisableAutocast():
+        return function(*inputs)
+
+
 def run(inputs: list[Tensor], text: str, graph_text: str) -> Sequence[Tensor]:
     a = inputs[0]
     site = sites.get((text, a.device, a.shape, inputs[1].shape))
     if site is None or not site.is_settled:
         if a.numel() == 0 or inputs[1].numel() == 0:
-            return Fallback(_spec_of(text), a.device).uncompiled(*inputs)
+            return _without_autocast(Fallback(_spec_of(text), a.device).uncompiled, inputs)
         site = _settle(inputs, text, graph_text)
     site.calls += 1
     if site.config:
@@ -73,10 +79,12 @@ def run(inputs: list[Tensor], text: str, graph_text: str) -> Sequence[Tensor]:
         if outputs is not None:
             return outputs
         site.declined_calls += 1
-    # Inductor's kernels take their inputs to be aligned.
-    if site.theirs is None or any(each.data_ptr() % 16 for each in inputs):
-        return site.fallback.uncompiled(*inputs)
-    return site.theirs(*inputs)
+        if site.theirs is None and a.is_cpu:
+            tuning.compile_fallback(site)
+    # Inductor's GPU kernels take their inputs to be aligned.
+    if site.theirs is None or (a.is_cuda and any(each.data_ptr() % 16 for each in inputs)):
+        return _without_autocast(site.fallback.uncompiled, inputs)
+    return _without_autocast(site.theirs, inputs)
 
 
 def fake(inputs: list[Tensor], text: str, graph_text: str) -> list[Tensor]:

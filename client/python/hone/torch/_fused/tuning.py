@@ -64,6 +64,12 @@ def _needs_tuning(site: Site) -> bool:
     return not (site.refusal or site.tuned_as in asked or _core.has_bundle() or site.is_covered())
 
 
+def compile_fallback(site: Site) -> None:
+    """For a CPU site whose choice has declined a call."""
+    with ThreadPoolExecutor(1, "hone") as thread:
+        site.theirs = thread.submit(torch.no_grad()(site.fallback.compile), site.sizes).result()
+
+
 def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
     """The sites are on one device, and each has its count of calls.
 

@@ -12,7 +12,15 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from hone.torch._fusion.graph import RESHAPES, Editor, arguments_of, aten, shape, value
+from hone.torch._fusion.graph import (
+    RESHAPES,
+    Editor,
+    arguments_of,
+    aten,
+    needs_its_strides,
+    shape,
+    value,
+)
 
 # With the names of their masks.
 _ATTENTIONS = {
@@ -95,6 +103,8 @@ def take_attention_apart(editor: Editor) -> None:
             continue
         if any(each.target is not operator.getitem or each.args[1] != 0 for each in results):
             continue  # A backward pass needs its other results.
+        if any(needs_its_strides(each) and not value(each).is_contiguous() for each in results):
+            continue
         keys, values = (_before_repeating(editor, given[name], node) for name in ("key", "value"))
         if _gains(given["query"], keys, values, saves_copies=keys is not given["key"]):
             editor.move_to(results[0])

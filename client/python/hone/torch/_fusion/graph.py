@@ -108,6 +108,11 @@ def readers(node: Node) -> Iterator[Node]:
         yield from readers(user) if is_view(user) else (user,)
 
 
+def needs_its_strides(node: Node) -> bool:
+    """Autograd relies on those of the graph's outputs, and so does a view that is not followed."""
+    return any(x.op == "output" or getattr(x.target, "is_view", False) for x in readers(node))
+
+
 def is_pointwise(node: Node) -> bool:
     return node.target is CAST or torch.Tag.pointwise in getattr(node.target, "tags", ())
 
@@ -156,12 +161,21 @@ def identity(argument: Any) -> Hashable:
     return (argument.target, identity(argument.args)) if is_view(argument) else argument
 
 
+def _must_keep_its_place(node: Node) -> bool:
+    """Whether it writes to memory, or takes the next numbers from a generator."""
+    if node.op != "call_function":
+        return False
+    if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+        return bool(arguments_of(node).get("dropout_p") != 0)
+    return is_mutation_op(node) or "rng_state" in name_of(node)
+
+
 class Editor:
     """Adds nodes with their fake tensors. It leaves the graph to be sorted afterwards."""
 
     def __init__(self, graph: fx.Graph) -> None:
         self.graph = graph
-        # Nodes with the same number have no write to memory between them.
+        # Nodes with the same number may change places, as far as their inputs allow.
         self.epochs: dict[Node, int] = {}
         # Parts of a product that were made nodes of their own, which its epilogue must take back.
         self.owed: set[Node] = set()
@@ -172,7 +186,7 @@ class Editor:
         self._sizes: dict[Size, tuple[Node, int | None]] = {}
         epoch = 0
         for node in graph.nodes:
-            epoch += node.op == "call_function" and is_mutation_op(node)
+            epoch += _must_keep_its_place(node)
             self.epochs[node] = epoch
             if node.op != "placeholder":
                 continue

@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import fx
 from torch._inductor import config, list_mode_options
+from torch._inductor.compile_fx import fake_tensor_prop
 from torch._inductor.custom_graph_pass import CustomGraphPass
 
 from hone.torch import _calls
@@ -28,7 +30,14 @@ class FusionPass(CustomGraphPass):
         is_strict = config.emulate_precision_casts or getattr(config, "numerics", "") == "strict"
         # Inductor's own overlapped kernels take the one before them to have waited for all others.
         overlaps = not config.triton.enable_pdl
-        fuse_products(graph, Settings(self._budget_s, not is_strict, overlaps))
+        # A backward graph is compiled at its first call. If that is under autocast, the nodes' fake
+        # tensors have types that the graph will not run in.
+        has_wrong_types = torch._C._is_any_autocast_enabled()
+        with torch._C._DisableAutocast():
+            if has_wrong_types:
+                inputs = [node.meta.get("val") for node in graph.find_nodes(op="placeholder")]
+                fake_tensor_prop(graph.owning_module, inputs)
+            fuse_products(graph, Settings(self._budget_s, not is_strict, overlaps))
 
     def uuid(self) -> Any:
         """It covers all that the pass decides by, beside the graph and Inductor's settings."""

@@ -55,6 +55,19 @@ def _reduction_behind(scale: Node) -> tuple[Node, list[Node]] | None:
     return (scale, chain) if is_of_rows and value(terms).dtype in _TYPES else None
 
 
+def _before_casts(node: Node) -> Node:
+    return _before_casts(node.args[0]) if node.target is CAST else node
+
+
+def _squares_one_of(terms: Node, factors: list[Node]) -> bool:
+    """Such a factor is far from overflowing wherever the norm is finite, so it needs no scale."""
+    terms = _before_casts(terms)
+    is_power = terms.target is aten.pow.Tensor_Scalar and terms.args[1] == 2
+    if not (is_power or (terms.target is aten.mul.Tensor and terms.args[0] is terms.args[1])):
+        return False
+    return _before_casts(terms.args[0]) in map(_before_casts, factors)
+
+
 def _sum_in_blocks(editor: Editor, reduction: Node, rows: int, block: int) -> None:
     terms = reduction.args[0]
     columns = shape(terms)[-1]
@@ -98,6 +111,7 @@ def _take_apart(editor: Editor, normed: Node, products: set[Node]) -> None:
     producers = pointwise_sources(reduction.args[0]) & products
     if (
         not blocks
+        or not _squares_one_of(reduction.args[0], factors)
         or shape(reduction.args[0]) != shape(normed)
         or not any(shape(each) == (rows, columns) for each in producers)
         or len({editor.epochs[each] for each in (reduction, *consumers)}) > 1

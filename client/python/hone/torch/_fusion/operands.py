@@ -63,10 +63,27 @@ def _is_packed(node: Node, dims: Dims) -> bool:
     return True
 
 
+def _keeps_in_step(reader: Dims, offset: int, width: Size, repeat: int) -> bool:
+    """Whether column `c` of a tensor with those dimensions meets the operand's `c % width`."""
+    if not isinstance(width, int):
+        return offset == 0
+    columns = placement.along(reader, "n")
+    if not all(isinstance(each.stride, int) for each in columns):
+        return False
+    within_a_repeat = sum(each.span - each.stride for each in columns if each.stride < repeat)
+    are_whole_periods = all(each.stride % width == 0 for each in columns if each.stride >= width)
+    return bool(offset % width + within_a_repeat < repeat and are_whole_periods)
+
+
 def operand_of(
-    editor: Editor, node: Node, dims: Dims, offset: int, sizes: dict[str, Size], like: Node
+    editor: Editor,
+    node: Node,
+    dims: Dims,
+    reader: tuple[Dims, int],
+    sizes: dict[str, Size],
+    like: Node,
 ) -> Operand:
-    """`offset` is the column of its first element, and `sizes` and `like` are the product's."""
+    """`reader` is where the node that reads it lies. `sizes` and `like` are the product's."""
     fake = value(node)
     is_f64 = value(like).dtype == torch.float64
     if fake.device != value(like).device:
@@ -82,7 +99,7 @@ def operand_of(
     width, repeat = (columns[0].span, columns[-1].stride) if columns else (1, 1)
     if not isinstance(repeat, int) or (width != sizes["n"] and not isinstance(width, int)):
         raise UnfusableError("an operand repeats along the columns with a varying period")
-    if columns and offset and offset % width >= repeat:
+    if columns and not _keeps_in_step(*reader, width, repeat):
         raise UnfusableError("an operand starts in the middle of its period")
 
     operand = Operand(identity(node), dims, axes, width, repeat, node)

@@ -16,8 +16,8 @@ from hone.torch._fusion.graph import (
     UnfusableError,
     aten,
     is_view,
+    needs_its_strides,
     plain,
-    readers,
     shape,
     strides,
     value,
@@ -136,8 +136,7 @@ def arrange(region: Region, keeps_strides: bool) -> Outputs:
         for node in output.nodes:
             if not all(map(region.editor.can_compute, shape(node))) and _is_reshaped(region, node):
                 raise UnfusableError("its sizes do not follow from the graph's inputs")
-            # Autograd takes a graph's outputs to have the strides and the storages that it traced.
-            if keeps_strides or any(each.op == "output" for each in readers(node)):
+            if keeps_strides or needs_its_strides(node):
                 _check_strides(region, output, node)
     return Outputs(tensors, pairing)
 
@@ -152,7 +151,7 @@ def _check_strides(region: Region, output: Output, node: Node) -> None:
     for i in reversed(placement.memory_order(dims)):
         if (dim := dims[i]) is not None:
             if len(output.nodes) > 1 or strides(node)[i] != stride:
-                raise UnfusableError("a result of the graph would lie otherwise in memory")
+                raise UnfusableError("a result would lie otherwise in memory than its reader needs")
             stride = plain(stride * dim.size)
 
 

@@ -58,7 +58,7 @@ def layer_name(node: Node) -> str:
     stack = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack")
     path = list(stack.values())[-1][0] if stack else ""
     words = re.findall(r"\w+", re.sub(r"^[LG]\[[^]]*\]|\._modules", "", path))
-    return ".".join("*" if word.isdigit() else word for word in words) or "matmul"
+    return ".".join([*("*" if x.isdigit() else x for x in words[:-1]), *words[-1:]]) or "matmul"
 
 
 def _matrix(node: Node, usually_column_major: bool) -> Matrix:

@@ -115,7 +115,7 @@ class Region:
 
     def _evaluate(self, node: Node) -> Placed:
         if self.editor.epochs[node] != self.editor.epochs[self._first]:
-            raise UnfusableError("the graph writes to an input before it")
+            raise UnfusableError("the graph writes to an input or draws random numbers before it")
         if len(self.terms) > _MAX_TERMS:
             raise UnfusableError("the epilogue is long enough")
         if any(self.values[x].reducer for x in self.inputs_of(node) if x in self.values):
@@ -175,7 +175,7 @@ class Region:
         def read(each: Node) -> Term:
             dims = placement.broadcast(lead.dims, shape(each))
             if each not in self.values:
-                return self._read(each, dims, lead.offset)
+                return self._read(each, dims, lead)
             source = self.values[each]
             dropped = set(lead.dims) - set(dims) - {None}
             is_in_block = all(x.axis == "n" and source.block % x.span == 0 for x in dropped if x)
@@ -188,31 +188,32 @@ class Region:
     def _translate(self, node: Node, read: Callable[[Node], Term]) -> Term:
         return pointwise.translate(self.terms, node, read, value(self._first).dtype)
 
-    def _read(self, node: Node, dims: Dims, offset: int) -> Term:
+    def _read(self, node: Node, dims: Dims, reader: Placed) -> Term:
         """The term of a tensor that does not depend on the products."""
         if (number := pointwise.constant_of(node)) is not None:
             return self.terms.number(number)
         try:
             if node in self._inlined:
-                return self._inline(node, dims, offset)
+                return self._inline(node, dims, reader)
         except UnfusableError:
             pass
-        operand = operand_of(self.editor, node, dims, offset, self.sizes, self._first)
+        place = reader.dims, reader.offset
+        operand = operand_of(self.editor, node, dims, place, self.sizes, self._first)
         return self.terms.leaf("read", (operand, False))
 
-    def _inline(self, node: Node, dims: Dims, offset: int) -> Term:
+    def _inline(self, node: Node, dims: Dims, reader: Placed) -> Term:
         if pointwise.is_translatable(node):
             return self._translate(
-                node, lambda each: self._read(each, placement.broadcast(dims, shape(each)), offset)
+                node, lambda each: self._read(each, placement.broadcast(dims, shape(each)), reader)
             )
         source = node.args[0]
         if node.target in RESHAPES:
-            return self._read(source, placement.reshaped(dims, shape(source)), offset)
+            return self._read(source, placement.reshaped(dims, shape(source)), reader)
         if node.target is aten.expand.default:
-            return self._read(source, placement.broadcast(dims, shape(source)), offset)
+            return self._read(source, placement.broadcast(dims, shape(source)), reader)
         if node.target is aten.permute.default:
             order = [axis % len(dims) for axis in node.args[1]]
-            return self._read(source, tuple(dims[order.index(i)] for i in range(len(dims))), offset)
+            return self._read(source, tuple(dims[order.index(i)] for i in range(len(dims))), reader)
         if node.target is not aten.sum.dim_IntList:
             raise UnfusableError("epilogues lack it")
         # It is the total of a norm's partial sums.
