@@ -157,10 +157,10 @@ class CountingPass(torch._inductor.custom_graph_pass.CustomGraphPass):
 def test_plain_options_keep_the_users_pass_and_both_caches(
     monkeypatch, tmp_path, has_autograd_cache
 ):
-    for path in (
-        torch._inductor.codecache.FxGraphCache,
-        torch._functorch._aot_autograd.autograd_cache.AOTAutogradCache,
-    ):
+    from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
+    from torch._inductor.codecache import FxGraphCache
+
+    for path in (FxGraphCache, AOTAutogradCache):
         monkeypatch.setattr(path, "_get_tmp_dir", functools.partial(str, tmp_path / path.__name__))
     monkeypatch.setattr(CountingPass, "products", 0)
     x, weight = (each.requires_grad_() for each in operands())

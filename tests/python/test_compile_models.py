@@ -69,7 +69,9 @@ def test_a_decoding_steps_attention_is_two_products_that_read_the_cache_where_it
     precise = attend(*(each.float() for each in given), mask)
     theirs = distance(attend(*(each.clone() for each in given), mask), precise)
     function = compiled(attend)
-    assert distance(function(*given, mask), precise) < 1.1 * theirs
+    result = function(*given, mask)
+    assert distance(result, precise) < 1.1 * theirs
+    assert result.squeeze().stride() == precise.squeeze().stride()
     shapes = [(each.batch, each.m, each.n, each.k) for each in problems()]
     assert shapes == [(2 * batch, 4 * queries, 37, 16), (2 * batch, 4 * queries, 16, 37)]
     assert torch.equal(given[2][:, :, 5], given[1])

@@ -16,7 +16,7 @@ from hone.torch._fused.spec import Graph, Origin, Sizes, Spec
 
 # By the spec's text, the device, and the shapes of A and B.
 sites: dict[tuple[str, torch.device, Sequence[int], Sequence[int]], Site] = {}
-# The products that the pass has not taken, in any graph so far.
+# The products that the pass has not taken, in any graph since `configure`.
 left_alone: dict[Origin, None] = {}
 
 _settling = threading.RLock()
@@ -97,6 +97,7 @@ def _on_new_choices(is_new_source: bool) -> None:
         site.is_settled = False
     if is_new_source:
         sites.clear()
+        left_alone.clear()
         tuning.asked.clear()
 
 

@@ -10,6 +10,7 @@ import operator
 from typing import Any
 
 import torch
+from torch._inductor import inductor_prims
 from torch.fx import Node
 
 from hone.torch._fusion.graph import (
@@ -19,6 +20,7 @@ from hone.torch._fusion.graph import (
     aten,
     needs_its_strides,
     shape,
+    strides,
     value,
 )
 
@@ -103,10 +105,10 @@ def take_attention_apart(editor: Editor) -> None:
             continue
         if any(each.target is not operator.getitem or each.args[1] != 0 for each in results):
             continue  # A backward pass needs its other results.
-        if any(needs_its_strides(each) and not value(each).is_contiguous() for each in results):
-            continue
         keys, values = (_before_repeating(editor, given[name], node) for name in ("key", "value"))
         if _gains(given["query"], keys, values, saves_copies=keys is not given["key"]):
             editor.move_to(results[0])
             mixed = _attend(editor, given, mask, keys, values)
+            if any(map(needs_its_strides, results)):
+                mixed = editor.call(inductor_prims.force_stride_order, mixed, strides(results[0]))
             editor.replace(dict.fromkeys(node.users, mixed))
