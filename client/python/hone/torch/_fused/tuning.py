@@ -66,8 +66,12 @@ def _needs_tuning(site: Site) -> bool:
 
 def compile_fallback(site: Site) -> None:
     """For a CPU site whose choice has declined a call."""
+
+    def work() -> None:
+        site.theirs = site.fallback.compile(site.sizes)
+
     with ThreadPoolExecutor(1, "hone") as thread:
-        site.theirs = thread.submit(torch.no_grad()(site.fallback.compile), site.sizes).result()
+        thread.submit(_on, site.device, work).result()
 
 
 def settle(counts: Mapping[Site, int], may_wait: bool) -> None:

@@ -265,13 +265,16 @@ class Editor:
         return node if value(node).dtype == dtype else self.call(CAST, node, dtype)
 
     def replace(self, replacements: dict[Node, Node]) -> None:
-        """It also erases all that only the old nodes needed, even if that could draw randomly."""
+        """It also erases all that only the old nodes needed, unless that writes or draws."""
         for old, new in replacements.items():
             old.replace_all_uses_with(new)
         waiting = list(replacements)
         while waiting:
             node = waiting.pop()
             is_unused = node.op == "call_function" and not (node._erased or node.users)
-            if is_unused and not node.is_impure(impure_random=False):
+            # PyTorch takes any attention to draw, even with no dropout.
+            if is_unused and not (
+                node.is_impure(impure_random=False) or _must_keep_its_place(node)
+            ):
                 waiting += node.all_input_nodes
                 self.graph.erase_node(node)
