@@ -124,9 +124,11 @@ class Connection::Channel {
 
   template <typename Method, typename Request, typename Response>
   absl::Status Stream(Method method, const Request& request,
-                      const std::function<void(const Response&)>& on_response) {
+                      const std::function<void(const Response&)>& on_response,
+                      bool has_deadline = false) {
     grpc::ClientContext context;
     Authorize(context);
+    if (has_deadline) context.set_deadline(absl::ToChronoTime(absl::Now() + deadline_));
     SetOpenStream(&context);
     const auto reader = (stub_.*method)(&context, request);
     for (Response response; reader->Read(&response);) on_response(response);
@@ -262,6 +264,22 @@ absl::Status Connection::Tune(const v1::TuneRequest& request,
 absl::Status Connection::Bench(const v1::BenchRequest& request,
                                const std::function<void(const v1::BenchResponse&)>& on_response) {
   return channel_->Stream(&Stub::Bench, request, on_response);
+}
+
+absl::StatusOr<v1::BuildResponse> Connection::Build(const v1::BuildRequest& request) {
+  HONE_RETURN_IF_ERROR(channel_->CheckMayBringCode());
+  v1::BuildResponse last;
+  absl::Status held_back;
+  const std::function on_response = [&](const v1::BuildResponse& response) {
+    last = response;
+    if (response.progress().state() != v1::JOB_STATE_WAITING) return;
+    held_back = absl::FailedPreconditionError(response.progress().detail());
+    Cancel();
+  };
+  const absl::Status status =
+      channel_->Stream(&Stub::Build, request, on_response, /*has_deadline=*/true);
+  HONE_RETURN_IF_ERROR(held_back.ok() ? status : held_back);
+  return last;
 }
 
 void Connection::Cancel() { channel_->Cancel(); }

@@ -44,6 +44,10 @@ class Connection {
   absl::Status Bench(const v1::BenchRequest& request,
                      const std::function<void(const v1::BenchResponse&)>& on_response);
 
+  // Gives up if the job has to wait for its device, and then as after Cancel(); or at the
+  // deadline for an answer. It brings code, as FetchBinary() does.
+  absl::StatusOr<v1::BuildResponse> Build(const v1::BuildRequest& request);
+
   // Ends the open stream and any later one with CANCELLED, which cancels their jobs.
   void Cancel();
 

@@ -178,24 +178,34 @@ absl::StatusOr<const Route*> Dispatcher::RouteOf(const Entry& entry) {
   return entry.route.load();
 }
 
+absl::StatusOr<const Route*> Dispatcher::BuiltRouteOf(const Entry& entry) {
+  Writer& writer = writer_.Get();
+  const std::lock_guard lock(writer.mutex);
+  if (const Route* const refused = entry.route; refused->may_build) {
+    HONE_ASSIGN_OR_RETURN(entry.route,
+                          writer.router.RouteTo(loader_->Get(), entry, *refused,
+                                                writer.resolver.Build(options_, entry)));
+  }
+  return entry.route.load();
+}
+
 // A problem takes its addresses to be fully aligned. Most kernels need far less; where this one
 // needs more than the call has, the call is another problem.
-absl::StatusOr<const Route*> Dispatcher::RouteOf(const Entry& entry, const hone::Call& call) {
+absl::StatusOr<const Entry*> Dispatcher::EntryOf(const Entry& entry, const hone::Call& call) {
   const int align_bytes = AlignmentOf(entry, call);
-  if (align_bytes == entry.problem.align_bytes) return RouteOf(entry);
+  if (align_bytes == entry.problem.align_bytes) return &entry;
   if (entry.is_tuned()) {
     HONE_ASSIGN_OR_RETURN(const Route* route, RouteOf(entry));
     if (route->launcher != nullptr && !route->is_fallback &&
         MeetsConditions(route->launcher->plan(), call)) {
-      return route;
+      return &entry;
     }
   }
   Key key = {entry.key.problem, align_bytes};
   for (size_t i = 0; align_bytes < kFullSpeedAlignBytes && i < entry.operands.size(); ++i)
     key.own_align_bytes[i] = 1 << std::countr_zero(call.tensors[i].address | kFullSpeedAlignBytes);
   const bool is_worth_tuning = entry.is_tuned() || align_bytes < kFullSpeedAlignBytes;
-  HONE_ASSIGN_OR_RETURN(const Entry* other, Find(key, options_.tune_on_miss && is_worth_tuning));
-  return RouteOf(*other);
+  return Find(key, options_.tune_on_miss && is_worth_tuning);
 }
 
 bool Dispatcher::BeatsBaseline(const Entry& entry) {
@@ -213,7 +223,11 @@ absl::Status Dispatcher::Matmul(const Entry& entry, const Call& given) {
   call.alpha = given.alpha;
   call.beta = given.beta;
   HONE_RETURN_IF_ERROR(BindOperands(entry, given, call));
-  HONE_ASSIGN_OR_RETURN(const Route* route, RouteOf(entry, call));
+  HONE_ASSIGN_OR_RETURN(const Entry* const own, EntryOf(entry, call));
+  HONE_ASSIGN_OR_RETURN(const Route* route, RouteOf(*own));
+  if (route->launcher == nullptr && route->may_build && entry.asks_for_tuning) {
+    HONE_ASSIGN_OR_RETURN(route, BuiltRouteOf(*own));
+  }
   if (route->launcher == nullptr) {
     ++refusals_;
     return route->refusal;

@@ -63,7 +63,8 @@ class Dispatcher {
   };
 
   absl::StatusOr<const Route*> RouteOf(const Entry& entry);
-  absl::StatusOr<const Route*> RouteOf(const Entry& entry, const hone::Call& call);
+  absl::StatusOr<const Route*> BuiltRouteOf(const Entry& entry);
+  absl::StatusOr<const Entry*> EntryOf(const Entry& entry, const hone::Call& call);
   void NoteAnswer(Writer& writer, const Entry& entry);
   void Tell(Writer& writer, const std::string& topic, std::string notice);
 

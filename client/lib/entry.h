@@ -48,6 +48,7 @@ struct Route {
   const Launcher* launcher = nullptr;  // Null if nothing can run them.
   bool is_fallback = false;
   bool beats_baseline = false;  // As measured for this problem, or by the word of a pin.
+  bool may_build = false;       // Without a launcher, the daemon may be asked for one kernel.
   absl::Status refusal;
 };
 

@@ -78,6 +78,16 @@ absl::Status Resolver::Ask(std::span<Entry* const> entries) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<const Kernel*> Resolver::Build(const Options& options, const Entry& entry) {
+  const int ordinal = entry.key.problem.device;
+  Kernel& kernel = built_[absl::StrCat(ordinal, " ", ToString(Widened(entry.problem)))];
+  if (CheckServes(kernel.plan, entry.problem).ok()) return &kernel;
+  HONE_ASSIGN_OR_RETURN(const LocalDevice device, LocalDevice::Of(ordinal));
+  HONE_ASSIGN_OR_RETURN(kernel, BuildKernel(options.server, device, entry.problem));
+  HONE_RETURN_IF_ERROR(CheckServes(kernel.plan, entry.problem));
+  return &kernel;
+}
+
 // A miss stays pending, so that it reaches a daemon that starts later.
 absl::Status Resolver::AskStore(const LocalDevice& device, std::span<Entry* const> entries,
                                 const std::vector<hone::Problem>& problems,

@@ -28,6 +28,10 @@ class Resolver {
   // The entries have one device, and agree in `asks_for_tuning`.
   absl::Status Ask(std::span<Entry* const> entries);
 
+  // An untuned kernel, for an entry that Ask() has found no choice for. It waits for the daemon to
+  // build one, unless that of a nearby M serves.
+  absl::StatusOr<const Kernel*> Build(const Options& options, const Entry& entry);
+
  private:
   absl::Status AskStore(const LocalDevice& device, std::span<Entry* const> entries,
                         const std::vector<hone::Problem>& problems, const absl::Status& no_daemon);
@@ -42,7 +46,8 @@ class Resolver {
   std::optional<absl::StatusOr<std::unique_ptr<Source>>> store_;  // While no daemon answers.
   std::map<int, LocalDevice> devices_;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const Kernel>> kernels_;
-  std::map<std::string, int> misses_;  // By all of a problem but its M.
+  std::map<std::string, int> misses_;    // By all of a problem but its M.
+  std::map<std::string, Kernel> built_;  // By the device and the range.
 };
 
 }  // namespace hone::client

@@ -119,6 +119,23 @@ absl::StatusOr<const Route*> Router::RouteFor(Loader& loader, const Entry& entry
     break;
   }
   if (route.launcher == nullptr) route.refusal = Refusal(entry, failures[0], failures[1]);
+  // A caller has a path of its own for wide types, but hardly for these.
+  route.may_build = offer.kernel == nullptr && entry.answer.failure.ok() && !from_bundle &&
+                    (SizeBytes(entry.problem.b.type) == 1 || entry.problem.is_grouped());
+  return &routes_.emplace_back(std::move(route));
+}
+
+absl::StatusOr<const Route*> Router::RouteTo(Loader& loader, const Entry& entry,
+                                             const Route& refused,
+                                             const absl::StatusOr<const Kernel*>& built) {
+  Route route = {.driver = refused.driver, .is_fallback = true};
+  if (built.ok()) {
+    HONE_ASSIGN_OR_RETURN(Device* const device, loader.Open(entry.key.problem.device));
+    HONE_ASSIGN_OR_RETURN(route.launcher, loader.Load(*device, **built));
+  } else {
+    route.refusal = absl::FailedPreconditionError(absl::StrCat(
+        refused.refusal.message(), "; and none was built: ", built.status().message()));
+  }
   return &routes_.emplace_back(std::move(route));
 }
 

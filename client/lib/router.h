@@ -14,6 +14,11 @@ class Router {
   // `from_bundle`: every process must run the same kernel, even where cuBLASLt's would be faster.
   absl::StatusOr<const Route*> RouteFor(Loader& loader, const Entry& entry, bool from_bundle);
 
+  // In place of a `refused` one: the route to an untuned kernel, or one that also says why there is
+  // none.
+  absl::StatusOr<const Route*> RouteTo(Loader& loader, const Entry& entry, const Route& refused,
+                                       const absl::StatusOr<const Kernel*>& built);
+
  private:
   std::deque<Route> routes_;
 };

@@ -10,6 +10,8 @@
 #include "kernels/runtime/choice/choice_index.h"
 #include "kernels/runtime/drivers/device_class.h"
 #include "kernels/runtime/plan/call.h"
+#include "kernels/runtime/plan/plan_builder.h"
+#include "support/sha256.h"
 #include "support/status.h"
 #include "support/uuid.h"
 
@@ -156,6 +158,21 @@ std::unique_ptr<Source> DaemonSource(std::string server) {
 absl::StatusOr<std::unique_ptr<Source>> BundleSource(const std::string& path) {
   HONE_ASSIGN_OR_RETURN(Bundle bundle, ReadBundle(path));
   return std::make_unique<FromBundle>(std::move(bundle));
+}
+
+absl::StatusOr<Kernel> BuildKernel(const std::string& server, const LocalDevice& device,
+                                   const hone::Problem& problem) {
+  HONE_ASSIGN_OR_RETURN(const Credentials credentials, ReadCredentials({}));
+  HONE_ASSIGN_OR_RETURN(
+      const std::unique_ptr<Connection> connection,
+      Connection::Open(server, credentials,
+                       {.for_connection = kPatience.for_connection, .retries = false}));
+  v1::BuildRequest request;
+  *request.mutable_problem() = ToProto(problem);
+  HONE_ASSIGN_OR_RETURN(*request.mutable_device(), DaemonsIdOf(device, *connection));
+  HONE_ASSIGN_OR_RETURN(const v1::BuildResponse built, connection->Build(request));
+  return Kernel{built.plan(), built.binary(),
+                Sha256Hex(plan::Serialize(built.plan())) + Sha256Hex(built.binary())};
 }
 
 absl::StatusOr<std::string> DaemonsIdOf(const LocalDevice& device, Connection& connection) {

@@ -71,6 +71,10 @@ class Source {
 std::unique_ptr<Source> DaemonSource(std::string server);
 absl::StatusOr<std::unique_ptr<Source>> BundleSource(const std::string& path);
 
+// Has the daemon compile and verify one kernel, and waits for that. Its `id` is set.
+absl::StatusOr<Kernel> BuildKernel(const std::string& server, const LocalDevice& device,
+                                   const hone::Problem& problem);
+
 // The daemon's id of this very device, else of one like it.
 absl::StatusOr<std::string> DaemonsIdOf(const LocalDevice& device, Connection& connection);
 

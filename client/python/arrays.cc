@@ -87,6 +87,12 @@ int64_t LeadingOf(Axis batches, Axis outer, Axis inner) {
   return fits ? leading : 0;
 }
 
+// Few libraries have a type for 4-bit pairs or for e8m0, so bytes stand for those.
+bool Holds(DType held, const OperandSpec& spec) {
+  const DType type = spec.matrix.type;
+  return held == type || (held == kBytePairs && (type == DType::kU4 || type == DType::kE8M0));
+}
+
 // A matrix is refused even where it has the size, since it has most likely not been tiled.
 absl::Status CheckTiledScales(const Array& array, const OperandSpec& spec) {
   HONE_ASSIGN_OR_RETURN(const DType type, TypeOf(array, spec.name));
@@ -170,7 +176,7 @@ absl::StatusOr<View> ViewOf(const Array& array, absl::string_view name, bool bat
 absl::Status CheckOperand(const Array& array, const OperandSpec& spec) {
   const Matrix& matrix = spec.matrix;
   HONE_ASSIGN_OR_RETURN(const DType type, TypeOf(array, spec.name));
-  if (type != matrix.type) {
+  if (!Holds(type, spec)) {
     return InvalidArgument(spec.name, " is ", HeldName(type), ", and the problem takes ",
                            Name(matrix.type), "; convert it, or declare an epilogue's type there");
   }
@@ -193,7 +199,8 @@ absl::Status CheckScales(const Array& array, const OperandSpec& spec) {
   if (spec.is_tiled) return CheckTiledScales(array, spec);
   const Matrix& matrix = spec.matrix;
   if (matrix.rows <= 1 || matrix.columns <= 1) return CheckOperand(array, spec);
-  const absl::StatusOr<View> view = ViewOf(array, spec.name, true, matrix.column_major);
+  absl::StatusOr<View> view = ViewOf(array, spec.name, true, matrix.column_major);
+  if (view.ok() && Holds(view->matrix.type, spec)) view->matrix.type = matrix.type;
   if (view.ok() && view->matrix == matrix && view->batch == spec.batch) return absl::OkStatus();
   return InvalidArgument(
       spec.name, " must be ", Name(matrix.type), " of the shape (",

@@ -185,6 +185,14 @@ class Binding {
     return absl::OkStatus();
   }
 
+  // Scales of any other type are refused later, by their own name.
+  std::string_view ScaleType(DType a, DType b) const {
+    const nb::handle scales = IsWeightOf(a, b) ? Named(kScaleOfB) : nullptr;
+    if (!scales) return "";
+    const Array array = Import(product_.framework, scales, kScaleOfB, false).array;
+    return array.dtype() == this->a().dtype() ? TypeName(a) : "";
+  }
+
   void SetRows(const View& left, const View& right) {
     problem_.groups = static_cast<int32_t>(right.batch);
     problem_.spread = product_.spread;
@@ -229,7 +237,9 @@ class Binding {
                 .zero_points = Named(kZeroOfB) ? "on" : "",
                 .interleaved = product_.interleaved,
                 .objective = product_.objective,
-                .device = problem_.device};
+                .device = problem_.device,
+                .scale_dtype = ScaleType(left.matrix.type, right.matrix.type),
+                .quantise = product_.quantise};
     if (grouped) SetRows(left, right);
     View result;
     if (d().is_valid()) {

@@ -22,6 +22,7 @@ struct Product {
   std::string_view interleaved;
   std::string_view spread;
   std::string_view objective;
+  std::string_view quantise;
 };
 
 // Its text is the product's, or static.

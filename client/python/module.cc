@@ -274,17 +274,18 @@ void Define(nb::module_& module) {
       [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out,
          std::string_view epilogue, std::string_view numerics, std::string_view constant,
          const nb::dict& operands, std::string_view dtype, std::string_view scaling,
-         std::string_view interleaved, std::string_view spread, std::string_view objective) {
-        const Product product = {framework,   a,        b,        out,   epilogue,
-                                 numerics,    constant, operands, dtype, scaling,
-                                 interleaved, spread,   objective};
+         std::string_view interleaved, std::string_view spread, std::string_view objective,
+         std::string_view quantise) {
+        const Product product = {framework,   a,        b,         out,     epilogue,
+                                 numerics,    constant, operands,  dtype,   scaling,
+                                 interleaved, spread,   objective, quantise};
         return WithDispatcher([&](client::Dispatcher& dispatcher) {
           if (const nb::object watcher = state.watcher) watcher(FieldsOf(ProblemOf(product)));
           return Matmul(dispatcher, product);
         });
       },
       any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-      nb::arg(), nb::arg(), nb::arg());
+      nb::arg(), nb::arg(), nb::arg(), nb::arg());
   module.def(
       "watch",
       [](nb::object watcher) { state.watcher = watcher.is_none() ? nb::object() : watcher; }, any);

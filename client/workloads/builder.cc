@@ -19,7 +19,7 @@ constexpr size_t kMaxWarnings = 20;
 constexpr size_t kMaxMergedNameBytes = 40;
 
 // People may name these, although hone computes in none of them.
-constexpr absl::string_view kForeignTypes[] = {"e2m1", "fp4", "u4", "u8", "uint8"};
+constexpr absl::string_view kForeignTypes[] = {"e2m1", "fp4", "u8", "uint8"};
 
 std::string Lower(absl::string_view text) {
   return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
@@ -67,6 +67,8 @@ absl::StatusOr<UntunableRow> Described(const v1::Problem& message) {
   plain.clear_b_dtype();
   plain.clear_out_dtype();
   plain.clear_scaling();
+  plain.clear_scale_dtype();
+  plain.clear_quantise();
   plain.clear_zero_points();
   plain.clear_interleaved();
   HONE_ASSIGN_OR_RETURN(const Problem stand_in, ProblemFromProto(plain));
@@ -118,6 +120,8 @@ void DropForeignOverrides(const FieldValues& overrides, v1::Problem& message) {
   if (!IsWeightOf(a, ParseDType(message.b_dtype()).value_or(a))) {
     if (overrides.contains("interleaved")) message.clear_interleaved();
     if (overrides.contains("zero_points")) message.clear_zero_points();
+    if (overrides.contains("scale_dtype")) message.clear_scale_dtype();
+    if (overrides.contains("quantise")) message.clear_quantise();
   }
 }
 

@@ -11,11 +11,19 @@ HONE_INLINE int Widen(I8 value) { return value; }
 HONE_INLINE int Widen(int value) { return value; }
 HONE_INLINE float Widen(TF32 value) { return BitCast<float>(RoundToTf32(value.bits)); }
 
-// One of an element's values.
+// An f32 has the least power of two as a subnormal, and would take the NaN for infinity.
+HONE_INLINE float Widen(E8M0 value) {
+  return BitCast<float>(U32{value.bits} << 23 |
+                        (value.bits == 0 || value.bits == 0xff ? 1U << 22 : 0));
+}
+
+// One of an element's values. That of a u4 is its code less 8, as is its zero point's.
 template <typename T>
 HONE_INLINE auto WidenValue(T element, int index) {
   if constexpr (kSame<T, S4>) {
     return ((element.bits >> 4 * index & 15) ^ 8) - 8;
+  } else if constexpr (kSame<T, U4>) {
+    return (element.bits >> 4 * index & 15) - 8;
   } else if constexpr (kSame<T, E2M1>) {
     // In the top bits of an f16's sign, and astride its point, it is worth 2^-14 as much.
     const U32 code = element.bits >> 4 * index;

@@ -8,30 +8,33 @@
 
 namespace hone::device {
 
-// Those that the problem lacks are null, and tiled ones are bytes.
+// Those that the problem lacks are null. Their grids have their types.
 struct ScaleTensors {
-  GlobalTensor<const float> a;
-  GlobalTensor<const float> b;
-  GlobalTensor<const I8> zero;
+  GlobalTensor<const void> a;
+  GlobalTensor<const void> b;
+  GlobalTensor<const void> zero;
 };
 
-template <layout::ScaleGrid grid, typename T>
-HONE_INLINE const T* ScaleAt(const GlobalTensor<const T>& tensor, int batch, int line, int k) {
+template <layout::ScaleGrid grid>
+HONE_INLINE const Stored<grid.type>* ScaleAt(const GlobalTensor<const void>& tensor, int batch,
+                                             int line, int k) {
   constexpr layout::ScaleGrid kGrid = grid;
-  return tensor.data + batch * tensor.batch_stride + kGrid.Offset(line, k, tensor.leading);
+  return static_cast<const Stored<grid.type>*>(tensor.data) + batch * tensor.batch_stride +
+         kGrid.Offset(line, k, tensor.leading);
+}
+
+// A line's scale or zero point, from the element that holds it.
+template <typename T>
+HONE_INLINE auto NumberOfLine(T element, U32 line) {
+  return WidenValue(element, static_cast<int>(line % kValuesIn<T>));
 }
 
 template <layout::ScaleGrid grid>
-HONE_INLINE float LoadScale(const GlobalTensor<const float>& tensor, int batch, int line, int k) {
-  if constexpr (grid.tiled == layout::BlockScales::kNone) {
-    return LoadConstant(ScaleAt<grid>(tensor, batch, line, k));
-  } else {
-    const U8 bits =
-        LoadConstant(ScaleAt<grid>(BitCast<GlobalTensor<const U8>>(tensor), batch, line, k));
-    if constexpr (grid.tiled == layout::BlockScales::kNv) return Widen(E4M3{bits});
-    // An f32 has the least power of two as a subnormal, and would take the NaN for infinity.
-    return BitCast<float>(U32{bits} << 23 | (bits == 0 || bits == 0xff ? 1U << 22 : 0));
-  }
+HONE_INLINE auto LoadScale(const GlobalTensor<const void>& tensor, int batch, int line, int k) {
+  using T = Stored<grid.type>;
+  const void* const address = ScaleAt<grid>(tensor, batch, line, k);
+  const auto bits = LoadConstant(static_cast<const Unsigned<sizeof(T)>*>(address));
+  return NumberOfLine(BitCast<T>(bits), line);
 }
 
 // Where an operand's values lie along K, and what they stand for.
@@ -51,7 +54,7 @@ struct Dequantiser {
 
   template <typename Sum>
   HONE_INLINE Sum Apply(Sum value, int line, int k) const {
-    if constexpr (kShifts) value -= LoadConstant(ScaleAt<grids.zero>(tensors.zero, batch, line, k));
+    if constexpr (kShifts) value -= LoadScale<grids.zero>(tensors.zero, batch, line, k);
     if constexpr (kScales) {
       value *= LoadScale<of_a ? grids.a : grids.b>(of_a ? tensors.a : tensors.b, batch, line, k);
     }

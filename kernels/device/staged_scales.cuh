@@ -11,16 +11,18 @@ namespace hone::device {
 
 // One thread's share of a tile's scales or zero points. It finds its lines once, since a copier
 // that did so for each stage would fall behind the tensor cores. K past the end arrives as zeros.
-template <layout::ScaleTile tile, int threads, typename T, bool gathers = false>
+template <layout::ScaleTile tile, int threads, bool gathers = false>
 class ScaleTileCopier {
+  using T = Stored<tile.grid.type>;
+
  public:
   // `source_of(line)` gives the operand's line for one of the tile's, or less than 0 if there is
   // none. Those repeat the first, and their products are dropped. If it `gathers` they are zeros,
   // since the products of a gathered row of zeros are kept.
   template <typename SourceOf>
-  HONE_DEVICE ScaleTileCopier(const GlobalTensor<const T>& tensor, int batch, U32 thread,
+  HONE_DEVICE ScaleTileCopier(const GlobalTensor<const void>& tensor, int batch, U32 thread,
                               SourceOf source_of)
-      : data_(tensor.data + batch * tensor.batch_stride),
+      : data_(static_cast<const T*>(tensor.data) + batch * tensor.batch_stride),
         leading_(static_cast<U32>(tensor.leading)),
         thread_(thread) {
     HONE_UNROLL
@@ -89,40 +91,42 @@ class ScaleCopier {
   }
 
  private:
-  ScaleTileCopier<swapped ? stage.right : stage.left, threads, float, gathers> a_;
-  ScaleTileCopier<swapped ? stage.left : stage.right, threads, float> b_;
-  ScaleTileCopier<stage.zero, threads, I8> zero_;
+  ScaleTileCopier<swapped ? stage.right : stage.left, threads, gathers> a_;
+  ScaleTileCopier<swapped ? stage.left : stage.right, threads> b_;
+  ScaleTileCopier<stage.zero, threads> zero_;
 };
 
-// A Widener's `zero_of` for the strip from `first_line`.
-template <layout::ScaleStage stage>
-struct StagedZeros {
-  SharedAddress scales;
-  int first_line;
-  int k;
+// Where a strip's 16 rows lie among a stage's lines. A lane has row lane / 4, and the eighth after.
+template <int stride = 1>
+struct StripLines {
+  int first;
   int lane;
 
-  HONE_DEVICE I8 operator()(int index) const {
-    constexpr layout::ScaleStage kStage = stage;
-    const int line = first_line + lane / 4 + 8 * index;
-    return LoadShared<I8>(scales + kStage.ZeroOffset() + kStage.zero.Offset(line, k) + line % 4);
-  }
+  HONE_DEVICE U32 OfLane(int i) const { return first + stride * (lane / 4 + 8 * i); }
 };
+
+// The element of a stage's grid that holds a line's number.
+template <layout::ScaleTile tile>
+HONE_DEVICE auto LoadStaged(SharedAddress scales, U32 line, int k) {
+  constexpr layout::ScaleTile kTile = tile;
+  return LoadShared<Stored<tile.grid.type>>(scales + kTile.Offset(line, k));
+}
 
 // What a lane multiplies the partial sums of a strip by, for one block of K.
 template <layout::ScaleStage stage, int columns>
 class StripScales {
  public:
-  HONE_DEVICE StripScales(SharedAddress scales, int first_row, int first_column, int k, int lane) {
+  template <int stride>
+  HONE_DEVICE StripScales(SharedAddress scales, StripLines<stride> rows, int first_column, int k) {
     constexpr layout::ScaleStage kStage = stage;
+    const int lane = rows.lane;
     if constexpr (kStage.left.grid.Exists()) {
       HONE_UNROLL
       for (int i = 0; i < 2; ++i) {
         // Rows that share a scale share its products too.
-        const int row = first_row + (kStage.left.word_lines % layout::kStripRows == 0
-                                         ? 0
-                                         : layout::AccumulatorRow(lane, 2 * i));
-        rows_[i] = LoadShared<float>(scales + kStage.left.Offset(row, k));
+        const bool is_shared = kStage.left.word_lines % (stride * layout::kStripRows) == 0;
+        rows_[i] =
+            Widen(LoadStaged<stage.left>(scales, is_shared ? rows.first : rows.OfLane(i), k));
       }
     }
     if constexpr (kStage.right.grid.Exists()) {

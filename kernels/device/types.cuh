@@ -1,6 +1,8 @@
 // Integer types, and 16- and 8-bit floats as bits.
 #pragma once
 
+#include "kernels/problem/dtype_enum.cuh"
+
 // For a function that GPU kernels and CPU kernels share.
 #ifdef __CUDA_ARCH__
 #define HONE_INLINE __device__ __forceinline__
@@ -33,6 +35,11 @@ struct E5M2 {
   U8 bits;
 };
 
+// A power of two.
+struct E8M0 {
+  U8 bits;
+};
+
 // An f32 of which the top 19 bits count.
 struct TF32 {
   U32 bits;
@@ -40,6 +47,9 @@ struct TF32 {
 
 // These hold two values, the first in the low half.
 struct S4 {
+  U8 bits;
+};
+struct U4 {
   U8 bits;
 };
 struct E2M1 {
@@ -52,7 +62,7 @@ template <typename A>
 inline constexpr bool kSame<A, A> = true;
 
 template <typename T>
-inline constexpr int kValuesIn = kSame<T, S4> || kSame<T, E2M1> ? 2 : 1;
+inline constexpr int kValuesIn = kSame<T, S4> || kSame<T, U4> || kSame<T, E2M1> ? 2 : 1;
 
 template <bool first, typename First, typename Second>
 struct EitherOf {
@@ -64,6 +74,18 @@ struct EitherOf<false, First, Second> {
 };
 template <bool first, typename First, typename Second>
 using Either = typename EitherOf<first, First, Second>::Type;
+
+template <int index, typename First, typename... Rest>
+struct TypeAt : TypeAt<index - 1, Rest...> {};
+template <typename First, typename... Rest>
+struct TypeAt<0, First, Rest...> {
+  using Type = First;
+};
+
+// The type of an element in memory.
+template <DType type>
+using Stored = typename TypeAt<static_cast<int>(type), BF16, F16, float, double, E4M3, E5M2, I8,
+                               int, TF32, S4, U4, E4M3, E2M1, E2M1, E8M0>::Type;
 
 template <typename To, typename From>
 HONE_INLINE To BitCast(From value) {

@@ -1,74 +1,61 @@
-// Turns quantised weights in shared memory into the registers of a 16-bit left operand, exactly.
+// Turns quantised weights in shared memory into the registers of a 16-bit left operand.
 #pragma once
 
+#include "kernels/device/ptx/matrix.cuh"
 #include "kernels/device/ptx/memory.cuh"
 #include "kernels/device/ptx/pairs.cuh"
+#include "kernels/device/staged_scales.cuh"
 #include "kernels/layout/operand_tile.h"
 
 namespace hone::device {
 
-// For a strip of 16 lines. The four lanes of a line each load the same 16 bytes and pick their own
-// from them, or if `interleaved` each load one word. An integer becomes a float by being put in the
-// fraction of a power of two, which is then subtracted.
-template <typename Narrow, typename Wide, layout::OperandTile tile, bool has_zeros,
-          bool interleaved>
-class Widener {
+// The K of two 16-bit instructions, which is what is widened at once.
+inline constexpr int kWidenedDepth = 32;
+
+// A lane's share of `depth` of K of a strip's weights, as they lie. The four lanes of a line each
+// load the same runs of 16 bytes and pick their own from them, or if `interleaved` each load one
+// word of each run.
+template <typename Narrow, layout::OperandTile tile, bool interleaved, int depth>
+class RawWeights {
  public:
-  // `first_k` shares no bit with the `k` of any load. `zero_of(i)` gives the zero point of the
-  // lane's line, or for 1 of the eighth after it.
-  template <typename ZeroOf>
-  HONE_DEVICE Widener(SharedAddress weights, int first_line, int first_k, int lane, ZeroOf zero_of)
-      : weights_(weights),
-        line_(Tile().Swizzled(first_line + lane / 4, first_k / kValuesIn<Narrow>)),
-        quarter_(lane % 4) {
-    HONE_UNROLL
-    for (int i = 0; i < 2; ++i) {
-      if constexpr (has_zeros) {
-        const float less = static_cast<float>(kAnchor) + zero_of(i);
-        addends_[i] = NarrowPair<Wide>(-less, -less);
-      } else {
-        addends_[i] = kNoZeroAddend;
-      }
-    }
-  }
-
-  // The operands of two instructions, from `k`, a multiple of 32.
-  HONE_DEVICE void Load(int k, U32 (&left)[2][4]) const {
-    HONE_UNROLL
-    for (int i = 0; i < 2; ++i) {
+  // From `first_k` + `k`, which share no bit.
+  template <int stride>
+  HONE_DEVICE RawWeights(SharedAddress weights, StripLines<stride> lines, int first_k, int k)
+      : quarter_(lines.lane % 4) {
+    constexpr layout::OperandTile kTile = tile;
+    constexpr int kValues = kValuesIn<Narrow>;
+    const int lane = lines.lane;
+    if constexpr (interleaved && kRuns % 2 == 0) {
+      // ldmatrix gives each lane just that word, for both of its lines in two runs.
+      const U32 start = kTile.Swizzled(lines.first + stride * (lane % 16),
+                                       first_k / kValues + lane / 16 * kRunBytes);
       HONE_UNROLL
-      for (int step = 0; step < 2; ++step) {
-        const int byte = kSame<Narrow, S4> ? k / 2 : k + 16 * step;
-        const SharedAddress run = weights_ + Tile().Moved(line_, 8 * i, byte);
-        const auto words = LoadShared<Words>(interleaved ? run + 4 * quarter_ : run);
-        HONE_UNROLL
-        for (int half = 0; half < 2; ++half) {
-          left[step][2 * half + i] =
-              Widened(PairOf(words, kSame<Narrow, S4> ? 2 * step + half : half), addends_[i]);
-        }
+      for (int run = 0; run < kRuns; run += 2) {
+        LoadMatrices<false>(weights + kTile.Moved(start, 0, k / kValues + run * kRunBytes),
+                            runs_[run][0].values[0], runs_[run][1].values[0],
+                            runs_[run + 1][0].values[0], runs_[run + 1][1].values[0]);
+      }
+    } else {
+      const U32 start = kTile.Swizzled(lines.OfLane(0), first_k / kValues);
+      HONE_UNROLL
+      for (int i = 0; i < 2 * kRuns; ++i) {
+        const SharedAddress run =
+            weights + kTile.Moved(start, 8 * stride * (i % 2), k / kValues + i / 2 * kRunBytes);
+        runs_[i / 2][i % 2] = LoadShared<Words>(interleaved ? run + 4 * quarter_ : run);
       }
     }
   }
 
- private:
-  using Words = Vector<U32, interleaved ? 1 : 4>;
-  static constexpr bool kBF16 = kSame<Wide, BF16>;
-  // bf16 has no room for eight bits, so an s8 goes in two parts and needs no anchor of its own.
-  static constexpr int kAnchor = kSame<Narrow, S4> ? (kBF16 ? 136 : 1032) : (kBF16 ? 0 : 1152);
-  static constexpr U32 kAnchorBits =
-      0x10001U * (kSame<Narrow, S4> ? (kBF16 ? 0x4308 : 0x6408) : (kBF16 ? 0 : 0x6480));
-  static constexpr U32 kNoZeroAddend = kAnchorBits | 0x80008000U;
-  static constexpr U32 kOnes = kBF16 ? 0x3f803f80 : 0x3c003c00;
-
-  HONE_DEVICE static constexpr layout::OperandTile Tile() { return tile; }
-
-  // The lane's two of the run's `row`th eight values, at bits 0 and 16, or for e4m3 at 0 and 8.
-  HONE_DEVICE U32 PairOf(const Words& words, int row) const {
+  // The lane's two of the eight values from `k`, at bits 0 and 16, or for e4m3 at 0 and 8. `line`
+  // is 0 or 1.
+  HONE_DEVICE U32 PairAt(int line, int k) const {
     constexpr bool kFloats = kSame<Narrow, E4M3>;
+    const Words& words = runs_[k / kRunValues][line];
+    const int row = k % kRunValues / 8;
     if constexpr (interleaved) {
       if constexpr (kFloats) return PickBytes(words.values[0], 0, 0x20 + 0x11 * row);
       return words.values[0] >> row * 8 / kValuesIn<Narrow>;
-    } else if constexpr (kSame<Narrow, S4>) {
+    } else if constexpr (kValuesIn<Narrow> == 2) {
       return PickBytes(words.values[row], 0, 0x4440 + quarter_) * 0x1001;
     } else {
       return PickBytes(words.values[2 * row], words.values[2 * row + 1],
@@ -76,29 +63,138 @@ class Widener {
     }
   }
 
-  HONE_DEVICE static U32 Widened(U32 spread, U32 addend) {
+ private:
+  using Words = Vector<U32, interleaved ? 1 : 4>;
+  static constexpr int kRunBytes = layout::kInterleavedRunBytes;
+  static constexpr int kRunValues = kRunBytes * kValuesIn<Narrow>;
+  static constexpr int kRuns = depth / kRunValues;
+
+  Words runs_[kRuns][2];
+  U32 quarter_;
+};
+
+// Widens pairs of one line's weights, exactly. An integer becomes a float by being put in the
+// fraction of a power of two, which is then subtracted together with its zero point.
+template <typename Narrow, typename Wide, bool has_zeros>
+class PairWidener {
+ public:
+  PairWidener() = default;
+  HONE_DEVICE explicit PairWidener(int zero) {
+    if constexpr (kSame<Narrow, I8>) {
+      const auto less = static_cast<float>((kBF16 ? 0 : 1152) + zero);
+      addend_ = NarrowPair<Wide>(-less, -less);
+    } else {
+      addend_ += 0x10001U * zero;  // The anchor's last place is worth 1.
+    }
+  }
+
+  // `spread` is as RawWeights gives it.
+  HONE_DEVICE U32 operator()(U32 spread) const {
     if constexpr (kSame<Narrow, E4M3>) {
       const U32 halves = WidenE4M3Pair(spread);
       const auto half = [halves](int shift) {
         return Widen(F16{static_cast<U16>(halves >> shift)});
       };
       return kBF16 ? NarrowPair<Wide>(half(0), half(16)) : halves;
+    } else if constexpr (kSame<Narrow, E2M1>) {
+      // One copy of the code has its sign in place, and one the rest astride the point. That is
+      // worth 2^-126 or 2^-14 as much.
+      const U32 copies = (spread & 0x000f000f) * (kBF16 ? 0x1040 : 0x1000);
+      const U32 small =
+          kBF16 ? copies & 0x81c081c0 : (copies & 0x80008000) | (copies >> 3 & 0x0e000e00);
+      return MultiplyPairs<Wide>(small, kBF16 ? 0x7e807e80 : 0x74007400);
+    } else if constexpr (kValuesIn<Narrow> == 2) {
+      constexpr U32 kFlips = kSame<Narrow, U4> ? kAnchors & ~0x00080008U : kAnchors;
+      return Plus(MaskAndFlip(spread, 0x000f000f, kFlips), addend_);
+    } else if constexpr (!kBF16) {
+      return Plus(MaskAndFlip(spread, 0x00ff00ff, kAnchors), addend_);
+    } else {
+      // bf16 has no room for eight bits: 128 plus the low seven, less 128 or, with the sign, 256.
+      const U32 value = Plus(MaskAndFlip(spread, 0x007f007f, 0x43004300),
+                             MaskAndFlip(spread, 0x00800080, 0xc300c300));
+      return has_zeros ? Plus(value, addend_) : value;
     }
-    if constexpr (kSame<Narrow, S4>)
-      return MultiplyAddPairs<Wide>(MaskAndFlip(spread, 0x000f000f, kAnchorBits), kOnes, addend);
-    if constexpr (!kBF16)
-      return MultiplyAddPairs<Wide>(MaskAndFlip(spread, 0x00ff00ff, kAnchorBits), kOnes, addend);
-    // 128 plus the low seven bits, less 128 or, with the sign bit, 256.
-    const U32 value = MultiplyAddPairs<Wide>(MaskAndFlip(spread, 0x007f007f, 0x43004300), kOnes,
-                                             MaskAndFlip(spread, 0x00800080, 0xc300c300));
-    if constexpr (has_zeros) return MultiplyAddPairs<Wide>(value, kOnes, addend);
-    return value;
   }
 
-  SharedAddress weights_;
-  U32 line_;
-  U32 quarter_;
-  U32 addends_[2];
+ private:
+  static constexpr bool kBF16 = kSame<Wide, BF16>;
+  // What a weight of 0 becomes.
+  static constexpr U32 kAnchors =
+      0x10001U * (kValuesIn<Narrow> == 2 ? (kBF16 ? 0x4308 : 0x6408) : (kBF16 ? 0 : 0x6480));
+
+  HONE_DEVICE static U32 Plus(U32 a, U32 b) {
+    return MultiplyAddPairs<Wide>(a, kBF16 ? 0x3f803f80 : 0x3c003c00, b);
+  }
+
+  U32 addend_ = kAnchors | 0x80008000U;
+};
+
+// The operands of two instructions, from `k` of the raw weights. `widen(line, step, spread)` gives
+// a pair of one of the lane's two lines, for one of the two instructions.
+template <typename Raw, typename WidenPair>
+HONE_DEVICE void WidenOperands(const Raw& raw, int k, U32 (&left)[2][4], WidenPair widen) {
+  HONE_UNROLL
+  for (int i = 0; i < 8; ++i) {
+    const int line = i % 2;
+    left[i / 4][i % 4] = widen(line, i / 4, raw.PairAt(line, k + i / 2 * 8));
+  }
+}
+
+// Widens `depth` of K of a strip by the zero points that its stage has, and perhaps its scales. It
+// loads all that it needs at once, since shared memory is slow to answer beside the tensor cores.
+template <typename Narrow, typename Wide, layout::OperandTile tile, layout::ScaleStage stage,
+          bool interleaved, int depth>
+class StripWidener {
+ public:
+  // From `first_k` + `k`, which share no bit, and are multiples of `depth`.
+  template <int stride>
+  HONE_DEVICE StripWidener(SharedAddress weights, SharedAddress scales, StripLines<stride> lines,
+                           int first_k, int k)
+      : raw_(weights, lines, first_k, k) {
+    constexpr int kZeroOffset = stage.ZeroOffset();
+    HONE_UNROLL
+    for (int i = 0; i < 2 * kBlocks; ++i) {
+      const U32 line = lines.OfLane(i % 2);
+      const int block_k = first_k + k + i / 2 * kBlockDepth;
+      if constexpr (kHasZeros) {
+        const auto zero = LoadStaged<stage.zero>(scales + kZeroOffset, line, block_k);
+        wideners_[i / 2][i % 2] = Widener(NumberOfLine(zero, line));
+      }
+      if constexpr (stage.scales_weights)
+        scales_[i / 2][i % 2] = Twice(LoadStaged<stage.left>(scales, line, block_k));
+    }
+  }
+
+  // The operands of two instructions. `k` counts from the first, in steps of kWidenedDepth.
+  HONE_DEVICE void Get(int k, U32 (&left)[2][4]) const {
+    WidenOperands(raw_, k, left, [&](int line, int step, U32 spread) {
+      const int block = (k + step * kWidenedDepth / 2) / kBlockDepth;
+      const U32 pair = wideners_[block][line](spread);
+      return stage.scales_weights ? MultiplyPairs<Wide>(pair, scales_[block][line]) : pair;
+    });
+  }
+
+ private:
+  static constexpr bool kHasZeros = stage.zero.grid.Exists();
+  using Widener = PairWidener<Narrow, Wide, kHasZeros>;
+  // The K that shares a scale and a zero point.
+  static constexpr int kBlockDepth =
+      stage.left.grid.Exists() ? Min(stage.left.RowDepth(), depth) : depth;
+  static constexpr int kBlocks = depth / kBlockDepth;
+
+  // A scale as a pair. The least e8m0 becomes zero, and its NaN infinity.
+  template <typename Scale>
+  HONE_DEVICE static U32 Twice(Scale scale) {
+    if constexpr (kSame<Scale, E4M3>) {
+      return PairWidener<E4M3, Wide, false>()(scale.bits * 0x101U);
+    } else {
+      return scale.bits * (kSame<Scale, E8M0> ? 0x00800080U : 0x10001U);
+    }
+  }
+
+  RawWeights<Narrow, tile, interleaved, depth> raw_;
+  Widener wideners_[kBlocks][2];
+  U32 scales_[kBlocks][2] = {};
 };
 
 }  // namespace hone::device

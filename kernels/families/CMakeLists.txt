@@ -2,8 +2,9 @@ hone_library(config SOURCES config.cc LINKS hone_proto hone_support)
 
 # What families are written with.
 hone_library(family SOURCES target.cc common/epilogue_plan.cc common/knob_table.cc common/knob_values.cc
-                            common/operand_plan.cc common/plan_draft.cc common/tile_order.cc tma/explain.cc
-                            tma/knobs.cc tma/plan.cc tma/rules.cc tma/spec.cc tma/tensor_maps.cc
+                            common/operand_plan.cc common/plan_draft.cc common/quantise_plan.cc
+                            common/tile_order.cc tma/explain.cc tma/knobs.cc tma/plan.cc tma/rules.cc
+                            tma/spec.cc tma/tensor_maps.cc
              LINKS hone_config hone_plan hone_embedded_files)
 
 # Each of these has the same files.

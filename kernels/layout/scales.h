@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/layout/tiled_scales.h"
+#include "kernels/problem/dtype_enum.cuh"
 #include "support/arithmetic.h"
 
 namespace hone::layout {
@@ -12,12 +13,14 @@ struct ScaleGrid {
   int lines = 0;  // Of a block. Zero if there is no grid.
   int depth = 0;  // Zero for all of K.
   bool k_contiguous = false;
-  BlockScales tiled = BlockScales::kNone;  // Bytes, not f32. `leading` is then that of 128 lines.
+  BlockScales tiled = BlockScales::kNone;  // `leading` is then that of 128 lines.
+  DType type = DType::kF32;                // Two lines share a byte of a 4-bit type.
 
   constexpr bool Exists() const { return lines > 0; }
 
+  // In elements.
   constexpr long long Offset(unsigned line, unsigned k, long long leading) const {
-    const long long across = line / Max(lines, 1);
+    const long long across = line / (Max(lines, 1) * ValuesInElement(type));
     const long long along = depth == 0 ? 0 : k / Max(depth, 1);
     if (tiled != BlockScales::kNone) {
       constexpr unsigned kLines = TiledScales::kTileLines;
@@ -38,7 +41,7 @@ struct ScaleGrids {
 inline constexpr int kScaleWordBytes = 4;
 
 // What a stage holds of a grid: a row of words for each block of K. A word is the f32 scale that
-// `word_lines` lines share, or the s8 zero points of four.
+// `word_lines` lines share, or the narrower numbers of that many lines.
 struct ScaleTile {
   ScaleGrid grid;
   int extent = 0;
@@ -51,16 +54,22 @@ struct ScaleTile {
   }
   constexpr int RowWords() const { return grid.Exists() ? extent / word_lines : 0; }
   constexpr int Bytes() const { return RoundUp(Rows() * RowWords() * kScaleWordBytes, 16); }
+  constexpr int RowDepth() const { return depth / Rows(); }
+  // Of the element that holds a line's number.
   constexpr unsigned Offset(unsigned line, int k) const {
-    return (k / (depth / Rows()) * RowWords() + line / word_lines) * kScaleWordBytes;
+    const unsigned bits = ValueBits(grid.type);
+    return k / RowDepth() * RowWords() * kScaleWordBytes +
+           (bits == 32 ? line / word_lines * kScaleWordBytes : line * bits / 8);
   }
 };
 
-// By the sides of the matrix instruction. Weights with zero points are on its left.
+// By the sides of the matrix instruction. Quantised weights are on its left.
 struct ScaleStage {
   ScaleTile left;
   ScaleTile right;
   ScaleTile zero;
+  // Whether weights are scaled as they are widened, which rounds them. Else their sums are.
+  bool scales_weights = false;
 
   constexpr int RightOffset() const { return left.Bytes(); }
   constexpr int ZeroOffset() const { return RightOffset() + right.Bytes(); }

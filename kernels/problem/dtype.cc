@@ -18,7 +18,7 @@ struct Traits {
 };
 
 // In the order of DType.
-constexpr std::array<Traits, 14> kTraits = {{
+constexpr std::array<Traits, 15> kTraits = {{
     {"BF16", {"bf16", "bfloat16", "bfloat", "bfp16"}},
     {"F16", {"f16", "fp16", "float16", "half"}},
     {"float", {"f32", "fp32", "float32", "float"}},
@@ -29,10 +29,11 @@ constexpr std::array<Traits, 14> kTraits = {{
     {"int", {"s32", "i32", "int32", "int32_t"}},
     {"TF32", {"tf32", "tfloat32", "tensorfloat32", "tf32_t"}},
     {"S4", {"s4", "i4", "int4", "int4_t"}},
+    {"U4", {"u4", "ui4", "uint4", "uint4_t"}},
     {"E4M3", {"mxfp8", "mxfp8_e4m3", "mx_fp8", "mxf8"}},
     {"E2M1", {"mxfp4", "mxfp4_e2m1", "mx_fp4", "mxf4"}},
     {"E2M1", {"nvfp4", "nvfp4_e2m1", "nv_fp4", "nvf4"}},
-    {"U8", {"e8m0", "ue8m0", "fp8_e8m0", "float8_e8m0fnu"}},
+    {"E8M0", {"e8m0", "ue8m0", "fp8_e8m0", "float8_e8m0fnu"}},
 }};
 
 const Traits& TraitsOf(DType type) { return kTraits[static_cast<size_t>(type)]; }
@@ -47,7 +48,7 @@ absl::StatusOr<DType> ParseDType(absl::string_view text) {
   }
   return InvalidArgument(
       "unknown type ", Quoted(text),
-      "; use bf16, f16, f32, f64, tf32, e4m3, e5m2, s8, s4, s32, mxfp8, mxfp4 or nvfp4");
+      "; use bf16, f16, f32, f64, tf32, e4m3, e5m2, s8, s4, u4, s32, mxfp8, mxfp4 or nvfp4");
 }
 
 absl::string_view Name(DType type) { return TraitsOf(type).spellings[0]; }
@@ -59,17 +60,17 @@ bool IsWideFloat(DType type) { return type <= DType::kF64; }
 bool IsFp8(DType type) { return type == DType::kE4M3 || type == DType::kE5M2; }
 
 bool IsWeightOf(DType a, DType b) {
-  return SizeBytes(a) == 2 && (b == DType::kE4M3 || b == DType::kS8 || b == DType::kS4);
+  return SizeBytes(a) == 2 && (b == DType::kE4M3 || b == DType::kS8 || ValueBits(b) == 4);
 }
 
 absl::StatusOr<DType> ParseOutputType(absl::string_view text) {
   absl::StatusOr<DType> type = ParseDType(text);
   if (!type.ok() || *type < DType::kTF32) return type;
-  if (*type > DType::kS4)
+  if (*type > DType::kU4)
     return InvalidArgument("no output is ", Name(*type),
                            "; use e4m3, and make its scales in an epilogue");
   return InvalidArgument("only A or B can be ", Name(*type), "; use ",
-                         *type == DType::kS4 ? "s8" : "f32");
+                         IsInt4(*type) ? "s8" : "f32");
 }
 
 DType AccumulatorType(DType type) {

@@ -16,7 +16,7 @@ absl::string_view Name(DType type);
 // The type's name in kernel source; see kernels/device/types.cuh.
 absl::string_view SourceName(DType type);
 
-// For D and an epilogue's tensors, which cannot be tf32, s4 or block-scaled.
+// For D and an epilogue's tensors, which cannot be tf32, 4 bits or block-scaled.
 absl::StatusOr<DType> ParseOutputType(absl::string_view text);
 
 // bf16, f16, f32 or f64.

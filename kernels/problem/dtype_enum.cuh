@@ -14,6 +14,7 @@ enum class DType : unsigned char {
   kS32,
   kTF32,
   kS4,
+  kU4,     // A code less its zero point, which is 8 unless the problem has its own.
   kMXFP8,  // The values of these three are e4m3, e2m1 and e2m1, and have scales beside them.
   kMXFP4,
   kNVFP4,
@@ -21,11 +22,12 @@ enum class DType : unsigned char {
 };
 
 constexpr bool IsBlockScaled(DType type) { return type >= DType::kMXFP8 && type <= DType::kNVFP4; }
+constexpr bool IsInt4(DType type) { return type == DType::kS4 || type == DType::kU4; }
 constexpr bool IsFp4(DType type) { return type == DType::kMXFP4 || type == DType::kNVFP4; }
 
 // An element is what has an address. That of a 4-bit type is a byte: two values, the first in its
 // low half.
-constexpr int ValuesInElement(DType type) { return type == DType::kS4 || IsFp4(type) ? 2 : 1; }
+constexpr int ValuesInElement(DType type) { return IsInt4(type) || IsFp4(type) ? 2 : 1; }
 
 constexpr int SizeBytes(DType type) {
   if (type <= DType::kF16) return 2;

@@ -96,6 +96,7 @@ HONE_SHARED_BODY double LoadElement(DType type, const void* address) {
       return Read<int>(address);
     case DType::kS8:
     case DType::kS4:
+    case DType::kU4:
     case DType::kMXFP4:
     case DType::kNVFP4:
       return Read<signed char>(address);
@@ -122,6 +123,7 @@ HONE_SHARED_BODY void StoreElement(DType type, double value, void* address) {
       return Write<int>(encoding::Saturate(value, 2147483647), address);
     case DType::kS8:
     case DType::kS4:
+    case DType::kU4:
     case DType::kMXFP4:
     case DType::kNVFP4:
       return Write<signed char>(encoding::Saturate(value, 127), address);

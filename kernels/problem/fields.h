@@ -32,6 +32,10 @@ enum class FieldRole : uint8_t {
         "Type of D, which may also be s32 (default: that of A, or a wider one after 8 bits)") \
   FIELD(scaling, kIdentity, "MODE", \
         "Scales of 8- and 4-bit operands: none (default), tensor, row, block or group:G") \
+  FIELD(scale_dtype, kIdentity, "TYPE", \
+        "Type of quantised weights' scales: f32 (default), or that of A") \
+  SWITCH(quantise, kIdentity, "off", "on", scaling.quantises_a, \
+         "A 16-bit A is first quantised to B's e4m3, as --scaling says (default: off)") \
   SWITCH(zero_points, kIdentity, "off", "on", scaling.has_zeros, \
          "Integer weights have a zero point with each scale (default: off)") \
   SWITCH(interleaved, kIdentity, "off", "on", interleaved, \

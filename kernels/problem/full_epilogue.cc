@@ -16,14 +16,16 @@ using epilogue::Shape;
 
 void AddScaleTensors(const Problem& problem, Graph& graph) {
   const bool by_row = problem.scaling.mode == Scaling::kRow;
-  const auto add = [&](const char* name, Shape shape) {
-    const epilogue::Port port = {.tensor = static_cast<int>(graph.tensors.size()),
-                                 .shape = by_row ? shape : Shape::kScalar};
+  const auto add = [&](const char* name, Shape shape, DType type) {
+    epilogue::Port port = {.tensor = static_cast<int>(graph.tensors.size()),
+                           .shape = by_row ? shape : Shape::kScalar};
+    port.type = type;
     graph.tensors.push_back(
         {name, port, port.HasColumns() && graph.pairing != epilogue::Pairing::kNone});
   };
-  if (!problem.has_quantised_weights()) add(kScaleOfA, Shape::kPerRow);
-  add(kScaleOfB, Shape::kPerColumn);
+  if (!problem.has_quantised_weights()) add(kScaleOfA, Shape::kPerRow, DType::kF32);
+  add(IsBlockScaled(problem.b.type) ? kTensorScaleOfB : kScaleOfB, Shape::kPerColumn,
+      problem.scaling.type);
 }
 
 // By the tensors from `first_scale` on.

@@ -20,11 +20,10 @@ Matrix Packed(Matrix matrix) {
 
 OperandSpec TiledScalesOf(const Problem& problem, const char* name, int64_t lines, int64_t batch) {
   using layout::TiledScales;
-  const TiledScales band = {TiledScales::kTileLines,
-                            DivideUp(problem.k(), GridsOf(problem.a.type, {}).a.depth)};
-  const DType type = problem.a.type == DType::kNVFP4 ? DType::kE4M3 : DType::kE8M0;
+  const layout::ScaleGrid grid = problem.grids().a;
+  const TiledScales band = {TiledScales::kTileLines, DivideUp(problem.k(), grid.depth)};
   return {.name = name,
-          .matrix = Packed({type, DivideUp(lines, TiledScales::kTileLines), band.Bytes()}),
+          .matrix = Packed({grid.type, DivideUp(lines, TiledScales::kTileLines), band.Bytes()}),
           .batch = batch,
           .is_tiled = true};
 }
@@ -35,24 +34,23 @@ void AddScales(const Problem& problem, std::vector<OperandSpec>& operands) {
     operands.push_back(TiledScalesOf(problem, kScaleOfB, problem.n(), problem.matrices()));
     return;
   }
-  const layout::ScaleGrids grids = GridsOf(problem.a.type, problem.scaling);
+  const layout::ScaleGrids grids = problem.grids();
   const auto blocks_of_k = [&problem](const layout::ScaleGrid& grid) {
     return grid.depth == 0 ? 1 : DivideUp(problem.k(), grid.depth);
   };
-  const auto add_of_b = [&](const char* name, DType type, const layout::ScaleGrid& grid) {
+  const auto add_of_b = [&](const char* name, const layout::ScaleGrid& grid) {
     if (!grid.Exists()) return;
-    operands.push_back(
-        {name,
-         Packed({type, blocks_of_k(grid), DivideUp(problem.n(), grid.lines), grid.k_contiguous}),
-         problem.matrices()});
+    const int64_t columns = DivideUp(problem.n(), grid.lines * ValuesInElement(grid.type));
+    operands.push_back({name, Packed({grid.type, blocks_of_k(grid), columns, grid.k_contiguous}),
+                        problem.matrices()});
   };
   if (grids.a.Exists()) {
     operands.push_back({kScaleOfA,
                         Packed({DType::kF32, problem.a.rows, blocks_of_k(grids.a), true}),
                         problem.batch});
   }
-  add_of_b(kScaleOfB, DType::kF32, grids.b);
-  add_of_b(kZeroOfB, DType::kS8, grids.zero);
+  add_of_b(kScaleOfB, grids.b);
+  add_of_b(kZeroOfB, grids.zero);
 }
 
 void AddIndices(const Problem& problem, std::vector<OperandSpec>& operands) {
@@ -119,6 +117,7 @@ std::vector<OperandSpec> OperandsOf(const Problem& problem) {
   for (size_t i = 1; i < parts.size(); ++i) operands.push_back({kPartsOfB.at(i), parts[i].matrix});
   for (OperandSpec& operand : operands) {
     operand.align_bytes = std::max(problem.align_bytes, SizeBytes(operand.matrix.type));
+    operand.is_output |= problem.scaling.finds_scales_of_a() && operand.name == kScaleOfA;
   }
   return operands;
 }
@@ -157,8 +156,8 @@ double RooflineUs(const Problem& problem) {
   constexpr double kTensorFlopsPerUs = 6e8;
   constexpr double kPlainFlopsPerUs = 5e7;
   const bool is_plain_fma = problem.a.type == DType::kF32 || problem.a.type == DType::kF64;
-  const double flops_per_us =
-      is_plain_fma ? kPlainFlopsPerUs : kTensorFlopsPerUs * 16 / ValueBits(problem.a.type);
+  const int bits = ValueBits(problem.scaling.quantises_a ? problem.b.type : problem.a.type);
+  const double flops_per_us = is_plain_fma ? kPlainFlopsPerUs : kTensorFlopsPerUs * 16 / bits;
   return kLaunchUs + std::max(Flops(problem) / flops_per_us, TrafficBytes(problem) / kBytesPerUs);
 }
 

@@ -93,6 +93,8 @@ absl::Status SetTypes(const v1::Problem& message, Problem& problem) {
   HONE_ASSIGN_OR_RETURN(problem.a.type, TypeOr("a_dtype", message.a_dtype(), DType::kBF16));
   HONE_ASSIGN_OR_RETURN(problem.b.type, TypeOr("b_dtype", message.b_dtype(), problem.a.type));
   HONE_ASSIGN_OR_RETURN(problem.scaling, ParseScaling(message.scaling()));
+  HONE_ASSIGN_OR_RETURN(problem.scaling.type,
+                        TypeOr("scale_dtype", message.scale_dtype(), DType::kF32));
   HONE_RETURN_IF_ERROR(SetSwitches(message, problem));
   return CheckOperandTypes(problem.a.type, problem.b.type, problem.scaling);
 }
@@ -120,11 +122,13 @@ absl::Status SetGroups(const v1::Problem& message, Problem& problem) {
   return absl::OkStatus();
 }
 
-absl::Status CheckInterleaving(const Problem& problem) {
+absl::Status CheckOrders(const Problem& problem) {
+  if (problem.scaling.quantises_a && problem.a.column_major)
+    return InvalidArgument("layout: an A that is quantised is row-major; use rcr");
   if (!problem.interleaved) return absl::OkStatus();
   if (!problem.has_quantised_weights() || !problem.b.column_major)
     return InvalidArgument(
-        "interleaved: it needs a 16-bit A, and a column-major B of e4m3, s8 or s4");
+        "interleaved: it needs a 16-bit A that stays so, and a column-major B of 8 or 4 bits");
   const int run = layout::InterleavedRunValues(ValueBits(problem.b.type));
   if (problem.k() % run == 0) return absl::OkStatus();
   return InvalidArgument("k: ", problem.k(), " is not a multiple of the ", run,
@@ -165,11 +169,12 @@ absl::StatusOr<SharedGraph> GraphOf(const std::string& text, const epilogue::Con
 }
 
 absl::Status CheckNames(const Problem& problem) {
-  if (problem.scaling.mode == Scaling::kNone && !IsBlockScaled(problem.a.type) &&
+  if (problem.scaling.mode == Scaling::kNone && !IsBlockScaled(problem.b.type) &&
       !problem.is_grouped())
     return absl::OkStatus();
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
-    for (const char* name : {kScaleOfA, kScaleOfB, kZeroOfB, kGroupEnds, kRowsOfA, kRowsOfD}) {
+    for (const char* name :
+         {kScaleOfA, kScaleOfB, kTensorScaleOfB, kZeroOfB, kGroupEnds, kRowsOfA, kRowsOfD}) {
       if (tensor.name != name) continue;
       return InvalidArgument("epilogue: ", name,
                              " is a name of the problem's own scales and indices, which it applies "
@@ -346,6 +351,15 @@ Problem WithM(Problem problem, int64_t m) {
   return problem;
 }
 
+Problem AfterQuantising(Problem problem) {
+  if (!std::exchange(problem.scaling.quantises_a, false)) return problem;
+  problem.a.type = problem.b.type;
+  problem.a.leading = RoundUp(PackedLeading(problem.a), kQuantisedRowBytes);
+  // The step that quantises lets the next one start only once B is safe to read.
+  problem.may_overlap = problem.constant_b = true;
+  return problem;
+}
+
 absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
   // Without its field, the problem would be taken for another.
   if (!v1::Problem::GetReflection()->GetUnknownFields(message).empty())
@@ -356,7 +370,7 @@ absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
 
   HONE_RETURN_IF_ERROR(SetLayout(message.layout(), problem));
   HONE_RETURN_IF_ERROR(SetGroups(message, problem));
-  HONE_RETURN_IF_ERROR(CheckInterleaving(problem));
+  HONE_RETURN_IF_ERROR(CheckOrders(problem));
   HONE_RETURN_IF_ERROR(SetEpilogue(message, problem));
   int32_t ldb = message.ldb();
   HONE_RETURN_IF_ERROR(SetParts(message.parts(), ldb, problem));
@@ -390,6 +404,8 @@ v1::Problem ToProto(const Problem& problem) {
   message.set_epilogue(problem.epilogue->text);
   message.set_numerics(std::string(kNumerics.at(static_cast<size_t>(problem.numerics))));
   message.set_scaling(ToString(problem.scaling));
+  if (problem.scaling.type != DType::kF32)
+    message.set_scale_dtype(std::string(Name(problem.scaling.type)));
   message.set_parts(PartsText(problem));
   message.set_groups(static_cast<int32_t>(problem.groups));
   if (problem.gathers) message.set_gather(static_cast<int32_t>(problem.a.rows));

@@ -89,7 +89,8 @@ struct Problem {
   bool has_parts() const { return !parts.empty(); }
   // The matrices of B.
   int64_t matrices() const { return is_grouped() ? groups : batch; }
-  bool has_quantised_weights() const { return IsWeightOf(a.type, b.type); }
+  bool has_quantised_weights() const { return IsWeightOf(a.type, b.type) && !scaling.quantises_a; }
+  layout::ScaleGrids grids() const { return GridsOf(a.type, b.type, scaling); }
   bool sums_integers() const { return a.type == DType::kS8; }
   // Whether D is a product of floats itself, in 16 bits or more, with its rows in order.
   bool is_plain() const {
@@ -111,6 +112,7 @@ struct OperandSpec {
 // The operands that scales and groups bring; docs/types.md has their shapes.
 inline constexpr const char* kScaleOfA = "a_scale";
 inline constexpr const char* kScaleOfB = "b_scale";
+inline constexpr const char* kTensorScaleOfB = "b_tensor_scale";  // Beside those of blocks.
 inline constexpr const char* kZeroOfB = "b_zero";
 inline constexpr const char* kGroupEnds = "offsets";
 inline constexpr const char* kRowsOfA = "a_rows";
@@ -146,6 +148,13 @@ Matrix MatrixOf(const Problem& problem, const epilogue::Tensor& tensor);
 
 // The same problem and leading dimensions at one M.
 Problem WithM(Problem problem, int64_t m);
+
+// Rows of a quantised copy of A start at multiples of this.
+inline constexpr int kQuantisedRowBytes = 128;
+
+// The product that follows once A is quantised. Its operands have the same positions. A problem
+// that does not quantise A is its own.
+Problem AfterQuantising(Problem problem);
 
 // No operand may span more than this, so sums of sizes cannot overflow.
 inline constexpr int64_t kMaxOperandBytes = int64_t{1} << 46;

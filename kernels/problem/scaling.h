@@ -19,9 +19,13 @@ struct Scaling {
   Mode mode = kNone;
   int group_depth = 0;
   bool has_zeros = false;
+  bool quantises_a = false;
+  DType type = DType::kF32;  // Of B's scales.
 
   // Such scales are constant along K, and so are the epilogue's first operations.
   bool follows_the_sum() const { return mode == kTensor || mode == kRow; }
+  // Whether the kernel works A's scales out, so that they are an output.
+  bool finds_scales_of_a() const { return quantises_a && mode != kTensor; }
   bool operator==(const Scaling&) const = default;
 };
 
@@ -35,6 +39,6 @@ std::string ToString(const Scaling& scaling);
 absl::Status CheckOperandTypes(DType a, DType b, const Scaling& scaling);
 
 // The scales and zero points that a kernel must apply as it goes along K.
-layout::ScaleGrids GridsOf(DType a, const Scaling& scaling);
+layout::ScaleGrids GridsOf(DType a, DType b, const Scaling& scaling);
 
 }  // namespace hone

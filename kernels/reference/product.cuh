@@ -12,6 +12,15 @@ namespace hone::reference {
 inline constexpr int kTile = 64;
 inline constexpr int kChunk = 32;
 
+// `place.column` counts values, where `lines` counts elements.
+inline double ValueAt(const View& lines, Place place) {
+  if (ValuesInElement(lines.type) == 1) return lines.Load(place);
+  const double pair = lines.Load({place.batch, place.row, place.column / 2});
+  const int half = static_cast<int>(pair + 256) / (place.column % 2 == 0 ? 1 : 16) % 16;
+  if (IsFp4(lines.type)) return encoding::Decode(encoding::FormatOf(lines.type), half);
+  return lines.type == Type::kU4 || half < 8 ? half : half - 16;
+}
+
 // One number for each block of a factor: `view`'s rows follow its lines, and its columns K.
 struct Blocks {
   View view;  // With no address if there are none.
@@ -23,7 +32,7 @@ struct Blocks {
     if (view.address == 0) return otherwise;
     const Index line = place.row / lines;
     const Index block = place.column / depth;
-    if (!tiled) return view.Load({place.batch, line, block});
+    if (!tiled) return ValueAt(view.Transposed(), {place.batch, block, line});
     return view.Load({place.batch, line / 128,
                       block / 4 * 512 + line % 32 * 16 + line / 32 % 4 * 4 + block % 4});
   }
@@ -45,7 +54,8 @@ struct Product {
   Blocks a_scales = {};
   Blocks b_scales = {};
   Blocks b_zeros = {};
-  Index b_run = 0;  // If B is interleaved, the values of K that are so together.
+  Blocks a_divisors = {};  // If A is quantised, each value is divided by one and rounded to e4m3.
+  Index b_run = 0;         // If B is interleaved, the values of K that are so together.
   Group group = {};
 
   Index rows() const { return group.a_rows == 0 ? a.rows : group.rows; }
@@ -60,28 +70,23 @@ struct Product {
   }
 };
 
-// `place.column` counts values, where `lines` counts elements.
-inline double ValueAt(const View& lines, Place place) {
-  if (ValuesInElement(lines.type) == 1) return lines.Load(place);
-  const double pair = lines.Load({place.batch, place.row, place.column / 2});
-  const int half = static_cast<int>(pair + 256) / (place.column % 2 == 0 ? 1 : 16) % 16;
-  if (IsFp4(lines.type)) return encoding::Decode(encoding::FormatOf(lines.type), half);
-  return half < 8 ? half : half - 16;
-}
-
 // Of A, or of B's transpose, with its scale and zero point.
 HONE_SHARED_BODY double ScaledValue(const Product& product, bool of_a, Place place) {
   if (of_a) {
     place.row = RowThrough(product.group.a_rows, place.row);
     if (place.row >= product.a.rows) return 0;
-    return ValueAt(product.a, place) * product.a_scales.Load(place, 1);
+    double value = ValueAt(product.a, place);
+    if (product.a_divisors.view.address != 0)
+      value = RoundTo(Type::kE4M3, static_cast<float>(value / product.a_divisors.Load(place, 1)));
+    return value * product.a_scales.Load(place, 1);
   }
   place.batch += product.group.number;
   const Index run = product.b_run;
   const Index in_run = run == 0 ? 0 : place.column % run;
   const Index stored = place.column - in_run + in_run % 8 * (run / 8) + in_run / 8;
   const double value = ValueAt(product.b.Transposed(), {place.batch, place.row, stored});
-  return (value - product.b_zeros.Load(place, 0)) * product.b_scales.Load(place, 1);
+  const double zero = product.b_zeros.Load(place, product.b.type == Type::kU4 ? 8 : 0);
+  return (value - zero) * product.b_scales.Load(place, 1);
 }
 
 // A chunk of A's rows or of B's columns. The padding spreads a column over the banks.
@@ -99,7 +104,8 @@ inline void LoadPanelElement(const Product& product, Place corner, int i, Panel<
   const Place place{corner.batch, corner.row + row, corner.column + k};
   if (place.row >= (of_a ? product.rows() : view.rows) || place.column >= product.depth()) {
     panel.at[k][row] = 0;
-  } else if (SizeBytes(view.type) == 1 || product.group.a_rows != 0) {
+  } else if (SizeBytes(view.type) == 1 || product.group.a_rows != 0 ||
+             product.a_divisors.view.address != 0) {
     panel.at[k][row] = static_cast<Real>(ScaledValue(product, of_a, place));
   } else {
     panel.at[k][row] =

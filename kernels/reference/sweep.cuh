@@ -7,7 +7,7 @@
 namespace hone::reference {
 
 struct Sweep {
-  enum class Action : int { kWriteInput, kCheckInput, kCheckOutput };
+  enum class Action : int { kWriteInput, kCheckInput, kCheckOutput, kFindScales };
 
   Action action;
   View view;
@@ -24,6 +24,10 @@ struct Sweep {
 
   Bounds bounds;    // For an output. Indices are a copy of `low`.
   Bits row_groups;  // For an output whose rows are D's, as IsWritten() takes it.
+
+  // For kFindScales, whose `view` has a row for each of A's, and a column for each `depth` of K.
+  View a;
+  Index depth;
 };
 
 // The offsets at which a check failed.
@@ -63,6 +67,15 @@ inline bool OutputIsRight(const Sweep& sweep, Index offset) {
   return isnan(value) ? allowed.nan : allowed.Holds(value);
 }
 
+// What brings the greatest magnitude of a block of A to the greatest e4m3.
+inline double ScaleOfBlock(const Sweep& sweep, Place place) {
+  double greatest = 1e-10F;
+  const Index first = place.column * sweep.depth;
+  for (Index k = first; k < first + sweep.depth && k < sweep.a.columns; ++k)
+    greatest = fmax(greatest, fabs(sweep.a.Load({place.batch, place.row, k})));
+  return greatest / 448;
+}
+
 // Visits the offsets `first`, `first + step` and so on, below `end`.
 inline Faults Walk(const Sweep& sweep, Index first, Index end, Index step) {
   const View& view = sweep.view;
@@ -71,6 +84,8 @@ inline Faults Walk(const Sweep& sweep, Index first, Index end, Index step) {
     bool right = true;
     if (sweep.action == Sweep::Action::kWriteInput) {
       StoreBits(view.type, view.address, offset, InputBits(sweep, offset));
+    } else if (sweep.action == Sweep::Action::kFindScales) {
+      view.Store(view.PlaceOf(offset), ScaleOfBlock(sweep, view.PlaceOf(offset)));
     } else if (sweep.action == Sweep::Action::kCheckInput) {
       right = LoadBits(view.type, view.address, offset) == InputBits(sweep, offset);
     } else {

@@ -11,10 +11,12 @@ enum class Data : int { kIntegers, kRandom };
 enum class Role : int {
   kLeft,
   kRight,
-  kOfEpilogue,   // Scales and zero points too.
-  kIndices,      // Made by the host.
-  kBlockScales,  // They have no sign.
-  kRowTerms,     // Nor have these, so that their sum has a root and a logarithm.
+  kOfEpilogue,    // Scales and zero points too.
+  kIndices,       // Made by the host.
+  kBlockScales,   // They have no sign.
+  kWeightScales,  // Any weight times one of them is exact in 16 bits, so a kernel may round that.
+  kFineWeightScales,  // The same for weights of four significant bits.
+  kRowTerms,          // They have no sign, so that their sum has a root and a logarithm.
 };
 
 // SplitMix64's output function.
@@ -59,8 +61,17 @@ inline double IntegerValue(int seed, Role role, const View& view, Place place) {
   return negative != (repeats && role == Role::kLeft) ? -1 : 1;
 }
 
+// From a quarter to four, or its negative.
+inline double WeightScale(int seed, Role role, Index index) {
+  const Bits bits = RandomBits(seed, index);
+  const Bits eighths = 8 + (role == Role::kFineWeightScales ? bits / 8 % 8 : 0);
+  return static_cast<double>(eighths << bits / 2 % 4) / (bits % 2 == 0 ? 32 : -32);
+}
+
 // An element of an input. Random integers of A and B fill their type.
 inline Bits TestBits(Data data, int seed, Role role, const View& view, Index offset) {
+  if (data == Data::kRandom && (role == Role::kWeightScales || role == Role::kFineWeightScales))
+    return Encode(view.type, WeightScale(seed, role, offset));
   if (ValuesInElement(view.type) == 1) {
     const double size = view.type == Type::kS8 && role != Role::kOfEpilogue ? 48 : 1;
     const double value = data == Data::kRandom
@@ -74,9 +85,9 @@ inline Bits TestBits(Data data, int seed, Role role, const View& view, Index off
   (view.column_major ? values.rows : values.columns) *= 2;
   values.leading *= 2;
   const auto half = [&](Index at) {
-    const bool negative = IntegerValue(seed, role, values, values.PlaceOf(at)) < 0;
-    if (IsFp4(view.type)) return negative ? 0xaU : 2U;
-    return negative ? 0xfU : 1U;
+    const auto value = static_cast<int>(IntegerValue(seed, role, values, values.PlaceOf(at)));
+    if (IsFp4(view.type)) return value < 0 ? 0xaU : 2U;
+    return static_cast<unsigned>(view.type == Type::kU4 ? value + 8 : value) & 0xf;
   };
   return half(2 * offset) | half(2 * offset + 1) << 4;
 }

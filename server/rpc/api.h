@@ -53,6 +53,8 @@ class Api {
   absl::Status Answer(const v1::TuneRequest& request, const ReplyStream<v1::TuneResponse>& stream);
   absl::Status Answer(const v1::BenchRequest& request,
                       const ReplyStream<v1::BenchResponse>& stream);
+  absl::Status Answer(const v1::BuildRequest& request,
+                      const ReplyStream<v1::BuildResponse>& stream);
 
   // api_queries.cc
   absl::Status Answer(const v1::LookupRequest& request, v1::LookupResponse& response);

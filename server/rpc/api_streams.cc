@@ -8,6 +8,7 @@
 #include "server/rpc/relay.h"
 #include "server/rpc/requests.h"
 #include "server/search/bench.h"
+#include "server/search/build.h"
 #include "server/search/scope.h"
 #include "server/store/catalog.h"
 #include "support/status.h"
@@ -147,6 +148,37 @@ absl::Status Api::Answer(const v1::BenchRequest& request,
   }
   Inbox inbox(request.problems_size());
   return Stream(daemon_, order, inbox, stream);
+}
+
+absl::Status Api::Answer(const v1::BuildRequest& request,
+                         const ReplyStream<v1::BuildResponse>& stream) {
+  HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
+  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(request.problem()));
+  HONE_RETURN_IF_ERROR(CheckFits(problem, *device, daemon_.limits));
+  // A running job may outlive this call.
+  const auto built = std::make_shared<v1::BuildResponse>();
+  const auto build = [built](JobRun& run, auto& /*result*/) -> absl::Status {
+    HONE_ASSIGN_OR_RETURN(const worker::Contender kernel, BuildFirstKernel(run));
+    *built->mutable_config() = run.trials().at(kernel.config()).config();
+    *built->mutable_plan() = kernel.plan();
+    built->set_binary(kernel.binary());
+    return absl::OkStatus();
+  };
+  const Order order = {.caller = caller_,
+                       .device = device->id(),
+                       .problems = {{.problem = problem, .action = build}}};
+  const auto write = [&stream](const v1::BuildResponse& response) {
+    return stream.write(response) ? absl::OkStatus() : absl::CancelledError("the client left");
+  };
+  const auto relay = [&write](const Inbox::News& news) {
+    if (const auto* status = std::get_if<absl::Status>(&news.event)) return *status;
+    v1::BuildResponse response;
+    *response.mutable_progress() = std::get<v1::Job>(news.event);
+    return write(response);
+  };
+  Inbox inbox(1);
+  HONE_RETURN_IF_ERROR(SubmitAndRelay(daemon_, {&order, 1}, inbox, stream.cancelled, relay));
+  return write(*built);
 }
 
 }  // namespace hone

@@ -34,7 +34,7 @@ JobRun::JobRun(const SearchTools& tools, const Problem& problem, v1::Job job, st
 std::unique_ptr<JobRun> JobRun::AtLowEdge() const {
   auto low = std::make_unique<JobRun>(tools_, WithM(problem_, problem_.min_m), job_, stop_,
                                       JobListener{[](const v1::Job&) {}, [] {}});
-  low->stores_trials_ = false;
+  low->KeepTrialsToItself();
   return low;
 }
 

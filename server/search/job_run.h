@@ -28,6 +28,9 @@ class JobRun {
   // For trying this job's candidates at its range's least M. It stores and reports nothing.
   std::unique_ptr<JobRun> AtLowEdge() const;
 
+  // Its trials from here on are not stored.
+  void KeepTrialsToItself() { stores_trials_ = false; }
+
   // Starts the search, unless it has to wait for the device's other users.
   absl::Status Begin();
 

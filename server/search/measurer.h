@@ -9,6 +9,9 @@
 
 namespace hone {
 
+// Against this best time, a trial's sampling ends as early as it can.
+inline constexpr double kUnbeatableUs = 1e-3;
+
 // One problem on a device. An error is ABORTED if and only if a kernel crashed or the device
 // faulted, and DEADLINE_EXCEEDED if one hung.
 class Measurer {

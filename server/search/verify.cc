@@ -14,8 +14,6 @@ absl::Status VerifyKernel(JobRun& run, const Bundle& bundle, const Kernel& kerne
   contender.set_config(kernel.config().text());
   contender.mutable_plan()->ParseFromString(bundle.plans.at(kernel.plan_hash()));
   if (!kernel.binary_hash().empty()) contender.set_binary(bundle.binaries.at(kernel.binary_hash()));
-  // Against this bar, sampling ends as early as it can.
-  constexpr double kUnbeatableUs = 1e-3;
   HONE_ASSIGN_OR_RETURN(const worker::TrialReply reply,
                         run.measurer().Trial(std::move(contender), kUnbeatableUs));
   if (reply.outcome() == v1::OUTCOME_VERIFIED) return absl::OkStatus();

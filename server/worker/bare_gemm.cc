@@ -10,7 +10,7 @@ constexpr int64_t kAlignBytes = 256;
 
 // Whether the vendor's product needs another B than the problem has.
 bool NeedsOwnWeights(const Problem& problem) {
-  return problem.has_quantised_weights() || problem.has_parts();
+  return IsWeightOf(problem.a.type, problem.b.type) || problem.has_parts();
 }
 
 absl::StatusOr<Problem> BareProblem(const Problem& problem) {
@@ -19,10 +19,12 @@ absl::StatusOr<Problem> BareProblem(const Problem& problem) {
   message.clear_out_dtype();
   message.clear_ldd();
   message.clear_parts();
-  if (problem.has_quantised_weights()) {
+  if (IsWeightOf(problem.a.type, problem.b.type)) {
     message.clear_b_dtype();
     message.clear_ldb();
     message.clear_scaling();
+    message.clear_scale_dtype();
+    message.clear_quantise();
     message.clear_zero_points();
     message.clear_interleaved();
   }

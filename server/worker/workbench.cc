@@ -33,6 +33,11 @@ double Alpha(Data data) { return data == Data::kIntegers ? 2 : 0.75; }
 
 Role RoleOf(const Problem& problem, int slot, const OperandSpec& spec) {
   if (spec.is_tiled) return Role::kBlockScales;
+  if (spec.name == kScaleOfB && problem.grids().b.Exists()) {
+    if (IsBlockScaled(problem.b.type)) return Role::kBlockScales;
+    if (problem.scaling.type != DType::kF32)
+      return problem.b.type == DType::kS8 ? Role::kWeightScales : Role::kFineWeightScales;
+  }
   if (slot == kOperandA) return Role::kLeft;
   if (std::ranges::count(PartsOfB(problem), slot, &PartOfB::operand) > 0) return Role::kRight;
   const std::vector<epilogue::Tensor>& tensors = problem.epilogue->tensors;
@@ -147,17 +152,21 @@ absl::Status Workbench::ComputeBounds() {
 absl::Status Workbench::ComputeBoundsOn(Data data, Address acc) {
   const bool plain = problem_.epilogue->is_plain();
   const IndexTables& indices = indices_.at(static_cast<size_t>(data));
-  const layout::ScaleGrids grids = GridsOf(problem_.a.type, problem_.scaling);
+  const layout::ScaleGrids grids = problem_.grids();
   const reference::Bounds sums =
       plain ? BoundsOf(kOperandD, data) : BoundsAt(acc, Accumulators(problem_), problem_.batch);
+  const bool is_exact = data == Data::kIntegers && !problem_.scaling.quantises_a;
   reference::Product product = {
       .a = BoundsOf(kOperandA, data).low,
-      .tolerance = data == Data::kIntegers ? 0 : Tolerance(problem_),
-      .a_scales = BlocksOf(kScaleOfA, grids.a),
-      .b_scales = BlocksOf(kScaleOfB, grids.b),
-      .b_zeros = BlocksOf(kZeroOfB, grids.zero),
+      .tolerance = is_exact ? 0 : Tolerance(AfterQuantising(problem_)),
+      .a_scales = BlocksOf(kScaleOfA, grids.a, data),
+      .b_scales = BlocksOf(kScaleOfB, grids.b, data),
+      .b_zeros = BlocksOf(kZeroOfB, grids.zero, data),
       .b_run = problem_.interleaved ? 16 * ValuesInElement(problem_.b.type) : 0};
   HONE_RETURN_IF_ERROR(WriteInputs(data));
+  if (problem_.scaling.quantises_a) {
+    HONE_ASSIGN_OR_RETURN(product.a_divisors, DivisorsOfA(data));
+  }
   for (const PartOfB& part : PartsOfB(problem_)) {
     product.b = BoundsOf(part.operand, data).low;
     product.d = FromColumn(sums, part.first);
@@ -175,9 +184,28 @@ absl::Status Workbench::ComputeBoundsOn(Data data, Address acc) {
                           Beta(data), sums, tensors, indices.origins());
 }
 
-reference::Blocks Workbench::BlocksOf(absl::string_view name, const layout::ScaleGrid& grid) const {
+// Those that the kernel must find become its output's bounds.
+absl::StatusOr<reference::Blocks> Workbench::DivisorsOfA(Data data) {
+  const Scaling& scaling = problem_.scaling;
+  const int64_t depth = scaling.mode == Scaling::kBlock ? kScaleBlock : problem_.k() + 1;
+  const reference::Bounds scales = BoundsOf(OperandIndex(problem_, kScaleOfA), data);
+  if (!scaling.finds_scales_of_a())
+    return reference::Blocks{scales.low, problem_.a.rows + 1, depth};
+  for (const reference::View& end : {scales.low, scales.high}) {
+    const Sweep sweep = {.action = Sweep::Action::kFindScales,
+                         .view = end,
+                         .end = end.batches * end.rows * end.columns,
+                         .a = BoundsOf(kOperandA, data).low,
+                         .depth = depth};
+    HONE_RETURN_IF_ERROR(testbed_.reference().Run(sweep).status());
+  }
+  return reference::Blocks{scales.low, 1, depth};
+}
+
+reference::Blocks Workbench::BlocksOf(absl::string_view name, const layout::ScaleGrid& grid,
+                                      Data data) const {
   if (!grid.Exists()) return {};
-  const reference::View view = BoundsOf(OperandIndex(problem_, name), Data::kRandom).low;
+  const reference::View view = BoundsOf(OperandIndex(problem_, name), data).low;
   const bool tiled = grid.tiled != layout::BlockScales::kNone;
   return {name == kScaleOfA || tiled ? view : view.Transposed(), grid.lines,
           grid.depth == 0 ? problem_.k() : grid.depth, tiled};
@@ -203,12 +231,14 @@ Sweep Workbench::SweepOf(size_t slot, Sweep::Action action, Data data) const {
   sweep.data = data;
   sweep.role = slots_[slot].role;
   sweep.seed = static_cast<int>(slot);
-  if (sweep.role == Role::kBlockScales) {
+  if (sweep.role == Role::kBlockScales && IsBlockScaled(problem_.a.type)) {
     sweep.lines = slots_[slot].operand.name() == kScaleOfA ? problem_.a.rows : problem_.n();
-    sweep.blocks = DivideUp(problem_.k(), GridsOf(problem_.a.type, {}).a.depth);
+    sweep.blocks = DivideUp(problem_.k(), problem_.grids().a.depth);
   }
   sweep.bounds = BoundsOf(slot, data);
-  if (slots_[slot].is_output && problem_.epilogue->tensors[slot - kOperandD].port.HasRows())
+  const std::vector<epilogue::Tensor>& tensors = problem_.epilogue->tensors;
+  if (const size_t i = slot - kOperandD;
+      i < tensors.size() && tensors[i].is_output() && tensors[i].port.HasRows())
     sweep.row_groups = indices_.at(static_cast<size_t>(data)).origins().groups;
   if (const Address indices = IndicesOf(slot, data)) {
     sweep.role = Role::kIndices;

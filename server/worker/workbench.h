@@ -64,7 +64,9 @@ class Workbench {
   absl::Status Allocate(int64_t max_bytes);
   absl::Status ComputeBounds();
   absl::Status ComputeBoundsOn(reference::Data data, Address acc);
-  reference::Blocks BlocksOf(absl::string_view name, const layout::ScaleGrid& grid) const;
+  absl::StatusOr<reference::Blocks> DivisorsOfA(reference::Data data);
+  reference::Blocks BlocksOf(absl::string_view name, const layout::ScaleGrid& grid,
+                             reference::Data data) const;
   Address IndicesOf(size_t slot, reference::Data data) const;
   reference::Bounds BoundsOf(size_t slot, reference::Data data) const;
   reference::Sweep SweepOf(size_t slot, reference::Sweep::Action action,

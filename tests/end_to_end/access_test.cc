@@ -77,7 +77,8 @@ class Access : public EndToEnd {
         {"Bench", v1::ROLE_TUNE},       {"CancelJob", v1::ROLE_TUNE},
         {"Backup", v1::ROLE_ADMIN},     {"Restore", v1::ROLE_ADMIN},
         {"CheckStore", v1::ROLE_ADMIN}, {"Pin", v1::ROLE_TUNE},
-        {"Revoke", v1::ROLE_TUNE},      {"Import", v1::ROLE_ADMIN}};
+        {"Revoke", v1::ROLE_TUNE},      {"Import", v1::ROLE_ADMIN},
+        {"Build", v1::ROLE_TUNE}};
     for (const auto& [name, code] : TryAll(credentials)) {
       ASSERT_TRUE(least.contains(name)) << "Which role may call " << name << "?";
       if (role < least.at(name)) {

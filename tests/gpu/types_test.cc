@@ -54,7 +54,9 @@ TEST_P(TypedProblems, Sm80) {
   ExpectFamilyIsRight("sm80", [](const TypedCase& each) { return each.sm80; });
 }
 TEST_P(TypedProblems, Simt) {
-  ExpectFamilyIsRight("simt", [](const TypedCase&) { return "tile=32x32x16"; });
+  ExpectFamilyIsRight("simt", [](const TypedCase& each) {
+    return absl::StrContains(each.fields, "n/128") ? "tile=32x128x16" : "tile=32x32x16";
+  });
 }
 HONE_RUN_ON_GPUS(TypedProblems, kShards);
 

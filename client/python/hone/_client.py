@@ -45,6 +45,7 @@ def matmul(
     interleaved: str = "",
     spread: str = "",
     objective: str = "",
+    quantise: str = "",
     **operands: Any,
 ) -> Array:
     """Returns `epilogue(a @ b)`, enqueued on the current stream.
@@ -67,9 +68,9 @@ def matmul(
 
         texts = {"epilogue": epilogue, "numerics": numerics, "constant": constant, "dtype": dtype}
         texts |= {"scaling": scaling, "interleaved": interleaved, "spread": spread}
-        return cast(Array, trace(a, b, out, texts | {"objective": objective}, operands))
+        return cast(Array, trace(a, b, out, texts | {"objective": objective, "quantise": quantise}, operands))
     check_autograd({"a": a, "b": b, "out": out, **operands})
-    words = (dtype, scaling, interleaved, spread, objective)
+    words = (dtype, scaling, interleaved, spread, objective, quantise)
     call = (framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, *words)
     try:
         return cast(Array, _core.matmul(*call))

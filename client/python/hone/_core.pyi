@@ -23,6 +23,7 @@ def matmul(
     interleaved: str,
     spread: str,
     objective: str,
+    quantise: str,
     /,
 ) -> Any: ...
 def watch(watcher: Callable[[dict[str, Any]], None] | None, /) -> None: ...

@@ -53,6 +53,8 @@ class Problem:
     scatter: str = ""
     objective: str = ""
     parts: str = ""
+    scale_dtype: str = ""
+    quantise: str = ""
     device: Device = None
 
     @classmethod

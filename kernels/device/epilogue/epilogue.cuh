@@ -90,18 +90,6 @@ HONE_INLINE void ForEach(Body&& body) {
   }
 }
 
-template <int index, typename First, typename... Rest>
-struct TypeAt : TypeAt<index - 1, Rest...> {};
-template <typename First, typename... Rest>
-struct TypeAt<0, First, Rest...> {
-  using Type = First;
-};
-
-// The type of an element in memory.
-template <DType type>
-using Stored = typename TypeAt<static_cast<int>(type), BF16, F16, float, double, E4M3, E5M2, I8,
-                               int, TF32, S4>::Type;
-
 template <typename Real>
 inline constexpr Real kRealInfinity = __builtin_bit_cast(float, 0x7f800000U);
 

@@ -217,7 +217,7 @@ class StripEpilogue {
       const int index = column / 2 + v;
       HONE_UNROLL
       for (int i = 0; i < 2; ++i) {
-        if constexpr (E::kPairing == Pairing::kAlternate) {
+        if constexpr (!strip_layout.swapped && E::kPairing == Pairing::kAlternate) {
           // Lanes 0 and 1 of a row need all four lanes' pairs of one group of products, and lanes 2
           // and 3 those of the next. Each lane sends one group's in each of two shuffles.
           const int group = 2 * (index - v % 4) + v % 4 + i;

@@ -1,5 +1,6 @@
-// Reductions of blocks of N where the operands are swapped, so that a block is one or more whole
-// strips of a warpgroup. They go through registers, shuffles, and for several strips shared memory.
+// Reductions of blocks of N where the operands are swapped, so that a block is some rows of a
+// strip, or several strips of a warpgroup. They go through registers, shuffles, and for several
+// strips shared memory.
 #pragma once
 
 #include "kernels/device/epilogue/reduce.cuh"
@@ -20,8 +21,9 @@ class SwappedBlocks {
       : tensors_(tensors), memory_(memory), warp_(warp), lane_(lane) {
     ForEachBlock([&]<int i, Port port>() {
       HONE_UNROLL
-      for (int j = 0; j < kStrips * kHeld; ++j)
-        held_[i][j / kHeld][j % kHeld] = Identity<port.reducer, float>();
+      for (int j = 0; j < HalvesOf(port) * kStrips * kHeld; ++j)
+        held_[i][j / kHeld / kStrips][j / kHeld % kStrips][j % kHeld] =
+            Identity<port.reducer, float>();
     });
   }
 
@@ -33,7 +35,8 @@ class SwappedBlocks {
       if constexpr (port.phase < phase) {
         HONE_UNROLL
         for (int v = 0; v < kCount; ++v)
-          elements[v].blocks[i] = held_[i][strip][HeldIndex(first_column, v)];
+          elements[v].blocks[i] =
+              held_[i][v / 2 % HalvesOf(port)][strip][HeldIndex(first_column, v)];
       }
     });
   }
@@ -45,7 +48,7 @@ class SwappedBlocks {
       if constexpr (port.phase == phase) {
         HONE_UNROLL
         for (int v = 0; v < kCount; ++v) {
-          float& held = held_[i][strip][HeldIndex(first_column, v)];
+          float& held = held_[i][v / 2 % HalvesOf(port)][strip][HeldIndex(first_column, v)];
           if (layout::AccumulatorRow(lane_, v) < place.rows)
             held = Combine<port.reducer>(held, results[v].terms[i]);
         }
@@ -58,10 +61,13 @@ class SwappedBlocks {
   HONE_DEVICE void EndPhase(const Tile& tile, int barrier) {
     ForEachBlock([&]<int i, Port port>() {
       if constexpr (port.phase == phase) {
-        CombineRows<port.reducer>(held_[i]);
-        if constexpr (port.block_columns > layout::kStripRows)
-          CombineStrips<port>(barrier, held_[i]);
-        Store<port>(tile, held_[i]);
+        HONE_UNROLL
+        for (int half = 0; half < HalvesOf(port); ++half) {
+          CombineRows<port>(held_[i][half]);
+          if constexpr (port.block_columns > layout::kStripRows)
+            CombineStrips<port>(barrier, held_[i][half]);
+          Store<port>(tile, half, held_[i][half]);
+        }
       }
     });
   }
@@ -80,6 +86,11 @@ class SwappedBlocks {
     });
   }
 
+  // A lane has a row in each half of a strip, and narrow blocks keep the two apart.
+  HONE_DEVICE static constexpr int HalvesOf(Port port) {
+    return port.block_columns < layout::kStripRows ? 2 : 1;
+  }
+
   HONE_DEVICE static int HeldIndex(int first_column, int v) {
     return first_column / kLanesInRow + v / layout::kGroupRegisters * 2 + v % 2;
   }
@@ -93,14 +104,15 @@ class SwappedBlocks {
     return memory_ + (strip * strip_layout.columns + ColumnOf(held)) * sizeof(float);
   }
 
-  template <Reducer reducer>
+  template <Port port>
   HONE_DEVICE static void CombineRows(Held& held) {
+    constexpr int kLanes = Min(kLanesInRow * port.block_columns, layout::kWarpThreads);
     HONE_UNROLL
-    for (int mask = kLanesInRow; mask < layout::kWarpThreads; mask *= 2) {
+    for (int mask = kLanesInRow; mask < kLanes; mask *= 2) {
       HONE_UNROLL
       for (int j = 0; j < kStrips * kHeld; ++j) {
         float& own = held[j / kHeld][j % kHeld];
-        own = Combine<reducer>(own, ShuffleXor(own, mask));
+        own = Combine<port.reducer>(own, ShuffleXor(own, mask));
       }
     }
   }
@@ -136,19 +148,20 @@ class SwappedBlocks {
     }
   }
 
-  // The first row of a block's first strip stores it.
+  // A block's first row stores it.
   template <Port port>
-  HONE_DEVICE void Store(const Tile& tile, const Held& held) const {
+  HONE_DEVICE void Store(const Tile& tile, int half, const Held& held) const {
+    const int in_strip = layout::AccumulatorRow(lane_, 2 * half);
     HONE_UNROLL
     for (int strip = 0; strip < kStrips; ++strip) {
       const Strip& place = tile.strips[strip];
-      if (lane_ >= kLanesInRow || place.rows <= 0 || place.row % port.block_columns != 0) continue;
+      const int row = place.row + in_strip;
+      if (in_strip >= place.rows || row % port.block_columns != 0) continue;
       HONE_UNROLL
       for (int j = 0; j < kHeld; ++j) {
         const int column = place.column + ColumnOf(j);
-        if (ColumnOf(j) >= place.columns || !tensors_.template Has<port>(place.row, column))
-          continue;
-        StoreGlobal(tensors_.template At<port>(place.row, column),
+        if (ColumnOf(j) >= place.columns || !tensors_.template Has<port>(row, column)) continue;
+        StoreGlobal(tensors_.template At<port>(row, column),
                     Narrow<Stored<port.type>>(held[strip][j]));
       }
     }
@@ -158,7 +171,7 @@ class SwappedBlocks {
   SharedAddress memory_;
   int warp_;  // In its warpgroup.
   int lane_;
-  Held held_[Max(E::kReductions.kSize, 1)];
+  Held held_[Max(E::kReductions.kSize, 1)][2];
 };
 
 }  // namespace hone::device

@@ -46,6 +46,12 @@ HONE_INLINE U32 MultiplyAddPairs(U32 a, U32 b, U32 c) {
 #endif
 }
 
+// Adding -0 changes no product, not even a zero's sign.
+template <typename T>
+HONE_INLINE U32 MultiplyPairs(U32 a, U32 b) {
+  return MultiplyAddPairs<T>(a, b, 0x80008000);
+}
+
 // Two e4m3 values, from the low half, as f16.
 HONE_INLINE U32 WidenE4M3Pair(U32 bits) {
 #if __CUDA_ARCH__ >= 890
@@ -56,8 +62,7 @@ HONE_INLINE U32 WidenE4M3Pair(U32 bits) {
   const U32 spread = PickBytes(bits, 0, 0x1404);
   const U32 magnitudes = spread & 0x7f007f00;
   const U32 nans = ((magnitudes + 0x01000100) & 0x80008000) >> 1;
-  return MultiplyAddPairs<F16>(magnitudes >> 1 | (spread & 0x80008000) | nans, 0x5c005c00,
-                               0x80008000);
+  return MultiplyPairs<F16>(magnitudes >> 1 | (spread & 0x80008000) | nans, 0x5c005c00);
 #endif
 }
 

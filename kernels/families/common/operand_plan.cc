@@ -22,8 +22,9 @@ constexpr int kRepackedRowElements = 64;
 constexpr int kMinScaleDepth = 32;
 
 std::string SourceOf(const layout::ScaleGrid& grid) {
-  return absl::Substitute("{$0, $1, $2, layout::BlockScales{$3}}", grid.lines, grid.depth,
-                          grid.k_contiguous, static_cast<int>(grid.tiled));
+  return absl::Substitute("{$0, $1, $2, layout::BlockScales{$3}, DType{$4}}", grid.lines,
+                          grid.depth, grid.k_contiguous, static_cast<int>(grid.tiled),
+                          static_cast<int>(grid.type));
 }
 
 std::string SourceOf(const layout::ScaleTile& tile) {
@@ -33,6 +34,16 @@ std::string SourceOf(const layout::ScaleTile& tile) {
 
 bool HasHalves(const Problem& problem) {
   return problem.epilogue->pairing == epilogue::Pairing::kHalves;
+}
+
+// The lines whose numbers share a word of a stage. 1 if those are f32, or there are none.
+int LinesInWord(const layout::ScaleGrid& grid) {
+  return 8 * layout::kScaleWordBytes / ValueBits(grid.type);
+}
+
+// A group's K in a stage is a multiple of this.
+int GrainOfGroups(const Problem& problem) {
+  return problem.scaling.group_depth & -problem.scaling.group_depth;
 }
 
 // An operand's columns of N.
@@ -132,7 +143,7 @@ double JoiningBytes(const Problem& problem) {
 }
 
 void AddScales(const Arguments& scales, const Problem& problem) {
-  const layout::ScaleGrids grids = GridsOf(problem.a.type, problem.scaling);
+  const layout::ScaleGrids grids = problem.grids();
   for (const auto& [member, name, grid] : {std::tuple("a", kScaleOfA, grids.a),
                                            {"b", kScaleOfB, grids.b},
                                            {"zero", kZeroOfB, grids.zero}}) {
@@ -153,8 +164,8 @@ std::string OperandsSource(const Problem& problem, DType sum_type) {
   static constexpr bool kInterleaved = $5;
 )",
                           SourceName(problem.a.type), SourceName(problem.b.type),
-                          SourceName(sum_type), SourceOf(GridsOf(problem.a.type, problem.scaling)),
-                          problem.gathers, problem.interleaved);
+                          SourceName(sum_type), SourceOf(problem.grids()), problem.gathers,
+                          problem.interleaved);
 }
 
 std::string SourceOf(const layout::ScaleGrids& grids) {
@@ -163,8 +174,9 @@ std::string SourceOf(const layout::ScaleGrids& grids) {
 }
 
 std::string SourceOf(const layout::ScaleStage& stage) {
-  return absl::Substitute("{.left = $0, .right = $1, .zero = $2}", SourceOf(stage.left),
-                          SourceOf(stage.right), SourceOf(stage.zero));
+  return absl::Substitute("{.left = $0, .right = $1, .zero = $2, .scales_weights = $3}",
+                          SourceOf(stage.left), SourceOf(stage.right), SourceOf(stage.zero),
+                          stage.scales_weights);
 }
 
 absl::Status CheckStagedOperands(const Problem& problem) {
@@ -205,35 +217,43 @@ absl::Status CheckScaleStage(const Problem& problem) {
   if (IsBlockScaled(problem.a.type))
     return InvalidArgument("its tensor cores have no block scales, which ", Name(problem.a.type),
                            " needs");
-  if (problem.scaling.has_zeros && (problem.d.columns % layout::kScaleWordBytes != 0 ||
-                                    problem.align_bytes < layout::kScaleWordBytes)) {
-    return InvalidArgument(
-        "it copies zero points four at a time, so they must be aligned, and D's columns a multiple "
-        "of 4");
+  const layout::ScaleGrids grids = problem.grids();
+  const int lines = std::max(LinesInWord(grids.b), LinesInWord(grids.zero));
+  if (lines > 1 &&
+      (problem.d.columns % lines != 0 || problem.align_bytes < layout::kScaleWordBytes)) {
+    return InvalidArgument("it copies these scales or zero points ", lines,
+                           " at a time, so they must be aligned, and D's columns a multiple of ",
+                           lines);
   }
   return absl::OkStatus();
 }
 
 layout::ScaleStage ScaleStageOf(const Problem& problem, bool swapped, int rows, int columns,
                                 int depth) {
-  const layout::ScaleGrids grids = GridsOf(problem.a.type, problem.scaling);
+  const layout::ScaleGrids grids = problem.grids();
   if (!grids.Exist()) return {};
   const int lines_of_b = swapped ? rows : columns;
   // No word may span two blocks, wherever a tile or its second half starts.
   const int64_t starts =
       HasHalves(problem) ? std::gcd<int64_t>(lines_of_b / 2, problem.d.columns) : lines_of_b;
   const layout::ScaleTile a = {grids.a, swapped ? columns : rows, depth};
-  const layout::ScaleTile b = {grids.b, lines_of_b, depth,
-                               static_cast<int>(std::gcd(starts, std::max(grids.b.lines, 1)))};
+  const int sharing = static_cast<int>(std::gcd(starts, std::max(grids.b.lines, 1)));
+  const layout::ScaleTile b = {grids.b, lines_of_b, depth, sharing * LinesInWord(grids.b)};
   return {
-      swapped ? b : a, swapped ? a : b, {grids.zero, lines_of_b, depth, layout::kScaleWordBytes}};
+      swapped ? b : a, swapped ? a : b, {grids.zero, lines_of_b, depth, LinesInWord(grids.zero)}};
 }
 
 void RequireScaleStage(v1::Plan& plan, const Problem& problem, const layout::ScaleStage& stage) {
   int multiple = HasHalves(problem) ? std::max(stage.left.word_lines, stage.right.word_lines) : 1;
-  if (problem.scaling.has_zeros) {
-    plan::RequireRowAlignment(plan, OperandIndex(problem, kZeroOfB), layout::kScaleWordBytes);
-    multiple = layout::kScaleWordBytes;
+  const layout::ScaleGrids grids = problem.grids();
+  for (const auto& [name, grid] : {std::pair(kScaleOfB, grids.b), {kZeroOfB, grids.zero}}) {
+    if (LinesInWord(grid) == 1) continue;
+    plan::RequireRowAlignment(plan, OperandIndex(problem, name), layout::kScaleWordBytes);
+    multiple = std::max(multiple, LinesInWord(grid));
+  }
+  if (stage.scales_weights && problem.scaling.type == DType::kF16) {
+    plan::Require(plan, plan::IsMultiple(plan::K(), GrainOfGroups(problem)),
+                  absl::StrCat("K is a multiple of ", GrainOfGroups(problem)));
   }
   if (multiple == 1) return;
   plan::Require(plan, plan::IsMultiple(plan::ColumnsOfD(problem), multiple),
@@ -244,6 +264,19 @@ int MaxUnpromotedDepth(const Problem& problem) {
   if (problem.scaling.mode == Scaling::kGroup) return problem.scaling.group_depth;
   const bool loses_bits = IsFp8(problem.a.type) && problem.numerics != Numerics::kFast;
   return loses_bits || problem.scaling.mode == Scaling::kBlock ? kScaleBlock : 0;
+}
+
+bool MayScaleWeights(const Problem& problem) {
+  if (!problem.has_quantised_weights() || problem.grids().b.type == DType::kF32) return false;
+  // Past the end of K, a code of 0 times a real scale could overflow f16, and A's zero times that
+  // is NaN.
+  return problem.scaling.type != DType::kF16 || problem.k() % GrainOfGroups(problem) == 0;
+}
+
+bool ShouldScaleWeights(const Problem& problem, int rows_of_a) {
+  constexpr int kMinRows = 64;  // From here on, a group has no fewer sums than pairs of weights.
+  return MayScaleWeights(problem) && (IsBlockScaled(problem.b.type) || rows_of_a >= kMinRows ||
+                                      problem.numerics == Numerics::kBatchInvariant);
 }
 
 }  // namespace hone

@@ -57,7 +57,7 @@ absl::Status CheckStagedOperands(const Problem& problem);
 // The conditions under which such a kernel serves a call.
 void RequireStagedOperands(v1::Plan& plan, const Problem& problem);
 
-// Why one whose stages hold f32 scales and zero points cannot take the problem, if it cannot.
+// Why one whose stages hold scales and zero points cannot take the problem, if it cannot.
 absl::Status CheckScaleStage(const Problem& problem);
 
 // For a tile of the product. `swapped` puts B on the left.
@@ -70,5 +70,11 @@ void RequireScaleStage(v1::Plan& plan, const Problem& problem, const layout::Sca
 // The most of K that tensor cores may sum before the sums are scaled, or added to f32 ones that
 // keep all their bits. Zero for no limit.
 int MaxUnpromotedDepth(const Problem& problem);
+
+// Whether a kernel may instead scale the weights as it widens them, and so round them to A's type.
+bool MayScaleWeights(const Problem& problem);
+
+// Whether it must, or usually does best to, where a tile has so many rows of A.
+bool ShouldScaleWeights(const Problem& problem, int rows_of_a);
 
 }  // namespace hone

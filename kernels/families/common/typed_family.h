@@ -9,12 +9,13 @@
 #include "kernels/families/common/epilogue_plan.h"
 #include "kernels/families/common/knob_table.h"
 #include "kernels/families/common/knob_values.h"
+#include "kernels/families/common/quantise_plan.h"
 #include "support/status.h"
 
 namespace hone {
 
 // `Settings` derives from KnobSettings, and is one family's own. Each function has the contract of
-// its method in Family.
+// its method in Family, but never sees a problem that quantises A: it gets the product after that.
 template <typename Settings>
 struct FamilyDefinition {
   template <typename Result>
@@ -80,40 +81,46 @@ class TypedFamily final : public Family {
   absl::string_view name() const override { return definition_.name; }
   bool RunsOn(const Target& target) const override { return definition_.runs_on(target); }
   absl::Status Accepts(const Problem& problem, const Target& target) const override {
-    return definition_.check_problem(problem, target);
+    return definition_.check_problem(AfterQuantising(problem), target);
   }
   std::vector<Knob> Knobs(const Problem& problem, const Target& target) const override {
     Settings settings;
-    return ListKnobs(definition_.knobs(problem, target, settings));
+    return ListKnobs(definition_.knobs(AfterQuantising(problem), target, settings));
   }
   std::vector<Config> Seeds(const Problem& problem, const Target& target) const override {
-    return definition_.seeds(problem, target);
+    return definition_.seeds(AfterQuantising(problem), target);
   }
   absl::StatusOr<Config> Resolve(const Problem& problem, const Target& target,
                                  const Config& config) const override {
-    const Settings settings = SettingsOf(problem, target, config);
-    HONE_RETURN_IF_ERROR(definition_.check_rules(problem, target, settings));
-    return ConfigOf(problem, target, settings);
+    const Problem product = AfterQuantising(problem);
+    const Settings settings = SettingsOf(product, target, config);
+    HONE_RETURN_IF_ERROR(definition_.check_rules(product, target, settings));
+    return ConfigOf(product, target, settings);
   }
   double EstimateUs(const Problem& problem, const Target& target,
                     const Config& config) const override {
-    return definition_.estimate_us(problem, target, SettingsOf(problem, target, config));
+    const Problem product = AfterQuantising(problem);
+    return definition_.estimate_us(product, target, SettingsOf(product, target, config));
   }
-  double Roughness(const Problem& problem) const override { return definition_.roughness(problem); }
+  double Roughness(const Problem& problem) const override {
+    return definition_.roughness(AfterQuantising(problem));
+  }
   std::string Source(const Problem& problem, const Target& target,
                      const Config& config) const override {
-    Settings settings = SettingsOf(problem, target, config);
-    const std::string knobs = Assignments(definition_.knobs(problem, target, settings));
-    return definition_.plan(problem, target, settings)
-        .Source(definition_.header, definition_.epilogue(problem),
-                definition_.spec(problem, target, settings, knobs));
+    const Problem product = AfterQuantising(problem);
+    Settings settings = SettingsOf(product, target, config);
+    const std::string knobs = Assignments(definition_.knobs(product, target, settings));
+    return Draft(problem, target, settings)
+        .Source(definition_.header, definition_.epilogue(product),
+                definition_.spec(product, target, settings, knobs));
   }
   v1::Plan Plan(const Problem& problem, const Target& target, const Config& config) const override {
-    return definition_.plan(problem, target, SettingsOf(problem, target, config)).plan;
+    return Draft(problem, target, SettingsOf(AfterQuantising(problem), target, config)).plan;
   }
   std::string Explain(const Problem& problem, const Target& target,
                       const Config& config) const override {
-    return definition_.explain(problem, target, SettingsOf(problem, target, config));
+    const Problem product = AfterQuantising(problem);
+    return definition_.explain(product, target, SettingsOf(product, target, config));
   }
   std::string SourceHash() const override {
     static const std::string kHash = HashOfSources(definition_.header, definition_.revision);
@@ -121,6 +128,12 @@ class TypedFamily final : public Family {
   }
 
  private:
+  PlanDraft Draft(const Problem& problem, const Target& target, const Settings& settings) const {
+    PlanDraft draft = definition_.plan(AfterQuantising(problem), target, settings);
+    AddQuantising(draft, problem, target);
+    return draft;
+  }
+
   const FamilyDefinition<Settings> definition_;
 };
 

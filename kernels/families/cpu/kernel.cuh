@@ -7,6 +7,7 @@
 #include "kernels/families/cpu/epilogue_pass.cuh"
 #include "kernels/families/cpu/finish.cuh"
 #include "kernels/families/cpu/pack.cuh"
+#include "kernels/families/cpu/quantise_rows.cuh"
 
 // Defines the entry point `name`, which runs one block with memory of its own.
 #define HONE_KERNEL(name, Kernel)                                                \

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/device/ptx/grid.cuh"
+#include "kernels/device/quantise_rows.cuh"
 #include "kernels/device/repack.cuh"
 #include "kernels/families/sm100/loader.cuh"
 #include "kernels/families/sm100/multiplier.cuh"
@@ -107,6 +108,7 @@ class Kernel {
       const auto tile = PlaceTile<1, 1>(params.epilogue, work, work.CoordOf(index),
                                         warp * kBlock.strips.strips, [](int) { return true; });
       if constexpr (E::kScalars.kSize + E::kInputs.kSize > 0) epilogue.Prefetch(tile);
+      epilogue.PrefetchToL2(tile);
       if constexpr (kRunDepth == 0) {
         epilogue.Run(tile, WholeSums<kBlock, Sum>(reader, tile), kBarrier);
       } else {

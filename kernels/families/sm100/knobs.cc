@@ -57,7 +57,7 @@ Settings InferAround(const Problem& problem, const Target& target, Settings sett
   block.left_type = problem.has_quantised_weights()
                         ? block.right_type
                         : MmaTypeOf(block.swap_ab ? problem.b.type : problem.a.type);
-  block.grids = GridsOf(problem.a.type, problem.scaling);
+  block.grids = problem.grids();
 
   settings.Infer(block.smem_swizzle,
                  std::min(kWidestSwizzleBytes, block.tile_depth * block.right_bits / 8));

@@ -117,6 +117,13 @@ absl::Status CheckProblem(const Problem& problem, const Target& target) {
   if (type == DType::kS8 && !target.capabilities().tcgen05_s8)
     return InvalidArgument(target.arch, " has no tcgen05 instruction for s8");
   if (problem.has_parts()) return InvalidArgument("it takes B as one matrix, not in parts");
+  if (problem.has_quantised_weights() && IsBlockScaled(problem.b.type))
+    return InvalidArgument("it multiplies ", Name(problem.b.type), " only by its own type");
+  if (problem.has_quantised_weights() && JoinsColumns(problem)) {
+    return InvalidArgument(
+        "widened weights are the tensor cores' rows, and an epilogue with pairs, partners or "
+        "blocks needs them as columns");
+  }
   if (problem.epilogue->partner > 0)
     return InvalidArgument("it reads its sums in order, so it has no partner for a column");
   if (problem.numerics == Numerics::kBatchInvariant)

@@ -113,9 +113,8 @@ class ScaledSums {
     HONE_UNROLL
     for (int i = 0; i < 2 * kStrips; ++i) {
       if (kGathersRows && lines_[i] < 0) continue;
-      of_rows[i] =
-          LoadGlobal(block.swap_ab ? ScaleAt<block.grids.b>(scales_.b, tile_.batch, lines_[i], k)
-                                   : ScaleAt<block.grids.a>(scales_.a, tile_.batch, lines_[i], k));
+      of_rows[i] = Widen(LoadGlobal(ScaleAt<block.swap_ab ? block.grids.b : block.grids.a>(
+          block.swap_ab ? scales_.b : scales_.a, tile_.batch, lines_[i], k)));
     }
     if constexpr (!block.swap_ab) {
       constexpr int kWidth = block.tile_columns / (block.HasHalves() ? 2 : 1);

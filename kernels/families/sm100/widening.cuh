@@ -12,10 +12,10 @@ namespace hone::device::sm100 {
 // A warp's whole life. `lines` and `all_k` are the weights' extents.
 template <typename Narrow, typename Wide, layout::Sm100Block block>
 HONE_DEVICE void WidenWeights(const Work<block>& work, Buffers<block> buffers,
-                              const GlobalTensor<const I8>& zeros, int lines, int all_k, int warp,
+                              const GlobalTensor<const void>& zeros, int lines, int all_k, int warp,
                               int lane) {
-  using Strip = Widener<Narrow, Wide, block.Left(), block.grids.zero.Exists(), block.interleaved>;
-  constexpr int kStep = 2 * block.InstructionDepth();
+  using Raw = RawWeights<Narrow, block.Left(), block.interleaved, kWidenedDepth>;
+  using Widener = PairWidener<Narrow, Wide, block.grids.zero.Exists()>;
   typename Buffers<block>::StageRing::Position stage;
   typename Buffers<block>::SlotRing::Position slot;
   for (U32 index = work.First(); index < work.End(); index += work.Stride()) {
@@ -27,18 +27,22 @@ HONE_DEVICE void WidenWeights(const Work<block>& work, Buffers<block> buffers,
       TensorFenceAfterSync();
       HONE_UNROLL
       for (int strip = 0; strip < 2; ++strip) {
-        const int row = (warp % layout::kWarpgroupWarps * 2 + strip) * layout::kStripRows;
+        const StripLines<> rows = {
+            (warp % layout::kWarpgroupWarps * 2 + strip) * layout::kStripRows, lane};
         HONE_UNROLL
-        for (int k = 0; k < block.tile_depth; k += kStep) {
+        for (int k = 0; k < block.tile_depth; k += kWidenedDepth) {
           // Past either end, any zero point will do: the products are dropped, or A is zero.
-          const auto zero_of = [&](int i) {
-            const int line = work.FirstRow(coord) + row + layout::AccumulatorRow(lane, 2 * i);
-            return LoadGlobal(
-                ScaleAt<block.grids.zero>(zeros, coord.batch, Min(line, lines - 1),
-                                          Min(step * block.tile_depth + k, all_k - 1)));
+          const auto widener_of = [&](int i) {
+            if constexpr (!block.grids.zero.Exists()) return Widener();
+            const int line = Min<int>(work.FirstRow(coord) + rows.OfLane(i), lines - 1);
+            const auto* const zero = ScaleAt<block.grids.zero>(
+                zeros, coord.batch, line, Min(step * block.tile_depth + k, all_k - 1));
+            return Widener(NumberOfLine(LoadGlobal(zero), line));
           };
+          const Widener wideners[] = {widener_of(0), widener_of(1)};
           U32 left[2][4];
-          Strip(buffers.Stage(stage.stage), row, 0, lane, zero_of).Load(k, left);
+          WidenOperands(Raw(buffers.Stage(stage.stage), rows, 0, k), 0, left,
+                        [&](int i, int /*step*/, U32 spread) { return wideners[i](spread); });
           TensorStoreOperands(buffers.Slot(slot.stage) + LanesOf(warp, strip) + k / 2, left);
         }
       }

@@ -56,9 +56,9 @@ struct Sm80Block {
     return (WarpRows() + WarpColumns()) / 4 * SumBytes() / 4;
   }
   // Whether a warp loads the next stage's first operands before its last instructions of this one.
-  // That takes registers, and scales are read after those instructions.
+  // That takes registers, and the scales of sums are read after those instructions.
   constexpr bool LooksAhead() const {
-    return scales.Bytes() == 0 &&
+    return (scales.Bytes() == 0 || scales.scales_weights) &&
            AccumulatorRegisters() + FragmentRegisters() * (Widens() ? 4 : 2) <= 192;
   }
 

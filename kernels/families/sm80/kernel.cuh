@@ -4,6 +4,7 @@
 
 #include "kernels/device/epilogue/tile_pass.cuh"
 #include "kernels/device/ptx/registers.cuh"
+#include "kernels/device/quantise_rows.cuh"
 #include "kernels/device/repack.cuh"
 #include "kernels/device/tile_scheduler.cuh"
 #include "kernels/families/sm80/copy.cuh"

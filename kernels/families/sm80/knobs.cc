@@ -30,9 +30,14 @@ std::array<int, 3> UsualTile(const Problem& problem) {
   return {columns > 128 ? 32 : 64, std::clamp(columns, 64, 256), UsualDepth(problem)};
 }
 
+// The most, or zero for none.
+int PromotedDepth(const Problem& problem, const std::array<int, 3>& tile) {
+  return ShouldScaleWeights(problem, tile[0]) ? 0 : MaxUnpromotedDepth(problem);
+}
+
 // Halves a warp's longer side until its sums fit and there are four, then shares out K.
 std::array<int, 3> UsualWarps(const Problem& problem, const std::array<int, 3>& tile) {
-  const bool doubled = problem.a.type == DType::kF64 || MaxUnpromotedDepth(problem) > 0;
+  const bool doubled = problem.a.type == DType::kF64 || PromotedDepth(problem, tile) > 0;
   const int max_sums = 64 * (doubled ? 32 : 64);
   std::array<int, 3> warps = {1, 1, 1};
   const auto side = [&](int i) { return tile[i] / warps[i]; };
@@ -98,7 +103,7 @@ Settings Infer(const Problem& problem, const Target& target, Settings settings) 
   const int right = 1 - left;
   const std::array mn_major = {problem.a.column_major, !problem.b.column_major};
   const std::array bits = {ValueBits(problem.a.type), ValueBits(problem.b.type)};
-  const int max_depth = MaxUnpromotedDepth(problem);
+  const int max_depth = PromotedDepth(problem, tile);
   Sm80Block& block = settings.block = {
       .tile_rows = tile[left],
       .tile_columns = tile[right],
@@ -119,6 +124,7 @@ Settings Infer(const Problem& problem, const Target& target, Settings settings) 
           max_depth == 0 ? 0 : std::gcd(std::gcd(max_depth, kScaleBlock), tile[2] / warps[2]),
       .scales = ScaleStageOf(problem, swapped, tile[left], tile[right], tile[2]),
       .real_bytes = SizeBytes(problem.epilogue->real())};
+  block.scales.scales_weights = ShouldScaleWeights(problem, tile[0]);
   block.pass = PassOf(problem, settings, block.Threads());
   settings.Infer(block.stages, UsualStages(target, block));
   return settings;

@@ -103,16 +103,17 @@ class WarpProduct {
     return Warp() / (block.warps_down * block.warps_across) % block.warps_deep;
   }
   HONE_DEVICE static int FirstK() { return Part() * kDepth; }
+  HONE_DEVICE static StripLines<> LinesOf(int strip) {
+    return {FirstRow() + strip * layout::kStripRows, Lane()};
+  }
 
   HONE_DEVICE void Load(SharedAddress stage, int k, Operands& operands) const {
     HONE_UNROLL
     for (int strip = 0; strip < kStrips; ++strip) {
       if constexpr (kWidens) {
-        const int line = FirstRow() + strip * layout::kStripRows;
-        Widener<Left, Right, block.Left(), block.scales.zero.grid.Exists(), block.interleaved>(
-            stage, line, FirstK(), Lane(),
-            StagedZeros<block.scales>{stage + kScalesOffset, line, FirstK() + k, Lane()})
-            .Load(k, operands.left[strip]);
+        StripWidener<Left, Right, block.Left(), block.scales, block.interleaved, kWidenedDepth>(
+            stage, stage + kScalesOffset, LinesOf(strip), FirstK(), k)
+            .Get(0, operands.left[strip]);
       } else {
         left_.Load(stage, strip * layout::kStripRows, k, operands.left[strip][0]);
       }
@@ -143,9 +144,8 @@ class WarpProduct {
   HONE_DEVICE void Promote(SharedAddress stage, int k, const Sums& part) {
     HONE_UNROLL
     for (int strip = 0; strip < kStrips; ++strip) {
-      const StripScales<block.scales, kColumns> scales(stage + kScalesOffset,
-                                                       FirstRow() + strip * layout::kStripRows,
-                                                       FirstColumn(), FirstK() + k, Lane());
+      const StripScales<block.scales, kColumns> scales(stage + kScalesOffset, LinesOf(strip),
+                                                       FirstColumn(), FirstK() + k);
       HONE_UNROLL
       for (int i = 0; i < 4 * kGroups; ++i) {
         Sum& sum = sums_.of[strip][i / 4][i % 4];

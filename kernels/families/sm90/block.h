@@ -25,6 +25,9 @@ struct Sm90Block : TmaBlock {
   constexpr int RunDepth() const {
     return promote > 0 ? promote : Widens() ? Min(tile_depth, 128) : 0;
   }
+  // The K of weights that it loads before it widens any. Those in the plain order take four times
+  // the registers.
+  constexpr int FetchedDepth() const { return interleaved ? Min(RunDepth(), 512 / left_bits) : 32; }
 
   // A slab is the 64 rows of one wgmma. A tile of fewer rows still multiplies a whole slab: the
   // other rows come from the rest of the stage, and their products are dropped.

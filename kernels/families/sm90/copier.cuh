@@ -77,12 +77,14 @@ class Copier {
   }
 
   HONE_DEVICE int ColumnOfB(int line) const {
-    constexpr U32 kPiece = block.tile_columns / block.Pieces(false);
+    constexpr U32 kPiece = block.Piece(block.swap_ab).extent;
     constexpr int kParts = E::kPairing == Pairing::kNone ? 1 : 2;
-    const int n = block.swap_ab ? Tiles::FirstRow(coord_) + line
-                                : Tiles::FirstColumn(coord_, kPiece) + line % kPiece +
-                                      line / kPiece * sizes_.columns;
-    return n < (block.swap_ab ? sizes_.rows : kParts * sizes_.columns) ? n : kPastTheEnd;
+    constexpr int kLineStride = block.LineStride();
+    const int of_d = block.swap_ab ? sizes_.rows : sizes_.columns;
+    const int first =
+        block.swap_ab ? kLineStride * Tiles::FirstRow(coord_) : Tiles::FirstColumn(coord_, kPiece);
+    const int n = first + line % kPiece + line / kPiece * of_d;
+    return n < kParts * of_d ? n : kPastTheEnd;
   }
 
   const DirectOperands& params_;

@@ -77,8 +77,8 @@ class Model {
         block_.scales.right.grid.Exists() && block_.scales.right.word_lines < layout::kGroupColumns;
     const double sums =
         block_.promote == 0 ? 0 : Runs() * block_.tile_columns / (scales_each_sum ? 1 : 2);
-    return rates_.promote_cycles * sums +
-           (block_.Widens() ? rates_.widen_cycles * 4 * Wgmmas() : 0);
+    const double widening = rates_.widen_cycles + (block_.scales.scales_weights ? rates_.scale_cycles : 0);
+    return rates_.promote_cycles * sums + (block_.Widens() ? widening * 4 * Wgmmas() : 0);
   }
 
   double FeedCycles() const {

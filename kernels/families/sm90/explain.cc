@@ -61,7 +61,9 @@ std::string ExplainOperand(const Problem& problem, const Sm90Block& block, bool 
                            tile.Piece(pieces).Boxes() * pieces,
                            sharers == 1 ? "" : StrCat(", multicast to ", sharers, " blocks"))),
       name == "B" && problem.has_quantised_weights()
-          ? Line("widened", StrCat("to ", Name(problem.a.type), ", in registers"))
+          ? Line("widened",
+                 StrCat("to ", Name(problem.a.type),
+                        block.scales.scales_weights ? " and scaled" : "", ", in registers"))
           : Line("descriptor",
                  StrFormat("0x%016x: start %d, LBO %d, SBO %d",
                            layout::WgmmaDescriptor(tile, offset), offset,

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "kernels/device/ptx/registers.cuh"
+#include "kernels/device/quantise_rows.cuh"
 #include "kernels/device/repack.cuh"
 #include "kernels/families/sm90/consumer.cuh"
 #include "kernels/families/sm90/copier.cuh"

@@ -56,9 +56,10 @@ int InferSwizzleBytes(const Sm90Block& block) {
   return std::min(kWidestSwizzleBytes, block.tile_depth * block.right_bits / 8);
 }
 
-int InferPromoteDepth(const Problem& problem, int tile_depth) {
+int InferPromoteDepth(const Problem& problem, const Sm90Block& block) {
   const int most = MaxUnpromotedDepth(problem);
-  return most == 0 ? 0 : std::gcd(std::gcd(most, kScaleBlock), tile_depth);
+  if (most == 0 || ShouldScaleWeights(problem, block.tile_columns)) return 0;
+  return std::gcd(std::gcd(most, kScaleBlock), block.tile_depth);
 }
 
 layout::HeadStart InferHeadStart(const Problem& problem) {
@@ -76,7 +77,10 @@ void InferBuffers(const Problem& problem, const Target& target, Settings& settin
       (block.AccumulatorRegisters() > kMaxDirectAccumulators || HasMatrixInputs(problem)) &&
       block.tile_rows >= layout::kStripRows;
   LayOutStrips(problem, settings, staging_pays, block);
-  FillSharedMemory(settings, kMaxInferredStages, SharedBytesLimit(target, block.blocks_per_sm),
+  // Stages that a block never fills would keep the next kernel's blocks off its SM.
+  const bool has_one_tile = problem.may_overlap && block.split_k > 1;
+  const int64_t stages = std::min<int64_t>(has_one_tile ? StepsOfK(problem, block) : INT32_MAX, kMaxInferredStages);
+  FillSharedMemory(settings, static_cast<int>(stages), SharedBytesLimit(target, block.blocks_per_sm),
                    block);
 }
 
@@ -97,7 +101,8 @@ Settings InferAround(const Problem& problem, const Target& target, Settings sett
       ScaleStageOf(problem, block.swap_ab, block.tile_rows, block.tile_columns, block.tile_depth);
 
   settings.Infer(block.head_start, InferHeadStart(problem));
-  settings.Infer(block.promote, InferPromoteDepth(problem, block.tile_depth));
+  settings.Infer(block.promote, InferPromoteDepth(problem, block));
+  block.scales.scales_weights = block.promote == 0 && MayScaleWeights(problem);
   settings.Infer(block.mma_depth, 2);
   if (block.RunDepth() > 0) block.mma_depth = 1;
   settings.Infer(block.smem_swizzle, InferSwizzleBytes(block));

@@ -103,8 +103,7 @@ class Multiplier {
           if constexpr (block.promote == 0) {
             multiply(sums[slab], true);
           } else {
-            const StripScales<block.scales, block.tile_columns> scale(scales, FirstRow(slab), 0, k,
-                                                                      lane_);
+            const StripScales<block.scales, block.tile_columns> scale(scales, LinesOf(slab), 0, k);
             Slab part;
             multiply(part, false);
             HONE_UNROLL
@@ -123,11 +122,13 @@ class Multiplier {
     if constexpr (block.gathers) FenceProxyAsync();
   }
 
-  // The warp's.
-  HONE_DEVICE int FirstRow(int slab) const {
+  // Of the warp's strip.
+  HONE_DEVICE StripLines<block.LineStride()> LinesOf(int slab) const {
+    constexpr layout::Sm90Block kBlock = block;
     const U32 warp =
         static_cast<U32>(ThreadIndex()) / layout::kWarpThreads % layout::kWarpgroupWarps;
-    return (first_slab_ + slab) * layout::kWgmmaRows + warp * layout::kStripRows;
+    const U32 row = (first_slab_ + slab) * layout::kWgmmaRows + warp * layout::kStripRows;
+    return {static_cast<int>(kBlock.LineOf(row)), lane_};
   }
 
   // One commit group, for `slabs` from `slab` and `depth` of K from `first_k`.
@@ -159,21 +160,24 @@ class Multiplier {
       constexpr layout::OperandTile kLeft = block.Left();
       constexpr layout::OperandTile kRight = block.Right();
       const U64 right = layout::WgmmaDescriptor(kRight, tiles + kLeft.Bytes());
-      const Widener<Left, Right, kLeft, block.scales.zero.grid.Exists(), block.interleaved> widener(
-          tiles, FirstRow(slab), 0, lane_,
-          StagedZeros<block.scales>{scales, FirstRow(slab), first_k, lane_});
+      constexpr int kFetched = block.FetchedDepth();
       HONE_UNROLL
-      for (int k = first_k; k < first_k + kRunDepth; k += 2 * kInstructionDepth) {
-        U32 left[2][4];
-        widener.Load(k, left);
-        Pin(left[0]);
-        Pin(left[1]);
-        WgmmaFence();
+      for (int fetched = first_k; fetched < first_k + kRunDepth; fetched += kFetched) {
+        const StripWidener<Left, Right, kLeft, block.scales, block.interleaved, kFetched> widener(
+            tiles, scales, LinesOf(slab), 0, fetched);
         HONE_UNROLL
-        for (int i = 0; i < 2; ++i) {
-          const int offset = kRight.Offset(0, k + i * kInstructionDepth);
-          Wgmma<Right>(sum, left[i], right + layout::DescriptorField(offset),
-                       accumulate || k + i > first_k);
+        for (int k = fetched; k < fetched + kFetched; k += kWidenedDepth) {
+          U32 left[2][4];
+          widener.Get(k - fetched, left);
+          Pin(left[0]);
+          Pin(left[1]);
+          WgmmaFence();
+          HONE_UNROLL
+          for (int i = 0; i < 2; ++i) {
+            const int offset = kRight.Offset(0, k + i * kInstructionDepth);
+            Wgmma<Right>(sum, left[i], right + layout::DescriptorField(offset),
+                         accumulate || k + i > first_k);
+          }
         }
       }
       WgmmaCommit();

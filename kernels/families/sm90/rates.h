@@ -20,10 +20,11 @@ struct Rates {
   double box_cycles = 34.75;
 
   // Rough figures, not fitted: a run's wait, and the cycles that a warp takes for each of its sums
-  // and for each register that it widens.
+  // and for each register that it widens or scales.
   double run_cycles = 120;
   double promote_cycles = 1.6;
   double widen_cycles = 6;
+  double scale_cycles = 1.5;
 
   // One tile.
   double epilogue_cycles = 1758;

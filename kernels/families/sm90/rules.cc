@@ -137,6 +137,9 @@ absl::Status CheckTypes(const Problem& problem, const Sm90Block& block) {
 absl::Status CheckPromotion(const Problem& problem, const Sm90Block& block) {
   const int most = MaxUnpromotedDepth(problem);
   const int depth = block.promote;
+  if (block.scales.scales_weights) return absl::OkStatus();
+  if (problem.numerics == Numerics::kBatchInvariant && MayScaleWeights(problem))
+    return InvalidArgument("promote must be none for every M to get the same bits");
   if (most > 0 && (depth == 0 || most % depth != 0)) {
     return InvalidArgument("promote must divide ", most,
                            block.scales.Bytes() > 0
@@ -180,19 +183,11 @@ absl::Status CheckHeadStart(const Problem& problem, const Sm90Block& block) {
 
 // With swap_ab, what the epilogue joins along N lies in several strips of one warpgroup.
 absl::Status CheckJoinedRows(const Problem& problem, const Sm90Block& block) {
-  if (problem.epilogue->pairing == epilogue::Pairing::kAlternate)
+  if (block.LineStride() > 1 && !block.Widens())
     return InvalidArgument("an epilogue with .even and .odd needs swap_ab=0");
-  for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
-    if (tensor.port.shape != epilogue::Shape::kBlocks ||
-        tensor.port.block_columns >= layout::kStripRows)
-      continue;
-    return InvalidArgument("blocks of under ", layout::kStripRows, " columns need swap_ab=0");
-  }
-  if (block.HasHalves()) {
-    if (block.scales.Bytes() > 0)
-      return InvalidArgument("halves with scales along K need swap_ab=0");
-    if (!std::has_single_bit(static_cast<unsigned>(block.tile_rows)))
-      return InvalidArgument("with halves and swap_ab=1, a tile's rows are a power of two");
+  if (block.PairsRows()) {
+    if (!std::has_single_bit(static_cast<unsigned>(block.strips.span_rows)))
+      return InvalidArgument("with pairs and swap_ab=1, a consumer's rows are a power of two");
     if (const OperandTile half = block.Piece(true);
         half.mn_major && half.extent % half.BoxInner() != 0) {
       return InvalidArgument("smem_swizzle=", half.swizzle_bytes, " spans ", half.BoxInner(),

@@ -48,9 +48,27 @@ struct TmaBlock {
   constexpr bool Widens() const { return left_bits < right_bits; }
   constexpr bool HasHalves() const { return pairing == epilogue::Pairing::kHalves; }
   constexpr int InstructionDepth() const { return kWgmmaDepthBytes * 8 / right_bits; }
-  constexpr int OutputRows() const { return tile_rows / (swap_ab && HasHalves() ? 2 : 1); }
+  constexpr bool PairsRows() const { return swap_ab && pairing != epilogue::Pairing::kNone; }
+  constexpr int OutputRows() const { return tile_rows / (PairsRows() ? 2 : 1); }
   constexpr int OutputColumns() const {
     return tile_columns / (swap_ab || pairing == epilogue::Pairing::kNone ? 1 : 2);
+  }
+
+  // If rows are paired, each span of the accumulators' rows has the pairs' first members in its
+  // first half, and their second members in the other.
+  constexpr unsigned MemberOf(unsigned row) const {
+    return PairsRows() ? row % strips.span_rows / (strips.span_rows / 2) : 0;
+  }
+  constexpr unsigned OutputRowOf(unsigned row) const {
+    const unsigned half = strips.span_rows / 2;
+    return PairsRows() ? row / strips.span_rows * half + row % half : row;
+  }
+  // Where such a row's operand lies in the stage, and how far the next row's is from it. wgmma
+  // reads lines in order, so only widened weights have spans shorter than the tile, or alternate
+  // lines.
+  constexpr int LineStride() const { return PairsRows() && !HasHalves() ? 2 : 1; }
+  constexpr unsigned LineOf(unsigned row) const {
+    return OutputRowOf(row) * LineStride() + MemberOf(row) * (HasHalves() ? OutputRows() : 1);
   }
 
   // Peers share operands. A cluster has one group of them for each part of K.

@@ -112,8 +112,10 @@ KnobTable StripKnobs(const Problem& problem, TmaSettings& settings, layout::TmaB
 }
 
 int RowSpan(const Problem& problem, const layout::TmaBlock& block) {
-  const bool has_halves = problem.epilogue->pairing == epilogue::Pairing::kHalves;
-  return std::max({ColumnSpan(problem), has_halves ? block.tile_rows : 0, layout::kStripRows});
+  // A consumer fetches widened weights itself, so its own rows can hold both members of each pair.
+  const int of_pairs = block.Widens() ? block.strips.strips * layout::kSlabRows : block.tile_rows;
+  return std::max({ColumnsPerOutput(problem) * ColumnSpan(problem), block.PairsRows() ? of_pairs : 0,
+                   layout::kStripRows});
 }
 
 void DescribeOperands(const Problem& problem, layout::TmaBlock& block) {
@@ -135,9 +137,9 @@ void LayOutStrips(const Problem& problem, TmaSettings& settings, bool pays,
   strips.rows = std::min(block.tile_rows, layout::kStripRows);
   strips.swapped = block.swap_ab;
   if (strips.swapped && JoinsColumns(problem)) {
-    strips.second_rows = block.HasHalves() ? block.OutputRows() : problem.epilogue->partner;
-    strips.block_rows = WidestBlock(problem);
     strips.span_rows = RowSpan(problem, block);
+    strips.second_rows = block.PairsRows() ? strips.span_rows / 2 : problem.epilogue->partner;
+    strips.block_rows = WidestBlock(problem);
   }
   if (!settings.IsGiven(settings.store) && InferStaged(problem, settings, pays, strips))
     settings.store = Store::kStaged;
@@ -177,7 +179,7 @@ int EpilogueRegisters(const Problem& problem, const layout::StripLayout& strips)
       // Each row has an address and a total, beside its terms in flight.
       registers += strips.RowSumsOfLane() * (3 + strips.RunsOfRowSum() * layout::kRowSumRun);
     } else if (tensor.port.shape == Shape::kBlocks && strips.swapped) {
-      registers += strips.strips * strips.columns / 4;
+      registers += strips.strips * strips.columns / (tensor.port.block_columns < layout::kStripRows ? 2 : 4);
     } else if (tensor.port.shape == Shape::kBlocks) {
       registers +=
           2 * strips.span_columns / std::max(tensor.port.block_columns, layout::kGroupColumns);

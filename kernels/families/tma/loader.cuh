@@ -29,7 +29,8 @@ class TileLoader {
     if (is_left != block.swap_ab && block.gathers) return;
     const int batch = BatchOf(is_left, coord);
     if (is_left) {
-      LoadTile<true>(stage, work_.FirstRow(coord), k, batch, full);
+      constexpr int kLineStride = block.LineStride();
+      LoadTile<true>(stage, kLineStride * work_.FirstRow(coord), k, batch, full);
     } else {
       LoadTile<false>(stage + kLeftBytes,
                       FirstColumn(coord, block.is_pair ? work_.ClusterRow() : 0), k, batch, full);

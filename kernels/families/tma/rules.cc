@@ -12,12 +12,6 @@ namespace {
 // Four scattered rows start at a multiple of 128 bytes.
 int MinRowBytes(bool scatters) { return scatters ? 32 : layout::kChunkBytes; }
 
-bool ReducesAcrossRows(const Problem& problem) {
-  return std::ranges::any_of(problem.epilogue->tensors, [](const epilogue::Tensor& tensor) {
-    return tensor.is_reduction() && !tensor.port.HasRows();
-  });
-}
-
 absl::Status CheckAtomics(const Problem& problem, const layout::StripLayout& strips) {
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     const epilogue::Port& port = tensor.port;
@@ -63,17 +57,6 @@ absl::Status CheckLimits(const Problem& problem) {
 }  // namespace
 
 absl::Status CheckTmaProblem(const Problem& problem) {
-  if (problem.has_quantised_weights() && JoinsColumns(problem)) {
-    return InvalidArgument(
-        "widened weights are the tensor cores' rows, and an epilogue with pairs, partners or "
-        "blocks needs "
-        "them as columns");
-  }
-  if (problem.has_quantised_weights() && problem.is_grouped() && ReducesAcrossRows(problem)) {
-    return InvalidArgument(
-        "widened weights are the tensor cores' rows, and a reduction over a group's rows needs "
-        "them as columns");
-  }
   if (problem.epilogue->real() == DType::kF64 && !StoresWholeSums(problem)) {
     return InvalidArgument(
         "its epilogue computes in f32, which would round integer sums on their way to s32");
@@ -134,8 +117,6 @@ absl::Status CheckPairsAndBlocks(const Problem& problem, const layout::TmaBlock&
 }
 
 absl::Status CheckStrips(const Problem& problem, const layout::StripLayout& strips) {
-  if (problem.is_grouped() && strips.swapped && ReducesAcrossRows(problem))
-    return InvalidArgument("swap_ab must be 0 for a reduction over a group's rows");
   HONE_RETURN_IF_ERROR(CheckStaging(problem, strips));
   return CheckAtomics(problem, strips);
 }

@@ -130,6 +130,9 @@ class Work {
   HONE_DEVICE int TilesInRow() const {
     return (block.swap_ab ? sizes_.grid.tiles_m : sizes_.grid.tiles_n) * block.cluster_columns;
   }
+  HONE_DEVICE int TilesInColumn() const {
+    return (block.swap_ab ? sizes_.grid.tiles_n : sizes_.grid.tiles_m) * block.cluster_rows;
+  }
 
  private:
   static constexpr int kOutputRows = block.OutputRows();

@@ -77,11 +77,11 @@ absl::Status CheckProduct(const Problem& problem) {
   if (problem.is_grouped()) return InvalidArgument("it has no groups");
   if (problem.has_parts()) return InvalidArgument("it takes B as one matrix, not in parts");
   if (problem.has_quantised_weights()) return InvalidArgument("it has no quantised weights");
+  if (problem.scaling.quantises_a) return InvalidArgument("it does not quantise A");
   if (IsBlockScaled(problem.a.type) && problem.batch > 1)
     return InvalidArgument("it takes ", Name(problem.a.type), " with no batch");
-  if (IsBlockScaled(problem.a.type) && DivideUp(problem.k(), GridsOf(problem.a.type, {}).a.depth) %
-                                               layout::TiledScales::kTileScales !=
-                                           0) {
+  if (IsBlockScaled(problem.a.type) &&
+      DivideUp(problem.k(), problem.grids().a.depth) % layout::TiledScales::kTileScales != 0) {
     return InvalidArgument(
         "it would apply the padding of scales that do not come in fours along K");
   }

@@ -36,6 +36,7 @@ std::string ChangeOf(const std::string& field) {
       {"b_dtype", "'s4'"},
       {"out_dtype", "'f16'"},
       {"scaling", "'tensor'"},
+      {"scale_dtype", "'bf16'"},
       {"layout", "'rrr'"},
       {"parts", "'48,16'"},
       {"epilogue", "'relu'"},
@@ -59,8 +60,9 @@ TEST(ProblemFields, EachChangesExactlyTheKeysOfItsRole) {
     const std::string& name = fields.field(i)->name();
     SCOPED_TRACE(name);
     const std::string start =
-        name == "parts" ? "m: 16 n: 64 k: 128"
-                        : kPlain + std::string(name == "batch" ? "" : "groups: 2 gather: 4");
+        name == "parts"      ? "m: 16 n: 64 k: 128"
+        : name == "quantise" ? "m: 16 n: 64 k: 128 b_dtype: 'e4m3' scaling: 'row'"
+                             : kPlain + std::string(name == "batch" ? "" : "groups: 2 gather: 4");
     const Problem before = ProblemOf(start);
     const Problem after = ProblemOf(start, ChangeOf(name));
     const bool is_size = kRoles.at(name) == FieldRole::kSize;

@@ -32,7 +32,8 @@ struct Options {
   // A file from `hone export`, to use instead of a daemon. Default: $HONE_BUNDLE, unless `server`
   // is given.
   std::string bundle;
-  // Ask the daemon to tune, in the background, what it has no choice for.
+  // Ask the daemon to tune, in the background, what it has no choice for. Where nothing else can
+  // run a quantised or grouped problem meanwhile, its first call waits for one kernel to be built.
   bool tune_on_miss = true;
 };
 
@@ -67,6 +68,8 @@ struct Problem {
   std::string_view objective;
   int32_t device = 0;  // A GPU's ordinal in this process, or kCpu.
   std::string_view parts;
+  std::string_view scale_dtype;
+  std::string_view quantise;
 };
 
 // A source of scratch memory on the problem's device, such as a framework's caching allocator.
@@ -80,7 +83,8 @@ class Allocator {
 };
 
 // A tensor that the epilogue reads or writes, by its name there; or one of a_scale, b_scale,
-// b_zero, offsets, a_rows and d_rows; or b_1, b_2 or b_3, which are the later parts of B.
+// b_tensor_scale, b_zero, offsets, a_rows and d_rows; or b_1, b_2 or b_3, which are the later parts
+// of B.
 struct Operand {
   std::string_view name;
   const void* data = nullptr;
@@ -109,7 +113,7 @@ struct Choice {
 
 struct Counts {
   int64_t hits = 0;       // Calls that ran a choice.
-  int64_t fallbacks = 0;  // Calls that ran cuBLASLt's first pick.
+  int64_t fallbacks = 0;  // Calls that ran cuBLASLt's first pick, or an untuned kernel.
   int64_t refusals = 0;   // Calls that had no kernel to run.
   int64_t lookups = 0;    // Problems that were asked of the daemon or the bundle.
   int64_t failed_lookups = 0;
@@ -133,8 +137,9 @@ class __attribute__((visibility("default"))) Client {
   explicit Client(Options options = {});
   ~Client();
 
-  // Enqueues the product; on the CPU, computes it. With no choice, it uses cuBLASLt. Where that
-  // cannot do the problem either, it returns kFailedPrecondition and has touched nothing.
+  // Enqueues the product; on the CPU, computes it. With no choice, it uses cuBLASLt, or has a
+  // kernel built as `Options` says. Failing both, it returns kFailedPrecondition and has touched
+  // nothing.
   Status Matmul(const Problem& problem, const Call& call);
 
   // Fails if the daemon or the bundle could not be asked.

@@ -28,6 +28,7 @@ def _results(words: str, a: torch.dtype, b: torch.dtype, out: torch.dtype | None
         out_dtype=_NAMES.get(out, ""),
         epilogue=given["epilogue"],
         scaling=given["scaling"],
+        quantise=given["quantise"],
         device="cpu",
     )
     dtype, columns, outputs = _core.results_of(problem)

@@ -34,9 +34,6 @@ TEST(Sm90Layers, ARuleSaysWhatDoesNotFit) {
   EXPECT_THAT(
       error(ProblemOf("16x384x64", "", "D = acc.even * acc.odd"), "tile=64x16x64,swap_ab=1"),
       HasSubstr("needs swap_ab=0"));
-  EXPECT_THAT(
-      error(ProblemOf("16x384x64", "", "D = acc; s[m,n/8] = max(D)"), "tile=64x16x64,swap_ab=1"),
-      HasSubstr("need swap_ab=0"));
 }
 
 TEST(Sm90Layers, AtSmallMOneOfTheFirstSeedsKeepsMostSmsStreaming) {

@@ -63,7 +63,6 @@ TEST(Sm90, RefusesWhatItCannotDoWithTheRule) {
   for (const auto& [fields, rule] :
        {std::pair{"a_dtype: 'f32'", "does not multiply f32"},
         {"a_dtype: 'e4m3' layout: 'rrr'", "only where K is contiguous"},
-        {"b_dtype: 's4' epilogue: 'swiglu'", "needs them as columns"},
         {"b_dtype: 's8' scaling: 'group:48'", "a group has 48"},
         {"a_dtype: 's8' epilogue: 'relu'", "would round integer sums"},
         {"groups: 1025", "room for 1024 groups"}}) {

@@ -1,0 +1,30 @@
+// What quantising A to e4m3 means, for GPU and CPU kernels.
+#pragma once
+
+#include "kernels/device/element.cuh"
+#include "kernels/device/ptx/math.cuh"
+
+namespace hone::device {
+
+// The values that share a scale.
+enum class ScaledBy : unsigned char { kTensor, kRow, kBlock };
+
+inline constexpr int kQuantisedBlock = 128;
+
+template <typename T>
+struct QuantiseParams {
+  GlobalTensor<const T> from;
+  E4M3* to;  // Batches follow each other.
+  I64 to_leading;
+  GlobalTensor<float> scales;  // With a column for each block of K.
+  int k;
+  int rows;
+  int batches;
+};
+
+// The division is IEEE's, as is that of each value by its scale.
+HONE_INLINE float ScaleFor(float greatest_magnitude) {
+  return Maximum(greatest_magnitude, 1e-10F) / 448;
+}
+
+}  // namespace hone::device
