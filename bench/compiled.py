@@ -18,6 +18,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -26,7 +27,7 @@ from torch._inductor.utils import fresh_cache
 
 import hone.torch
 from driver import PROGRAMS, Json, private_daemon
-from hone.torch._fused import tuning
+from hone.torch._fused import race, tuning
 from model_steps import CASES, OTHERS, Step, eagerly
 from torch_timer import IDLE_FACTOR
 
@@ -141,9 +142,15 @@ def measure(name: str, arguments: argparse.Namespace) -> Json:
 
 def run_case(name: str, arguments: argparse.Namespace) -> tuple[Json, str]:
     """It needs a process of its own. It returns the result, and the text to print."""
-    benchmarker.benchmark_gpu = gpu_turn()(benchmarker.benchmark_gpu)
+    benchmark_gpu = gpu_turn()(benchmarker.benchmark_gpu)
+
+    def benchmark_when_loaded(kernel: Callable[[], object], *given: Any, **keywords: Any) -> Any:
+        kernel()  # A Triton kernel's first call is slow on the host, and need not hold up others.
+        return benchmark_gpu(kernel, *given, **keywords)
+
+    benchmarker.benchmark_gpu = benchmark_when_loaded
     tuning._tune = gpu_turn()(tuning._tune)
-    tuning._race = gpu_turn()(tuning._race)
+    race.speedup = gpu_turn()(race.speedup)
     store = arguments.stores and arguments.stores / f"{name}.db"
     with (
         private_daemon(arguments.programs, store) as daemon,

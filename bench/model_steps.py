@@ -134,7 +134,9 @@ def prefill(layers: int) -> Case:
 
 
 def encoder(kind: str, layers: int) -> Case:
-    config = transformers.AutoConfig.for_model(kind, num_hidden_layers=min(layers, 12))
+    """ViT has all its layers, so that cutting the images into patches keeps its share."""
+    layers = 12 if kind == "vit" else min(layers, 12)
+    config = transformers.AutoConfig.for_model(kind, num_hidden_layers=layers)
     model = transformers.AutoModel.from_config(config, dtype=torch.bfloat16).eval()
     given = torch.randn(64, 3, 224, 224) if kind == "vit" else torch.randint(30000, (64, 128))
     return Case(model, _inference(given))

@@ -20,6 +20,7 @@ from torch_models import Mlp, hits, nn, run_python, torch
 import hone
 import hone.torch
 from hone import _client
+from hone.torch._fused import tuning
 
 pytestmark = pytest.mark.usefixtures("compiler")
 F = nn.functional
@@ -304,3 +305,12 @@ def test_importing_hone_needs_nothing_of_the_compiler():
         import hone.torch
         assert "torch._inductor.compile_fx" not in sys.modules
     """)
+
+
+def test_a_capture_just_after_a_new_choice_still_runs_hones_kernel(hone_wins, monkeypatch, tmp_path):  # noqa: F811
+    x, weight = torch.randn(8, 16), torch.randn(16, 16)
+    compiled(lambda: (x @ weight).relu())()
+    (site,) = sites()
+    monkeypatch.setattr("hone.torch._fused.race.verdicts_folder", lambda: tmp_path / "none")
+    tuning.settle({site: 1}, may_wait=False)
+    assert site.config and not site.is_settled

@@ -131,3 +131,21 @@ def test_masked_attention_of_a_few_queries_is_two_products_alone(backend):
             attend(query, keys, values, mask), precise
         )
     assert len(problems()) == 2 and "= torch.ops.aten._scaled_dot_product" not in "".join(codes)
+
+
+@pytest.mark.usefixtures("hone_wins")
+@torch.no_grad()
+def test_cudnn_reads_shared_heads_where_their_product_wrote_them():
+    def attend(x, weight, mask):
+        heads = (x @ weight).view(2, 200, 12, 64).transpose(1, 2)
+        query, *others = heads.split([8, 2, 2], 1)
+        repeated = (each.repeat_interleave(4, 1) for each in others)
+        return nn.functional.scaled_dot_product_attention(query, *repeated, mask)
+
+    x, weight = rows(400), rows(768).T / 16
+    mask = torch.rand(200, 200, device="cuda") < 0.7
+    precise = attend(x.float(), weight.float(), mask)
+    with nn.attention.sdpa_kernel(nn.attention.SDPBackend.CUDNN_ATTENTION):
+        result, codes = torch._inductor.utils.run_and_get_code(compiled(attend), x, weight, mask)
+        assert distance(result, precise) < 1.1 * distance(attend(x, weight, mask), precise)
+    assert "(2, 2, 200, 64), (153600, 64, 768, 1)" in "".join(codes)

@@ -1,6 +1,7 @@
 """Whole models under the backend "hone": what is fused, and how near they stay to precise ones."""
 
 import copy
+import re
 
 import pytest
 from compiled_models import (  # noqa: F401
@@ -163,3 +164,122 @@ def test_a_residual_is_not_rounded_before_a_layer_norm():
         precise.bfloat16(), precise
     )
     assert [problem.epilogue for problem in problems()] == ["D = acc + bias[n]"]
+
+
+def spelled_gelu(x):
+    return 0.5 * x * (1.0 + torch.tanh(0.7978845608028654 * (x + 0.044715 * torch.pow(x, 3.0))))
+
+
+@pytest.mark.parametrize(
+    ("activation", "derivative"),
+    [
+        (nn.GELU(), "dgelu("),
+        (nn.GELU("tanh"), "dgelu_tanh("),
+        (spelled_gelu, "dgelu_tanh("),
+        (lambda x: spelled_gelu(x) + 1e-4 * x.square(), "tanh("),
+    ],
+)
+def test_a_gelus_derivative_is_one_function_however_it_is_spelled(activation, derivative):
+    torch.manual_seed(0)
+    x, first, second = (torch.randn(16, 16, requires_grad=True) for _ in range(3))
+
+    def loss():
+        return (activation(x @ first) @ second).sin().sum()
+
+    wanted = torch.autograd.grad(loss(), first)
+    function = compiled(loss)
+    for _ in range(2):
+        got = torch.autograd.grad(function(), first)
+        torch.testing.assert_close(got, wanted, rtol=1e-4, atol=1e-3)
+        texts = [site.problem.epilogue for site in sites()]
+        run_fallbacks_instead()
+    assert any(derivative in text for text in texts), texts
+
+
+@pytest.mark.parametrize(
+    ("layer", "extents", "is_product"),
+    [
+        (nn.Conv2d(3, 16, (4, 2), (4, 2)), (8, 6), True),
+        (nn.Conv3d(3, 16, 2, 2, bias=False), (2, 4, 6), True),
+        (nn.Conv2d(3, 16, 4, 4).to(memory_format=torch.channels_last), (8, 4), True),
+        (nn.Conv2d(3, 16, 4, 4), (9, 8), False),
+        (nn.Conv2d(3, 16, 4, 2), (8, 8), False),
+        (nn.Conv2d(3, 16, 4, 4, padding=2), (8, 8), False),
+        (nn.Conv2d(3, 15, 4, 4, groups=3), (8, 8), False),
+    ],
+)
+@torch.no_grad()
+def test_cutting_images_into_patches_is_a_product(layer, extents, is_product):
+    layer = layer.bfloat16()
+    function = compiled(layer)
+    for batch in (2, 3):
+        images = torch.randn(batch, 3, *extents).bfloat16()
+        got, wanted = function(images), layer(images)
+        torch.testing.assert_close(got, wanted, rtol=0.02, atol=0.02, check_stride=True)
+    assert bool(problems()) == is_product
+
+
+@torch.no_grad()
+def test_attention_of_many_queries_reads_shared_heads_without_copies():
+    def attend(x, weight, mask):
+        heads = (x @ weight).view(2, 40, 12, 16).transpose(1, 2)
+        query, *others = heads.split([8, 2, 2], 1)
+        repeated = (each.repeat_interleave(4, 1) for each in others)
+        return nn.functional.scaled_dot_product_attention(query, *repeated, mask)
+
+    torch.manual_seed(0)
+    given = torch.randn(2, 40, 8), torch.randn(8, 192) / 3, torch.randn(40, 40)
+    result, (code,) = torch._inductor.utils.run_and_get_code(compiled(attend), *given)
+    torch.testing.assert_close(result, attend(*given), rtol=1e-4, atol=1e-4)
+    assert "cpp_fused" not in code
+
+
+def test_a_weight_is_cast_once_and_a_gradient_is_written_in_16_bits():
+    model = nn.Sequential(nn.LayerNorm(32), transformers.pytorch_utils.Conv1D(48, 32))
+    x = torch.randn(3, 100, 32, requires_grad=True)
+
+    def step():
+        with torch.autocast("cpu", torch.bfloat16):
+            result = compiled(model)(x)
+        result.backward(torch.ones_like(result))
+
+    _, (forward, _) = torch._inductor.utils.run_and_get_code(step)
+    assert len(re.findall(r"= empty_strided_cpu\(\((48, 32|32, 48)\)", forward)) == 1
+    (gradient,) = (each for each in problems() if (each.m, each.k) == (300, 48))
+    assert gradient.out_dtype == "bf16" and "sum(" in gradient.epilogue
+
+
+def test_in_training_rope_joins_the_products_of_many_rows():
+    model, tokens = decoder("llama", num_hidden_layers=1).train(), torch.randint(96, (32, 32))
+    torch.testing.assert_close(
+        compiled(lambda: model(tokens, use_cache=False).logits)(),
+        model(tokens, use_cache=False).logits,
+    )
+    assert any("acc[n^8]" in problem.epilogue for problem in problems())
+
+
+@pytest.mark.parametrize(
+    "pad",
+    [
+        lambda x, dim: torch.cat([x, x.new_zeros(*x.shape[:dim], 3, *x.shape[dim + 1 :])], dim),
+        lambda x, dim: nn.functional.pad(x, (0, 3 * dim, 0, 3 - 3 * dim)),
+    ],
+)
+def test_a_matrix_and_its_transpose_share_one_padded_copy(pad):
+    def gradients(x, weight, input):
+        return pad(x, 1) @ weight, pad(x.T, 0) @ input
+
+    given = torch.randn(24, 13), torch.randn(16, 8), torch.randn(24, 8)
+    results, (code,) = torch._inductor.utils.run_and_get_code(compiled(gradients), *given)
+    torch.testing.assert_close(results, gradients(*given))
+    assert code.count("= empty_strided_cpu(") == 1
+
+
+def test_a_table_of_sines_is_computed_once_for_all_heads():
+    def rotate(heads, angles):
+        return heads * (2 * angles).sin()
+
+    given = torch.randn(8, 24, 16), torch.randn(24, 16)
+    result, (code,) = torch._inductor.utils.run_and_get_code(compiled(rotate), *given)
+    torch.testing.assert_close(result, rotate(*given))
+    assert "= empty_strided_cpu((24, 16)" in code

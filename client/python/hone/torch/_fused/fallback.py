@@ -35,6 +35,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "gelu": functional.gelu,
     "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
+    "dgelu": lambda x: torch.ops.aten.gelu_backward(torch.ones_like(x), x),
+    "dgelu_tanh": lambda x: torch.ops.aten.gelu_backward(torch.ones_like(x), x, approximate="tanh"),
     "silu": functional.silu,
     "where": lambda condition, a, b: torch.where(condition != 0, a, b),
 }

@@ -42,6 +42,7 @@ def _race(site: Site) -> float:
 
 def _judge(site: Site, may_wait: bool) -> bool:
     """Returns whether the site is settled."""
+    had_won = bool(site.config)
     site.config, site.speedup = "", 0
     if not site.refusal:
         choice, is_pinned = site.choice()
@@ -50,6 +51,8 @@ def _judge(site: Site, may_wait: bool) -> bool:
         elif site.is_covered():
             stored = site.verdict().read()
             if stored is None and not may_wait:
+                # A capture keeps what it gets, so a new choice stands in for the one it replaces.
+                site.config = choice.config if had_won else ""
                 return False
             site.speedup = site.verdict().settle(_race(site)) if stored is None else stored
             site.config = choice.config if site.speedup > 1 else ""

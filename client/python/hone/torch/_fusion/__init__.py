@@ -3,7 +3,9 @@
 It runs only at compile time. `hone.torch._fused` is that op.
 
     attention  makes products of a decoding step's attention
+    patches    makes a product of the convolution that cuts an image into patches
     products   which nodes are products that hone takes, and how their operands lie
+    copies     what Inductor should write just once
     residuals  keeps the sum that products add to in f32
     norms      moves a norm's row scale from before a product to after it
     region     follows a product's result through views, pointwise nodes and reductions

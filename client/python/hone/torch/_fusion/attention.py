@@ -2,7 +2,8 @@
 
 With a few queries, attention only streams the cache. Tuned products do that nearer to the memory's
 rate than PyTorch's kernels for masked attention, and overlap with their neighbours. The heads that
-share a key are rows of one product, so the key needs no copy for each.
+share a key are rows of one product, so the key needs no copy for each. With more queries, PyTorch's
+kernel stays, but reads keys and values where their product wrote them.
 """
 
 import math
@@ -10,7 +11,6 @@ import operator
 from typing import Any
 
 import torch
-from torch._inductor import inductor_prims
 from torch.fx import Node
 
 from hone.torch._fusion.graph import (
@@ -30,6 +30,8 @@ _ATTENTIONS = {
     aten._scaled_dot_product_efficient_attention.default: "attn_bias",
     aten._scaled_dot_product_flash_attention_for_cpu.default: "attn_mask",
 }
+# Several query heads may share each of their key heads.
+_TAKE_SHARED_HEADS = _ATTENTIONS.keys() - {aten._scaled_dot_product_efficient_attention.default}
 _MAX_ROWS = 16
 # With fewer keys, launches take most of the time, and PyTorch has fewer unless it needs copies.
 _MIN_KEYS = 512
@@ -96,6 +98,18 @@ def _attend(editor: Editor, given: dict[str, Any], mask: Node, keys: Node, value
     return editor.reshape(mixed, [batch, heads, queries, shape(values)[-1]])
 
 
+def _are_alike(keys: Node, values: Node) -> bool:
+    return shape(keys) == shape(values) and strides(keys)[-1] == strides(values)[-1] == 1
+
+
+def _read_in_place(editor: Editor, node: Node, keys: Node, values: Node) -> None:
+    """Gives PyTorch's kernel the heads that `node` reads copies of."""
+    for place, source in enumerate((keys, values), 1):
+        if value(source).dim() == 5:
+            editor.move_to(copy := node.args[place])
+            editor.replace({copy: editor.call(aten.squeeze.dim, source, 2)})
+
+
 def take_attention_apart(editor: Editor) -> None:
     for node in [each for each in editor.graph.nodes if each.target in _ATTENTIONS]:
         given = arguments_of(node)
@@ -109,6 +123,7 @@ def take_attention_apart(editor: Editor) -> None:
         if _gains(given["query"], keys, values, saves_copies=keys is not given["key"]):
             editor.move_to(results[0])
             mixed = _attend(editor, given, mask, keys, values)
-            if any(map(needs_its_strides, results)):
-                mixed = editor.call(inductor_prims.force_stride_order, mixed, strides(results[0]))
+            mixed = editor.lying_as(mixed, max(results, key=needs_its_strides))
             editor.replace(dict.fromkeys(node.users, mixed))
+        elif node.target in _TAKE_SHARED_HEADS and _are_alike(keys, values):
+            _read_in_place(editor, node, keys, values)

@@ -14,8 +14,10 @@ from torch.fx import Node
 from hone.torch._fusion import pointwise
 from hone.torch._fusion.graph import (
     CAST,
+    RESHAPES,
     SLICES,
     SPLITS,
+    Editor,
     is_generated,
     is_pointwise,
     is_view,
@@ -46,6 +48,10 @@ def _cost(region: Region, node: Node) -> int | None:
     return int(_BYTE * value(node).itemsize * share)
 
 
+def _widens(node: Node) -> bool:
+    return node.target is CAST and value(node).itemsize >= value(node.args[0]).itemsize
+
+
 def _is_broadcast_back(reduction: Node) -> bool:
     """As in a softmax. Inductor's kernel for that reads the terms anyway, and can reduce them."""
     after = reachable(
@@ -60,6 +66,22 @@ def _reads_a_matrix(region: Region, node: Node) -> bool:
     others = [value(each) for each in region.inputs_of(node) if each not in region.values]
     sizes = {tuple(map(size_of, each.shape)) for each in others if isinstance(each, Tensor)}
     return shape(node) in sizes
+
+
+def repeat_widening_casts(editor: Editor, products: list[Node]) -> None:
+    """Gives each user of a product's wider copy a cast of its own, so that the cut may take some of
+    those users and still write the narrow product for the others."""
+
+    def repeat(node: Node) -> None:
+        for view in [each for each in node.users if each.target in RESHAPES]:
+            repeat(view)
+        for user in list(node.users)[1:]:
+            editor.move_to(node)
+            user.replace_input_with(node, editor.call(node.target, *node.args))
+
+    for node in reachable(products, lambda each: filter(is_view, each.users)):
+        for cast in list(filter(_widens, node.users)):
+            repeat(cast)
 
 
 def nodes_to_keep(region: Region) -> set[Node]:
@@ -111,9 +133,8 @@ def nodes_to_inline(region: Region, kept: set[Node], pending: set[Node]) -> set[
         node = waiting.pop()
         if node in inlined or node.op != "call_function" or editor.epochs[node] != epoch:
             continue
-        widens = node.target is CAST and value(node).itemsize >= value(node.args[0]).itemsize
         is_whole_view = is_view(node) and node.target not in SLICES | SPLITS
-        if (widens or is_whole_view or node in editor.repeatable) or (
+        if (_widens(node) or is_whole_view or node in editor.repeatable) or (
             pointwise.is_translatable(node)
             and all(user in kept or user in inlined for user in readers(node))
             and not pointwise_sources(node) & pending

@@ -12,7 +12,7 @@ from hone.torch._fusion.operands import Operand
 from hone.torch._fusion.outputs import Output, Outputs
 from hone.torch._fusion.pointwise import FLOATS
 from hone.torch._fusion.region import Region
-from hone.torch._fusion.terms import Term, walk
+from hone.torch._fusion.term import Term, walk
 
 _TYPE_NAMES = FLOATS | {torch.bool: "s8"}
 _INFIX = {"+", "-", "*", "/", "<", "<=", ">", ">=", "==", "!="}

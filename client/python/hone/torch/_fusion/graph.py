@@ -9,6 +9,7 @@ import sympy
 import torch
 from torch import fx
 from torch._dispatch.python import enable_python_dispatcher
+from torch._inductor import inductor_prims
 from torch._inductor.pattern_matcher import is_mutation_op
 from torch.fx import Node
 from torch.utils._sympy.functions import FloorDiv
@@ -260,6 +261,13 @@ class Editor:
         if value(node).is_contiguous():
             return node
         return self.call(aten.clone.default, node, memory_format=torch.contiguous_format)
+
+    def lying_as(self, node: Node, other: Node) -> Node:
+        """With the strides of the node that it is to replace, if that one's readers need them."""
+        if not needs_its_strides(other):
+            return node
+        wanted = [self.size(stride) for stride in strides(other)]
+        return self.call(inductor_prims.force_stride_order, node, wanted)
 
     def cast(self, node: Node, dtype: torch.dtype) -> Node:
         return node if value(node).dtype == dtype else self.call(CAST, node, dtype)

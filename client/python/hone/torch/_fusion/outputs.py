@@ -23,7 +23,7 @@ from hone.torch._fusion.graph import (
     value,
 )
 from hone.torch._fusion.region import Region
-from hone.torch._fusion.terms import Term, walk
+from hone.torch._fusion.term import Term, walk
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ import torch
 from torch.fx import Node
 
 from hone.torch._fusion.graph import CAST, UnfusableError, aten, value
-from hone.torch._fusion.terms import Term, Terms
+from hone.torch._fusion.term import Term
+from hone.torch._fusion.terms import Terms
 
 FLOATS = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32", torch.float64: "f64"}
 

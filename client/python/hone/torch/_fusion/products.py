@@ -40,6 +40,7 @@ class Matrix:
     node: Node
     column_major: bool
     leading: int  # Zero if it is packed.
+    is_copied: bool = False  # By Inductor, since it lies in neither order.
 
 
 @dataclass
@@ -62,7 +63,6 @@ def layer_name(node: Node) -> str:
 
 
 def _matrix(node: Node, usually_column_major: bool) -> Matrix:
-    """One that lies in neither order is asked for packed, and Inductor copies it."""
     *batch, rows, columns = shape(node)
     *batch_stride, row_stride, column_stride = strides(node)
     for column_major in (usually_column_major, not usually_column_major):
@@ -76,7 +76,7 @@ def _matrix(node: Node, usually_column_major: bool) -> Matrix:
             return Matrix(node, column_major, leading if is_padded else 0)
     if batch:
         raise UnfusableError("an operand's batches do not follow each other in memory")
-    return Matrix(node, usually_column_major, 0)
+    return Matrix(node, usually_column_major, 0, is_copied=True)
 
 
 def _plain_type(a: Node, b: Node, result: Node) -> dict[str, Any]:

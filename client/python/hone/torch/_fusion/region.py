@@ -31,7 +31,8 @@ from hone.torch._fusion.graph import (
 from hone.torch._fusion.operands import Operand, operand_of
 from hone.torch._fusion.placement import Dim, Dims
 from hone.torch._fusion.products import Product
-from hone.torch._fusion.terms import Term, Terms
+from hone.torch._fusion.term import Term
+from hone.torch._fusion.terms import Terms
 
 _REDUCERS = {
     aten.sum.dim_IntList: "sum",

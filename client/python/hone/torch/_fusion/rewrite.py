@@ -13,7 +13,7 @@ from torch.fx import Node
 from hone.torch._fused.definition import OP
 from hone.torch._fused.op import note_graph
 from hone.torch._fused.spec import Graph, Origin, Spec, TensorSpec
-from hone.torch._fusion import cut, overlap
+from hone.torch._fusion import copies, cut, overlap
 from hone.torch._fusion.attention import take_attention_apart
 from hone.torch._fusion.epilogue import Epilogue, write_epilogue
 from hone.torch._fusion.graph import (
@@ -22,6 +22,7 @@ from hone.torch._fusion.graph import (
     Size,
     UnfusableError,
     aten,
+    base_of,
     descendants,
     identity,
     is_generated,
@@ -34,6 +35,7 @@ from hone.torch._fusion.graph import (
 from hone.torch._fusion.norms import take_norms_apart
 from hone.torch._fusion.operands import view_of
 from hone.torch._fusion.outputs import arrange, leaving, views_of
+from hone.torch._fusion.patches import multiply_patches
 from hone.torch._fusion.pointwise import FLOATS
 from hone.torch._fusion.products import Matrix, Product, describe, find_products, layer_name
 from hone.torch._fusion.region import Region
@@ -42,6 +44,8 @@ from hone.torch._fusion.residuals import widen_residuals
 _MAX_PARTS = 3
 # On a GPU, no tile may span two parts.
 _PART_MULTIPLE = 64
+# With so many rows, an epilogue saves more than one launch for several products does.
+_MANY_ROWS = 1024
 _IS_FREE = "it joins a kernel that Inductor needs anyway"
 
 
@@ -108,20 +112,27 @@ class _Rewriter:
         self._editor, self._settings = Editor(graph), settings
         self._keeps_strides = any("as_strided" in name_of(node) for node in graph.nodes)
         self._pending: set[Node] = set()
+        self._with_copied_weights: set[Node] = set()
         self._ops: dict[Node, tuple[Spec, Origin]] = {}
 
     def run(self) -> None:
         editor = self._editor
         if self._settings.fuses and not self._keeps_strides:
             take_attention_apart(editor)
+            multiply_patches(editor)
         products, left = find_products(editor)
         left_alone = [
             Origin(layer_name(node), _pass_of(node), "", f"{name_of(node)}: {why}")
             for node, why in left
         ]
+        for each in products:
+            if each.target is aten.mm.default:
+                copies.pad_once(editor, each)
         if self._settings.fuses:
+            copies.write_tables_once(editor)
             widen_residuals(editor, products)
             take_norms_apart(editor, products)
+            cut.repeat_widening_casts(editor, products)
         self._pending = set(products)
         # Where two products' results meet, the later one's epilogue should join them.
         for group in reversed(_siblings(editor, products)):
@@ -131,14 +142,17 @@ class _Rewriter:
         stable_topological_sort(editor.graph)
         self._describe_ops(left_alone)
 
-    def _attempts(self, count: int) -> Iterator[tuple[set[Node] | None, bool]]:
+    def _attempts(self, nodes: Sequence[Node]) -> Iterator[tuple[set[Node] | None, bool]]:
         """The nodes that a region may take, and whether slices, from the most to the fewest."""
+        is_alone, rows = len(nodes) == 1, shape(nodes[0])[0]
         if self._settings.fuses:
             yield None, True
-            if count == 1:
+            if is_alone:
                 yield None, False
+            elif isinstance(rows, int) and rows >= _MANY_ROWS:
+                return
         yield self._editor.owed, False
-        if count == 1:
+        if is_alone:
             yield set(), False
 
     def _try(self, nodes: Sequence[Node]) -> bool:
@@ -146,7 +160,7 @@ class _Rewriter:
         if any(x.b.node in descendants(nodes) for x in products[1:]):
             return False
         limit = "" if self._settings.fuses else "each node's rounding is to be kept"
-        for allowed, may_slice in self._attempts(len(nodes)):
+        for allowed, may_slice in self._attempts(nodes):
             try:
                 fusion = self._plan(products, allowed, may_slice, limit)
             except UnfusableError as error:
@@ -218,7 +232,11 @@ class _Rewriter:
         with fakes[0].fake_mode:
             wanted = [each.empty(found, fakes[0].device) for each in inputs]
         op.meta["eager_input_vals"] = (wanted, "", ""), {}  # Inductor gives the op these strides.
+        for base in filter(is_generated, map(base_of, inputs.values())):
+            copies.write_once(base)
         self._ops[op] = spec, fusion.origin
+        if any(each.b.is_copied for each in region.products):
+            self._with_copied_weights.add(op)
         replacements: dict[Node, Node] = {}
         for i, output in enumerate(epilogue.outputs.values()):
             replacements |= views_of(editor, region, output, editor.call(operator.getitem, op, i))
@@ -237,7 +255,7 @@ class _Rewriter:
                 fields["overlap"] = "on"
                 weights = operands[1 : 1 + len(spec.parts)]
                 is_safe = op in after_launch and all(map(overlap.is_never_written, weights))
-                if is_safe and spec.kind != "grouped":
+                if is_safe and spec.kind != "grouped" and op not in self._with_copied_weights:
                     fields["constant"] = "b"
             budget_s = self._settings.budget_s
             text = replace(spec, fields=fields, origin=origin, budget_s=budget_s).text()
