@@ -59,7 +59,8 @@ class Quantise {
         pairs.values[i / 2] = static_cast<U16>(
             NarrowPair<E4M3>(Widen(chunk.values[i]) / scale, Widen(chunk.values[i + 1]) / scale));
       }
-      StoreGlobal(reinterpret_cast<decltype(pairs)*>(params.to + row * params.to_leading + k), pairs);
+      StoreGlobal(reinterpret_cast<decltype(pairs)*>(params.to + row * params.to_leading + k),
+                  pairs);
     }
   }
 
@@ -73,7 +74,8 @@ class Quantise {
     if (aligned && k + kChunk <= all_k) return LoadGlobal(reinterpret_cast<const Chunk*>(row + k));
     Chunk chunk;
     HONE_UNROLL
-    for (int i = 0; i < kChunk; ++i) chunk.values[i] = k + i < all_k ? LoadGlobal(row + k + i) : T{};
+    for (int i = 0; i < kChunk; ++i)
+      chunk.values[i] = k + i < all_k ? LoadGlobal(row + k + i) : T{};
     return chunk;
   }
 

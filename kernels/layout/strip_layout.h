@@ -67,6 +67,10 @@ struct StripLayout {
     return stores.Tensors() + loads.Tensors() + column_vectors + row_sums + ReductionSums() > 1;
   }
   constexpr int ChunksInStrip() const { return columns / store_tile; }
+  // Those of a warp whose inputs are loaded only once the epilogue has freed a buffer.
+  constexpr int LateChunks() const {
+    return loads.buffers == 0 ? 0 : Max(strips * ChunksInStrip() - loads.buffers, 0);
+  }
   constexpr int VectorBytes() const { return column_vectors * columns * 4; }
   constexpr int ReductionSums() const { return column_reductions * columns + scalar_reductions; }
 

@@ -11,7 +11,8 @@ absl::StatusOr<worker::Contender> BuildFirstKernel(JobRun& run) {
   run.SetState(v1::JOB_STATE_SEARCHING);
   HONE_ASSIGN_OR_RETURN(const Scope scope, Scope::Of(run.problem(), run.target(), {}));
   std::string reason;
-  for (const Estimate& seed : std::span(scope.seeds()).first(std::min(scope.seeds().size(), kMaxTries))) {
+  for (const Estimate& seed :
+       std::span(scope.seeds()).first(std::min(scope.seeds().size(), kMaxTries))) {
     HONE_ASSIGN_OR_RETURN(const bool revoked,
                           run.tools().store.IsRevoked(run.problem(), ToProto(seed.config)));
     if (revoked) continue;

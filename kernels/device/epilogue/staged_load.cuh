@@ -1,5 +1,6 @@
 // Brings matrix inputs by TMA into a warp's own ring of buffers, a chunk at a time. The first
-// chunks arrive while the tensor cores work, and the others are drawn into the L2 meanwhile.
+// chunks arrive while the tensor cores work. The others are not prefetched to the L2: that holds up
+// the main loop's loads by more than it saves, whether TMA or the lanes do it, early or late.
 #pragma once
 
 #include "kernels/device/epilogue/staging_copy.cuh"
@@ -30,7 +31,7 @@ class StagedLoad {
     if constexpr (kBuffers > 0) {
       if (!ElectOne()) return;
       HONE_UNROLL
-      for (int chunk = 0; chunk < kChunks; ++chunk) Issue(tile, needs, chunk, chunk >= kBuffers);
+      for (int chunk = 0; chunk < Min(+kChunks, +kBuffers); ++chunk) Issue(tile, needs, chunk);
     }
   }
 
@@ -61,7 +62,7 @@ class StagedLoad {
     if constexpr (kBuffers > 0) {
       if (chunk + kBuffers >= kChunks) return;
       SyncWarp();
-      if (ElectOne()) Issue(tile, needs, chunk + kBuffers, false);
+      if (ElectOne()) Issue(tile, needs, chunk + kBuffers);
     }
   }
 
@@ -91,24 +92,20 @@ class StagedLoad {
     });
   }
 
-  HONE_DEVICE void Issue(const Tile& tile, U32 needs, int chunk, bool only_to_l2) const {
+  HONE_DEVICE void Issue(const Tile& tile, U32 needs, int chunk) const {
     const Strip& strip = tile.strips[chunk / kChunksInStrip];
     if (strip.rows <= 0) return;
     const int column = strip.column + chunk % kChunksInStrip * strip_layout.store_tile;
     const int z = E::kGrouped ? 0 : tile.batch;
     int bytes = 0;
     ForEachNeeded(needs, [&]<typename Copy>(int /*slot*/) { bytes += Copy::kBytes; });
-    if (!only_to_l2) MbarrierArriveExpectBytes(Barrier(chunk), bytes);
+    MbarrierArriveExpectBytes(Barrier(chunk), bytes);
     ForEachNeeded(needs, [&]<typename Copy>(int slot) {
       const int row = strip_layout.swapped ? Copy::InPeriod(strip.row) : strip.row;
       const int own_column = strip_layout.swapped ? column : Copy::InPeriod(column);
       const int x = Copy::X(row, own_column);
       const int y = Copy::Y(row, own_column);
-      if (only_to_l2) {
-        TmaPrefetch(maps_[slot], x, y, z);
-      } else {
-        TmaLoad(Buffer(chunk) + slot * kTileBytes, maps_[slot], x, y, z, Barrier(chunk));
-      }
+      TmaLoad(Buffer(chunk) + slot * kTileBytes, maps_[slot], x, y, z, Barrier(chunk));
     });
   }
 

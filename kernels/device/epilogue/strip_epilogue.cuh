@@ -36,7 +36,8 @@ class StripEpilogue {
     loads_.Start(tile, vectors_.Fetch({params_, tile.batch}, tile));
   }
 
-  // For each step of the main loop after that. It waits only for what an earlier step sent for.
+  // For each step of the main loop after that. It waits only for what an earlier step sent
+  // for.
   HONE_DEVICE void Advance() { vectors_.AdvanceSums(); }
 
   // `sums[s].Get(i)` is register i of strip s. The warpgroup has the named `barrier` to itself.

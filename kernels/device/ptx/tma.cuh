@@ -54,13 +54,6 @@ HONE_DEVICE void TmaGather(SharedAddress to, const TensorMap& map, int x, const 
       : "memory");
 }
 
-// Draws a box into the L2.
-HONE_DEVICE void TmaPrefetch(const TensorMap& map, int x, int y, int z) {
-  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(&map), "r"(x),
-               "r"(y), "r"(z)
-               : "memory");
-}
-
 // Clips exactly along y and z, but along x only to the next multiple of 16 bytes.
 HONE_DEVICE void TmaStore(const TensorMap& map, int x, int y, int z, SharedAddress from) {
   asm volatile(

@@ -48,7 +48,8 @@ void AddQuantising(PlanDraft& draft, const Problem& problem, const Target& targe
   v1::Plan& plan = draft.plan;
   const Value rows = plan::RowsOfA(problem);
   const Value batches = problem.is_grouped() ? 1 : plan::Batch();
-  const Value leading = plan::DivideUp(plan::Max(plan::K(), 1), kQuantisedRowBytes) * kQuantisedRowBytes;
+  const Value leading =
+      plan::DivideUp(plan::Max(plan::K(), 1), kQuantisedRowBytes) * kQuantisedRowBytes;
   // The product's own scratch comes first, and its size does not depend on where A lies.
   const View copy = {.address = plan::TakeScratch(plan, leading * rows * batches),
                      .inner = plan::K(),

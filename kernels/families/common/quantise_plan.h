@@ -1,4 +1,5 @@
-// A problem that quantises A is, to every family, a step that does so and a product of 8-bit floats.
+// A problem that quantises A is, to every family, a step that does so and a product of 8-bit
+// floats.
 #pragma once
 
 #include "kernels/families/common/plan_draft.h"

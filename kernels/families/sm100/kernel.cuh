@@ -108,7 +108,6 @@ class Kernel {
       const auto tile = PlaceTile<1, 1>(params.epilogue, work, work.CoordOf(index),
                                         warp * kBlock.strips.strips, [](int) { return true; });
       if constexpr (E::kScalars.kSize + E::kInputs.kSize > 0) epilogue.Prefetch(tile);
-      epilogue.PrefetchToL2(tile);
       if constexpr (kRunDepth == 0) {
         epilogue.Run(tile, WholeSums<kBlock, Sum>(reader, tile), kBarrier);
       } else {

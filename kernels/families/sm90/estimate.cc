@@ -77,7 +77,8 @@ class Model {
         block_.scales.right.grid.Exists() && block_.scales.right.word_lines < layout::kGroupColumns;
     const double sums =
         block_.promote == 0 ? 0 : Runs() * block_.tile_columns / (scales_each_sum ? 1 : 2);
-    const double widening = rates_.widen_cycles + (block_.scales.scales_weights ? rates_.scale_cycles : 0);
+    const double widening =
+        rates_.widen_cycles + (block_.scales.scales_weights ? rates_.scale_cycles : 0);
     return rates_.promote_cycles * sums + (block_.Widens() ? widening * 4 * Wgmmas() : 0);
   }
 
@@ -137,8 +138,19 @@ class Model {
     // Idle warps save a short tile no time, but the idle half of a strip does.
     const int rows =
         RoundUp(block_.OutputRows(), layout::kSlabRows) * block_.strips.rows / layout::kStripRows;
-    return rates_.epilogue_cycles + StoreCycles() +
+    const double round_trips =
+        block_.strips.LateChunks() / std::max(Real(block_.strips.loads.buffers), 1.0);
+    return rates_.epilogue_cycles + StoreCycles() + rates_.round_trip_cycles * round_trips +
            instructions * rows * block_.OutputColumns() / lanes;
+  }
+
+  // TMA moves the epilogue's further matrices too, a row of a staging tile at a time.
+  double StagingCycles() const {
+    const layout::StripLayout& strips = block_.strips;
+    const int matrices = std::max(strips.stores.Tensors() - 1, 0) + strips.loads.Tensors();
+    const int row =
+        problem_.d.column_major == block_.swap_ab ? strips.store_tile : layout::kStripRows;
+    return rates_.staged_row_cycles * matrices * block_.OutputRows() * block_.OutputColumns() / row;
   }
 
   // All but the last epilogue.
@@ -150,7 +162,9 @@ class Model {
     const bool relaunches = settings_.persistence == Persistence::kNone;
     const double loops =
         steps * StepCycles() + (relaunches ? (turns_ - 1) * rates_.relaunch_cycles / together_ : 0);
-    return (at_once > 1 ? std::max(loops, epilogues) : loops + epilogues) / rates_.cycles_per_us;
+    const double tma = steps * FeedCycles() + turns_ * StagingCycles();
+    return std::max(at_once > 1 ? std::max(loops, epilogues) : loops + epilogues, tma) /
+           rates_.cycles_per_us;
   }
 
   double DramUs() const {
@@ -253,9 +267,10 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
   return EstimateUs(problem, target, settings, Rates());
 }
 
-// The cost of widening is not fitted, and is misjudged by up to a quarter.
+// The costs of widening and of matrix inputs are not fitted, and are misjudged by up to a quarter.
 double Roughness(const Problem& problem) {
-  return ValueBits(problem.a.type) == ValueBits(problem.b.type) ? 1 : 3;
+  if (ValueBits(problem.a.type) != ValueBits(problem.b.type)) return 3;
+  return HasMatrixInputs(problem) ? 2 : 1;
 }
 
 }  // namespace hone::sm90

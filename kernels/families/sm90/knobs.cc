@@ -79,9 +79,10 @@ void InferBuffers(const Problem& problem, const Target& target, Settings& settin
   LayOutStrips(problem, settings, staging_pays, block);
   // Stages that a block never fills would keep the next kernel's blocks off its SM.
   const bool has_one_tile = problem.may_overlap && block.split_k > 1;
-  const int64_t stages = std::min<int64_t>(has_one_tile ? StepsOfK(problem, block) : INT32_MAX, kMaxInferredStages);
-  FillSharedMemory(settings, static_cast<int>(stages), SharedBytesLimit(target, block.blocks_per_sm),
-                   block);
+  const int64_t stages =
+      std::min<int64_t>(has_one_tile ? StepsOfK(problem, block) : INT32_MAX, kMaxInferredStages);
+  FillSharedMemory(settings, static_cast<int>(stages),
+                   SharedBytesLimit(target, block.blocks_per_sm), block);
 }
 
 Settings WithTile(Settings settings, const TileShape& tile, bool swapped) {
@@ -103,11 +104,12 @@ Settings InferAround(const Problem& problem, const Target& target, Settings sett
   settings.Infer(block.head_start, InferHeadStart(problem));
   settings.Infer(block.promote, InferPromoteDepth(problem, block));
   block.scales.scales_weights = block.promote == 0 && MayScaleWeights(problem);
-  settings.Infer(block.mma_depth, 2);
-  if (block.RunDepth() > 0) block.mma_depth = 1;
   settings.Infer(block.smem_swizzle, InferSwizzleBytes(block));
   settings.Infer(block.consumers, InferConsumers(problem, block));
   InferBuffers(problem, target, settings);
+  // A short ring needs each stage back at once, and another consumer keeps the tensor cores busy.
+  settings.Infer(block.mma_depth, block.stages <= 3 && block.ConsumersPerTile() > 1 ? 1 : 2);
+  if (block.RunDepth() > 0) block.mma_depth = 1;
   settings.Infer(settings.persistence, block.split_k > 1      ? Persistence::kNone
                                        : problem.is_grouped() ? Persistence::kFull
                                                               : Persistence::kEven);

@@ -26,6 +26,10 @@ struct Rates {
   double widen_cycles = 6;
   double scale_cycles = 1.5;
 
+  // Likewise: the wait for a staged input, and TMA's time for a row of a staging tile.
+  double round_trip_cycles = 850;
+  double staged_row_cycles = 4;
+
   // One tile.
   double epilogue_cycles = 1758;
   double chunk_cycles = 84.67;

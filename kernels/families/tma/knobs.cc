@@ -72,6 +72,9 @@ int UsualChunkColumns(const Problem& problem, const layout::StripLayout& strips)
     return tensor.port.shape == Shape::kMatrix;
   };
   if (std::ranges::count_if(problem.epilogue->tensors, is_matrix) > 1) element_bytes = 4;
+  // So do an activation's temporaries, which would spill beside so many accumulators.
+  if (strips.strips * strips.columns >= 384 && EpilogueInstructions(problem) >= 8)
+    element_bytes = 4;
   return std::gcd(strips.columns, kWidestSwizzleBytes / element_bytes);
 }
 
@@ -102,7 +105,7 @@ KnobTable StripKnobs(const Problem& problem, TmaSettings& settings, layout::TmaB
        "columns of a warp's staging tile", kFollows, 0.002, /*offered=*/true, /*matters=*/staged},
       {"store_buffers", HONE_MEMBERS(block.strips.stores.buffers), OneOf({1, 2, 4}),
        "staging tiles for each warp", kFollows, 0.002, /*offered=*/true, /*matters=*/staged},
-      {"load_buffers", HONE_MEMBERS(block.strips.loads.buffers), OneOf({0, 1, 2, 4, 8}),
+      {"load_buffers", HONE_MEMBERS(block.strips.loads.buffers), OneOf({0, 1, 2, 3, 4, 8}),
        "chunks of matrix inputs that TMA loads ahead for each warp", kFollows, 0.03,
        /*offered=*/HasMatrixInputs(problem)},
       {"reduce", HONE_MEMBERS(block.strips.reduce), Texts({"parts", "atomic"}),
@@ -114,8 +117,8 @@ KnobTable StripKnobs(const Problem& problem, TmaSettings& settings, layout::TmaB
 int RowSpan(const Problem& problem, const layout::TmaBlock& block) {
   // A consumer fetches widened weights itself, so its own rows can hold both members of each pair.
   const int of_pairs = block.Widens() ? block.strips.strips * layout::kSlabRows : block.tile_rows;
-  return std::max({ColumnsPerOutput(problem) * ColumnSpan(problem), block.PairsRows() ? of_pairs : 0,
-                   layout::kStripRows});
+  return std::max({ColumnsPerOutput(problem) * ColumnSpan(problem),
+                   block.PairsRows() ? of_pairs : 0, layout::kStripRows});
 }
 
 void DescribeOperands(const Problem& problem, layout::TmaBlock& block) {
@@ -179,7 +182,8 @@ int EpilogueRegisters(const Problem& problem, const layout::StripLayout& strips)
       // Each row has an address and a total, beside its terms in flight.
       registers += strips.RowSumsOfLane() * (3 + strips.RunsOfRowSum() * layout::kRowSumRun);
     } else if (tensor.port.shape == Shape::kBlocks && strips.swapped) {
-      registers += strips.strips * strips.columns / (tensor.port.block_columns < layout::kStripRows ? 2 : 4);
+      registers +=
+          strips.strips * strips.columns / (tensor.port.block_columns < layout::kStripRows ? 2 : 4);
     } else if (tensor.port.shape == Shape::kBlocks) {
       registers +=
           2 * strips.span_columns / std::max(tensor.port.block_columns, layout::kGroupColumns);

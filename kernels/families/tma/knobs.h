@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/families/common/tile_order.h"
 #include "kernels/families/tma/block.h"
@@ -39,16 +40,15 @@ void FillSharedMemory(const TmaSettings& settings, int max_stages, int limit_byt
     block.stages = std::max(std::min(limit_bytes / block.StageBytes(), max_stages), 2);
     while (block.stages > 2 && block.SharedBytes() > limit_bytes) --block.stages;
   }
-  const auto grow = [&](int& buffers, int most) {
-    while (!settings.IsGiven(buffers) && buffers > 0 && buffers < most) {
-      buffers *= 2;
-      if (block.SharedBytes() <= limit_bytes) continue;
-      buffers /= 2;
-      return;
-    }
+  const auto grow = [&](int& buffers, int to) {
+    if (settings.IsGiven(buffers) || buffers == 0) return;
+    const int before = std::exchange(buffers, to);
+    if (block.SharedBytes() > limit_bytes) buffers = before;
   };
-  grow(block.strips.stores.buffers, 2);
+  // A load waits far longer for its data than a store does for its buffer.
+  grow(block.strips.loads.buffers, 3);
   grow(block.strips.loads.buffers, 4);
+  grow(block.strips.stores.buffers, 2);
   grow(block.strips.stores.buffers, 4);
 }
 

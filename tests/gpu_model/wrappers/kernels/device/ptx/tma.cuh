@@ -25,9 +25,6 @@ void TmaGather(SharedAddress to, const TensorMap& map, int x, const int (&rows)[
   gpu_model::GatherRows(blocks, to, map, x, rows, barrier, site);
 }
 void TmaScatter(const TensorMap& map, int x, const int (&rows)[4], SharedAddress from, HONE_SITE);
-inline void TmaPrefetch(const TensorMap& map, int /*x*/, int /*y*/, int /*z*/, HONE_SITE) {
-  PrefetchTensorMap(map, site);
-}
 void TmaStore(const TensorMap& map, int x, int y, int z, SharedAddress from, HONE_SITE);
 void TmaStoreCommit();
 
