@@ -283,3 +283,27 @@ def test_a_table_of_sines_is_computed_once_for_all_heads():
     result, (code,) = torch._inductor.utils.run_and_get_code(compiled(rotate), *given)
     torch.testing.assert_close(result, rotate(*given))
     assert "= empty_strided_cpu((24, 16)" in code
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@torch.no_grad()
+def test_a_product_starts_the_softmax_of_its_stored_logits(dynamic):
+    from torch._inductor.inductor_prims import prepare_softmax_online
+
+    def statistics(x):
+        logits = head(x)
+        # It is what Inductor makes of a softmax on a GPU.
+        return logits, *prepare_softmax_online(logits.float().flatten(0, 1), 1)
+
+    torch.manual_seed(0)
+    head, x = nn.Linear(16, 4160).bfloat16(), 20 * torch.randn(2, 130, 16).bfloat16()
+    head.bias[64:200] = -torch.inf
+    function = compiled(statistics, dynamic=dynamic)
+    for _ in range(2):
+        logits, top, total = function(x)
+        rows = logits.float().flatten(0, 1)
+        assert torch.equal(top, rows.amax(1, True))
+        torch.testing.assert_close(total, (rows - top).exp().sum(1, True))
+        (site,) = sites()
+        assert site.problem.epilogue.count("[m,n/64]: f32 =") == 2
+        run_fallbacks_instead()

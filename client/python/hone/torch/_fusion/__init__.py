@@ -8,6 +8,7 @@ It runs only at compile time. `hone.torch._fused` is that op.
     copies     what Inductor should write just once
     residuals  keeps the sum that products add to in f32
     norms      moves a norm's row scale from before a product to after it
+    softmax    has a product leave the maxima and sums that a softmax of its rows needs
     region     follows a product's result through views, pointwise nodes and reductions
     cut        decides where the epilogue ends and Inductor's kernels take over
     epilogue   writes what was kept as an epilogue's text

@@ -182,6 +182,8 @@ class Editor:
         self.owed: set[Node] = set()
         # Nodes that compute a row's scale, which each epilogue that needs it repeats.
         self.repeatable: set[Node] = set()
+        # Casts to a wider type that must see their input as it is stored, and so rounded.
+        self.exact: set[Node] = set()
         self._anchor: Node | None = None
         self._made: dict[Hashable, Node] = {}
         self._sizes: dict[Size, tuple[Node, int | None]] = {}

@@ -40,6 +40,7 @@ from hone.torch._fusion.pointwise import FLOATS
 from hone.torch._fusion.products import Matrix, Product, describe, find_products, layer_name
 from hone.torch._fusion.region import Region
 from hone.torch._fusion.residuals import widen_residuals
+from hone.torch._fusion.softmax import start_softmaxes
 
 _MAX_PARTS = 3
 # On a GPU, no tile may span two parts.
@@ -133,6 +134,7 @@ class _Rewriter:
             widen_residuals(editor, products)
             take_norms_apart(editor, products)
             cut.repeat_widening_casts(editor, products)
+            start_softmaxes(editor, products)
         self._pending = set(products)
         # Where two products' results meet, the later one's epilogue should join them.
         for group in reversed(_siblings(editor, products)):
