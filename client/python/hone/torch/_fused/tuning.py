@@ -82,12 +82,16 @@ def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
 
     While a CUDA graph is captured, nothing `may_wait` for the GPU, so only what is known is used.
     """
+    device = next(iter(counts)).device
+    if may_wait and device.type == "cuda":
+        # A fallback's first call may come in a capture, where cuBLAS cannot start on this thread.
+        with torch.cuda.device(device):
+            torch.cuda.current_blas_handle()
     for site in counts:
         site.is_settled = _judge(site, may_wait=False)
     sites = [each for each in counts if not each.is_settled]
     if not (sites and may_wait):
         return
-    device = sites[0].device
     missing = list(filter(_needs_tuning, sites))
     problems: Counter[Problem] = Counter()
     for site in missing:
