@@ -51,6 +51,8 @@ class WorkloadBuilder {
   // Keeps the first few different warnings, and counts the rest.
   void Warn(const std::string& warning);
 
+  bool Overrides(const std::string& field) const { return overrides_.contains(field); }
+
   // Fails if there is no row: with the first skipped line's cause, else with `if_empty`.
   absl::Status Finish(absl::string_view if_empty);
 

@@ -100,7 +100,7 @@ class Model {
     Weights weights = Unquantised(layers);
     weights.prefix = prefix;
     weights.bias = Has(bias);
-    weights.is_patched = quantised_fields_.empty();
+    weights.is_patched = config_.Text({"quantization_config.quant_method"}) != "fbgemm_fp8";
     if (architecture_.conv1d) weights.fields["layout"] = "rrr";
     if (!quantised_fields_.empty()) weights.fields = quantised_fields_;
     return weights;

@@ -55,14 +55,22 @@ FieldValues ModelConfig::QuantisedFields() {
   const std::string bits = Text({"quantization_config.bits"});
   const std::string block = Text({"quantization_config.weight_block_size"});
   Entry layer;
-  if ((method == "fp8" || method == "fbgemm_fp8") && (block.empty() || block == "128,128")) {
+  const DType plain = ParseDType(PlainType()).value_or(DType::kBF16);
+  if (SizeBytes(plain) != 2) {
+    NeedsTransformers("a quantised model in " + Quoted(PlainType()));
+  } else if ((method == "fp8" || method == "fbgemm_fp8") && (block.empty() || block == "128,128")) {
     const std::string format = Text({"quantization_config.fmt"});
-    layer.SetTypes(format.empty() ? "e4m3" : format, "", PlainType());
-    layer.fields["scaling"] = !block.empty() ? "block" : method == "fp8" ? "tensor" : "row";
+    if (!format.empty() && format != "e4m3") NeedsTransformers("FP8 in " + Quoted(format));
+    layer.SetTypes(PlainType(), "e4m3", PlainType());
+    const bool is_static = Text({"quantization_config.activation_scheme"}) == "static";
+    layer.fields["scaling"] = !block.empty() ? "block" : is_static ? "tensor" : "row";
+    layer.fields["quantise"] = "on";
   } else if ((method == "awq" || method == "gptq") &&
              (bits.empty() || bits == "4" || bits == "8")) {
     const std::string group = Text({"quantization_config.group_size"});
-    layer.SetTypes(PlainType(), bits == "8" ? "s8" : "s4", PlainType());
+    layer.SetTypes(PlainType(), bits == "8" ? "s8" : "u4", PlainType());
+    layer.fields["scale_dtype"] = PlainType();
+    layer.fields["interleaved"] = "on";
     layer.fields["scaling"] = group == "-1" ? "row" : "group:" + (group.empty() ? "128" : group);
     const bool has_zeros = method == "awq" ? Flag({"quantization_config.zero_point"}, true)
                                            : !Flag({"quantization_config.sym"}, true);

@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "client/workloads/model.h"
 #include "client/workloads/python_model.h"
+#include "kernels/layout/interleave.h"
 #include "kernels/runtime/choice/ranges.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
@@ -43,12 +44,28 @@ absl::StatusOr<int32_t> ParseRanks(absl::string_view flag, const std::optional<s
   return InvalidArgument(flag, ": ", Quoted(*text), " is not a whole number above zero");
 }
 
+// Makes a quantised weight's fields those that hone.pack gives its K. They hold for no other type.
+void FitPacking(const WorkloadBuilder& builder, FieldValues& fields) {
+  int64_t k = 0;
+  if (builder.Overrides("dtype")) {
+    for (const char* name : {"interleaved", "scale_dtype", "quantise"}) fields.erase(name);
+  } else if (fields.contains("interleaved") && absl::SimpleAtoi(fields["k"], &k)) {
+    if (k % layout::InterleavedRunValues(fields["b_dtype"] == "s8" ? 8 : 4) != 0)
+      fields.erase("interleaved");
+    const auto scaling = fields.find("scaling");
+    if (scaling != fields.end() &&
+        ParseScaling(scaling->second).value_or(Scaling()).group_depth >= k)
+      scaling->second = "row";
+  }
+}
+
 absl::Status AddPart(const Part& part, int index, const Tokens& tokens, WorkloadBuilder& builder) {
   const auto rows = [&part](int64_t count) {
     return DivideUp(count * part.rows_per_token, part.ranks_sharing_rows);
   };
   for (int form = 0; form < std::ssize(part.forms); ++form) {
     for (Entry entry : part.forms[form]) {
+      FitPacking(builder, entry.fields);
       for (const auto& [most, least] : tokens) {
         entry.fields["m"] = absl::StrCat(rows(least), "..", rows(most));
         entry.use = {least,      most, index, form, static_cast<int>(part.forms[form].size()),

@@ -45,7 +45,8 @@ absl::StatusOr<Part> PartOf(const FieldValues& layer) {
   Entry entry = {.name = ValueOr(layer, "name"), .obstacle = ValueOr(layer, "reason")};
   for (const auto& [key, value] : layer) {
     absl::string_view name = key;
-    if (absl::ConsumePrefix(&name, "problem.") && !absl::EndsWith(name, "dtype"))
+    if (absl::ConsumePrefix(&name, "problem.") &&
+        (name == "scale_dtype" || !absl::EndsWith(name, "dtype")))
       entry.fields[std::string(name)] = value;
   }
   entry.SetTypes(ValueOr(layer, "problem.a_dtype"), ValueOr(layer, "problem.b_dtype"),

@@ -17,10 +17,10 @@ std::vector<std::string> Brief(absl::string_view config, ModelOptions options = 
   options.forms = options.forms.value_or("all");
   std::vector<std::string> rows = Problems(config, options);
   for (std::string& row : rows) {
-    absl::StrReplaceAll({{"--epilogue 'D = acc + C[m,n]'", "residual"},
+    absl::StrReplaceAll({{"--dtype bf16,e4m3 --scaling block --quantise on", "fp8"},
+                         {"--epilogue 'D = acc + C[m,n]'", "residual"},
                          {"--epilogue 'D = silu(acc.lo) * acc.hi'", "swiglu"},
                          {"--epilogue 'D = acc + bias[n]'", "bias"},
-                         {"--dtype e4m3 --scaling block", "fp8"},
                          {"--groups ", "/"}},
                         &row);
   }

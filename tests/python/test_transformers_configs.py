@@ -90,3 +90,18 @@ def test_ranks(tmp_path, model_type, ranks):
 )
 def test_quantisations(tmp_path, settings):
     assert_equal(tmp_path, config_of("qwen3_moe", dtype="float16", quantization_config=settings))
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags"),
+    [
+        ({"quant_method": "fp8", "weight_block_size": [128, 128]}, "--dtype e4m3 --scaling block"),
+        ({"quant_method": "gptq", "group_size": 32}, "--dtype bf16,s4 --scaling group:32"),
+    ],
+)
+def test_a_given_type_drops_the_packing(tmp_path, settings, flags):
+    (tmp_path / "config.json").write_text(
+        json.dumps(config_of("llama", quantization_config=settings))
+    )
+    rows = listed(tmp_path, "--tokens=7", *flags.split()[:2], **NO_PYTHON)
+    assert f"7x64x128 {flags}" in rows

@@ -64,7 +64,8 @@ def test_a_model_that_needs_values_is_listed_with_a_warning():
     assert "the model stopped on the meta device" in warnings[0]
 
 
-FP8 = "--dtype e4m3 --scaling block"
+FP8 = "--dtype bf16,e4m3 --scaling block --quantise on"
+INT4 = "--dtype bf16,u4 --scaling group:32 --scale-dtype bf16 --interleaved on"
 NVFP4 = "--dtype nvfp4 --epilogue 'D = alpha * acc'"
 ANSWERS = {
     "Qwen3.5-35B-A3B": {"7x8192x2048": 40, "7x2048x4096": 40, "56x1024x2048 --groups 256": 40},
@@ -91,12 +92,12 @@ ANSWERS = {
     },
     "misread/gpt-oss-20b": {
         f"7x4096x2880 {BIAS}": 24,
-        "28x5760x2880 --groups 32 --epilogue 'D = acc + bias[b,n]' --dtype bf16,mxfp4"
-        " ! no kernel multiplies bf16 by mxfp4": 24,
+        "28x5760x2880 --dtype bf16,mxfp4 --interleaved on --groups 32"
+        " --epilogue 'D = acc + bias[b,n]'": 24,
     },
     "misread/gemma-3-27b": {"7x262208x5376": 1, "7x21504x5376": 124},
     "misread/Kimi-K2.5": {
-        "56x4096x7168 --dtype bf16,s4 --scaling group:32 --groups 384": 60,
+        f"56x4096x7168 {INT4} --groups 384": 60,
         "7x12288x1536": 61,
         f"7x4304x1152 {BIAS}": 27,
     },
@@ -136,7 +137,7 @@ INT8 = FLOAT8 | {"type": "int"}
 @pytest.mark.parametrize(
     ("settings", "flags"),
     [
-        (compressed(FLOAT8, FLOAT8), "--dtype e4m3 --scaling row"),
+        (compressed(FLOAT8, FLOAT8), "--dtype bf16,e4m3 --scaling row --quantise on"),
         (compressed(FLOAT8), "--dtype bf16,e4m3 --scaling row"),
         (compressed(INT8, INT8), "--dtype s8 --scaling row"),
         (compressed(INT8 | {"num_bits": 4}, FLOAT8), "int4 weights by channel with float8 activ"),
@@ -164,7 +165,7 @@ def test_exclusions_may_have_a_checkpoints_names(tmp_path):
     quantised = {
         row: n for row, n in listed_by_transformers(tmp_path, config).items() if "e4m3" in row
     }
-    flags = "--dtype e4m3 --scaling row"
+    flags = "--dtype bf16,e4m3 --scaling row --quantise on"
     assert quantised == {f"7x64x64 {flags}": 8, f"7x96x64 {flags}": 4, f"7x64x96 {flags}": 2}
 
 

@@ -26,6 +26,7 @@ class Format:
 
     fields: dict[str, str] = field(default_factory=dict)
     unknown: str = ""
+    is_patched: bool = False  # Whether `patch` or `repack` runs a linear layer in just this form.
 
 
 def quantisation_of(config: Settings, modelopt_file: Settings | None) -> Settings:
@@ -59,15 +60,19 @@ def format_of(product: Product, settings: Settings, is_head: bool) -> Format | N
     if is_head and not settings.get("lm_head"):
         return None
     if method == "mxfp4":
-        return Format({"b_dtype": "mxfp4"}) if product.matrices > 1 else None
+        return _fp4_weights("mxfp4") if product.matrices > 1 else None
     if method in ("fp8", "fbgemm_fp8"):
-        scaling = "tensor" if method == "fp8" else "row"
-        return _fp8(settings.get("weight_block_size"), scaling, settings.get("fmt") or "e4m3")
+        if (kind := settings.get("fmt") or "e4m3") != "e4m3":
+            return Format(unknown=f"FP8 weights of {kind}")
+        scaling = "tensor" if settings.get("activation_scheme") == "static" else "row"
+        return _fp8(settings.get("weight_block_size"), scaling, is_patched=method == "fp8")
     if method in ("awq", "gptq"):
         zeros = (
             settings.get("zero_point", True) if method == "awq" else not settings.get("sym", True)
         )
-        return _integers(method, settings.get("bits", 4), settings.get("group_size", 128), zeros)
+        return _integers(
+            product, method, settings.get("bits", 4), settings.get("group_size", 128), zeros
+        )
     return Format(unknown=method or "a quantization_config without a quant_method")
 
 
@@ -85,17 +90,30 @@ def _matches(product: Product, patterns: list[str]) -> bool:
     )
 
 
-def _fp8(block: list[int] | None, scaling: str, dtype: str = "e4m3") -> Format:
+def _fp8(block: list[int] | None, scaling: str, is_patched: bool = False) -> Format:
     if block and list(block) != [128, 128]:
         return Format(unknown=f"FP8 in blocks of {'x'.join(map(str, block))}")
-    return Format({"a_dtype": dtype, "scaling": "block" if block else scaling})
+    fields = {"b_dtype": "e4m3", "scaling": "block" if block else scaling, "quantise": "on"}
+    return Format(fields, is_patched=is_patched)
 
 
-def _integers(method: str, bits: int, group: int | None, has_zeros: bool) -> Format:
+def _fp4_weights(dtype: str, is_patched: bool = False) -> Format:
+    scaling = {"scaling": "tensor"} if dtype == "nvfp4" else {}
+    return Format({"b_dtype": dtype, "interleaved": "on", **scaling}, is_patched=is_patched)
+
+
+def _integers(
+    product: Product, method: str, bits: int, group: int | None, has_zeros: bool
+) -> Format:
     if bits not in (4, 8):
         return Format(unknown=f"{method} with {bits} bits")
-    fields = {"b_dtype": f"s{bits}", "scaling": f"group:{group}" if group and group > 0 else "row"}
-    return Format(fields | ({"zero_points": "on"} if has_zeros else {}))
+    fields = {
+        "b_dtype": "u4" if bits == 4 else "s8",
+        "scaling": f"group:{group}" if group and 0 < group < product.k else "row",
+        "scale_dtype": product.dtype,
+        "interleaved": "on",
+    }
+    return Format(fields | ({"zero_points": "on"} if has_zeros else {}), is_patched=True)
 
 
 def _modelopt(product: Product, settings: Settings) -> Format | None:
@@ -112,7 +130,7 @@ def _modelopt(product: Product, settings: Settings) -> Format | None:
         "FP8_PER_CHANNEL_PER_TOKEN": _fp8(None, "row"),
         "MXFP8": Format({"a_dtype": "mxfp8"}),
         "NVFP4": Format({"a_dtype": "nvfp4"}),
-        "W4A16_NVFP4": Format({"b_dtype": "nvfp4"}),
+        "W4A16_NVFP4": _fp4_weights("nvfp4"),
     }
     return known.get(algorithm, Format(unknown=f"ModelOpt's {algorithm}"))
 
@@ -132,15 +150,20 @@ def _compressed_tensors(product: Product, settings: Settings) -> Format | None:
     scaling = "tensor" if by_tensor else "row"
     has_zeros = not weights.get("symmetric", True)
     block_scaled = {("float4", 16): "nvfp4", ("float4", 32): "mxfp4", ("float8", 32): "mxfp8"}
-    if (kind, group) in block_scaled and input_kind in (kind, None):
-        return Format({"a_dtype" if inputs else "b_dtype": block_scaled[kind, group]})
+    if (kind, group) in block_scaled and input_kind == kind:
+        return Format({"a_dtype": block_scaled[kind, group]})
+    if (kind, group) in block_scaled and kind == "float4" and not inputs:
+        return _fp4_weights(block_scaled[kind, group], is_patched=True)
     if weights["type"] == "int" and not inputs and strategy in ("group", "channel"):
-        return _integers("compressed-tensors", weights["num_bits"], group, has_zeros)
+        return _integers(product, "compressed-tensors", weights["num_bits"], group, has_zeros)
     if kind == input_kind == "float8" and strategy in ("tensor", "channel", "block"):
-        return _fp8(weights.get("block_structure"), scaling)
+        is_static = by_tensor and not inputs.get("dynamic")
+        return _fp8(
+            weights.get("block_structure"), "tensor" if is_static else "row", is_patched=True
+        )
     if strategy in ("tensor", "channel") and not has_zeros:
         if kind == "float8" and not inputs:
-            return Format({"b_dtype": "e4m3", "scaling": scaling})
+            return Format({"b_dtype": "e4m3", "scaling": scaling}, is_patched=True)
         if kind == input_kind == "int8" and inputs.get("symmetric", True):
             return Format({"a_dtype": "s8", "scaling": scaling})
     activations = f"{input_kind} activations" if inputs else "16-bit activations"

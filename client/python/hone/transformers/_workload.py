@@ -10,17 +10,19 @@ import json
 import os
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hone.transformers._product import ModelError, Product
 from hone.transformers._quantisation import (
-    Format,
     Settings,
     covers_only_text,
     format_of,
     quantisation_of,
 )
+
+_NARROW_TYPES = ("bfloat16", "float16")
 
 
 def describe(
@@ -52,7 +54,7 @@ def describe(
         is_head = product.path in heads
         settings = quantisation if is_head or product.path.startswith(scope) else {}
         if product.n > 0 and product.k > 0:
-            layers[json.dumps(_layer(product, format_of(product, settings, is_head)))] += 1
+            layers[json.dumps(_layer(product, settings, is_head))] += 1
     warnings += [
         f"hone does not read the quantisation's {key!r}, and lists every layer in one format"
         for key in ("dynamic", "modules_in_block_to_quantize")
@@ -63,7 +65,11 @@ def describe(
     ]
 
 
-def _layer(product: Product, stored: Format | None) -> dict[str, Any]:
+def _layer(product: Product, settings: Settings, is_head: bool) -> dict[str, Any]:
+    # Quantised weights need activations of 16 bits, whatever the other layers have.
+    narrow = product if product.dtype in _NARROW_TYPES else replace(product, dtype="bf16")
+    stored = format_of(narrow, settings, is_head)
+    product = narrow if stored and not stored.unknown else product
     problem: dict[str, Any] = {"n": product.n, "k": product.k, "a_dtype": product.dtype}
     if stored is None or stored.unknown:
         problem["layout"] = product.layout
@@ -83,7 +89,7 @@ def _layer(product: Product, stored: Format | None) -> dict[str, Any]:
         "problem": problem,
         "rows_per_token": product.rows_per_token,
         "ranks_sharing_rows": product.ranks_sharing_rows,
-        "patched": product.kind == "linear" and stored is None,
+        "patched": product.kind == "linear" and (stored is None or stored.is_patched),
         "reason": f"no kernel takes {stored.unknown}" if stored and stored.unknown else "",
     }
 
