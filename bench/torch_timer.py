@@ -15,6 +15,7 @@ IDLE_FACTOR = 3
 ROUNDS = 15
 
 Function = Callable[..., object]
+Copies = Sequence[Sequence[torch.Tensor]]
 
 
 def l2_bytes() -> int:
@@ -31,9 +32,7 @@ def copies_of(inputs: Sequence[torch.Tensor], output_bytes: int) -> list[list[to
 class Burst:
     """A CUDA graph of untimed calls, and then twice as many between two events."""
 
-    def __init__(
-        self, function: Function, copies: Sequence[Sequence[torch.Tensor]], timed_calls: int
-    ) -> None:
+    def __init__(self, function: Function, copies: Copies, timed_calls: int) -> None:
         self._timed_calls = timed_calls
         self._start = torch.cuda.Event(enable_timing=True, external=True)
         self._end = torch.cuda.Event(enable_timing=True, external=True)
@@ -62,9 +61,14 @@ def race(
 ) -> dict[str, float]:
     """Each function's median time in microseconds, from rounds in random order."""
     copies = copies_of(inputs, output_bytes)
+    return race_on_copies({name: (function, copies) for name, function in functions.items()})
+
+
+def race_on_copies(contenders: Mapping[str, tuple[Function, Copies]]) -> dict[str, float]:
+    """The same for functions that each have inputs of their own."""
     flush = torch.empty(2 * l2_bytes(), dtype=torch.uint8, device="cuda")
     bursts = {}
-    for name, function in functions.items():
+    for name, (function, copies) in contenders.items():
         function(*copies[0])
         rough_us = Burst(function, copies, 2).sample_us(flush)
         calls = min(math.ceil(BURST_US / rough_us), MOST_TIMED_CALLS)
