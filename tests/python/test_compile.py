@@ -307,7 +307,8 @@ def test_importing_hone_needs_nothing_of_the_compiler():
     """)
 
 
-def test_a_capture_just_after_a_new_choice_still_runs_hones_kernel(hone_wins, monkeypatch, tmp_path):  # noqa: F811
+@pytest.mark.usefixtures("hone_wins")
+def test_a_capture_just_after_a_new_choice_still_runs_hones_kernel(monkeypatch, tmp_path):
     x, weight = torch.randn(8, 16), torch.randn(16, 16)
     compiled(lambda: (x @ weight).relu())()
     (site,) = sites()

@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from hone._client import configure, counts, lookup, matmul, refresh, tune
@@ -29,11 +28,16 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
     from hone import torch as torch
+    from hone._packing.weight import PackedWeight as PackedWeight
+    from hone._packing.weight import pack as pack
 else:
 
-    def __getattr__(name: str) -> ModuleType:
-        if name == "torch":  # On demand, since importing PyTorch takes seconds.
+    def __getattr__(name: str) -> object:
+        # These come on demand, since importing PyTorch takes seconds.
+        if name == "torch":
             return importlib.import_module("hone.torch")
+        if name in ("pack", "PackedWeight"):
+            return getattr(importlib.import_module("hone._packing.weight"), name)
         raise AttributeError(f"module 'hone' has no attribute {name!r}")
 
 

@@ -1,12 +1,16 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from hone import _core, _programs
 from hone._frameworks import check_autograd, framework_of, is_being_compiled
 from hone._progress import ProgressBar
 from hone._types import Choice, Counts, Error, Problem
+from hone._weights import shape_of_found_scales
+
+if TYPE_CHECKING:
+    from hone._packing.weight import PackedWeight
 
 Array = TypeVar("Array")
 
@@ -34,7 +38,7 @@ def configure(
 
 def matmul(
     a: Array,
-    b: Array,
+    b: "Array | PackedWeight",
     *,
     epilogue: str = "",
     out: Array | None = None,
@@ -54,24 +58,48 @@ def matmul(
 
     `a` is (..., M, K), and `b` is (K, N) or has the same batches. `operands` are the epilogue's
     tensors by name, its other outputs too, and the numbers `alpha` and `beta`. With no choice it
-    uses cuBLASLt; where that cannot do the problem, it raises Error("FAILED_PRECONDITION").
+    uses cuBLASLt, or for a `b` of 8 or 4 bits or with groups it has the daemon build one kernel.
+    Where neither can be had, it raises Error("FAILED_PRECONDITION").
 
     `scaling` takes the operands `a_scale`, `b_scale` and perhaps `b_zero`. With `offsets`, `b` is
     (groups, K, N), and `a_rows` and `d_rows` gather and scatter; `spread` picks among the choices.
     `dtype` names what no array's type does: "tf32", or "bf16,s4" for a `b` of (K/2, N) bytes, or
     "mxfp8", "mxfp4" or "nvfp4", whose `a_scale` and `b_scale` have been through `tile_scales`.
-    `interleaved="on"` takes a `b` that has been through `interleave`.
+    `interleaved="on"` takes a `b` that has been through `interleave`. `quantise="on"` rounds a
+    16-bit `a` to `b`'s FP8 first. A `b` from `pack` brings all of these words and scales itself.
     `objective="energy"` takes the choice that was tuned with it.
     """
+    if hasattr(b, "_expand"):
+        if scaling or dtype or interleaved:
+            raise ValueError(
+                "a packed weight knows its scaling, dtype and order; give none of them"
+            )
+        rows, values, own = b._expand(a, quantise)
+        words = {
+            "numerics": numerics,
+            "constant": constant,
+            "spread": spread,
+            "objective": objective,
+        }
+        return cast(
+            Array, matmul(rows, values, epilogue=epilogue, out=out, **words, **own, **operands)
+        )
     if is_being_compiled():
         from hone.torch._matmul import trace
 
         texts = {"epilogue": epilogue, "numerics": numerics, "constant": constant, "dtype": dtype}
         texts |= {"scaling": scaling, "interleaved": interleaved, "spread": spread}
-        return cast(Array, trace(a, b, out, texts | {"objective": objective, "quantise": quantise}, operands))
+        return cast(
+            Array,
+            trace(a, b, out, texts | {"objective": objective, "quantise": quantise}, operands),
+        )
     check_autograd({"a": a, "b": b, "out": out, **operands})
-    words = (dtype, scaling, interleaved, spread, objective, quantise)
-    call = (framework_of(type(a)), a, b, out, epilogue, numerics, constant, operands, *words)
+    framework = framework_of(type(a))
+    if quantise and (shape := shape_of_found_scales(a, b, scaling, quantise, operands)):
+        scales = framework.empty(a, shape, "f32")
+        operands["a_scale"] = scales.swapaxes(-1, -2) if scaling == "block" else scales
+    others = (dtype, scaling, interleaved, spread, objective, quantise)
+    call = (framework, a, b, out, epilogue, numerics, constant, operands, *others)
     try:
         return cast(Array, _core.matmul(*call))
     except Error as error:

@@ -7,7 +7,7 @@ from hone._frameworks import framework_of
 Device = int | Literal["cpu"] | None
 Match = Literal["none", "exact", "range", "nearest"]
 
-_OF_A_CALL = ("a_scale", "b_scale", "b_zero", "offsets", "a_rows", "d_rows")
+_OF_A_CALL = ("a_scale", "b_scale", "b_zero", "b_tensor_scale", "offsets", "a_rows", "d_rows")
 
 
 class Error(RuntimeError):
@@ -63,6 +63,9 @@ class Problem:
 
         They may also hold `matmul`'s `dtype`, and its scales and indices.
         """
+        if hasattr(b, "_expand"):
+            a, b, own = b._expand(a, fields.pop("quantise", ""))
+            fields = own | fields
         named = {name: fields.pop(name) for name in _OF_A_CALL if name in fields}
         dtype = fields.pop("dtype", "")
         return cls(**_core.describe(framework_of(type(a)), a, b, out, named, dtype) | fields)

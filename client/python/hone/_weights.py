@@ -1,3 +1,5 @@
+import math
+from collections.abc import Mapping
 from typing import Any
 
 from hone._frameworks import framework_of
@@ -41,3 +43,15 @@ def tile_scales(scales: Any) -> Any:
     padded[..., :lines, :count] = scales.view(padded.dtype)
     tiled = padded.reshape(*batches, bands, 4, 32, tiles, 4).swapaxes(-4, -2)
     return tiled.reshape(-1).view(scales.dtype)
+
+
+def shape_of_found_scales(
+    a: Any, b: Any, scaling: str, quantise: str, operands: Mapping[str, Any]
+) -> tuple[int, ...]:
+    """Of the memory for the `a_scale` that a kernel finds and the caller has no use for, if any."""
+    if quantise != "on" or scaling not in ("row", "block") or "a_scale" in operands:
+        return ()
+    *rows, k = a.shape
+    is_batched = b.ndim > 2 and "offsets" not in operands
+    batch, m = (rows[:-1], rows[-1]) if is_batched else ((), math.prod(rows))
+    return (*batch, m) if scaling == "row" else (*batch, -(-k // 128), m)

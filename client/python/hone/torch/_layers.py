@@ -13,13 +13,17 @@ from collections.abc import Callable, Iterator
 from types import MethodType
 from typing import Any, TypeVar
 
+import torch
 from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 from torch.nn import functional as F  # noqa: N812 - TorchScript looks for PyTorch's name here.
 
 from hone._client import declined_calls
+from hone._packing.operands import BLOCK, of_fp8
+from hone.torch import _quantised
 from hone.torch._calls import Layer
 from hone.torch._ops import run
+from hone.torch._packed_linear import PackedLinear
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -83,6 +87,28 @@ def _wrap_conv1d() -> None:
     _wrap(kind, name, forward, k_by_n=True)
 
 
+def _wrap_fp8(name: str, class_name: str, scales: str) -> None:
+    """A layer of `transformers` with an FP8 weight, if its module has been imported."""
+    kind = getattr(sys.modules.get(name), class_name, None)
+    if kind is None:
+        return
+    theirs = kind.forward
+
+    def forward(self: nn.Module, input: Tensor) -> Tensor:
+        if self._hone is None and (is_dynamo_compiling() or not _quantised.watchers):
+            return theirs(self, input)
+        output = None
+        block = getattr(self, "block_size", None) or (BLOCK, BLOCK)
+        if self.weight.dtype == torch.float8_e4m3fn and tuple(block) == (BLOCK, BLOCK):
+            static = getattr(self, "activation_scale", None)
+            given = self.weight.detach(), getattr(self, scales).detach()
+            weight = of_fp8(*given, None if static is None else static.detach(), quantises=True)
+            output = _quantised.run(self, input, weight, self.bias, has_own_path=True)
+        return theirs(self, input) if output is None else output
+
+    _wrap(kind, name, forward, k_by_n=False)
+
+
 _wrap(nn.Linear, "torch.nn.modules.linear", _linear_forward, k_by_n=False)
 
 
@@ -100,7 +126,13 @@ def linear_layers(model: nn.Module, constant: bool) -> Iterator[tuple[str, nn.Mo
         warnings.warn(message, RuntimeWarning, stacklevel=3)
         return
     _wrap_conv1d()
+    _wrap_fp8("transformers.integrations.finegrained_fp8", "FP8Linear", "weight_scale_inv")
+    _wrap_fp8(
+        "transformers.integrations.compressed_tensors", "CompressedTensorsFP8Linear", "weight_scale"
+    )
     for name, module in model.named_modules():
+        if isinstance(module, PackedLinear):
+            yield name, module, (_shared_name(name, module), False, bool(constant))
         for kind, (theirs, k_by_n) in _wrapped.items():
             if not isinstance(module, kind) or type(module).forward is not vars(kind)["forward"]:
                 continue

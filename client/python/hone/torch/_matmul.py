@@ -9,6 +9,7 @@ from torch import Tensor
 from hone import _client, _core
 from hone._frameworks import TYPE_NAMES
 from hone._types import Problem
+from hone._weights import shape_of_found_scales
 
 _NAMES = {getattr(torch, its): name for name, its in TYPE_NAMES.items()}
 
@@ -48,6 +49,9 @@ def trace(
     a: Tensor, b: Tensor, out: Tensor | None, words: dict[str, str], operands: dict[str, Any]
 ) -> Tensor:
     tensors = {name: each for name, each in operands.items() if name not in ("alpha", "beta")}
+    if shape := shape_of_found_scales(a, b, words["scaling"], words["quantise"], tensors):
+        scales = a.new_empty(shape, dtype=torch.float32)
+        tensors["a_scale"] = scales.mT if words["scaling"] == "block" else scales
     given = [a, b, *tensors.values()] + ([] if out is None else [out])
     if torch.is_grad_enabled() and any(each.requires_grad for each in given):
         raise ValueError("an operand needs a gradient, and matmul records none")

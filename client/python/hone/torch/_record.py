@@ -15,8 +15,10 @@ from torch import Tensor, nn
 
 from hone import _client, _core
 from hone._types import Choice, Problem
-from hone.torch import _calls
+from hone.torch import _calls, _quantised
 from hone.torch._layers import linear_layers, patch, watchers
+
+_OF_QUANTISED = ("scaling", "scale_dtype", "zero_points", "interleaved", "quantise")
 
 
 class _Recorder:
@@ -34,10 +36,19 @@ class _Recorder:
 
     def __enter__(self) -> Counter[Problem]:
         watchers.append(self._watch)
+        _quantised.watchers.append(self._watch_quantised)
         return self.calls
 
     def __exit__(self, *error: object) -> None:
         watchers.remove(self._watch)
+        _quantised.watchers.remove(self._watch_quantised)
+
+    def _watch_quantised(self, module: nn.Module, problem: Problem) -> bool:
+        known = self._layers.get(id(module._forward_hooks))
+        if known is None or problem.m == 0:
+            return False
+        self.add(problem, known[0])
+        return self._bypasses
 
     def _watch(self, module: nn.Module, input: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
         known = self._layers.get(id(module._forward_hooks))
@@ -62,14 +73,15 @@ class _Recorder:
     def write(self, path: Path) -> None:
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(
-                ["m", "n", "k", "dtype", "layout", "epilogue", "constant", "count", "name"]
-            )
+            more = [x for x in _OF_QUANTISED if any(getattr(each, x) for each in self.calls)]
+            fields = ["layout", "epilogue", "constant", *more]
+            writer.writerow(["m", "n", "k", "dtype", *fields, "count", "name"])
             for p, count in self.calls.items():
                 # A spreadsheet would run a name that starts like a formula.
                 name = self._names[p].lstrip("=+-@\t\r")
+                dtype = ",".join(filter(None, (p.a_dtype, p.b_dtype)))
                 writer.writerow(
-                    [p.m, p.n, p.k, p.a_dtype, p.layout, p.epilogue, p.constant, count, name]
+                    [p.m, p.n, p.k, dtype, *(getattr(p, x) for x in fields), count, name]
                 )
 
 

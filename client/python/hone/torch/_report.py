@@ -6,8 +6,9 @@ from dataclasses import astuple
 from typing import Any, TextIO
 
 from hone import _core
-from hone._client import declined_calls
-from hone._types import Choice, is_tuned
+from hone._client import declined_calls, lookup
+from hone._types import Choice, Problem, is_tuned
+from hone.torch import _quantised
 from hone.torch._calls import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT
 from hone.torch._fused import op
 from hone.torch._fused.site import Site
@@ -76,6 +77,24 @@ def _rows_of_layers() -> list[Row]:
     ]
 
 
+def _rows_of_quantised_layers() -> list[Row]:
+    rows: list[Row] = []
+    for (name, p, ran), count in sorted(
+        _quantised.calls.items(), key=lambda x: (x[0][0], x[0][1].m)
+    ):
+        choice = lookup(p)
+        kernel = (choice.config.partition(":")[0] or "hone") if ran else "PyTorch"
+        note = "not tuned" if not is_tuned(choice) else "" if ran else "before it was tuned"
+        rows.append((name, "forward", f"{p.m:,}", _shape_of(p), f"{count:,}", kernel, "", note))
+    return rows
+
+
+def _shape_of(p: Problem) -> str:
+    batch = f"{p.batch} of " if p.batch else ""
+    b_dtype = f",{p.b_dtype}" if p.b_dtype not in ("", p.a_dtype) else ""
+    return f"{batch}{p.m}x{p.n}x{p.k} {p.a_dtype}{b_dtype}"
+
+
 def _why_inductors(site: Site) -> str:
     if site.refusal or not site.is_covered():
         return site.refusal or "not tuned"
@@ -90,8 +109,7 @@ def _rows_of_graphs() -> tuple[list[Row], list[Row]]:
     fusions = {astuple(origin): None for origin in op.left_alone}
     for site in list(op.sites.values()):
         p, origin = site.problem, site.spec.origin
-        batch = f"{p.batch} of " if p.batch else ""
-        place = origin.layer, origin.direction, p.m, f"{batch}{p.m}x{p.n}x{p.k} {p.a_dtype}"
+        place = origin.layer, origin.direction, p.m, _shape_of(p)
         if site.config:
             gain = f"{site.speedup:.2f}x" if site.speedup else ""
             counts[(*place, site.config.partition(":")[0], gain, "")] += (
@@ -126,7 +144,7 @@ def report(file: TextIO | None = None) -> None:
     """
     file = file or sys.stdout
     calls, fusions = _rows_of_graphs()
-    calls = _rows_of_layers() + calls
+    calls = _rows_of_layers() + _rows_of_quantised_layers() + calls
     if calls:
         _print_table(_HEADINGS, calls, file)
     if fusions:

@@ -14,6 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hone._packing.operands import Form, Operands
+from hone.torch import _quantised
 from hone.torch._fused.spec import Sizes, Spec
 
 Function = Callable[..., Sequence[Tensor]]
@@ -42,6 +44,7 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
 }
 _REDUCERS = {"sum": (torch.sum, 0), "max": (torch.amax, -math.inf), "min": (torch.amin, math.inf)}
 _TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
+_OF_QUANTISED = ("a_scale", "b_scale", "b_zero", "b_tensor_scale")
 # A bias of another type is one that autocast converts.
 _ADDS_ONE_TENSOR = re.compile(r"D = acc \+ C\[m,n]|(x0\[n]: f32; )?D = acc \+ \w+\[n]")
 
@@ -56,6 +59,10 @@ def _products(spec: Spec, named: dict[str, Tensor]) -> list[Tensor]:
         dtype = d if d.is_floating_point else torch.bfloat16
         scales = named["a_scale"], named["b_scale"]
         return [torch._scaled_mm(a, b, *scales, out_dtype=dtype, use_fast_accum=is_fast)]
+    if spec.kind == "quantised":
+        form = Form(*(spec.fields[name] for name in Form._fields))
+        scales_of = {name: named[name] for name in _OF_QUANTISED if name in named}
+        return [_quantised.multiply(a, Operands(form, b, scales_of))]
     if spec.is_wide:
         # PyTorch has `out_dtype` only on a GPU.
         return [torch.bmm(a, b, torch.float32) if a.is_cuda else a.float() @ b.float()]

@@ -25,7 +25,9 @@ class Site:
             self._product = _core.FusedProduct(self.problem, names)
         except ValueError as error:
             self.refusal = str(error)
-        self._written = [(each.extents(sizes), getattr(torch, each.dtype)) for each in written]
+        self._written = [
+            (x.extents(sizes), getattr(torch, x.dtype), x.column_major) for x in written
+        ]
 
         self.is_settled = False
         self.config = ""  # That of the choice that runs, if any does.
@@ -37,7 +39,12 @@ class Site:
     def run(self, inputs: list[Tensor]) -> list[Tensor] | None:
         """By hone's kernel. None if there is none for these operands."""
         like = inputs[0]
-        written = [like.new_empty(shape, dtype=dtype) for shape, dtype in self._written]
+        written = [
+            like.new_empty(shape[::-1], dtype=dtype).T
+            if by_columns
+            else like.new_empty(shape, dtype=dtype)
+            for shape, dtype, by_columns in self._written
+        ]
         return written[: len(self.spec.outputs)] if self._product.run(inputs + written) else None
 
     def choice(self) -> tuple[Choice, bool]:

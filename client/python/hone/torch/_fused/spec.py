@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hone._types import Device, Problem
 
-Kind = Literal["plain", "batched", "scaled", "grouped"]
+Kind = Literal["plain", "batched", "scaled", "grouped", "quantised"]
 # The dynamic sizes of a call, by their letters: "b", "m", "n" or "k".
 Sizes = Mapping[str, int]
 
@@ -101,7 +101,8 @@ class Spec:
             batch=batch[0] if batch else 0,
             layout="".join("c" if each.column_major else "r" for each in (a, b)) + "r",
             lda=a.leading,
-            ldb=b.leading,
+            ldb=b.leading
+            * (k // b.extents(sizes)[-2] if b.leading else 0),  # Two may share a byte.
             parts=",".join(map(str, widths)) if len(widths) > 1 else "",
             device=device,
             **self.fields,

@@ -40,13 +40,18 @@ def _race(site: Site) -> float:
         return site.choice()[0].speedup  # Its baseline is the nearest thing to the fallback.
 
 
+def _is_unrivalled(site: Site) -> bool:
+    """Its fallback has no product but one of hone's, untuned."""
+    return site.spec.kind == "quantised"
+
+
 def _judge(site: Site, may_wait: bool) -> bool:
     """Returns whether the site is settled."""
     had_won = bool(site.config)
     site.config, site.speedup = "", 0
     if not site.refusal:
         choice, is_pinned = site.choice()
-        if is_pinned and is_tuned(choice):
+        if (is_pinned and is_tuned(choice)) or (_is_unrivalled(site) and site.is_covered()):
             site.config = choice.config
         elif site.is_covered():
             stored = site.verdict().read()
@@ -101,7 +106,8 @@ def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
     def compile_fallbacks() -> None:
         # On a CPU, compiling would disturb the daemon's timing.
         for site in missing if device.type == "cuda" else ():
-            site.fallback.compile(site.sizes)
+            if not _is_unrivalled(site):
+                site.fallback.compile(site.sizes)
 
     def judge() -> None:
         for site in sites:

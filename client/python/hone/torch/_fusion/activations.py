@@ -102,7 +102,7 @@ def gelu_gradient(term: Term) -> tuple[str, Term, Term | None] | None:
     """
     terms = walk(term)
     curves = (each for each in terms if each.op in _GELUS)
-    for curve, x in ((curve, x) for curve in curves for x in walk(curve.inputs[0])):
+    for curve, x in ((each, x) for each in curves for x in walk(each.inputs[0])):
         if not _is_gelus_curve(curve, x):
             continue
         of_x = {x}

@@ -22,7 +22,9 @@ def write_tables_once(editor: Editor) -> None:
     for node in editor.graph.nodes:
         if node.target not in _SLOW or not isinstance(size := math.prod(shape(node)), int):
             continue
-        after = reachable([node], lambda each: (x for x in each.users if is_view(x) or is_pointwise(x)))
+        after = reachable(
+            [node], lambda each: (x for x in each.users if is_view(x) or is_pointwise(x))
+        )
         sizes = (math.prod(shape(each)) for each in after if is_pointwise(each))
         if any(isinstance(each, int) and each >= _MIN_REPEATS * size for each in sizes):
             write_once(node)

@@ -23,6 +23,7 @@ from hone.torch._fusion.graph import (
     shape,
     value,
 )
+from hone.torch._fusion.products import is_linear_in_rows
 
 # In f16, a row times its gain could overflow where the normalised one does not.
 _TYPES = (torch.bfloat16, torch.float32)
@@ -144,7 +145,7 @@ def _input_of(product: Node) -> Node:
 
 
 def take_norms_apart(editor: Editor, products: list[Node]) -> None:
-    plain = [each for each in products if each.target is aten.mm.default]
+    plain = list(filter(is_linear_in_rows, products))
     for normed in dict.fromkeys(map(_input_of, plain)):
         if not normed._erased and value(normed).dtype in _TYPES:
             _take_apart(editor, normed, set(plain))

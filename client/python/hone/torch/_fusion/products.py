@@ -9,7 +9,8 @@ import torch
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
-from hone.torch import _calls
+from hone._packing.operands import BLOCK
+from hone.torch import _calls, _quantised
 from hone.torch._fused.spec import Kind
 from hone.torch._fusion.graph import (
     Editor,
@@ -29,6 +30,7 @@ KINDS: dict[Any, Kind] = {
     aten.bmm.dtype: "batched",
     aten._scaled_mm.default: "scaled",
     aten._grouped_mm.default: "grouped",
+    torch.ops.hone.quantised.default: "quantised",
 }
 _WITH_ADDEND = {aten.addmm.default: aten.mm.default, aten.baddbmm.default: aten.bmm.default}
 _PATCHED_LAYERS = {torch.ops.hone.linear.default, torch.ops.hone.linear_no_gradient.default}
@@ -38,8 +40,8 @@ _FP8_NAMES = {torch.float8_e4m3fn: "e4m3", torch.float8_e5m2: "e5m2"}
 @dataclass(frozen=True)
 class Matrix:
     node: Node
-    column_major: bool
-    leading: int  # Zero if it is packed.
+    column_major: bool = False
+    leading: int = 0  # Zero if it is packed.
     is_copied: bool = False  # By Inductor, since it lies in neither order.
 
 
@@ -51,7 +53,22 @@ class Product:
     a: Matrix
     b: Matrix
     fields: dict[str, Any]  # Of its `hone.Problem`.
-    further: dict[str, Node] = field(default_factory=dict)  # Scales and offsets, by name.
+    further: dict[str, Matrix] = field(default_factory=dict)  # Scales and offsets, by name.
+
+    @property
+    def found_scales(self) -> tuple[Size, ...]:
+        """The shape of the `a_scale` that its kernel writes, if it does."""
+        if self.fields.get("quantise") != "on" or "a_scale" in self.further:
+            return ()
+        blocks = (-(-self.sizes["k"] // BLOCK),) if self.fields["scaling"] == "block" else ()
+        return self.sizes["m"], *blocks
+
+
+def is_linear_in_rows(node: Node) -> bool:
+    """Whether it is a product of two matrices, and scaling a row of A just scales one of it."""
+    if KINDS.get(node.target) == "quantised":
+        return "a_scale" not in _quantised.operands_of(*node.args[1:]).named
+    return node.target is aten.mm.default
 
 
 def layer_name(node: Node) -> str:
@@ -101,13 +118,26 @@ def _add_scales(product: Product, given: dict[str, Any]) -> None:
         or given["scale_result"] is not None
     ):
         raise UnfusableError("hone takes FP8 with f32 scales by tensor or row, into a wider type")
-    product.further = {"a_scale": a_scale, "b_scale": b_scale}
+    product.further = {"a_scale": Matrix(a_scale), "b_scale": Matrix(b_scale)}
     product.fields = {
         "a_dtype": _FP8_NAMES[value(a).dtype],
         "b_dtype": _FP8_NAMES[value(b).dtype],
         "scaling": "tensor" if by_tensor else "row",
         "numerics": "fast" if given["use_fast_accum"] else "",
     }
+
+
+def _add_format(product: Product) -> None:
+    weight = _quantised.operands_of(*product.node.args[1:])
+    fakes = {name: value(node) for name, node in weight.named.items()}
+    sizes = [product.sizes["n"], product.sizes["k"], *shape(product.b.node)]
+    if not all(
+        isinstance(each, int) for each in (*sizes, *(y for x in fakes.values() for y in x.shape))
+    ):
+        raise UnfusableError("the size of its weight varies")
+    product.fields = weight._replace(named=fakes).fields(value(product.node).dtype)
+    by_columns = weight.form.scaling == "block"
+    product.further = {name: Matrix(node, by_columns) for name, node in weight.named.items()}
 
 
 def describe(node: Node) -> Product:
@@ -131,13 +161,15 @@ def describe(node: Node) -> Product:
     product = Product(node, kind, sizes, _matrix(a, False), _matrix(b, True), {})
     if kind == "scaled":
         _add_scales(product, given)
+    elif kind == "quantised":
+        _add_format(product)
     else:
         product.fields = _plain_type(a, b, node)
     if kind == "grouped":
         groups = shape(b)[0]
         if given["bias"] is not None or product.a.column_major or not isinstance(groups, int):
             raise UnfusableError("it has a bias, a column-major A, or a varying number of groups")
-        product.further = {"offsets": given["offs"]}
+        product.further = {"offsets": Matrix(given["offs"])}
         product.fields["groups"] = groups
     return product
 
@@ -152,6 +184,21 @@ def _unpatch(editor: Editor, node: Node) -> Node:
     product = editor.call(*operands)
     editor.replace({node: editor.reshape(product, shape(node))})
     return product
+
+
+def _as_first_scaled_mm(editor: Editor, node: Node) -> Node:
+    """`functional.scaled_mm` by tensor or by row is what the older op does."""
+    given = arguments_of(node)
+    recipes = [*given["recipe_a"], *given["recipe_b"]]
+    if recipes not in ([0, 0], [1, 1]) or given["contraction_dim"]:
+        return node
+    editor.move_to(node)
+    tensors = given["self"], given["mat2"], *given["scale_a"], *given["scale_b"], given["bias"]
+    older = editor.call(
+        aten._scaled_mm.default, *tensors, None, value(node).dtype, given["use_fast_accum"]
+    )
+    editor.replace({node: older})
+    return older
 
 
 def _split_addend(editor: Editor, node: Node) -> Node:
@@ -189,6 +236,8 @@ def find_products(editor: Editor) -> tuple[list[Node], list[tuple[Node, str]]]:
         if node.target in _PATCHED_LAYERS and all(map(editor.can_compute, shape(node))):
             editor.move_to(node)
             node = _unpatch(editor, node)
+        if node.target is aten._scaled_mm_v2.default:
+            node = _as_first_scaled_mm(editor, node)
         if node.target in (aten.mm.default, aten.bmm.default) and _is_outer_product(node):
             editor.move_to(node)
             product = editor.call(aten.mul.Tensor, *node.args)

@@ -8,6 +8,7 @@ import torch
 from torch.fx import Node
 
 from hone.torch._fusion.graph import CAST, Editor, aten, is_view, shape, value
+from hone.torch._fusion.products import is_linear_in_rows
 
 # With more rows, the wider sums would take time.
 _MAX_ROWS = 256
@@ -27,7 +28,7 @@ def _adds_16_bits(node: Node) -> bool:
 
 
 def widen_residuals(editor: Editor, products: list[Node]) -> None:
-    rows = {each: shape(each)[0] for each in products if each.target is aten.mm.default}
+    rows = {each: shape(each)[0] for each in filter(is_linear_in_rows, products)}
     small = {each for each, count in rows.items() if isinstance(count, int) and count <= _MAX_ROWS}
     sums = [
         node

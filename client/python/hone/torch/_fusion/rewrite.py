@@ -206,8 +206,8 @@ class _Rewriter:
         add_input("A", first.a.node, first.a)
         for i, product in enumerate(region.products):
             add_input(f"b_{i}" if i else "B", product.b.node, product.b)
-        for name, node in first.further.items():
-            add_input(name, node)
+        for name, matrix in first.further.items():
+            add_input(name, matrix.node, matrix)
         for each in epilogue.inputs:
             add_input(each.name, view_of(editor, each.operand, sizes, each.thinning))
 
@@ -221,6 +221,9 @@ class _Rewriter:
             spec_of(name, real, [*(sizes[axis] for axis in d.axes[:-1]), blocks])
             for name, blocks in epilogue.scratch.items()
         ]
+        if extents := first.found_scales:
+            scales = spec_of("a_scale", torch.float32, extents)
+            scratch.append(replace(scales, column_major=len(extents) == 2))
         fields = first.fields | {"epilogue": epilogue.text, "out_dtype": FLOATS.get(d.dtype, "s8")}
         symbols = {role: str(size) for size, role in roles.items()}
         tensors = tuple(inputs), tuple(outputs), tuple(scratch)
