@@ -149,7 +149,7 @@ def run_case(name: str, arguments: argparse.Namespace) -> tuple[Json, str]:
         return benchmark_gpu(kernel, *given, **keywords)
 
     benchmarker.benchmark_gpu = benchmark_when_loaded
-    tuning._tune = gpu_turn()(tuning._tune)
+    tuning.tune = gpu_turn()(tuning.tune)
     race.speedup = gpu_turn()(race.speedup)
     store = arguments.stores and arguments.stores / f"{name}.db"
     with (

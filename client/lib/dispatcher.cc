@@ -270,6 +270,19 @@ absl::Status Dispatcher::Refresh() {
   return absl::OkStatus();
 }
 
+void Dispatcher::RetryNow() {
+  Writer& writer = writer_.Get();
+  const std::lock_guard lock(writer.mutex);
+  writer.next_try = {};
+  for (const Entry* entry : table_.All()) entry->next_try = writer.next_try;
+}
+
+void Dispatcher::KeepToKnownChoices() {
+  Writer& writer = writer_.Get();
+  const std::lock_guard lock(writer.mutex);
+  writer.resolver.KeepTo(table_.All());
+}
+
 Counts Dispatcher::counts() const {
   return {hits_, fallbacks_, refusals_, lookups_, failed_lookups_};
 }

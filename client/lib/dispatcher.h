@@ -42,6 +42,11 @@ class Dispatcher {
   // Returns when the work so far on a stream of that GPU is done.
   absl::Status Await(int device, void* stream);
   absl::Status Refresh();
+  // For when a daemon has just started: each problem whose answer is pending asks at its next call.
+  void RetryNow();
+  // Until the next Refresh(), a new problem is served from the choices so far, and nothing is
+  // asked.
+  void KeepToKnownChoices();
   Counts counts() const;
 
   // What the user should be told, such as that a named daemon is down. Each comes once.

@@ -1,10 +1,13 @@
 #include "client/lib/resolver.h"
 
+#include <set>
 #include <vector>
 
 #include "client/lib/store_reader.h"
+#include "kernels/runtime/choice/choice_index.h"
 #include "kernels/runtime/choice/kernel_faults.h"
 #include "kernels/runtime/choice/ranges.h"
+#include "kernels/runtime/plan/plan_builder.h"
 #include "support/defaults.h"
 #include "support/status.h"
 
@@ -39,6 +42,25 @@ absl::Status Resolver::Open(const Options& options) {
     HONE_ASSIGN_OR_RETURN(source_, BundleSource(options.bundle));
   }
   return absl::OkStatus();
+}
+
+void Resolver::KeepTo(std::span<const Entry* const> entries) {
+  if (from_bundle_ || source_ == nullptr) return;
+  Bundle bundle;
+  std::set<std::string> seen;
+  for (const Entry* entry : entries) {
+    if (!entry->is_tuned() || entry->answer.kernel == nullptr) continue;
+    v1::Choice choice = entry->answer.choice;
+    if (choice.has_tuned_problem()) choice.set_allocated_problem(choice.release_tuned_problem());
+    if (seen.insert(KeyOf(choice.device_class()) + choice.problem().SerializeAsString()).second)
+      bundle.choices.push_back(std::move(choice));
+  }
+  for (const auto& [hashes, kernel] : kernels_) {
+    if (kernel == nullptr) continue;
+    bundle.plans[hashes.first] = plan::Serialize(kernel->plan);
+    if (!hashes.second.empty()) bundle.binaries[hashes.second] = kernel->binary;
+  }
+  source_ = BundleSource(std::move(bundle));
 }
 
 absl::Status Resolver::Ask(std::span<Entry* const> entries) {

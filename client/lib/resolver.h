@@ -22,6 +22,9 @@ class Resolver {
     store_.reset();
   }
 
+  // Until Reopen(), the choices that these entries have are the only source.
+  void KeepTo(std::span<const Entry* const> entries);
+
   // Fails only for a bundle that cannot be read, where falling back would hide the mistake.
   absl::Status Open(const Options& options);
 

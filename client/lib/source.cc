@@ -6,7 +6,6 @@
 
 #include "absl/time/clock.h"
 #include "client/lib/connection.h"
-#include "kernels/runtime/choice/bundle.h"
 #include "kernels/runtime/choice/choice_index.h"
 #include "kernels/runtime/drivers/device_class.h"
 #include "kernels/runtime/plan/call.h"
@@ -157,6 +156,10 @@ std::unique_ptr<Source> DaemonSource(std::string server) {
 
 absl::StatusOr<std::unique_ptr<Source>> BundleSource(const std::string& path) {
   HONE_ASSIGN_OR_RETURN(Bundle bundle, ReadBundle(path));
+  return BundleSource(std::move(bundle));
+}
+
+std::unique_ptr<Source> BundleSource(Bundle bundle) {
   return std::make_unique<FromBundle>(std::move(bundle));
 }
 

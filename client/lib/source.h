@@ -11,6 +11,7 @@
 #include "hone/v1/choice.pb.h"
 #include "hone/v1/plan.pb.h"
 #include "kernels/problem/problem.h"
+#include "kernels/runtime/choice/bundle.h"
 
 namespace hone {
 class Connection;
@@ -70,6 +71,7 @@ class Source {
 // `server` means this host's.
 std::unique_ptr<Source> DaemonSource(std::string server);
 absl::StatusOr<std::unique_ptr<Source>> BundleSource(const std::string& path);
+std::unique_ptr<Source> BundleSource(Bundle bundle);
 
 // Has the daemon compile and verify one kernel, and waits for that. Its `id` is set.
 absl::StatusOr<Kernel> BuildKernel(const std::string& server, const LocalDevice& device,

@@ -32,8 +32,9 @@ bool LiesAs(const TorchTensor& tensor, const OperandSpec& spec) {
 
 }  // namespace
 
-FusedProduct::FusedProduct(const client::Problem& problem, const std::vector<std::string>& names)
-    : own_(Checked(client::Entry::Make({.problem = problem, .prefers_choice = true}))) {
+FusedProduct::FusedProduct(const client::Problem& problem, const std::vector<std::string>& names,
+                           bool has_rival)
+    : own_(Checked(client::Entry::Make({.problem = problem, .prefers_choice = has_rival}))) {
   for (const std::string& name : names) {
     const auto spec = std::ranges::find(own_->operands, name, &OperandSpec::name);
     if (spec == own_->operands.end())
@@ -44,8 +45,8 @@ FusedProduct::FusedProduct(const client::Problem& problem, const std::vector<std
 
 const client::Entry& FusedProduct::Find(client::Dispatcher& dispatcher) const {
   if (const client::Entry* known = dispatcher.Known(own_->key)) return *known;
-  return *Checked(
-      WithoutGil([&] { return dispatcher.Find(own_->key, /*asks_for_tuning=*/false); }));
+  const bool asks_for_tuning = !has_rival() && dispatcher.options().tune_on_miss;
+  return *Checked(WithoutGil([&] { return dispatcher.Find(own_->key, asks_for_tuning); }));
 }
 
 bool FusedProduct::Run(client::Dispatcher& dispatcher, const Torch& torch,
@@ -60,7 +61,7 @@ bool FusedProduct::Run(client::Dispatcher& dispatcher, const Torch& torch,
     const std::optional<TorchTensor> tensor = torch.Read(tensors[i]);
     if (!tensor || tensor->Ordinal() != entry.key.problem.device || !LiesAs(*tensor, spec))
       Check(InvalidArgument(spec.name, " is not as ", ToString(entry.problem), " has it"));
-    if (!tensor->IsAligned()) return false;
+    if (has_rival() && !tensor->IsAligned()) return false;
     if (position == kOperandA) {
       call.a = tensor->address();
     } else if (position == kOperandB) {
@@ -71,7 +72,9 @@ bool FusedProduct::Run(client::Dispatcher& dispatcher, const Torch& torch,
       call.operands[position - kOperandD - 1] = {spec.name, tensor->address()};
     }
   }
-  return torch.Launch(dispatcher, entry, call, tensors[0]);
+  const absl::Status refusal = torch.Launch(dispatcher, entry, call, tensors[0]);
+  if (!has_rival()) Check(refusal);
+  return refusal.ok();
 }
 
 }  // namespace hone::python

@@ -173,7 +173,7 @@ nb::object Layers::Launch(const Layer& layer, Pass pass, const client::Entry& en
                        .d = d->address()};
   if (bias) call.operands[0] = {"bias", bias->address()};
   const bool is_aligned = left.IsAligned() && right.IsAligned() && (!bias || bias->IsAligned());
-  const bool ran = is_aligned && torch_.Launch(dispatcher_, entry, call, like);
+  const bool ran = is_aligned && torch_.Launch(dispatcher_, entry, call, like).ok();
   Count(layer, {&entry, pass, ran});
   return ran ? out : nb::none();
 }

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "client/lib/own_daemon.h"
 #include "client/python/exit_gate.h"
 #include "client/python/fused.h"
 #include "client/python/layers.h"
@@ -193,6 +194,20 @@ nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
   return choices;
 }
 
+// Unless the process takes its choices from elsewhere, or asks for none.
+void StartOwnDaemon(std::string honed, std::vector<std::string> environment) {
+  const std::shared_ptr<Session> session = state.session;
+  const client::Options& source = session->dispatcher.options();
+  if (!source.server.empty() || !source.bundle.empty() || !source.tune_on_miss) return;
+  Check(WithoutGil([&]() -> absl::Status {
+    HONE_ASSIGN_OR_RETURN(const Credentials credentials, ReadCredentials({}));
+    HONE_RETURN_IF_ERROR(
+        OpenOrStartDaemon({std::move(honed), std::move(environment)}, credentials).status());
+    session->dispatcher.RetryNow();
+    return absl::OkStatus();
+  }));
+}
+
 void DefineLayers(nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("use_torch", [](nb::handle hooks) { state.torch.emplace(hooks); });
@@ -224,9 +239,23 @@ void DefineLayers(nb::module_& module) {
   module.def("calls_of_layers", &CallsOfLayers);
 }
 
+Problem CheckedProblem(nb::handle object) {
+  return Checked(ProblemFromProto(client::Key{ProblemFrom(object)}.ToMessage()));
+}
+
+nb::list OperandsOfProblem(nb::handle object) {
+  nb::list operands;
+  for (const OperandSpec& each : OperandsOf(CheckedProblem(object))) {
+    operands.append(
+        nb::make_tuple(each.name, std::string(Name(each.matrix.type)),
+                       nb::make_tuple(each.batch, each.matrix.rows, each.matrix.columns)));
+  }
+  return operands;
+}
+
 // What `matmul` would make and write, for a graph that has no arrays yet.
 nb::tuple ResultsOf(nb::handle object) {
-  const Problem problem = Checked(ProblemFromProto(client::Key{ProblemFrom(object)}.ToMessage()));
+  const Problem problem = CheckedProblem(object);
   nb::list outputs;
   for (const OperandSpec& operand : OperandsOf(problem)) {
     if (operand.is_output) outputs.append(operand.name);
@@ -238,9 +267,8 @@ nb::tuple ResultsOf(nb::handle object) {
 void DefineFusedProducts(nb::module_& module) {
   nb::class_<FusedProduct>(module, "FusedProduct")
       .def("__init__",
-           [](FusedProduct* self, nb::handle problem, const std::vector<std::string>& names) {
-             new (self) FusedProduct(ProblemFrom(problem), names);
-           })
+           [](FusedProduct* self, nb::handle problem, const std::vector<std::string>& names,
+              bool has_rival) { new (self) FusedProduct(ProblemFrom(problem), names, has_rival); })
       .def("choice",
            [](const FusedProduct& self) {
              return WithDispatcher([&](client::Dispatcher& dispatcher) {
@@ -258,6 +286,9 @@ void DefineFusedProducts(nb::module_& module) {
     return nb::make_tuple(range.least, range.most);
   });
   module.def("results_of", &ResultsOf);
+  module.def("operands_of", &OperandsOfProblem);
+  module.def("epilogue_of",
+             [](nb::handle object) { return CheckedProblem(object).epilogue->text; });
   module.def("has_bundle", [] { return !state.session->dispatcher.options().bundle.empty(); });
 }
 
@@ -303,6 +334,8 @@ void Define(nb::module_& module) {
   module.def("lookup", &Lookup, nb::call_guard<GatePass>());
   module.def("tune", &TuneAll, nb::arg(), any, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), any, nb::call_guard<GatePass>());
+  module.def("start_own_daemon", &StartOwnDaemon, nb::call_guard<GatePass>());
+  module.def("keep_to_known_choices", [] { state.session->dispatcher.KeepToKnownChoices(); });
   module.def("refresh", [] {
     Check(WithDispatcher([](client::Dispatcher& dispatcher) {
       return WithoutGil([&] { return dispatcher.Refresh(); });

@@ -97,18 +97,17 @@ nb::object Torch::Empty(nb::handle like, int device, const Shape& shape) const {
   return empty_on_current_gpu_(TupleOf(shape), TupleOf(strides), like.attr(kDtype));
 }
 
-bool Torch::Launch(client::Dispatcher& dispatcher, const client::Entry& entry, client::Call& call,
-                   nb::handle like) const {
+absl::Status Torch::Launch(client::Dispatcher& dispatcher, const client::Entry& entry,
+                           client::Call& call, nb::handle like) const {
   FrameworkScratch scratch(framework_, like);
   if (const int device = entry.key.problem.device; device != client::kCpu) {
     call.stream = PyLong_AsVoidPtr(current_stream_(device).ptr());
     call.allocator = &scratch;
   }
-  const absl::Status status = WithoutGil([&] { return dispatcher.Matmul(entry, call); });
+  absl::Status status = WithoutGil([&] { return dispatcher.Matmul(entry, call); });
   call.allocator = nullptr;
-  if (absl::IsFailedPrecondition(status)) return false;
-  Check(status);
-  return true;
+  if (!absl::IsFailedPrecondition(status)) Check(status);
+  return status;
 }
 
 }  // namespace hone::python

@@ -38,10 +38,10 @@ class Torch {
   // A contiguous tensor of the type of `like`, which is on `device`.
   nb::object Empty(nb::handle like, int device, const Shape& shape) const;
 
-  // Enqueues a call on the current stream, with scratch memory from PyTorch's allocator. It returns
-  // false, and has touched nothing, if no kernel takes operands that are aligned as these are.
-  bool Launch(client::Dispatcher& dispatcher, const client::Entry& entry, client::Call& call,
-              nb::handle like) const;
+  // Enqueues a call on the current stream, with scratch memory from PyTorch's allocator. If there
+  // is no kernel for the call, it touches nothing and returns why. It raises any other error.
+  absl::Status Launch(client::Dispatcher& dispatcher, const client::Entry& entry,
+                      client::Call& call, nb::handle like) const;
 
   bool AllowsTf32() const { return allows_tf32_().is(Py_True); }
   // Whether PyTorch would do nothing with a valid call of a linear layer but multiply.

@@ -26,9 +26,10 @@ absl::StatusOr<std::vector<int>> SplitAndWeigh(v1::TuneRequest& request) {
   for (int i = 0; i < whole.problems_size(); ++i) {
     v1::Problem piece = whole.problems(i);
     HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(piece));
-    for (const MRange& range : problem.is_range()
-                                   ? SplitRange({problem.min_m, problem.m()}, problem.is_grouped())
-                                   : std::vector<MRange>{{0, problem.m()}}) {
+    for (const MRange& range :
+         problem.is_range()
+             ? SplitRange({problem.min_m, problem.m()}, problem.is_grouped() && !problem.is_moe())
+             : std::vector<MRange>{{0, problem.m()}}) {
       piece.set_min_m(static_cast<int32_t>(range.least));
       piece.set_m(static_cast<int32_t>(range.most));
       *request.add_problems() = piece;

@@ -106,7 +106,8 @@ void DropIdleLeading(v1::Problem& message, bool traced) {
   };
   if (is_idle(message.lda(), layout[0], message.m(), message.k())) message.clear_lda();
   if (is_idle(message.ldb(), layout[1], message.k(), message.n())) message.clear_ldb();
-  if (is_idle(message.ldd(), layout[2], message.m(), message.n())) message.clear_ldd();
+  const int32_t columns = message.topk() > 0 ? message.k() : message.n();
+  if (is_idle(message.ldd(), layout[2], message.m(), columns)) message.clear_ldd();
 }
 
 // Flags for experts or for quantised weights pass over the rows that have none.
@@ -217,7 +218,7 @@ absl::Status WorkloadBuilder::AddPieces(int64_t line, const Entry& entry, bool t
   if (entry.use || range.least == 0 || range.least > range.most) {
     return AddPiece(line, entry, message);
   }
-  for (const MRange piece : SplitRange(range, message.groups() > 0)) {
+  for (const MRange piece : SplitRange(range, message.groups() > 0 && message.topk() == 0)) {
     message.set_min_m(static_cast<int32_t>(piece.least));
     message.set_m(static_cast<int32_t>(piece.most));
     HONE_RETURN_IF_ERROR(AddPiece(line, entry, message));

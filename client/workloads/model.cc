@@ -170,10 +170,14 @@ class Model {
                        weights.bias ? "D = acc + bias[n] + C[m,n]" : "residual")});
   }
 
-  void AddUp(const Weights& weights, int64_t width, bool joins_gate) {
+  std::string Activation() const {
     const std::string named =
         config_.Text({"hidden_activation", "hidden_act", "activation_function"});
-    const std::string function = FunctionOf(named.empty() ? architecture_.activation : named);
+    return FunctionOf(named.empty() ? architecture_.activation : named);
+  }
+
+  void AddUp(const Weights& weights, int64_t width, bool joins_gate) {
+    const std::string function = Activation();
     Entry fused;
     if (architecture_.mlp != Mlp::kPlain) {
       AddPart(weights,
@@ -256,12 +260,26 @@ class Model {
     if (groups > 1) weights.fields["groups"] = absl::StrCat(groups);
     weights.is_patched = false;
     const size_t first = parts_.size();
-    AddExpert(weights, ranks_.expert > 1 ? width : Shard(width, "columns of an expert"),
-              /*joins_gate=*/true);
+    if (ranks_.expert == 1) width = Shard(width, "columns of an expert");
+    AddExpert(weights, width, /*joins_gate=*/true);
+    const int64_t topk = config_.Size({"num_experts_per_tok"});
     for (size_t i = first; i < parts_.size(); ++i) {
-      parts_[i].rows_per_token = config_.Size({"num_experts_per_tok"});
+      parts_[i].rows_per_token = topk;
       parts_[i].ranks_sharing_rows = ranks_.expert;
     }
+    if (Activation().empty()) return;
+
+    weights.prefix = "";
+    Entry layer = weights.Fused("experts", 2 * width, hidden_,
+                                absl::StrCat("D = ", Activation(), "(acc.lo) * acc.hi"));
+    FieldValues& fields = layer.fields;
+    fields.insert({{"groups", absl::StrCat(groups)},
+                   {"topk", absl::StrCat(topk)},
+                   {"all_groups", absl::StrCat(experts)}});
+    const std::string scaling = ValueOr(fields, "scaling");
+    if (scaling == "tensor") fields["scaling"] = "row";  // A layer finds its tokens' scales itself.
+    parts_.push_back(
+        {.forms = {{layer}}, .is_patched = scaling.empty() || scaling == "block", .is_moe = true});
   }
 
   void AddSharedExperts(const Weights& weights, int64_t expert_width) {

@@ -17,6 +17,7 @@ struct Part {
   std::vector<Form> forms;  // Alternatives.
   size_t layers_form = 0;   // The one that the model's own layers run.
   bool is_patched = false;  // Whether hone.torch.patch runs that one.
+  bool is_moe = false;      // A whole layer of experts. Other parts have its products.
   // M is the tokens times this fraction, rounded up. It is not 1 for routed experts.
   int64_t rows_per_token = 1;
   int64_t ranks_sharing_rows = 1;

@@ -107,6 +107,12 @@ absl::StatusOr<std::vector<Part>> ReadParts(const FieldValues& config, absl::str
 
 absl::Status KeepForms(const std::optional<std::string>& forms, std::vector<Part>& parts,
                        WorkloadBuilder& builder) {
+  if (forms == "moe") {
+    std::erase_if(parts, [](const Part& part) { return !part.is_moe; });
+    if (!parts.empty()) return absl::OkStatus();
+    return InvalidArgument("--forms moe: the model has no layer of experts that hone runs whole");
+  }
+  if (forms != "patch") std::erase_if(parts, [](const Part& part) { return part.is_moe; });
   if (forms == "all") return absl::OkStatus();
   for (Part& part : parts) part.forms = {part.forms[part.layers_form]};
   if (forms == "patch") {
@@ -126,8 +132,9 @@ absl::Status AddModelRows(const FieldValues& config, absl::string_view text,
                           const ModelFiles* files, const ModelOptions& options,
                           WorkloadBuilder& builder) {
   const std::string forms = options.forms.value_or("layers");
-  if (forms != "layers" && forms != "patch" && forms != "all") {
-    return InvalidArgument("--forms: ", Quoted(forms), " is unknown; use layers, patch or all");
+  if (forms != "layers" && forms != "patch" && forms != "moe" && forms != "all") {
+    return InvalidArgument("--forms: ", Quoted(forms),
+                           " is unknown; use layers, patch, moe or all");
   }
   HONE_ASSIGN_OR_RETURN(const Tokens tokens, ParseTokens(options.tokens.value_or(kDefaultTokens)));
   HONE_ASSIGN_OR_RETURN(std::vector<Part> parts, ReadParts(config, text, files, options, builder));

@@ -17,7 +17,7 @@ namespace {
 // Python would import from the current folder, which may be a model's and hold its code.
 constexpr const char* kProgram =
     "import sys; sys.path[:] = filter(None, sys.path); "
-    "from hone.transformers._workload import main; main()";
+    "from hone._listing.workload import main; main()";
 
 std::string Interpreter() {
   const std::string named = Variable("HONE_PYTHON");
@@ -41,7 +41,8 @@ absl::StatusOr<std::string> OutputOf(const std::vector<std::string>& command,
 }
 
 absl::StatusOr<Part> PartOf(const FieldValues& layer) {
-  Part part = {.is_patched = ValueOr(layer, "patched") == "true"};
+  Part part = {.is_patched = ValueOr(layer, "patched") == "true",
+               .is_moe = ValueOr(layer, "moe") == "true"};
   Entry entry = {.name = ValueOr(layer, "name"), .obstacle = ValueOr(layer, "reason")};
   for (const auto& [key, value] : layer) {
     absl::string_view name = key;

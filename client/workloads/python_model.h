@@ -1,4 +1,4 @@
-// A model's products from its own code, which the package hone.transformers runs in Python.
+// A model's products from its own code, which the package hone._listing runs in Python.
 #pragma once
 
 #include <vector>

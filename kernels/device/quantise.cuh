@@ -17,6 +17,8 @@ struct QuantiseParams {
   E4M3* to;  // Batches follow each other.
   I64 to_leading;
   GlobalTensor<float> scales;  // With a column for each block of K.
+  const int* sources;          // If not null, the row of `from` for each row.
+  const int* used_rows;        // If not null, the rows from this one on are passed over.
   int k;
   int rows;
   int batches;

@@ -27,10 +27,13 @@ class Quantise {
     const U32 row = team / in_row;
     const U32 block = team % in_row;
     const U32 batch = params.batches == 1 ? 0 : row / params.rows;
-    const bool exists = row < I64{params.rows} * params.batches;
+    const bool exists = row < (params.used_rows == nullptr ? I64{params.rows} * params.batches
+                                                           : LoadGlobal(params.used_rows));
     const I64 own_row = row - batch * params.rows;
+    const I64 source =
+        exists && params.sources != nullptr ? LoadGlobal(params.sources + row) : own_row;
     const T* const from =
-        params.from.data + batch * params.from.batch_stride + own_row * params.from.leading;
+        params.from.data + batch * params.from.batch_stride + source * params.from.leading;
     const I64 first = block * kQuantisedBlock + ThreadIndex() % kTeam * kChunk;
     const I64 end = !exists ? 0 : by == ScaledBy::kRow ? params.k : Min<I64>(first + 1, params.k);
 

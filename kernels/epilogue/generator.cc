@@ -83,10 +83,10 @@ class Generator {
     }
   }
 
-  std::string Source() const {
+  std::string Source(absl::string_view scope) const {
     std::string text = absl::StrFormat(
         "#include \"kernels/device/epilogue/epilogue.cuh\"\n\n"
-        "namespace hone::device {\n\n"
+        "namespace %s {\n\n"
         "struct Epilogue {\n"
         "  using Math = Operators<Precision::%s>;\n"
         "  using Real = Math::Real;\n"
@@ -95,7 +95,7 @@ class Generator {
         "  static constexpr int kTensors = %d;\n"
         "  static constexpr int kPhases = %d;\n"
         "  static constexpr bool kGrouped = %s;\n",
-        Enumerator(kPrecisions, graph_.precision), Enumerator(kPairings, graph_.pairing),
+        scope, Enumerator(kPrecisions, graph_.precision), Enumerator(kPairings, graph_.pairing),
         graph_.partner, graph_.tensors.size(), graph_.phases, graph_.grouped ? "true" : "false");
     absl::StrAppend(&text, TableSource("kScalars", ports_.scalars),
                     TableSource("kInputs", ports_.inputs), TableSource("kOutputs", ports_.outputs),
@@ -106,8 +106,8 @@ class Generator {
                           ports_.scalars.size(), derived_count_, ports_.inputs.size(),
                           ports_.reductions.size(), ports_.outputs.size(),
                           ports_.reductions.size());
-    return absl::StrCat(text, PrepareSource(), "\n", ApplySource(),
-                        "};\n\n}  // namespace hone::device\n");
+    return absl::StrCat(text, PrepareSource(), "\n", ApplySource(), "};\n\n}  // namespace ", scope,
+                        "\n");
   }
 
  private:
@@ -242,6 +242,8 @@ class Generator {
 
 }  // namespace
 
-std::string GenerateSource(const Graph& graph) { return Generator(graph).Source(); }
+std::string GenerateSource(const Graph& graph, absl::string_view scope) {
+  return Generator(graph).Source(scope);
+}
 
 }  // namespace hone::epilogue

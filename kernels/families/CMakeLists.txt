@@ -17,5 +17,5 @@ endforeach()
 list(TRANSFORM families PREPEND hone_family_)
 add_subdirectory(cublaslt)
 
-hone_library(families SOURCES all_families.cc neighbourhood.cc registry.cc
+hone_library(families SOURCES all_families.cc moe/family.cc moe/plan.cc neighbourhood.cc registry.cc
              LINKS hone_family hone_family_cublaslt ${families})

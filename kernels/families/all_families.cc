@@ -3,6 +3,7 @@
 
 #include "kernels/families/cpu/family.h"
 #include "kernels/families/cublaslt/family.h"
+#include "kernels/families/moe/family.h"
 #include "kernels/families/registry.h"
 #include "kernels/families/simt/family.h"
 #include "kernels/families/sm100/family.h"
@@ -12,10 +13,14 @@
 namespace hone {
 
 std::span<const Family* const> AllFamilies() {
+  static const WithMoe kCpu(CpuFamily());
+  static const WithMoe kSimt(SimtFamily());
+  static const WithMoe kSm80(Sm80Family());
+  static const WithMoe kSm90(Sm90Family());
+  static const WithMoe kSm100(Sm100Family());
+  // From the most general to the most specialised.
   static const std::vector<const Family*> kFamilies = {
-      // From the most general to the most specialised.
-      &CpuFamily(), &CublasltFamily(), &SimtFamily(), &Sm80Family(), &Sm90Family(), &Sm100Family(),
-  };
+      &kCpu, &CublasltFamily(), &kSimt, &kSm80, &kSm90, &kSm100};
   return kFamilies;
 }
 

@@ -49,6 +49,11 @@ enum class FieldRole : uint8_t {
   FIELD(gather, kSize, "ROWS", "With groups: A has this many rows, which indices pick from") \
   SWITCH(scatter, kIdentity, "off", "on", scatters, \
          "With groups: indices say where each row of D goes (default: off)") \
+  FIELD(topk, kIdentity, "N", \
+        "With groups: a whole layer of experts, in which each token goes to this many") \
+  FIELD(all_groups, kSize, "G", "With topk: the experts of all ranks (default: groups)") \
+  SWITCH(down_bias, kIdentity, "off", "on", moe.has_down_bias, \
+         "With topk: each expert adds a bias to its result (default: off)") \
   FIELD(lda, kSize, "N", "Leading dimension of A, in elements (default: packed)") \
   FIELD(ldb, kSize, "N", "The same for B") \
   FIELD(ldd, kSize, "N", "The same for D") \

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "kernels/problem/moe.h"
 #include "kernels/problem/problem.h"
+#include "kernels/problem/routing.h"
 #include "support/arithmetic.h"
 
 namespace hone {
@@ -103,6 +105,7 @@ std::vector<PartOfB> PartsOfB(const Problem& problem) {
 std::string PartsText(const Problem& problem) { return absl::StrJoin(problem.parts, ","); }
 
 std::vector<OperandSpec> OperandsOf(const Problem& problem) {
+  if (problem.is_moe()) return OperandsOfMoe(problem);
   const std::vector<PartOfB> parts = PartsOfB(problem);
   std::vector<OperandSpec> operands = {{"A", problem.a, problem.batch},
                                        {"B", parts[0].matrix, problem.matrices()}};
@@ -129,16 +132,32 @@ int OperandIndex(const Problem& problem, absl::string_view name) {
 }
 
 double Flops(const Problem& problem) {
+  if (problem.is_moe())
+    return Flops(AsStated(UpOf(problem), problem)) + Flops(AsStated(DownOf(problem), problem));
   return 2.0 * static_cast<double>(problem.m() * problem.n() * problem.batch) *
          static_cast<double>(problem.k());
+}
+
+int64_t UsedMatrices(const Problem& problem) {
+  if (!problem.is_grouped()) return problem.batch;
+  if (!problem.is_moe() && problem.in_moe.ends.empty())
+    return std::min(problem.groups, problem.m());
+  // The empty groups are the last.
+  const std::vector<int32_t> ends = StatedEnds(problem);
+  return ends.back() == 0 ? 0 : std::ranges::find(ends, ends.back()) - ends.begin() + 1;
 }
 
 double TrafficBytes(const Problem& problem) {
   const auto bytes_of = [](const Matrix& each) {
     return each.rows * each.columns * SizeBytes(each.type);
   };
-  const int64_t used_of_b =
-      problem.is_grouped() ? std::min(problem.groups, problem.m()) : problem.batch;
+  const int64_t used_of_b = UsedMatrices(problem);
+  if (problem.is_moe()) {
+    int64_t bytes = 0;
+    for (const OperandSpec& each : OperandsOf(problem))
+      bytes += bytes_of(each.matrix) * std::min(each.batch, used_of_b);
+    return static_cast<double>(bytes);
+  }
   int64_t bytes = bytes_of(problem.a) * problem.batch + bytes_of(problem.b) * used_of_b;
   for (const epilogue::Tensor& tensor : problem.epilogue->tensors) {
     bytes += bytes_of(MatrixOf(problem, tensor)) * BatchOf(problem, tensor);

@@ -15,6 +15,7 @@
 #include "kernels/layout/interleave.h"
 #include "kernels/problem/fields.h"
 #include "kernels/problem/full_epilogue.h"
+#include "kernels/problem/moe.h"
 #include "kernels/problem/parts.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -194,7 +195,8 @@ absl::Status SetEpilogue(const v1::Problem& message, Problem& problem) {
   }
   HONE_ASSIGN_OR_RETURN(problem.epilogue, GraphOf(message.epilogue(), context));
   HONE_RETURN_IF_ERROR(CheckNames(problem));
-  if (problem.scaling.follows_the_sum() || problem.is_grouped()) {
+  // A layer's products each make their own.
+  if ((problem.scaling.follows_the_sum() || problem.is_grouped()) && message.topk() == 0) {
     absl::StatusOr<epilogue::Graph> full = FullEpilogue(problem, *problem.epilogue);
     HONE_RETURN_IF_ERROR(WithContext(full.status(), "epilogue"));
     problem.epilogue = SharedGraph(*std::move(full));
@@ -378,9 +380,10 @@ absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
   HONE_RETURN_IF_ERROR(SetLeading("ldb", "B", ldb, problem.matrices(), problem.b));
   HONE_RETURN_IF_ERROR(PackPairs(true, problem.a));
   HONE_RETURN_IF_ERROR(PackPairs(false, problem.b));
+  HONE_RETURN_IF_ERROR(SetMoe(message, problem));
   HONE_RETURN_IF_ERROR(SetLeading("ldd", "D", message.ldd(), problem.batch, problem.d));
   HONE_RETURN_IF_ERROR(SetAlignment(message.align(), problem));
-  HONE_RETURN_IF_ERROR(CheckEpilogueSizes(problem));
+  if (!problem.is_moe()) HONE_RETURN_IF_ERROR(CheckEpilogueSizes(problem));
   HONE_RETURN_IF_ERROR(SetObjective(message.objective(), problem));
   HONE_RETURN_IF_ERROR(SetNumerics(message.numerics(), problem));
   return problem;
@@ -409,6 +412,8 @@ v1::Problem ToProto(const Problem& problem) {
   message.set_parts(PartsText(problem));
   message.set_groups(static_cast<int32_t>(problem.groups));
   if (problem.gathers) message.set_gather(static_cast<int32_t>(problem.a.rows));
+  message.set_topk(problem.moe.topk);
+  message.set_all_groups(static_cast<int32_t>(problem.moe.all_groups));
   // The API spells these out. Any other switch is left empty while it is as usual.
   message.set_overlap("off");
   message.set_constant("none");

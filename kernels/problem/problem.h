@@ -57,6 +57,26 @@ class SharedGraph {
   std::shared_ptr<const epilogue::Graph> graph_;
 };
 
+// What makes a grouped problem a whole layer of experts. See moe.h.
+struct Moe {
+  int topk = 0;
+  int64_t all_groups = 0;  // Zero if they are the problem's groups.
+  bool has_down_bias = false;
+  SharedGraph down_epilogue;
+
+  bool operator==(const Moe&) const = default;
+};
+
+// One of the two products of such a layer. No message describes it.
+struct MoeProduct {
+  enum Kind : uint8_t { kNone, kUp, kDown };
+
+  Kind kind = kNone;
+  std::vector<int32_t> ends;  // Of its groups in tuning, the largest first.
+
+  bool operator==(const MoeProduct&) const = default;
+};
+
 // A valid problem with every default filled in. Made by ProblemFromProto.
 struct Problem {
   Matrix a;              // M x K, unless its rows are gathered. Both count elements, so a 4-bit
@@ -72,6 +92,8 @@ struct Problem {
   bool skewed = false;
   bool gathers = false;
   bool scatters = false;
+  Moe moe;
+  MoeProduct in_moe;
   bool interleaved = false;
   int align_bytes = 256;
   Numerics numerics = Numerics::kReproducible;
@@ -86,6 +108,7 @@ struct Problem {
   int64_t k() const { return a.columns * ValuesInElement(a.type); }
   bool is_range() const { return min_m > 0; }
   bool is_grouped() const { return groups > 0; }
+  bool is_moe() const { return moe.topk > 0; }
   bool has_parts() const { return !parts.empty(); }
   // The matrices of B.
   int64_t matrices() const { return is_grouped() ? groups : batch; }
@@ -134,7 +157,8 @@ std::vector<PartOfB> PartsOfB(const Problem& problem);
 // Such as "4096,1024,1024". Empty if B is one matrix.
 std::string PartsText(const Problem& problem);
 
-// A, B, D, the epilogue's other tensors, and then further scales, indices and parts of B.
+// A, B, D, the epilogue's other tensors, and then further scales, indices and parts of B, or the
+// rest of a layer of experts.
 std::vector<OperandSpec> OperandsOf(const Problem& problem);
 
 // Its position among those. Zero if the problem has no such operand.
@@ -180,6 +204,9 @@ absl::StatusOr<int32_t> ParseSize(absl::string_view field, absl::string_view tex
 std::string ToString(const Problem& problem);
 
 double Flops(const Problem& problem);
+
+// The matrices of B that have any rows to multiply in tuning.
+int64_t UsedMatrices(const Problem& problem);
 
 // The bytes that any kernel must move: each input read once, and each output written once.
 double TrafficBytes(const Problem& problem);

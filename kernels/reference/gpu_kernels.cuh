@@ -76,7 +76,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   Multiply<double>(product);
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads) reference_sweep(SweepParameter parameter) {
+extern "C" __global__ void __launch_bounds__(kThreads)
+    reference_sweep(const __grid_constant__ SweepParameter parameter) {
   const Sweep& sweep = parameter.sweep;
   const Faults faults = Walk(sweep, sweep.first + Index{blockIdx.x} * kThreads + threadIdx.x,
                              sweep.end, Index{gridDim.x} * kThreads);

@@ -7,7 +7,14 @@
 namespace hone::reference {
 
 struct Sweep {
-  enum class Action : int { kWriteInput, kCheckInput, kCheckOutput, kFindScales };
+  enum class Action : int {
+    kWriteInput,
+    kCheckInput,
+    kCheckOutput,
+    kFindScales,
+    kGatherRows,
+    kSumPairs
+  };
 
   Action action;
   View view;
@@ -19,6 +26,7 @@ struct Sweep {
   Data data;
   Role role;
   int seed;
+  int halvings;  // Of each value.
   Index lines;   // For tiled scales, these two count those that are not padding.
   Index blocks;  // Of a line.
 
@@ -28,6 +36,13 @@ struct Sweep {
   // For kFindScales, whose `view` has a row for each of A's, and a column for each `depth` of K.
   View a;
   Index depth;
+
+  // For kGatherRows: the row of `a` for each of `view`'s. One that is outside it gives poison.
+  Bits sources;
+
+  // For kSumPairs, which works out the `bounds` of a layer's D. `a` is then the router's weights,
+  // and `row_groups` has each pair's expert.
+  Bounds results;
 };
 
 // The offsets at which a check failed.
@@ -53,7 +68,10 @@ inline Bits InputBits(const Sweep& sweep, Index offset) {
   if (sweep.role == Role::kIndices) return LoadBits(view.type, sweep.bounds.low.address, offset);
   if (sweep.blocks > 0 && IsPaddingOfScales(sweep, offset))
     return view.type == Type::kE8M0 ? 0xff : 0x7f;  // NaN.
-  return TestBits(sweep.data, sweep.seed, sweep.role, view, offset);
+  const Bits bits = TestBits(sweep.data, sweep.seed, sweep.role, view, offset);
+  if (sweep.halvings == 0) return bits;
+  return Encode(view.type,
+                Decode(view.type, bits) / static_cast<double>(Bits{1} << sweep.halvings));
 }
 
 inline bool OutputIsRight(const Sweep& sweep, Index offset) {
@@ -76,6 +94,30 @@ inline double ScaleOfBlock(const Sweep& sweep, Place place) {
   return greatest / 448;
 }
 
+inline Bits GatheredBits(const Sweep& sweep, Place place) {
+  const View& from = sweep.a;
+  place.row = RowThrough(sweep.sources, place.row);
+  if (place.row >= from.rows) return Repeated(from.type, sweep.poison);
+  return LoadBits(from.type, from.address, from.Offset(place));
+}
+
+HONE_SHARED_BODY void BoundSumOfPairs(const Sweep& sweep, Place place) {
+  const Index topk = sweep.a.columns;
+  Interval sum = Point(0);
+  double magnitude = 0;
+  for (Index slot = 0; slot < topk; ++slot) {
+    const Index pair = place.row * topk + slot;
+    if (!IsWritten(sweep.row_groups, pair)) continue;
+    const Interval term = Times(sweep.results.Load({0, pair, place.column}),
+                                Point(sweep.a.Load({0, place.row, slot})));
+    sum = Sum(sum, term);
+    magnitude += term.size();
+  }
+  const Arithmetic arithmetic = Arithmetic::Of(Type::kF32);
+  const double error = static_cast<double>(topk + 1) * arithmetic.roundoff * magnitude;
+  sweep.bounds.Store(place, arithmetic.Widen(sum, 0, error));
+}
+
 // Visits the offsets `first`, `first + step` and so on, below `end`.
 inline Faults Walk(const Sweep& sweep, Index first, Index end, Index step) {
   const View& view = sweep.view;
@@ -86,6 +128,10 @@ inline Faults Walk(const Sweep& sweep, Index first, Index end, Index step) {
       StoreBits(view.type, view.address, offset, InputBits(sweep, offset));
     } else if (sweep.action == Sweep::Action::kFindScales) {
       view.Store(view.PlaceOf(offset), ScaleOfBlock(sweep, view.PlaceOf(offset)));
+    } else if (sweep.action == Sweep::Action::kGatherRows) {
+      StoreBits(view.type, view.address, offset, GatheredBits(sweep, view.PlaceOf(offset)));
+    } else if (sweep.action == Sweep::Action::kSumPairs) {
+      BoundSumOfPairs(sweep, view.PlaceOf(offset));
     } else if (sweep.action == Sweep::Action::kCheckInput) {
       right = LoadBits(view.type, view.address, offset) == InputBits(sweep, offset);
     } else {

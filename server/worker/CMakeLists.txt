@@ -1,7 +1,7 @@
 hone_library(worker_core
              SOURCES admission.cc bare_gemm.cc cpu_testbed.cc f32_copies.cc fault_text.cc index_tables.cc
-                     gpu_lock.cc gpu_testbed.cc limited_compile.cc nvml.cc openblas.cc operand.cc
-                      power_meter.cc probe.cc scratch.cc timer.cc workbench.cc worker.cc
+                     gpu_lock.cc gpu_testbed.cc limited_compile.cc moe_oracle.cc nvml.cc openblas.cc
+                     operand.cc power_meter.cc probe.cc product_bounds.cc scratch.cc timer.cc workbench.cc worker.cc
              LINKS hone_compile hone_family_cublaslt hone_drivers hone_reference)
 # These loops are part of the baseline's time, so they are optimised in every kind of build. Without
 # traps to preserve, their selections between floats can be vectorised.

@@ -83,7 +83,7 @@ class BareGemm final : public Runner {
 absl::StatusOr<std::unique_ptr<Runner>> LoadBareGemm(Testbed& testbed, const Workbench& workbench) {
   const Problem& problem = workbench.problem();
   const bool is_bare = problem.epilogue->text.empty() && SizeBytes(problem.d.type) > 1;
-  if (is_bare && !NeedsOwnWeights(problem)) return nullptr;
+  if (problem.is_moe() || (is_bare && !NeedsOwnWeights(problem))) return nullptr;
   const absl::StatusOr<Problem> bare = BareProblem(problem);
   if (!bare.ok()) return nullptr;
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<Runner> vendors, testbed.LoadFirstPick(*bare));

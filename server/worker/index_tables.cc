@@ -13,7 +13,8 @@ absl::StatusOr<IndexTables> IndexTables::Upload(Driver& driver, Routing routing)
   if (routing.ends.empty()) return tables;
   std::vector<int32_t> groups(routing.d_rows.size(), -1);
   std::vector<int32_t> sources(routing.d_rows.size());
-  for (int32_t row = 0, group = 0; row < std::ssize(groups); ++row) {
+  for (int32_t row = 0, group = 0; row < std::min<int64_t>(std::ssize(groups), routing.ends.back());
+       ++row) {
     while (row >= routing.ends[group]) ++group;
     const int32_t row_of_d = routing.d_rows[row];
     if (row_of_d < 0 || row_of_d >= std::ssize(groups)) continue;

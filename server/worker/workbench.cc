@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/reference/epilogue_bounds.h"
+#include "kernels/problem/moe.h"
 #include "server/worker/fault_text.h"
 #include "support/arithmetic.h"
 #include "support/status.h"
@@ -27,13 +27,12 @@ constexpr unsigned kInputPoison = 0x7ffa;
 // and in no type a whole one.
 uint8_t OutputPoison(Data data) { return data == Data::kRandom ? 0xff : 0x3d; }
 
-// Zero, so that both sides of the usual condition on beta are verified.
-double Beta(Data data) { return data == Data::kIntegers ? 0 : -1.25; }
-double Alpha(Data data) { return data == Data::kIntegers ? 2 : 0.75; }
-
 Role RoleOf(const Problem& problem, int slot, const OperandSpec& spec) {
   if (spec.is_tiled) return Role::kBlockScales;
-  if (spec.name == kScaleOfB && problem.grids().b.Exists()) {
+  if (problem.is_moe() && spec.name == kDown) return Role::kRight;
+  const bool scales_weights =
+      spec.name == kScaleOfB || (problem.is_moe() && spec.name == kScaleOfDown);
+  if (scales_weights && problem.grids().b.Exists()) {
     if (IsBlockScaled(problem.b.type)) return Role::kBlockScales;
     if (problem.scaling.type != DType::kF32)
       return problem.b.type == DType::kS8 ? Role::kWeightScales : Role::kFineWeightScales;
@@ -44,31 +43,6 @@ Role RoleOf(const Problem& problem, int slot, const OperandSpec& spec) {
   const size_t tensor = slot - kOperandD;
   return tensor < tensors.size() && tensors[tensor].port.IsRowSum() ? Role::kRowTerms
                                                                     : Role::kOfEpilogue;
-}
-
-// Of the columns from `first` on.
-reference::Bounds FromColumn(reference::Bounds bounds, int64_t first) {
-  for (reference::View* end : {&bounds.low, &bounds.high})
-    end->address += end->Offset({0, 0, first}) * SizeBytes(end->type);
-  return bounds;
-}
-
-int64_t PackedBytes(const Matrix& matrix, int64_t batch) {
-  return PackedAs(matrix.type, matrix).SpanBytes(batch);
-}
-
-reference::Bounds BoundsAt(Address low, const Matrix& matrix, int64_t batch) {
-  const Matrix packed = PackedAs(matrix.type, matrix);
-  return {ViewOf(packed, batch, low), ViewOf(packed, batch, low + PackedBytes(matrix, batch))};
-}
-
-Matrix Accumulators(const Problem& problem) {
-  return {AccumulatorType(problem.a.type), problem.m(), problem.n()};
-}
-
-// Without an epilogue, the product's bounds are D's.
-int64_t AccumulatorBoundsBytes(const Problem& problem) {
-  return problem.epilogue->is_plain() ? 0 : 2 * PackedBytes(Accumulators(problem), problem.batch);
 }
 
 }  // namespace
@@ -94,8 +68,10 @@ absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Create(Testbed& testbed,
 Workbench::Workbench(Testbed& testbed, const Problem& problem)
     : testbed_(testbed), problem_(problem), call_(CallOf(problem)), scratch_(testbed.driver()) {
   for (const OperandSpec& spec : OperandsOf(problem)) {
-    slots_.push_back(
-        {Operand(spec), spec.is_output, RoleOf(problem, static_cast<int>(slots_.size()), spec)});
+    const auto slot = static_cast<int>(slots_.size());
+    const bool has_tokens = problem.is_moe() && slot == kOperandA;
+    slots_.push_back({Operand(spec), spec.is_output, RoleOf(problem, slot, spec),
+                      has_tokens ? MoeOracle::HalvingsOfA(problem) : 0});
   }
 }
 
@@ -108,7 +84,8 @@ absl::Status Workbench::Allocate(int64_t max_bytes) {
   int64_t copy_bytes = 0;
   for (const Slot& slot : slots_) copy_bytes += slot.operand.copy_bytes();
   rotation_ = PlanRotation(problem_, copy_bytes, testbed_.limits());
-  int64_t total_bytes = AccumulatorBoundsBytes(problem_);
+  int64_t total_bytes =
+      problem_.is_moe() ? MoeOracle::Bytes(problem_) : AccumulatorBoundsBytes(problem_);
   for (const Slot& slot : slots_)
     total_bytes += slot.operand.TotalBytes(rotation_.copies) + bounds_bytes(slot);
   if (total_bytes > testbed_.limits().memory_bytes) {
@@ -134,85 +111,37 @@ absl::Status Workbench::Allocate(int64_t max_bytes) {
     spares.data = Data::kRandom;
     spares.role = slot.role;
     spares.seed = seed++;
+    spares.halvings = slot.halvings;
     HONE_RETURN_IF_ERROR(testbed_.reference().Run(spares).status());
   }
-  HONE_ASSIGN_OR_RETURN(indices_[0], IndexTables::Upload(driver, AwkwardRouting(problem_)));
-  HONE_ASSIGN_OR_RETURN(indices_[1], IndexTables::Upload(driver, StatedRouting(problem_)));
+  if (problem_.is_moe()) {
+    HONE_ASSIGN_OR_RETURN(moe_, MoeOracle::Create(testbed_, problem_));
+  } else {
+    HONE_ASSIGN_OR_RETURN(indices_[0], IndexTables::Upload(driver, AwkwardRouting(problem_)));
+    HONE_ASSIGN_OR_RETURN(indices_[1], IndexTables::Upload(driver, StatedRouting(problem_)));
+  }
   return scratch_.Resize(0);
 }
 
 absl::Status Workbench::ComputeBounds() {
   HONE_ASSIGN_OR_RETURN(
       const DeviceMemory acc,
-      DeviceMemory::Allocate(testbed_.driver(), AccumulatorBoundsBytes(problem_)));
-  for (const Data data : kAllData) HONE_RETURN_IF_ERROR(ComputeBoundsOn(data, acc.address()));
+      DeviceMemory::Allocate(testbed_.driver(), moe_ ? 0 : AccumulatorBoundsBytes(problem_)));
+  for (const Data data : kAllData) {
+    HONE_RETURN_IF_ERROR(WriteInputs(data));
+    const std::vector<reference::Bounds> operands = AllBounds(data);
+    HONE_RETURN_IF_ERROR(moe_ ? moe_->BoundHidden({data, operands})
+                              : hone::ComputeBounds(testbed_, problem_, {data, operands},
+                                                    indices_.at(static_cast<size_t>(data)),
+                                                    ToleranceOn(data, problem_), acc.address()));
+  }
   return testbed_.driver().Synchronize();
 }
 
-absl::Status Workbench::ComputeBoundsOn(Data data, Address acc) {
-  const bool plain = problem_.epilogue->is_plain();
-  const IndexTables& indices = indices_.at(static_cast<size_t>(data));
-  const layout::ScaleGrids grids = problem_.grids();
-  const reference::Bounds sums =
-      plain ? BoundsOf(kOperandD, data) : BoundsAt(acc, Accumulators(problem_), problem_.batch);
-  const bool is_exact = data == Data::kIntegers && !problem_.scaling.quantises_a;
-  reference::Product product = {
-      .a = BoundsOf(kOperandA, data).low,
-      .tolerance = is_exact ? 0 : Tolerance(AfterQuantising(problem_)),
-      .a_scales = BlocksOf(kScaleOfA, grids.a, data),
-      .b_scales = BlocksOf(kScaleOfB, grids.b, data),
-      .b_zeros = BlocksOf(kZeroOfB, grids.zero, data),
-      .b_run = problem_.interleaved ? 16 * ValuesInElement(problem_.b.type) : 0};
-  HONE_RETURN_IF_ERROR(WriteInputs(data));
-  if (problem_.scaling.quantises_a) {
-    HONE_ASSIGN_OR_RETURN(product.a_divisors, DivisorsOfA(data));
-  }
-  for (const PartOfB& part : PartsOfB(problem_)) {
-    product.b = BoundsOf(part.operand, data).low;
-    product.d = FromColumn(sums, part.first);
-    for (const reference::Group& group : indices.Groups()) {
-      product.group = group;
-      HONE_RETURN_IF_ERROR(testbed_.reference().Multiply(product));
-    }
-  }
-  if (plain) return absl::OkStatus();
-  std::vector<reference::Bounds> tensors;
-  for (const epilogue::Tensor& tensor : problem_.epilogue->tensors) {
-    tensors.push_back(BoundsOf(kOperandD + tensor.port.tensor, data));
-  }
-  return EvaluateEpilogue(testbed_.reference(), testbed_.driver(), *problem_.epilogue, Alpha(data),
-                          Beta(data), sums, tensors, indices.origins());
-}
-
-// Those that the kernel must find become its output's bounds.
-absl::StatusOr<reference::Blocks> Workbench::DivisorsOfA(Data data) {
-  const Scaling& scaling = problem_.scaling;
-  const int64_t depth = scaling.mode == Scaling::kBlock ? kScaleBlock : problem_.k() + 1;
-  const reference::Bounds scales = BoundsOf(OperandIndex(problem_, kScaleOfA), data);
-  if (!scaling.finds_scales_of_a())
-    return reference::Blocks{scales.low, problem_.a.rows + 1, depth};
-  for (const reference::View& end : {scales.low, scales.high}) {
-    const Sweep sweep = {.action = Sweep::Action::kFindScales,
-                         .view = end,
-                         .end = end.batches * end.rows * end.columns,
-                         .a = BoundsOf(kOperandA, data).low,
-                         .depth = depth};
-    HONE_RETURN_IF_ERROR(testbed_.reference().Run(sweep).status());
-  }
-  return reference::Blocks{scales.low, 1, depth};
-}
-
-reference::Blocks Workbench::BlocksOf(absl::string_view name, const layout::ScaleGrid& grid,
-                                      Data data) const {
-  if (!grid.Exists()) return {};
-  const reference::View view = BoundsOf(OperandIndex(problem_, name), data).low;
-  const bool tiled = grid.tiled != layout::BlockScales::kNone;
-  return {name == kScaleOfA || tiled ? view : view.Transposed(), grid.lines,
-          grid.depth == 0 ? problem_.k() : grid.depth, tiled};
-}
-
 Address Workbench::IndicesOf(size_t slot, Data data) const {
-  return indices_.at(static_cast<size_t>(data)).AddressOf(slots_[slot].operand.name());
+  const std::string& name = slots_[slot].operand.name();
+  if (moe_) return name == kTopkIds ? moe_->IdsOf(data) : 0;
+  return indices_.at(static_cast<size_t>(data)).AddressOf(name);
 }
 
 // An input is its own bounds.
@@ -225,12 +154,20 @@ reference::Bounds Workbench::BoundsOf(size_t slot, Data data) const {
   return BoundsAt(slots_[slot].bounds.address() + offset, operand.matrix(), operand.batch());
 }
 
+std::vector<reference::Bounds> Workbench::AllBounds(Data data) const {
+  std::vector<reference::Bounds> all;
+  all.reserve(slots_.size());
+  for (size_t i = 0; i < slots_.size(); ++i) all.push_back(BoundsOf(i, data));
+  return all;
+}
+
 Sweep Workbench::SweepOf(size_t slot, Sweep::Action action, Data data) const {
   Sweep sweep = slots_[slot].operand.Guarded(action);
   sweep.poison = slots_[slot].is_output ? OutputPoison(data) * 0x101U : kInputPoison;
   sweep.data = data;
   sweep.role = slots_[slot].role;
   sweep.seed = static_cast<int>(slot);
+  sweep.halvings = slots_[slot].halvings;
   if (sweep.role == Role::kBlockScales && IsBlockScaled(problem_.a.type)) {
     sweep.lines = slots_[slot].operand.name() == kScaleOfA ? problem_.a.rows : problem_.n();
     sweep.blocks = DivideUp(problem_.k(), problem_.grids().a.depth);
@@ -291,20 +228,25 @@ absl::StatusOr<std::string> Workbench::FindFaultOn(const Runner& runner, Data da
 
   // A wrong output is often the result of one of the other faults, so it is looked for last.
   HONE_ASSIGN_OR_RETURN(std::string fault, scratch_.FindOverrun());
-  for (const bool outputs : {false, true}) {
-    const auto action = outputs ? Sweep::Action::kCheckOutput : Sweep::Action::kCheckInput;
-    for (size_t i = 0; i < slots_.size() && fault.empty(); ++i) {
-      if (slots_[i].is_output != outputs) continue;
-      HONE_ASSIGN_OR_RETURN(fault, Check(slots_[i].operand, SweepOf(i, action, data)));
-    }
+  if (!fault.empty()) return fault;
+  HONE_ASSIGN_OR_RETURN(fault, CheckAll(/*outputs=*/false, data));
+  if (fault.empty() && moe_) {
+    HONE_ASSIGN_OR_RETURN(fault,
+                          moe_->CheckHiddenAndBoundD({data, AllBounds(data)}, scratch_.address()));
   }
-  return fault;
+  return fault.empty() ? CheckAll(/*outputs=*/true, data) : fault;
 }
 
-absl::StatusOr<std::string> Workbench::Check(const Operand& operand, const Sweep& sweep) {
-  HONE_ASSIGN_OR_RETURN(const reference::Faults faults, testbed_.reference().Run(sweep));
-  if (faults.count == 0) return std::string();
-  return DescribeFaults(testbed_.driver(), operand, sweep, faults);
+absl::StatusOr<std::string> Workbench::CheckAll(bool outputs, Data data) {
+  const auto action = outputs ? Sweep::Action::kCheckOutput : Sweep::Action::kCheckInput;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (slots_[i].is_output != outputs) continue;
+    const Sweep sweep = SweepOf(i, action, data);
+    HONE_ASSIGN_OR_RETURN(const reference::Faults faults, testbed_.reference().Run(sweep));
+    if (faults.count > 0)
+      return DescribeFaults(testbed_.driver(), slots_[i].operand, sweep, faults);
+  }
+  return std::string();
 }
 
 Call Workbench::NextCall() {
@@ -319,8 +261,8 @@ Call Workbench::CallOn(int64_t copy, Data data) const {
     call.tensors[i].address = slots_[i].operand.AddressOf(IndicesOf(i, data) == 0 ? copy : 0);
   }
   call.scratch = scratch_.address();
-  call.alpha = Alpha(data);
-  call.beta = Beta(data);
+  call.alpha = TestCall{data}.alpha();
+  call.beta = TestCall{data}.beta();
   return call;
 }
 

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/runtime/plan/call.h"
 #include "server/worker/index_tables.h"
+#include "server/worker/moe_oracle.h"
 #include "server/worker/operand.h"
 #include "server/worker/runner.h"
 #include "server/worker/scratch.h"
@@ -56,6 +57,7 @@ class Workbench {
     Operand operand;
     bool is_output;
     reference::Role role;
+    int halvings;         // Of an input's test data.
     DeviceMemory bounds;  // Of an output: a low and a high end for each kind of data.
   };
 
@@ -63,17 +65,14 @@ class Workbench {
 
   absl::Status Allocate(int64_t max_bytes);
   absl::Status ComputeBounds();
-  absl::Status ComputeBoundsOn(reference::Data data, Address acc);
-  absl::StatusOr<reference::Blocks> DivisorsOfA(reference::Data data);
-  reference::Blocks BlocksOf(absl::string_view name, const layout::ScaleGrid& grid,
-                             reference::Data data) const;
   Address IndicesOf(size_t slot, reference::Data data) const;
   reference::Bounds BoundsOf(size_t slot, reference::Data data) const;
+  std::vector<reference::Bounds> AllBounds(reference::Data data) const;
   reference::Sweep SweepOf(size_t slot, reference::Sweep::Action action,
                            reference::Data data) const;
   absl::Status WriteInputs(reference::Data data);
   absl::StatusOr<std::string> FindFaultOn(const Runner& runner, reference::Data data);
-  absl::StatusOr<std::string> Check(const Operand& operand, const reference::Sweep& sweep);
+  absl::StatusOr<std::string> CheckAll(bool outputs, reference::Data data);
   Call CallOn(int64_t copy, reference::Data data = reference::Data::kRandom) const;
 
   Testbed& testbed_;
@@ -82,6 +81,7 @@ class Workbench {
   std::vector<Slot> slots_;  // By operand.
   Scratch scratch_;
   std::array<IndexTables, 2> indices_;  // By kind of data.
+  std::unique_ptr<MoeOracle> moe_;      // For a layer of experts, which has no such tables.
   Rotation rotation_;
   int64_t max_scratch_bytes_ = 0;
   int64_t next_copy_ = 0;

@@ -122,6 +122,18 @@ def test_a_later_run_finds_what_was_tuned_and_starts_nothing(user, how):
     assert user.daemon() is None
 
 
+def test_a_layer_of_experts_starts_the_daemon_that_it_needs(user):
+    pytest.importorskip("torch")
+    program = """
+import hone, torch, warnings
+warnings.simplefilter("error")
+up, down, ids = torch.ones(2, 8, 4), torch.ones(2, 4, 8), torch.tensor([[1, -1]])
+y = hone.moe(torch.ones(1, 4), up, down, ids, torch.ones(1, 2), activation="relu")
+print(y.tolist(), hone.counts().fallbacks)
+"""
+    assert user.python(program) == "[[32.0, 32.0, 32.0, 32.0]] 1\n"
+
+
 def test_a_revoked_choice_is_not_taken_from_the_store(user):
     user.python(TUNE)
     user.run(COMMAND, "revoke", "4x8x8", "--dtype=f32", "--layout=rrr", "--device=cpu")

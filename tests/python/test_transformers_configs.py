@@ -48,6 +48,9 @@ def assert_equal(folder, config, **ranks):
     flags = [f"--{name}={count}" for name, count in ranks.items()]
     by_itself = listed(folder, "--tokens=7", *flags, **NO_PYTHON)
     assert by_itself == listed_by_transformers(folder, config, **ranks)
+    if config["model_type"] in OWN_SIZES:
+        by_itself = listed(folder, "--tokens=7", "--forms=moe", *flags, **NO_PYTHON)
+        assert by_itself == listed_by_transformers(folder, config, moe=True, **ranks)
 
 
 @pytest.mark.parametrize("model_type", TYPES)

@@ -11,8 +11,8 @@ from workloads import listed, listed_by_transformers, run_workload
 transformers = pytest.importorskip("transformers")
 torch = pytest.importorskip("torch")
 
-from hone.transformers._build import build  # noqa: E402
-from hone.transformers._record import record  # noqa: E402
+from hone._listing.build import build  # noqa: E402
+from hone._listing.record import record  # noqa: E402
 
 # These are cut to two layers. The others' configs have a pattern of layers, or towers.
 UNIFORM = """llama mistral mixtral qwen2 qwen3 qwen3_moe qwen2_moe gemma gemma2 phi phi3 phimoe gpt2

@@ -23,14 +23,14 @@ def listed(*words, **environment):
     return {re.sub(r"  +(line \d+: )?", " ! ", row[2]): int(row[1]) for row in rows}
 
 
-def listed_by_transformers(folder, config, **options):
+def listed_by_transformers(folder, config, moe=False, **options):
     """The same at 7 tokens, from a model that this process builds, which saves starting Python."""
-    from hone.transformers._workload import describe
+    from hone._listing.workload import describe
 
     layers = describe(config, **options)
     assert [line for line in layers if "warning" in line] == []
     with (folder / "layers.json").open("w") as file:
-        for layer in layers:
+        for layer in (each for each in layers if each.get("moe", False) == moe):
             m = -(-7 * layer["rows_per_token"] // layer["ranks_sharing_rows"])
             row = {"m": m, "count": layer["count"], "reason": layer["reason"]}
             print(json.dumps(layer["problem"] | row), file=file)

@@ -30,12 +30,15 @@ if TYPE_CHECKING:
     from hone import torch as torch
     from hone._packing.weight import PackedWeight as PackedWeight
     from hone._packing.weight import pack as pack
+    from hone.torch._moe.function import moe as moe
 else:
 
     def __getattr__(name: str) -> object:
         # These come on demand, since importing PyTorch takes seconds.
         if name == "torch":
             return importlib.import_module("hone.torch")
+        if name == "moe":
+            return importlib.import_module("hone.torch._moe.function").moe
         if name in ("pack", "PackedWeight"):
             return getattr(importlib.import_module("hone._packing.weight"), name)
         raise AttributeError(f"module 'hone' has no attribute {name!r}")

@@ -1,7 +1,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from hone import _core, _programs
 from hone._frameworks import check_autograd, framework_of, is_being_compiled
@@ -131,27 +131,52 @@ def tune(
     A mapping gives each problem's count of calls. `budget_s` is shared by count times duration,
     for each device; zero gives each problem up to 5 s. A range gets the choice of its greatest M.
     """
+    bar, choices = ProgressBar(), None
+    try:
+        search = Search(
+            budget_s, [families] if isinstance(families, str) else families, max_trials, force
+        )
+        choices = tune_with(problems, search, bar.show if progress else None)
+    finally:
+        bar.close(finished=choices is not None)
+    return choices
+
+
+class Search(NamedTuple):
+    budget_s: float = 0
+    families: Sequence[str] = ()
+    max_trials: int = 0
+    force: bool = False
+
+
+def tune_with(
+    problems: Problem | Iterable[Problem] | Mapping[Problem, float],
+    search: Search,
+    show: Callable[[int, int], None] | None,
+) -> dict[Problem, Choice]:
+    """`show` is told often how many of a device's jobs are done, and of how many. It may raise."""
     calls = Counter([problems] if isinstance(problems, Problem) else problems)
     if not all(isinstance(problem, Problem) for problem in calls):
         raise TypeError("tune takes hone.Problem objects; see hone.Problem.of(a, b)")
-    names = [families] if isinstance(families, str) else families
-    honed = str(_programs.FOLDER / "honed")
-    environment = [f"{name}={value}" for name, value in _programs.environment().items()]
     choices: dict[Problem, Choice] = {}
     for device in dict.fromkeys(problem.device for problem in calls):
         own = {each: cast(float, calls[each]) for each in calls if each.device == device}
-        bar, found = ProgressBar(), []
-        try:
-            search = (budget_s, names, max_trials, force)
-            found = _core.tune(
-                own, device, *search, honed, environment, bar.show if progress else None
-            )
-        finally:
-            bar.close(finished=bool(found))
+        found = _core.tune(own, device, *search, *_honed(), show)
         choices |= {problem: Choice(*fields) for problem, fields in zip(own, found, strict=True)}
     if choices:
         refresh()
     return choices
+
+
+def _honed() -> tuple[str, list[str]]:
+    """The program, and its environment."""
+    variables = _programs.environment().items()
+    return str(_programs.FOLDER / "honed"), [f"{name}={value}" for name, value in variables]
+
+
+def start_own_daemon() -> None:
+    """Unless one runs, another source is named, or misses are not to be tuned."""
+    _core.start_own_daemon(*_honed())
 
 
 def refresh() -> None:

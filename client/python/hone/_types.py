@@ -55,6 +55,9 @@ class Problem:
     parts: str = ""
     scale_dtype: str = ""
     quantise: str = ""
+    topk: int = 0
+    all_groups: int = 0
+    down_bias: str = ""
     device: Device = None
 
     @classmethod

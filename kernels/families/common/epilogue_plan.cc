@@ -29,7 +29,7 @@ double Instructions(Op op) {
 }  // namespace
 
 std::string EpilogueSource(const Problem& problem) {
-  std::string source = GenerateSource(*problem.epilogue);
+  std::string source = GenerateSource(*problem.epilogue, ScopeOf(problem));
   if (problem.numerics == Numerics::kBatchInvariant && !problem.epilogue->is_plain())
     absl::StrAppend(&source, kNoContractionMark);
   return source;
@@ -146,14 +146,14 @@ void EpiloguePlan::AddArguments(const Arguments& params) const {
     const int operand = kOperandD + tensor.port.tensor;
     if (tensor.port.IsRowSum()) {
       // Kernels count the terms by the leading dimension, which a call never gives as zero.
-      epilogue.Tensor(member, plan::AddressOf(operand),
-                      plan::DivideUp(plan::K(), tensor.port.block_depth),
-                      plan::BatchStride(operand));
+      epilogue.Tensor(member,
+                      {plan::AddressOf(operand), plan::DivideUp(plan::K(), tensor.port.block_depth),
+                       plan::BatchStride(operand)});
     } else if (reduction == reductions_.end() || atomic_) {
       epilogue.Tensor(member, operand);
     } else {
-      epilogue.Tensor(member, reduction->address, reduction->length,
-                      problem_.is_grouped() ? 0 : reduction->length * reduction->parts);
+      epilogue.Tensor(member, {reduction->address, reduction->length,
+                               problem_.is_grouped() ? 0 : reduction->length * reduction->parts});
     }
   }
   epilogue.I64("alpha", plan::Alpha());
@@ -189,7 +189,7 @@ void EpiloguePlan::AddStep(const Reduction& reduction) const {
        .threads = layout::kFinishThreads,
        .shared_bytes = layout::kFinishSharedBytes,
        .overlaps_previous = !atomic_ && draft_.plan.steps().rbegin()->has_kernel()});
-  params.Tensor("parts", reduction.address, reduction.length, reduction.length * reduction.parts);
+  params.Tensor("parts", {reduction.address, reduction.length, reduction.length * reduction.parts});
   params.Tensor("output", kOperandD + reduction.port.tensor);
   params.I64("part_count", reduction.parts);
   params.I32("length", reduction.length);

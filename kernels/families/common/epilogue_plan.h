@@ -10,7 +10,7 @@
 
 namespace hone {
 
-// Defines hone::device::Epilogue. The family's header must come first.
+// Defines Epilogue in the problem's scope. The family's header must come first.
 std::string EpilogueSource(const Problem& problem);
 
 // About how many instructions it takes for each element of D, beyond a plain store.

@@ -57,7 +57,7 @@ Value WidthOf(const Problem& problem, int operand) {
 
 // A view of the same extents, whose rows are aligned.
 View InScratch(PlanDraft& draft, View view) {
-  view.leading = plan::DivideUp(view.inner, kRepackedRowElements) * kRepackedRowElements;
+  view.leading = plan::RoundUp(view.inner, kRepackedRowElements);
   view.batch_stride = view.leading * view.outer;
   view.address =
       plan::TakeScratch(draft.plan, view.batch_stride * view.batches * view.element_bytes);
@@ -150,7 +150,7 @@ void AddScales(const Arguments& scales, const Problem& problem) {
     if (grid.Exists()) {
       scales.Tensor(member, OperandIndex(problem, name));
     } else {
-      scales.Tensor(member, 0, 0, 0);
+      scales.Tensor(member, plan::Tensor{0});
     }
   }
 }

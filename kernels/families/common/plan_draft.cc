@@ -1,6 +1,7 @@
 #include "kernels/families/common/plan_draft.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -15,11 +16,13 @@ namespace {
 constexpr absl::string_view kStart = R"(#include "$0"
 #include "kernels/device/argument.cuh"
 $1
-namespace hone::device {
+namespace $3 {
 
 struct Spec {
-  using Epilogue = device::Epilogue;
+  using Epilogue = $3::Epilogue;
 $2};
+
+}  // namespace $3
 )";
 
 constexpr absl::string_view kEntry = R"(
@@ -30,7 +33,36 @@ $3}
 }
 )";
 
+absl::string_view SuffixOf(const Problem& problem) {
+  const MoeProduct::Kind kind = problem.in_moe.kind;
+  return kind == MoeProduct::kNone ? "" : kind == MoeProduct::kUp ? "_up" : "_down";
+}
+
 }  // namespace
+
+std::string ScopeOf(const Problem& problem) {
+  const absl::string_view suffix = SuffixOf(problem);
+  return absl::StrCat("hone::device", suffix.empty() ? "" : "::moe", suffix);
+}
+
+void ReplaceLeaves(google::protobuf::Message& message,
+                   absl::FunctionRef<std::optional<plan::Value>(const v1::Formula&)> replacement) {
+  if (auto* const formula = google::protobuf::DynamicCastToGenerated<v1::Formula>(&message);
+      formula != nullptr && formula->inputs().empty()) {
+    if (const std::optional<plan::Value> value = replacement(*formula)) *formula = value->formula();
+    return;
+  }
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const google::protobuf::FieldDescriptor* field : fields) {
+    if (field->message_type() == nullptr) continue;
+    if (!field->is_repeated())
+      ReplaceLeaves(*reflection.MutableMessage(&message, field), replacement);
+    for (int i = 0; field->is_repeated() && i < reflection.FieldSize(message, field); ++i)
+      ReplaceLeaves(*reflection.MutableRepeatedMessage(&message, field, i), replacement);
+  }
+}
 
 Arguments Arguments::Struct(absl::string_view member) const {
   return {kernel_, absl::StrCat(path_, member, ".")};
@@ -48,16 +80,15 @@ v1::TensorMap& Arguments::TensorMap(absl::string_view member) const {
   return *Add(member, kTensorMapBytes, kTensorMapAlignBytes).mutable_tensor_map();
 }
 
-void Arguments::Tensor(absl::string_view member, const plan::Value& address,
-                       const plan::Value& leading, const plan::Value& batch_stride) const {
-  const Arguments tensor = Struct(member);
-  tensor.I64("data", address);
-  tensor.I64("leading", leading);
-  tensor.I64("batch_stride", batch_stride);
+void Arguments::Tensor(absl::string_view member, const plan::Tensor& tensor) const {
+  const Arguments members = Struct(member);
+  members.I64("data", tensor.address);
+  members.I64("leading", tensor.leading);
+  members.I64("batch_stride", tensor.batch_stride);
 }
 
 void Arguments::Tensor(absl::string_view member, int operand) const {
-  Tensor(member, plan::AddressOf(operand), plan::Leading(operand), plan::BatchStride(operand));
+  Tensor(member, plan::TensorOf(operand));
 }
 
 v1::Argument& Arguments::Add(absl::string_view member, int bytes, int align_bytes) const {
@@ -75,31 +106,39 @@ v1::Argument& Arguments::Add(absl::string_view member, int bytes, int align_byte
   return *kernel_.step->add_arguments();
 }
 
+PlanDraft::PlanDraft(const Problem& problem)
+    : plan(plan::Start(problem)), scope_(ScopeOf(problem)), suffix_(SuffixOf(problem)) {}
+
 Arguments PlanDraft::AddKernel(const KernelLaunch& launch) {
   v1::KernelStep& step = *plan.add_steps()->mutable_kernel();
-  step.set_name(launch.name);
+  step.set_name(absl::StrCat(launch.name, suffix_));
   *step.mutable_blocks() = launch.blocks.formula();
   step.set_threads(launch.threads);
   step.set_cluster_blocks(launch.cluster_blocks);
   step.set_shared_bytes(launch.shared_bytes);
   step.set_overlaps_previous(launch.overlaps_previous);
-  kernels_.push_back({&step, absl::Substitute("using Kernel = $0;\nHONE_KERNEL($1, Kernel)\n",
-                                              launch.type, launch.name)});
+  kernels_.push_back({&step, step.name(),
+                      absl::Substitute("using Kernel = $0;\nHONE_KERNEL($1, Kernel)\n", launch.type,
+                                       step.name())});
   return {kernels_.back(), ""};
 }
 
 std::string PlanDraft::Source(absl::string_view header, absl::string_view epilogue,
                               absl::string_view members) const {
-  std::string text = absl::Substitute(kStart, header, epilogue, members);
+  return absl::Substitute(kStart, header, epilogue, members, scope_) + Entries();
+}
+
+std::string PlanDraft::Entries() const {
+  std::string text = absl::StrCat("\nnamespace ", scope_, " {\n");
   for (const Arguments::Kernel& kernel : kernels_) {
     std::string counts;
     for (const auto& [path, names] : kernel.members)
       absl::SubstituteAndAppend(&counts, "  HONE_ALL_MEMBERS($0, $1)\n", path,
                                 absl::StrJoin(names, ", "));
-    absl::SubstituteAndAppend(&text, kEntry, kernel.step->name(), kernel.source,
+    absl::SubstituteAndAppend(&text, kEntry, kernel.name, kernel.source,
                               RoundUp(kernel.bytes, kernel.align_bytes), counts);
   }
-  return text + "\n}  // namespace hone::device\n";
+  return absl::StrCat(text, "\n}  // namespace ", scope_, "\n");
 }
 
 }  // namespace hone

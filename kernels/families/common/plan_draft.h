@@ -6,15 +6,25 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "kernels/runtime/plan/plan_builder.h"
 
 namespace hone {
 
 inline constexpr int64_t kMaxBlocks = (int64_t{1} << 31) - 1;
+
+// The namespace of a problem's generated source. Each product of a layer of experts has its own,
+// and its own names for its entry points, so that one binary can hold both.
+std::string ScopeOf(const Problem& problem);
+
+// Replaces each formula in a message that has no inputs, unless `replacement` gives nothing for it.
+void ReplaceLeaves(google::protobuf::Message& message,
+                   absl::FunctionRef<std::optional<plan::Value>(const v1::Formula&)> replacement);
 
 struct KernelLaunch {
   std::string name;  // Of the entry point.
@@ -36,15 +46,15 @@ class Arguments {
   v1::TensorMap& TensorMap(absl::string_view member) const;
 
   // A device::GlobalTensor.
-  void Tensor(absl::string_view member, const plan::Value& address, const plan::Value& leading,
-              const plan::Value& batch_stride) const;
+  void Tensor(absl::string_view member, const plan::Tensor& tensor) const;
   void Tensor(absl::string_view member, int operand) const;
 
  private:
   friend class PlanDraft;
 
   struct Kernel {
-    v1::KernelStep* step;
+    v1::KernelStep* step;  // Valid until the plan's steps are replaced.
+    std::string name;
     std::string source;
     // By each struct's path. A member that is left out could hide in padding, so they are counted.
     std::map<std::string, std::set<std::string>> members;
@@ -62,7 +72,7 @@ class Arguments {
 
 class PlanDraft {
  public:
-  explicit PlanDraft(const Problem& problem) : plan(plan::Start(problem)) {}
+  explicit PlanDraft(const Problem& problem);
   PlanDraft(PlanDraft&&) = default;
 
   // Adds a step. The result is valid for as long as the draft is.
@@ -73,9 +83,14 @@ class PlanDraft {
   std::string Source(absl::string_view header, absl::string_view epilogue,
                      absl::string_view members) const;
 
+  // Just the entry points, to follow a source that has included their kernels.
+  std::string Entries() const;
+
   v1::Plan plan;
 
  private:
+  std::string scope_;
+  absl::string_view suffix_;  // Of the entry points' names.
   std::deque<Arguments::Kernel> kernels_;
 };
 

@@ -6,6 +6,7 @@
 #include "kernels/families/cpu/decoded_lines.cuh"
 #include "kernels/families/cpu/epilogue_pass.cuh"
 #include "kernels/families/cpu/finish.cuh"
+#include "kernels/families/cpu/moe_steps.cuh"
 #include "kernels/families/cpu/pack.cuh"
 #include "kernels/families/cpu/quantise_rows.cuh"
 

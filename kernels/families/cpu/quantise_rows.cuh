@@ -12,11 +12,12 @@ struct Quantise {
   using Params = QuantiseParams<T>;
 
   static void Run(const Params& params, I64 row, void* /*memory*/) {
-    if (params.rows == 0) return;
+    if (params.rows == 0 || (params.used_rows != nullptr && row >= *params.used_rows)) return;
     const I64 batch = row / params.rows;
     const I64 own_row = row % params.rows;
+    const I64 source = params.sources == nullptr ? own_row : params.sources[row];
     const T* const from =
-        params.from.data + batch * params.from.batch_stride + own_row * params.from.leading;
+        params.from.data + batch * params.from.batch_stride + source * params.from.leading;
     float* const scales = params.scales.data + batch * params.scales.batch_stride;
     const I64 depth = by == ScaledBy::kBlock ? kQuantisedBlock : params.k;
     const I64 blocks = by == ScaledBy::kBlock ? DivideUp(I64{params.k}, depth) : 1;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/device/epilogue/tile_pass.cuh"
+#include "kernels/device/moe_steps.cuh"
 #include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/quantise_rows.cuh"
 #include "kernels/device/repack.cuh"

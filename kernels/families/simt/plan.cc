@@ -29,7 +29,7 @@ PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings&
                                             .threads = block.Threads(),
                                             .shared_bytes = block.SharedBytes()});
   params.Tensor("a", kOperandA);
-  params.Tensor("b", b.address, b.leading, b.batch_stride);
+  params.Tensor("b", {b.address, b.leading, b.batch_stride});
   AddScales(params.Struct("scales"), problem);
   epilogue.AddArguments(params);
   params.I32("k", plan::K());

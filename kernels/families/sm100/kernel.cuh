@@ -3,6 +3,7 @@
 // epilogue while the next one fills. Blocks are persistent.
 #pragma once
 
+#include "kernels/device/moe_steps.cuh"
 #include "kernels/device/ptx/grid.cuh"
 #include "kernels/device/quantise_rows.cuh"
 #include "kernels/device/repack.cuh"

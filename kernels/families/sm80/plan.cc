@@ -55,8 +55,8 @@ PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings&
                                             .blocks = blocks,
                                             .threads = block.Threads(),
                                             .shared_bytes = block.SharedBytes()});
-  params.Tensor("a", a.address, a.leading, a.batch_stride);
-  params.Tensor("b", b.address, b.leading, b.batch_stride);
+  params.Tensor("a", {a.address, a.leading, a.batch_stride});
+  params.Tensor("b", {b.address, b.leading, b.batch_stride});
   AddScales(params.Struct("scales"), problem);
   epilogue.AddArguments(params);
   params.I32("m", plan::M());

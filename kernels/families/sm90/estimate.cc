@@ -62,7 +62,7 @@ class Model {
 
   double OperandBytes() const {
     const int64_t bits = problem_.m() * problem_.batch * ValueBits(problem_.a.type) +
-                         problem_.n() * problem_.matrices() * ValueBits(problem_.b.type);
+                         problem_.n() * used_matrices_ * ValueBits(problem_.b.type);
     return Real(bits) / 8 * Real(problem_.k());
   }
 
@@ -239,6 +239,7 @@ class Model {
   const Rates& rates_;
   const Tail tail_;
   const layout::Sm90Block& block_ = settings_.block;
+  const int64_t used_matrices_ = UsedMatrices(problem_);
   const double left_bytes_ = block_.left_bits / 8.0;  // Of a value.
   const double right_bytes_ = block_.right_bits / 8.0;
   const double resident_ = ResidentClusters(target_, block_);

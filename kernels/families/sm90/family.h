@@ -41,6 +41,9 @@ int SharedBytesLimit(const Target& target, int blocks_per_sm);
 // two parts. Zero if any number will do.
 int64_t PartGrain(const Problem& problem);
 
+// Whether a block can tell which B it needs before the previous kernel has ended.
+bool KnowsItsWeightsEarly(const Problem& problem);
+
 // The parts of its FamilyDefinition.
 KnobTable Knobs(const Problem& problem, const Target& target, Settings& settings);
 Settings Infer(const Problem& problem, const Target& target, Settings settings);

@@ -13,6 +13,8 @@
 //   warp      | 0 1 2 3 | 0 1 2 3 | 4 5  6  7 |  4  5  6  7 |
 #pragma once
 
+#include "kernels/device/moe_steps.cuh"
+#include "kernels/device/ptx/atomic.cuh"
 #include "kernels/device/ptx/registers.cuh"
 #include "kernels/device/quantise_rows.cuh"
 #include "kernels/device/repack.cuh"
@@ -35,8 +37,6 @@ class Kernel {
   static_assert(kBlock.tile_depth % kBlock.InstructionDepth() == 0, "A stage is whole wgmmas.");
   static_assert(kBlock.mma_depth <= kBlock.stages, "The ring must hold the stages in flight.");
   static_assert(kBlock.split_k == 1 || !kBlock.splits_tail, "K is split in one way at most.");
-  static_assert(!E::kGrouped || kBlock.head_start != layout::HeadStart::kB,
-                "Which B a tile needs is not known until the groups' ends are read.");
 
  public:
   static constexpr int kThreads = kBlock.Threads();
@@ -86,6 +86,11 @@ class Kernel {
   static constexpr int kCopierWarps = kBlock.CopierWarps();
   static constexpr int kClusterBlocks = kBlock.ClusterBlocks();
   static constexpr bool kMovesRegisters = kBlock.MovesRegisters();
+  static constexpr bool kAllowsNextGrid = E::kReductions.kSize > 0 || kBlock.splits_tail ||
+                                          kBlock.Overlaps();
+  // The second product of a layer of experts need not wait for its groups. It can start only once
+  // the first has waited for them.
+  static constexpr bool kWaitsForGroups = E::kGrouped && kBlock.head_start != layout::HeadStart::kB;
 
   HONE_DEVICE static void SetUp(const Params& params, const Work<kBlock>& work, int warp,
                                 int lane) {
@@ -97,12 +102,16 @@ class Kernel {
       if constexpr (kBlock.split_k > 1) typename Consumer<Spec>::Split(work, lane).Initialize();
       FenceMbarrierInit();
       // The plan's next step, or the next call, can then be waiting on the device.
-      if constexpr (E::kReductions.kSize > 0 || kBlock.splits_tail || kBlock.Overlaps())
-        AllowNextGrid();
+      if constexpr (kAllowsNextGrid && !kWaitsForGroups) AllowNextGrid();
     }
     if constexpr (E::kGrouped) {
       if (warp == 0) {
-        WaitForOperands<kBlock>();
+        if constexpr (kWaitsForGroups) {
+          WaitForOperands<kBlock>();
+          if constexpr (kAllowsNextGrid) AllowNextGrid();
+        } else {
+          Fence();  // This SM's L1 may hold the ends of an earlier call.
+        }
         work.FindGroups(params.epilogue.groups, lane);
       }
     }

@@ -64,7 +64,7 @@ int InferPromoteDepth(const Problem& problem, const Sm90Block& block) {
 
 layout::HeadStart InferHeadStart(const Problem& problem) {
   if (!problem.may_overlap) return layout::HeadStart::kNone;
-  return problem.constant_b && !problem.is_grouped() && !NeedsRepacking(problem, problem.b)
+  return problem.constant_b && KnowsItsWeightsEarly(problem) && !NeedsRepacking(problem, problem.b)
              ? layout::HeadStart::kB
              : layout::HeadStart::kSetup;
 }

@@ -164,7 +164,7 @@ absl::Status CheckGroups(const Problem& problem, const Settings& settings) {
     return InvalidArgument(block.splits_tail ? "split_tail" : "persistence=even",
                            " needs the number of tiles, which only the device knows of groups");
   }
-  if (block.head_start == layout::HeadStart::kB)
+  if (block.head_start == layout::HeadStart::kB && !KnowsItsWeightsEarly(problem))
     return InvalidArgument("head_start=b cannot tell which groups have rows");
   if (block.gathers && (block.swap_ab ? block.cluster_rows : block.cluster_columns) > 1) {
     return InvalidArgument("a cluster cannot share gathered rows, which TMA does not load");
@@ -213,6 +213,10 @@ absl::Status CheckParts(const Problem& problem, const Sm90Block& block) {
 }
 
 }  // namespace
+
+bool KnowsItsWeightsEarly(const Problem& problem) {
+  return !problem.is_grouped() || problem.in_moe.kind == MoeProduct::kDown;
+}
 
 int64_t PartGrain(const Problem& problem) {
   const bool has_halves = problem.epilogue->pairing == epilogue::Pairing::kHalves;

@@ -35,9 +35,9 @@ int64_t StepsOfK(const Problem& problem, const TmaBlock& block) {
 }
 
 Value ClusterTilesOfCall(const Problem& problem, const TmaBlock& block) {
-  return SlotsOfRows(problem, block.ClusterTileM()) *
-         plan::DivideUp(plan::ColumnsOfD(problem), block.ClusterTileN()) * Products(problem) *
-         plan::Min(plan::M(), 1);
+  // Only groups that have rows have tiles.
+  return plan::Min(SlotsOfRows(problem, block.ClusterTileM()), plan::M()) *
+         plan::DivideUp(plan::ColumnsOfD(problem), block.ClusterTileN()) * Products(problem);
 }
 
 Value StepsOfCall(const TmaBlock& block) {
@@ -154,7 +154,7 @@ void TmaPlan::AddKernel(const KernelLaunch& launch, const std::optional<TailValu
   epilogue_.AddArguments(params);
   AddScales(params.Struct("direct.scales"), problem_);
   const View& a = maps_[block_.swap_ab ? 1 : 0].view;
-  params.Tensor("direct.a", a.address, a.leading * a.element_bytes, 0);
+  params.Tensor("direct.a", {a.address, a.leading * a.element_bytes});
   params.I64("direct.k", plan::K());
   int index = 0;
   for (const PartOfB& part : PartsOfB(problem_))

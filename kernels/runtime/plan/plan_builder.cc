@@ -66,6 +66,7 @@ Value operator*(const Value& a, const Value& b) { return Operation(Formula::OP_M
 Value operator-(const Value& a, const Value& b) { return a + b * -1; }
 Value operator%(const Value& a, const Value& b) { return Operation(Formula::OP_REMAINDER, a, b); }
 Value DivideUp(const Value& a, const Value& b) { return Operation(Formula::OP_DIVIDE_UP, a, b); }
+Value RoundUp(const Value& a, const Value& multiple) { return DivideUp(a, multiple) * multiple; }
 Value Min(const Value& a, const Value& b) { return Operation(Formula::OP_MIN, a, b); }
 Value Max(const Value& a, const Value& b) { return Operation(Formula::OP_MAX, a, b); }
 Value Equal(const Value& a, const Value& b) { return Operation(Formula::OP_EQUAL, a, b); }
@@ -75,6 +76,16 @@ Value IsMultiple(const Value& a, const Value& factor) { return Equal(a % factor,
 
 Value Where(const Value& condition, const Value& then, const Value& otherwise) {
   return condition * then + Equal(condition, 0) * otherwise;
+}
+
+std::optional<Value> Tensor::Find(Formula::Op op) const {
+  if (op == Formula::OP_ADDRESS) return address;
+  if (op == Formula::OP_LEADING) return leading;
+  return op == Formula::OP_BATCH_STRIDE ? std::optional(batch_stride) : std::nullopt;
+}
+
+Tensor TensorOf(int operand) {
+  return {AddressOf(operand), Leading(operand), BatchStride(operand)};
 }
 
 v1::Plan Start(const Problem& problem) {
@@ -123,7 +134,7 @@ void RequireRowAlignment(v1::Plan& plan, int operand, int bytes) {
 
 Value TakeScratch(v1::Plan& plan, const Value& bytes) {
   constexpr int kAlignBytes = 256;
-  const Value offset = DivideUp(Value(plan.scratch_bytes()), kAlignBytes) * kAlignBytes;
+  const Value offset = RoundUp(Value(plan.scratch_bytes()), kAlignBytes);
   *plan.mutable_scratch_bytes() = (offset + bytes).formula();
   return Scratch() + offset;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -40,6 +41,7 @@ Value operator-(const Value& a, const Value& b);
 // These two give zero unless `b` is positive.
 Value operator%(const Value& a, const Value& b);
 Value DivideUp(const Value& a, const Value& b);
+Value RoundUp(const Value& a, const Value& multiple);
 Value Min(const Value& a, const Value& b);
 Value Max(const Value& a, const Value& b);
 Value Equal(const Value& a, const Value& b);
@@ -47,6 +49,18 @@ Value AtMost(const Value& a, const Value& b);
 Value IsMultiple(const Value& a, const Value& factor);
 // `condition` is 1 or 0.
 Value Where(const Value& condition, const Value& then, const Value& otherwise);
+
+// Where a tensor lies. Its strides are in elements.
+struct Tensor {
+  Value address;
+  Value leading = 0;
+  Value batch_stride = 0;
+
+  // The one of those that a formula's op stands for, if any.
+  std::optional<Value> Find(v1::Formula::Op op) const;
+};
+
+Tensor TensorOf(int operand);
 
 // A plan with the problem's operands and no steps. Its conditions say that sizes fit 32 bits and
 // that each operand is aligned to its element.

@@ -28,6 +28,8 @@ std::string ChangeOf(const std::string& field) {
       {"batch", "2"},
       {"groups", "3"},
       {"gather", "5"},
+      {"topk", "3"},
+      {"all_groups", "8"},
       {"lda", "128"},
       {"ldb", "128"},
       {"ldd", "128"},
@@ -59,8 +61,10 @@ TEST(ProblemFields, EachChangesExactlyTheKeysOfItsRole) {
   for (int i = 0; i < fields.field_count(); ++i) {
     const std::string& name = fields.field(i)->name();
     SCOPED_TRACE(name);
+    const bool is_of_moe = name == "topk" || name == "all_groups" || name == "down_bias";
     const std::string start =
         name == "parts"      ? "m: 16 n: 64 k: 128"
+        : is_of_moe          ? "m: 16 n: 64 k: 128 groups: 4 topk: 2"
         : name == "quantise" ? "m: 16 n: 64 k: 128 b_dtype: 'e4m3' scaling: 'row'"
                              : kPlain + std::string(name == "batch" ? "" : "groups: 2 gather: 4");
     const Problem before = ProblemOf(start);

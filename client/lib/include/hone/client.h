@@ -70,6 +70,10 @@ struct Problem {
   std::string_view parts;
   std::string_view scale_dtype;
   std::string_view quantise;
+  // With `groups`, it makes the problem a whole layer of experts, whose D is M by K.
+  int32_t topk = 0;
+  int32_t all_groups = 0;
+  std::string_view down_bias;
 };
 
 // A source of scratch memory on the problem's device, such as a framework's caching allocator.
@@ -84,7 +88,8 @@ class Allocator {
 
 // A tensor that the epilogue reads or writes, by its name there; or one of a_scale, b_scale,
 // b_tensor_scale, b_zero, offsets, a_rows and d_rows; or b_1, b_2 or b_3, which are the later parts
-// of B.
+// of B. A layer of experts has topk_ids, topk_weights and down, and perhaps down_scale,
+// down_tensor_scale, down_zero and down_bias.
 struct Operand {
   std::string_view name;
   const void* data = nullptr;

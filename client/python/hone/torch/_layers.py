@@ -6,6 +6,7 @@ would be a reference cycle, and a shallow copy would run it with the original's 
 """
 
 import functools
+import importlib
 import re
 import sys
 import warnings
@@ -22,6 +23,7 @@ from hone._client import declined_calls
 from hone._packing.operands import BLOCK, of_fp8
 from hone.torch import _quantised
 from hone.torch._calls import Layer
+from hone.torch._moe.modules import experts_modules
 from hone.torch._ops import run
 from hone.torch._packed_linear import PackedLinear
 
@@ -112,7 +114,7 @@ def _wrap_fp8(name: str, class_name: str, scales: str) -> None:
 _wrap(nn.Linear, "torch.nn.modules.linear", _linear_forward, k_by_n=False)
 
 
-def _shared_name(name: str, module: nn.Module) -> str:
+def shared_name(name: str, module: nn.Module) -> str:
     """Repeated blocks get one name, so that one compiled graph serves them all."""
     return re.sub(r"(?<![^.])\d+(?=\.)", "*", name) or type(module).__name__
 
@@ -132,7 +134,7 @@ def linear_layers(model: nn.Module, constant: bool) -> Iterator[tuple[str, nn.Mo
     )
     for name, module in model.named_modules():
         if isinstance(module, PackedLinear):
-            yield name, module, (_shared_name(name, module), False, bool(constant))
+            yield name, module, (shared_name(name, module), False, bool(constant))
         for kind, (theirs, k_by_n) in _wrapped.items():
             if not isinstance(module, kind) or type(module).forward is not vars(kind)["forward"]:
                 continue
@@ -140,11 +142,23 @@ def linear_layers(model: nn.Module, constant: bool) -> Iterator[tuple[str, nn.Mo
             for key, value in list(vars(module).items()):
                 if isinstance(value, MethodType) and value.__func__ is theirs:
                     vars(module)[key] = MethodType(type(module).forward, value.__self__)
-            yield name, module, (_shared_name(name, module), k_by_n, bool(constant))
+            yield name, module, (shared_name(name, module), k_by_n, bool(constant))
+
+
+def _patch_experts(model: nn.Module) -> bool:
+    """Returns whether it has any."""
+    found = list(experts_modules(model))
+    for name, module in found:
+        importlib.import_module("hone.transformers")
+        # That one has reordered the weights for its own kernel.
+        if module.config._experts_implementation != "deepgemm_megamoe":
+            module.config._experts_implementation_internal = "hone"
+            module._hone_name = shared_name(name, module)
+    return bool(found)
 
 
 def patch(model: Model, *, constant_weights: bool = False) -> Model:
-    """Makes the model's linear layers use hone wherever it is the faster.
+    """Makes the model's linear layers use hone wherever it is the faster, and its experts always.
 
     It changes the model in place, and returns it. `constant_weights` promises that no kernel that
     may still be running writes a weight, and selects the choices tuned with `--constant b`.
@@ -155,8 +169,8 @@ def patch(model: Model, *, constant_weights: bool = False) -> Model:
     for name, module in model.named_modules():
         if isinstance(module, tuple(_wrapped)) and module._hone is None:
             reason = f"{type(module).__name__} has a forward of its own"
-            declined_calls.setdefault((_shared_name(name, module), reason), 0)
-    if not layers and nn.Linear in _wrapped:
+            declined_calls.setdefault((shared_name(name, module), reason), 0)
+    if not _patch_experts(model) and not layers and nn.Linear in _wrapped:
         message = f"{type(model).__name__} has no nn.Linear or Conv1D that hone can stand in for"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return model

@@ -21,7 +21,7 @@ from hone.torch._calls import Declined, Layer
 # Each is told of every uncompiled call's problem. If one returns true, the call runs no kernel of
 # hone's.
 watchers: list[Callable[[nn.Module, Problem], bool]] = []
-# By the layer's name, the problem, and whether hone's kernel ran.
+# By the layer's name, the problem, and whether hone's kernel ran. Layers of experts count here too.
 calls: Counter[tuple[str, Problem, bool]] = Counter()
 
 _OTHER_TYPE = Declined("quantised weights take an input of bf16 or f16, on a CPU or a CUDA GPU")
@@ -137,9 +137,11 @@ def _on_new_choices(is_new_source: bool) -> None:
 
 
 # Inductor must leave the columns of B, and of its scales, contiguous.
-_STRIDES = getattr(torch.Tag, "needs_exact_strides", torch.Tag.needs_fixed_stride_order)
+KEEPS_STRIDES = getattr(torch.Tag, "needs_exact_strides", torch.Tag.needs_fixed_stride_order)
 torch.library.define(
-    "hone::quantised", "(Tensor a, Tensor b, Tensor[] tensors, str text) -> Tensor", tags=[_STRIDES]
+    "hone::quantised",
+    "(Tensor a, Tensor b, Tensor[] tensors, str text) -> Tensor",
+    tags=[KEEPS_STRIDES],
 )
 torch.library.impl("hone::quantised", ("cpu", "cuda"), _run_op)
 torch.library.register_fake("hone::quantised", lambda a, b, *_: a.new_empty(a.shape[0], b.shape[1]))

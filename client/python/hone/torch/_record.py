@@ -1,6 +1,7 @@
 """Learning a model's problems by running it."""
 
 import csv
+import functools
 import os
 import threading
 import warnings
@@ -17,8 +18,19 @@ from hone import _client, _core
 from hone._types import Choice, Problem
 from hone.torch import _calls, _quantised
 from hone.torch._layers import linear_layers, patch, watchers
+from hone.torch._moe.modules import experts_in, experts_modules
 
-_OF_QUANTISED = ("scaling", "scale_dtype", "zero_points", "interleaved", "quantise")
+# A workload has these columns only if some problem needs them.
+_RARE_FIELDS = (
+    "scaling",
+    "scale_dtype",
+    "zero_points",
+    "interleaved",
+    "quantise",
+    "groups",
+    "topk",
+    "down_bias",
+)
 
 
 class _Recorder:
@@ -33,15 +45,30 @@ class _Recorder:
             id(module._forward_hooks): (name, module, layer)
             for name, module, layer in linear_layers(model, constant_weights)
         }
+        self._experts = list(experts_modules(model))
+        self._hooks = ExitStack()
 
     def __enter__(self) -> Counter[Problem]:
         watchers.append(self._watch)
         _quantised.watchers.append(self._watch_quantised)
+        for name, module in self._experts:
+            watch = functools.partial(self._watch_experts, name)
+            self._hooks.enter_context(module.register_forward_pre_hook(watch, with_kwargs=True))
         return self.calls
 
     def __exit__(self, *error: object) -> None:
         watchers.remove(self._watch)
         _quantised.watchers.remove(self._watch_quantised)
+        self._hooks.close()
+
+    def _watch_experts(self, name: str, module: nn.Module, args: Any, kwargs: Any) -> None:
+        given = dict(zip(("hidden_states", "top_k_index", "top_k_weights"), args, strict=False))
+        x, weights = ((given | kwargs).get(each) for each in ("hidden_states", "top_k_weights"))
+        if x is None or weights is None or len(x) == 0:
+            return
+        experts = experts_in(module, x, weights)
+        if not isinstance(experts, _calls.Declined):
+            self.add(experts.problem(x, weights.shape[-1]), name)
 
     def _watch_quantised(self, module: nn.Module, problem: Problem) -> bool:
         known = self._layers.get(id(module._forward_hooks))
@@ -73,7 +100,7 @@ class _Recorder:
     def write(self, path: Path) -> None:
         with path.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
-            more = [x for x in _OF_QUANTISED if any(getattr(each, x) for each in self.calls)]
+            more = [x for x in _RARE_FIELDS if any(getattr(each, x) for each in self.calls)]
             fields = ["layout", "epilogue", "constant", *more]
             writer.writerow(["m", "n", "k", "dtype", *fields, "count", "name"])
             for p, count in self.calls.items():
@@ -81,7 +108,7 @@ class _Recorder:
                 name = self._names[p].lstrip("=+-@\t\r")
                 dtype = ",".join(filter(None, (p.a_dtype, p.b_dtype)))
                 writer.writerow(
-                    [p.m, p.n, p.k, dtype, *(getattr(p, x) for x in fields), count, name]
+                    [p.m, p.n, p.k, dtype, *(getattr(p, x) or "" for x in fields), count, name]
                 )
 
 
@@ -176,7 +203,7 @@ def tune(
         stack.enter_context(torch.compiler.set_stance("force_eager"))
         model(*inputs, **keywords)
     choices = tune_now(calls)
-    if any(linear_layers(module, constant_weights)):
+    if any(linear_layers(module, constant_weights)) or any(experts_modules(module)):
         patch(module, constant_weights=constant_weights)
     if not calls:
         message = (

@@ -85,14 +85,15 @@ def _rows_of_quantised_layers() -> list[Row]:
         choice = lookup(p)
         kernel = (choice.config.partition(":")[0] or "hone") if ran else "PyTorch"
         note = "not tuned" if not is_tuned(choice) else "" if ran else "before it was tuned"
-        rows.append((name, "forward", f"{p.m:,}", _shape_of(p), f"{count:,}", kernel, "", note))
+        rows.append((name, "forward", f"{p.m:,}", shape_of(p), f"{count:,}", kernel, "", note))
     return rows
 
 
-def _shape_of(p: Problem) -> str:
+def shape_of(p: Problem) -> str:
     batch = f"{p.batch} of " if p.batch else ""
     b_dtype = f",{p.b_dtype}" if p.b_dtype not in ("", p.a_dtype) else ""
-    return f"{batch}{p.m}x{p.n}x{p.k} {p.a_dtype}{b_dtype}"
+    experts = f", {p.topk} of {p.groups} experts" if p.topk else ""
+    return f"{batch}{p.m}x{p.n}x{p.k} {p.a_dtype}{b_dtype}{experts}"
 
 
 def _why_inductors(site: Site) -> str:
@@ -109,7 +110,7 @@ def _rows_of_graphs() -> tuple[list[Row], list[Row]]:
     fusions = {astuple(origin): None for origin in op.left_alone}
     for site in list(op.sites.values()):
         p, origin = site.problem, site.spec.origin
-        place = origin.layer, origin.direction, p.m, _shape_of(p)
+        place = origin.layer, origin.direction, p.m, shape_of(p)
         if site.config:
             gain = f"{site.speedup:.2f}x" if site.speedup else ""
             counts[(*place, site.config.partition(":")[0], gain, "")] += (

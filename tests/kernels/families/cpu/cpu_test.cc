@@ -4,6 +4,7 @@
 #include "tests/problems.h"
 #include "tests/rig/case_picker.h"
 #include "tests/rig/epilogue_checks.h"
+#include "tests/rig/moe_checks.h"
 #include "tests/rig/random_epilogue.h"
 #include "tests/rig/type_checks.h"
 
@@ -54,6 +55,19 @@ TEST(Cpu, KeepsThePromisesOfTypesAndGroups) {
         ExpectFallingOffsetsShareOutTheRows, ExpectOutsideIndicesTouchNothing,
         ExpectAnEmptyAGathersZeros, ExpectScaledEpilogueOfZero}) {
     expect(rig, "cpu:register_tile=1x1");
+  }
+}
+
+TEST(Cpu, RunsLayersOfExperts) {
+  Rig rig = CpuRig();
+  const char* const config = "cpu:up.register_tile=1x1,down.register_tile=1x1";
+  ExpectAnyRoutingIsRight(rig, config);
+  ExpectATokenIgnoresItsBatch(rig, config);
+  for (const char* shape : {"0x272x136", "23x272x136"}) {
+    const Problem problem = TestProblem(shape,
+                                        "b_dtype: 'e4m3' scaling: 'block' quantise: 'on' groups: 4 "
+                                        "topk: 3 all_groups: 6 down_bias: 'on' epilogue: 'swiglu'");
+    EXPECT_EQ(rig.Check({problem, ParseConfig(config).value()}).fault, "") << shape;
   }
 }
 

@@ -1,4 +1,4 @@
-"""Defines `hone::fused`. Only the pass imports this, since older PyTorch lacks the op's tag."""
+"""Defines `hone::fused`. It is imported only on demand, since older PyTorch lacks the op's tag."""
 
 import torch
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hone import _client
-from hone.torch._fused import tuning
+from hone.torch._fused import server, tuning
 from hone.torch._fused.fallback import Fallback, Function
 from hone.torch._fused.site import Site
 from hone.torch._fused.spec import Graph, Origin, Sizes, Spec
@@ -40,6 +40,28 @@ def _site_of(text: str, sizes: Sizes, device: torch.device) -> Site:
     return sites[key]
 
 
+def _sites_of(text: str, sizes: Sizes, device: torch.device) -> list[Site]:
+    """Those that are settled together with this one."""
+    if server.current and not server.current.is_warm and list(sizes) == ["m"]:
+        return [_site_of(text, {"m": m}, device) for m in server.sizes_up_to(sizes["m"])]
+    return [_site_of(text, sizes, device)]
+
+
+def _settle_all(counts: Counter[Site], device: torch.device) -> None:
+    if counts := Counter({site: count for site, count in counts.items() if not site.is_settled}):
+        is_capturing = device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+        is_serving = server.current is not None and server.current.is_warm
+        tuning.settle(counts, may_wait=not (is_capturing or is_serving))
+
+
+def prepare(text: str, m: int, device: torch.device) -> list[Site]:
+    """Settles what a call of M rows would, for a spec with no other dynamic size."""
+    with _settling:
+        found = _sites_of(text, {"m": m}, device)
+        _settle_all(Counter(found), device)
+        return found
+
+
 def _settle(inputs: list[Tensor], text: str, graph_text: str) -> Site:
     """Settles this call's site, and those of the graph's other ops whose sizes follow from its."""
     spec, device = _spec_of(text), inputs[0].device
@@ -52,11 +74,9 @@ def _settle(inputs: list[Tensor], text: str, graph_text: str) -> Site:
         for other, count in graph.counts.items():
             symbols = _spec_of(other).symbols
             if _spec_of(other).device == spec.device and known.keys() >= set(symbols.values()):
-                site = _site_of(other, {x: known[symbol] for x, symbol in symbols.items()}, device)
-                counts[site] += 0 if site.is_settled else count
-        if counts := +counts:
-            is_capturing = device.type == "cuda" and torch.cuda.is_current_stream_capturing()
-            tuning.settle(counts, may_wait=not is_capturing)
+                own = {x: known[symbol] for x, symbol in symbols.items()}
+                counts.update(dict.fromkeys(_sites_of(other, own, device), count))
+        _settle_all(counts, device)
         return _site_of(text, sizes, device)
 
 
@@ -79,7 +99,7 @@ def run(inputs: list[Tensor], text: str, graph_text: str) -> Sequence[Tensor]:
         if outputs is not None:
             return outputs
         site.declined_calls += 1
-        if site.theirs is None and a.is_cpu:
+        if site.theirs is None and a.is_cpu and not server.current:
             tuning.compile_fallback(site)
     # Inductor's GPU kernels take their inputs to be aligned.
     if site.theirs is None or (a.is_cuda and any(each.data_ptr() % 16 for each in inputs)):

@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from hone.torch._fused import server
 from hone.torch._fused.spec import Sizes, Spec
 
 Call = Callable[[list[Tensor]], object]
@@ -75,18 +76,26 @@ class _GpuTimer:
 
 def speedup(spec: Spec, sizes: Sizes, device: torch.device, ours: Call, theirs: Call) -> float:
     """The time of `theirs` over that of `ours`. Zero if `ours` declines the call."""
-    is_gpu = device.type == "cuda"
-    operands = _operands(spec, sizes, device, _CALLS_IN_CHAIN if is_gpu else 1)
+    operands = _operands(spec, sizes, device, _CALLS_IN_CHAIN if device.type == "cuda" else 1)
     if ours(operands[0]) is None:
         return 0
     theirs(operands[0])
-    sample = _GpuTimer(device) if is_gpu else _cpu_us
+    return ratio(device, ours, theirs, operands)
+
+
+def ratio(
+    device: torch.device, ours: Call, theirs: Call, operands: Sequence[list[Tensor]]
+) -> float:
+    """The time of `theirs` over that of `ours`, on a chain of calls. Each must have run before."""
+    sample = _GpuTimer(device) if device.type == "cuda" else _cpu_us
     rounds = [(sample(ours, operands), sample(theirs, operands)) for _ in range(_ROUNDS)]
     our_us, their_us = map(statistics.median, zip(*rounds, strict=True))
     return float(their_us / our_us)
 
 
 def verdicts_folder() -> Path:
+    if server.current:
+        return server.current.folder
     from torch._inductor.runtime.runtime_utils import cache_dir
 
     return Path(cache_dir(), "hone")
@@ -96,8 +105,10 @@ class Verdict:
     """A speed-up, in a file among Inductor's caches. The first that is written stays, so that all
     runs and ranks on a host take the same kernel."""
 
-    def __init__(self, *subject: object) -> None:
-        key = hashlib.sha256(repr((torch.__version__, subject)).encode()).hexdigest()
+    def __init__(self, device: torch.device, *subject: object) -> None:
+        is_gpu = device.type == "cuda"
+        kind = torch.cuda.get_device_name(device) if is_gpu else torch.get_num_threads()
+        key = hashlib.sha256(repr((torch.__version__, kind, subject)).encode()).hexdigest()
         self._path = verdicts_folder() / key
 
     def read(self) -> float | None:
@@ -105,6 +116,10 @@ class Verdict:
             return float(self._path.read_text())
         except (FileNotFoundError, ValueError):
             return None
+
+    def find(self, measure: Callable[[], float]) -> float:
+        stored = self.read()
+        return self.settle(measure()) if stored is None else stored
 
     def settle(self, speedup: float) -> float:
         """Returns the verdict that holds."""

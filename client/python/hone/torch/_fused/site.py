@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hone import _core
 from hone._types import Choice, Device, Problem, is_tuned
-from hone.torch._fused import race
+from hone.torch._fused import race, server
 from hone.torch._fused.fallback import Fallback, Function
 from hone.torch._fused.spec import Sizes, Spec
 
@@ -22,7 +22,7 @@ class Site:
         self.refusal = ""  # Why hone has no such problem, as when a size passes its limits.
         try:
             names = [each.name for each in (*spec.inputs, *written)]
-            self._product = _core.FusedProduct(self.problem, names)
+            self._product = _core.FusedProduct(self.problem, names, True)
         except ValueError as error:
             self.refusal = str(error)
         self._written = [
@@ -67,13 +67,18 @@ class Site:
         return greatest
 
     def is_covered(self) -> bool:
-        if is_tuned(self.choice()[0]):
+        choice = self.choice()[0]
+        # Only hone's own kernels give the same bits, and a warm server can have no others.
+        has_to_serve = self.problem.numerics == "batch-invariant" and bool(
+            server.current and server.current.is_warm
+        )
+        if is_tuned(choice) or (has_to_serve and choice.match == "nearest"):
             return True
         if self.tuned_as.min_m or self.tuned_as == self.problem:
             return False
-        return is_tuned(Choice(*_core.FusedProduct(self.tuned_as, []).choice()[0]))
+        return is_tuned(Choice(*_core.FusedProduct(self.tuned_as, [], True).choice()[0]))
 
     def verdict(self) -> race.Verdict:
-        is_gpu = self.device.type == "cuda"
-        device = torch.cuda.get_device_name(self.device) if is_gpu else torch.get_num_threads()
-        return race.Verdict(replace(self.tuned_as, device=None), device, self.choice()[0].config)
+        return race.Verdict(
+            self.device, replace(self.tuned_as, device=None), self.choice()[0].config
+        )

@@ -10,7 +10,7 @@ import torch
 
 from hone import _client, _core
 from hone._types import Error, Problem, is_tuned
-from hone.torch._fused import race
+from hone.torch._fused import race, server
 from hone.torch._fused.site import Site
 
 # Those that the daemon has been asked for. One that failed is not asked for again.
@@ -22,9 +22,12 @@ def _on(device: torch.device, work: Callable[[], None]) -> None:
         work()
 
 
-def _tune(problems: Counter[Problem], budget_s: float) -> None:
+def tune(problems: Counter[Problem], budget_s: float) -> None:
     try:
-        _client.tune(problems, budget_s=budget_s, progress=True)
+        if server.current:
+            server.current.tune(problems)
+        else:
+            _client.tune(problems, budget_s=budget_s, progress=True)
     except (Error, ValueError) as error:
         message = f"hone: some products will run as Inductor compiles them: {error}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -41,8 +44,8 @@ def _race(site: Site) -> float:
 
 
 def _is_unrivalled(site: Site) -> bool:
-    """Its fallback has no product but one of hone's, untuned."""
-    return site.spec.kind == "quantised"
+    """Its fallback has no product but one of hone's, untuned, or would give other bits."""
+    return site.spec.kind == "quantised" or site.problem.numerics == "batch-invariant"
 
 
 def _judge(site: Site, may_wait: bool) -> bool:
@@ -54,12 +57,11 @@ def _judge(site: Site, may_wait: bool) -> bool:
         if (is_pinned and is_tuned(choice)) or (_is_unrivalled(site) and site.is_covered()):
             site.config = choice.config
         elif site.is_covered():
-            stored = site.verdict().read()
-            if stored is None and not may_wait:
+            if not may_wait and site.verdict().read() is None:
                 # A capture keeps what it gets, so a new choice stands in for the one it replaces.
                 site.config = choice.config if had_won else ""
                 return False
-            site.speedup = site.verdict().settle(_race(site)) if stored is None else stored
+            site.speedup = site.verdict().find(lambda: _race(site))
             site.config = choice.config if site.speedup > 1 else ""
         elif not may_wait and _needs_tuning(site):
             return False
@@ -95,6 +97,9 @@ def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
     for site in counts:
         site.is_settled = _judge(site, may_wait=False)
     sites = [each for each in counts if not each.is_settled]
+    if server.current and server.current.is_warm:
+        for site in sites:
+            site.is_settled = True
     if not (sites and may_wait):
         return
     missing = list(filter(_needs_tuning, sites))
@@ -121,6 +126,6 @@ def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
     with ThreadPoolExecutor(1, "hone") as thread:
         compiling = thread.submit(_on, device, compile_fallbacks)
         if problems:
-            _tune(problems, sites[0].spec.budget_s)
+            tune(problems, sites[0].spec.budget_s)
         compiling.result()
         thread.submit(_on, device, judge).result()

@@ -15,14 +15,18 @@ from hone.torch import _calls
 from hone.torch._fusion.rewrite import Settings, fuse_products
 
 _HOOK = "post_grad_custom_post_pass"
-_PACKAGE = Path(__file__).parent.parent
+_PACKAGE = Path(__file__).parents[2]
+
+
+def source_hash() -> str:
+    source = b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
+    return hashlib.sha256(source).hexdigest()
 
 
 class FusionPass(CustomGraphPass):
     def __init__(self, budget_s: float, earlier: Sequence[Callable[[fx.Graph], None]]) -> None:
         self._budget_s, self._earlier = budget_s, tuple(earlier)
-        source = b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
-        self._source = hashlib.sha256(source).hexdigest()
+        self._source = source_hash()
 
     def __call__(self, graph: fx.Graph) -> None:
         for each in self._earlier:

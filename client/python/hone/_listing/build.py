@@ -9,7 +9,7 @@ from torch import nn
 from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import WeightRenaming
 
-from hone.transformers._product import ModelError, Product
+from hone._listing.product import ModelError, Product
 
 Settings = dict[str, Any]
 

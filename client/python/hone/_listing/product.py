@@ -22,4 +22,6 @@ class Product:
     matrices: int = 1  # The groups of experts, or else the batch.
     rows_per_token: int = 1
     ranks_sharing_rows: int = 1
+    # Of the first product of experts, if their whole layer can be one problem.
+    activation: str = ""
     saved_path: str = ""  # What a checkpoint calls it.

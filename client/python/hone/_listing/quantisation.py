@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from hone.transformers._product import Product
+from hone._listing.product import Product
 
 Settings = dict[str, Any]
 

@@ -14,8 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hone.transformers._product import ModelError, Product
-from hone.transformers._quantisation import (
+from hone._listing.product import ModelError, Product
+from hone._listing.quantisation import (
     Settings,
     covers_only_text,
     format_of,
@@ -23,6 +23,7 @@ from hone.transformers._quantisation import (
 )
 
 _NARROW_TYPES = ("bfloat16", "float16")
+_TOKEN_TYPES = (*_NARROW_TYPES, "bf16", "float32")
 
 
 def describe(
@@ -34,9 +35,9 @@ def describe(
     ep: int = 1,
 ) -> list[dict[str, Any]]:
     # These import transformers, which reads its environment only then.
-    from hone.transformers._build import build, with_saved_paths
-    from hone.transformers._record import record
-    from hone.transformers._sharding import shard
+    from hone._listing.build import build, with_saved_paths
+    from hone._listing.record import record
+    from hone._listing.sharding import shard
 
     model = build(config, trusted_folder)
     products, warnings = record(model)
@@ -54,7 +55,14 @@ def describe(
         is_head = product.path in heads
         settings = quantisation if is_head or product.path.startswith(scope) else {}
         if product.n > 0 and product.k > 0:
-            layers[json.dumps(_layer(product, settings, is_head))] += 1
+            layer = _layer(product, settings, is_head)
+            layers[json.dumps(layer)] += 1
+            if (
+                product.activation
+                and layer["problem"]["a_dtype"] in _TOKEN_TYPES
+                and not layer["reason"]
+            ):
+                layers[json.dumps(_whole_layer(product, layer, tp if ep == 1 else 1))] += 1
     warnings += [
         f"hone does not read the quantisation's {key!r}, and lists every layer in one format"
         for key in ("dynamic", "modules_in_block_to_quantize")
@@ -91,6 +99,32 @@ def _layer(product: Product, settings: Settings, is_head: bool) -> dict[str, Any
         "ranks_sharing_rows": product.ranks_sharing_rows,
         "patched": product.kind == "linear" and (stored is None or stored.is_patched),
         "reason": f"no kernel takes {stored.unknown}" if stored and stored.unknown else "",
+    }
+
+
+def _whole_layer(up: Product, its_line: dict[str, Any], ranks_in_sum: int) -> dict[str, Any]:
+    """A layer of experts, by its first product. With several ranks, a bias follows their sum."""
+    problem = its_line["problem"] | {
+        "epilogue": up.activation,
+        "groups": up.matrices,
+        "topk": up.rows_per_token,
+        "all_groups": up.matrices * up.ranks_sharing_rows,
+    }
+    if up.bias and ranks_in_sum == 1:
+        problem["down_bias"] = "on"
+    if problem.get("quantise") and problem["scaling"] == "tensor":
+        problem["scaling"] = "row"
+    is_patched = "b_dtype" not in problem or (
+        problem.get("quantise") and problem["scaling"] == "block"
+    )
+    return {
+        "name": "experts",
+        "problem": problem,
+        "rows_per_token": 1,
+        "ranks_sharing_rows": 1,
+        "patched": bool(is_patched),
+        "moe": True,
+        "reason": "",
     }
 
 

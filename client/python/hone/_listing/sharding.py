@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from torch import nn
 
-from hone.transformers._product import ModelError, Product
+from hone._listing.product import ModelError, Product
 
 
 def shard(model: nn.Module, products: list[Product], tp: int, ep: int) -> list[Product]:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers.pytorch_utils import Conv1D
 
-from hone.transformers._product import Product
+from hone._listing.product import Product
+from hone.torch._moe.modules import activation_of, is_experts
 
 # A prime, so that a layer's rows are a multiple of it only if they follow the tokens.
 _TOKENS = 13
@@ -53,11 +54,6 @@ def _type_name(tensor: Tensor) -> str:
     return str(tensor.dtype).removeprefix("torch.")
 
 
-def _is_experts(module: nn.Module) -> bool:
-    """Whether transformers' interface for experts describes the module."""
-    return all(hasattr(module, name) for name in ("has_gate", "has_bias", "is_transposed"))
-
-
 def _of_experts(path: str, experts: nn.Module, experts_per_token: int) -> Iterator[Product]:
     for name in ("gate_up_proj" if experts.has_gate else "up_proj", "down_proj"):
         weight = getattr(experts, name)
@@ -72,6 +68,7 @@ def _of_experts(path: str, experts: nn.Module, experts_per_token: int) -> Iterat
             layout="rrr" if experts.is_transposed else "rcr",
             matrices=groups,
             rows_per_token=experts_per_token,
+            activation="" if name == "down_proj" else activation_of(experts),
         )
 
 
@@ -98,7 +95,7 @@ def _layers(model: nn.Module) -> Iterator[Product]:
             weight, bias = module.in_proj_weight, module.in_proj_bias is not None
             n, k = weight.shape
             yield Product(f"{path}.in_proj_weight", "parameter", n, k, _type_name(weight), bias)
-        elif _is_experts(module):
+        elif is_experts(module):
             yield from _of_experts(path, module, getattr(module.config, "num_experts_per_tok", 1))
 
 
@@ -121,7 +118,7 @@ class _Recorder(TorchDispatchMode):
         for path, module in self._modules.items():
             if type(module).forward in (nn.Linear.forward, Conv1D.forward):
                 module.forward = functools.partial(self._run_layer, path, module)
-            elif _is_experts(module):
+            elif is_experts(module):
                 module.forward = functools.partial(self._run_experts, path, module)
 
     def _run_layer(self, path: str, layer: nn.Module, input: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""Lists a model's products with `transformers`. The program `hone` runs `workload`."""

@@ -1,0 +1,81 @@
+"""What changes when the process is a server, which has a start and must not wait after it.
+
+While it starts, the first call at each site also settles all smaller sizes. Once it is warm, no call
+tunes, times, compiles or asks anything.
+"""
+
+import fcntl
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from hone import _client, _core
+from hone._types import Error, Problem
+
+_LOG_INTERVAL_S = 10
+# No job takes so long unless it waits for its GPU, or the daemon hangs.
+_PATIENCE_S = 180
+
+
+def sizes_up_to(most: int) -> Iterator[int]:
+    """Both ends of each range of M. Inductor compiles a size of 1 apart, for one."""
+    least = 1
+    while least <= most:
+        greatest = min(_core.range_around(least)[1], most)
+        yield from dict.fromkeys((greatest, least))
+        least = greatest + 1
+
+
+@dataclass
+class Server:
+    folder: Path  # For its verdicts. All its processes on a host have the same.
+    log: Callable[[str], None]
+    budget_s: float = 0  # For each problem.
+    is_warm: bool = False
+    tuned_at: float | None = None  # By `time.monotonic`.
+    _failure: Error | None = None
+
+    def tune(self, problems: Mapping[Problem, float]) -> None:
+        """The host's processes take turns, so the later ones find the choices made.
+
+        The caller's GPU must be idle, or it could be waiting for a process that waits for its turn.
+        """
+        if self._failure:
+            raise self._failure
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "turn").open("w") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            search = _client.Search(budget_s=self.budget_s * len(problems))
+            try:
+                _client.tune_with(problems, search, self._progress())
+            except Error as error:
+                if error.code in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
+                    self._failure = error
+                raise
+            finally:
+                self.tuned_at = time.monotonic()
+
+    def finish_starting(self) -> None:
+        _core.keep_to_known_choices()
+        self.is_warm = True
+
+    def _progress(self) -> Callable[[int, int], None]:
+        logged = moved = time.monotonic()
+        last = 0
+
+        def show(done: int, total: int) -> None:
+            nonlocal logged, moved, last
+            now = time.monotonic()
+            if done != last:
+                last, moved = done, now
+            if now - moved > _PATIENCE_S + self.budget_s * total:
+                raise Error("no job has ended for minutes", "DEADLINE_EXCEEDED")
+            if now - logged > _LOG_INTERVAL_S:
+                logged = now
+                self.log(f"tuned {done} of {total} problems")
+
+        return show
+
+
+current: Server | None = None

@@ -1,0 +1,176 @@
+// The steps around a layer's two products on a GPU.
+#pragma once
+
+#include "kernels/device/moe.cuh"
+#include "kernels/device/ptx/grid.cuh"
+#include "kernels/device/ptx/memory.cuh"
+#include "kernels/device/ptx/sync.cuh"
+
+namespace hone::device {
+
+// A counting sort, with a block for each expert. Each block reads all the ids, which are few beside
+// an expert's weights. So it needs no atomics, no cleared counters and nothing from another block.
+template <int topk, int threads>
+class Route {
+ public:
+  static constexpr int kThreads = threads;
+  static constexpr int kBlocksPerSm = 1;
+  using Params = RouteParams;
+
+  HONE_DEVICE static void Run(const Params& params) {
+    AllowNextGrid();
+    WaitForPreviousGrid();
+    const U32 expert = BlockIndex();
+    const U32 pairs = params.pairs;
+    // As an unsigned number, a negative id is above every expert's.
+    const auto id_of = [&params](U32 pair) -> U32 { return LoadGlobal(params.ids + pair); };
+
+    Counts own = {};
+    _Pragma("unroll 8") for (U32 pair = ThreadIndex(); pair < pairs; pair += threads) {
+      const U32 id = id_of(pair);
+      own.earlier += id < expert ? 1 : 0;
+      own.same += id == expert ? 1 : 0;
+    }
+    int row = FirstRow(own);
+    if (ThreadIndex() == threads - 1) StoreGlobal(params.ends + expert, row + own.same);
+    if (own.same == 0 && expert != 0) return;
+
+    for (U32 pair = ThreadIndex(); pair < pairs; pair += threads) {
+      const U32 id = id_of(pair);
+      if (id == expert) {
+        StoreGlobal(params.rows + pair, row);
+        StoreGlobal(params.tokens + row++, static_cast<int>(pair / topk));
+      } else if (expert == 0 && id >= static_cast<U32>(params.groups)) {
+        StoreGlobal(params.rows + pair, -1);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kWarpThreads = 32;
+
+  // Of the pairs that go to earlier experts, and to the block's.
+  struct alignas(8) Counts {
+    int earlier;
+    int same;
+  };
+
+  // For all threads. A thread's rows follow those of earlier experts, and of earlier threads.
+  HONE_DEVICE static int FirstRow(const Counts& own) {
+    const int lane = ThreadIndex() % kWarpThreads;
+    const int warp = ThreadIndex() / kWarpThreads;
+    Counts so_far = own;
+    HONE_UNROLL
+    for (int distance = 1; distance < kWarpThreads; distance *= 2) {
+      const int earlier = Shuffle(so_far.earlier, lane - distance);
+      const int same = Shuffle(so_far.same, lane - distance);
+      if (lane >= distance) so_far = {so_far.earlier + earlier, so_far.same + same};
+    }
+    const auto slot = [](int of_warp) { return SharedBase() + of_warp * sizeof(Counts); };
+    if (lane == kWarpThreads - 1) StoreShared(slot(warp), so_far);
+    SyncBlock();
+    int row = so_far.same - own.same;
+    _Pragma("unroll 8") for (int other = 0; other < threads / kWarpThreads; ++other) {
+      const Counts counts = LoadShared<Counts>(slot(other));
+      row += counts.earlier + (other < warp ? counts.same : 0);
+    }
+    return row;
+  }
+};
+
+// Puts the tokens in the order of the rows, where TMA can load them. A block takes a row.
+template <typename T, bool aligned>
+struct CopyTokens {
+  static constexpr int kThreads = 128;
+  static constexpr int kBlocksPerSm = 8;
+  using Chunk = Vector<T, aligned ? 16 / sizeof(T) : 1>;
+
+  struct Params {
+    GlobalTensor<const T> from;
+    T* to;
+    I64 to_leading;
+    const int* tokens;
+    const int* used_rows;
+    int columns;
+  };
+
+  HONE_DEVICE static void Run(const Params& params) {
+    constexpr int kChunk = sizeof(Chunk) / sizeof(T);
+    AllowNextGrid();
+    WaitForPreviousGrid();
+    const int row = BlockIndex();
+    if (row >= LoadGlobal(params.used_rows)) return;
+    const T* const from = params.from.data + LoadGlobal(params.tokens + row) * params.from.leading;
+    T* const to = params.to + row * params.to_leading;
+    const int chunks = params.columns / kChunk;
+    for (int i = ThreadIndex(); i < chunks; i += kThreads) {
+      StoreGlobal(reinterpret_cast<Chunk*>(to) + i,
+                  LoadGlobal(reinterpret_cast<const Chunk*>(from) + i));
+    }
+    if (const int last = chunks * kChunk + ThreadIndex(); kChunk > 1 && last < params.columns)
+      StoreGlobal(to + last, LoadGlobal(from + last));
+  }
+};
+
+// Adds up each token's results in the order of its ids. A thread takes 16 bytes of a row of D.
+template <typename T, int topk, bool aligned>
+class SumResults {
+ public:
+  static constexpr int kThreads = 128;
+  static constexpr int kBlocksPerSm = 4;
+  using Params = SumParams<T>;
+
+  HONE_DEVICE static void Run(const Params& params) {
+    WaitForPreviousGrid();
+    AllowNextGrid();
+    const U32 in_row = DivideUp<U32>(params.columns, kThreads * kChunk);
+    const I64 token = static_cast<U32>(BlockIndex()) / in_row;
+    const I64 first =
+        (I64{static_cast<U32>(BlockIndex()) % in_row} * kThreads + ThreadIndex()) * kChunk;
+    if (first >= params.columns) return;
+
+    float sums[kChunk] = {};
+    HONE_NO_UNROLL
+    for (int slot = 0; slot < topk; slot += kRun) AddRun(params, token * topk, slot, first, sums);
+
+    Chunk chunk;
+    HONE_UNROLL
+    for (int i = 0; i < kChunk; ++i) chunk.values[i] = Narrow<T>(sums[i]);
+    T* const to = params.d.data + token * params.d.leading + first;
+    if (aligned && first + kChunk <= params.columns)
+      return StoreGlobal(reinterpret_cast<Chunk*>(to), chunk);
+    HONE_UNROLL
+    for (int i = 0; i < kChunk; ++i) {
+      if (first + i < params.columns) StoreGlobal(to + i, chunk.values[i]);
+    }
+  }
+
+ private:
+  static constexpr int kChunk = 16 / sizeof(T);
+  static constexpr int kRun = Min(topk, 8);  // The pairs whose loads are in flight together.
+  using Chunk = Vector<T, kChunk>;
+
+  // Neither the result nor the weight of a pair with no expert counts, since either may be NaN.
+  HONE_DEVICE static void AddRun(const Params& params, I64 first_pair, int first_slot, I64 column,
+                                 float (&sums)[kChunk]) {
+    Chunk chunks[kRun] = {};
+    float weights[kRun] = {};
+    HONE_UNROLL
+    for (int i = 0; i < kRun; ++i) {
+      const I64 pair = first_pair + first_slot + i;
+      const int row = first_slot + i < topk ? LoadGlobal(params.rows + pair) : -1;
+      if (row < 0) continue;
+      weights[i] = LoadGlobal(params.weights + pair);
+      chunks[i] = LoadGlobal(
+          reinterpret_cast<const Chunk*>(params.results + row * params.results_leading + column));
+    }
+    HONE_UNROLL
+    for (int i = 0; i < kRun; ++i) {
+      HONE_UNROLL
+      for (int j = 0; j < kChunk; ++j)
+        sums[j] = MultiplyAdd(weights[i], Widen(chunks[i].values[j]), sums[j]);
+    }
+  }
+};
+
+}  // namespace hone::device
