@@ -34,7 +34,7 @@ TOOLS := $(CACHE)/tools
 DEMO_HONE := $(BUILD)/bin/hone --local --db $(BUILD)/demo/hone.db
 
 .PHONY: programs demo fleet-demo blackwell deb wheel tests test quick tools check check-style lint \
-  test-deploy test-report test-python sanitize soak endure fuzz clean
+  test-deploy test-report test-python test-vllm sanitize soak endure fuzz clean
 .NOTPARALLEL:
 
 programs:
@@ -113,6 +113,9 @@ test-report: tests tools
 test-python: tests wheel
 	@.ci/install-packages git $(CLANG_TIDY)
 	.ci/test-python $(CACHE)/python
+
+test-vllm:
+	.ci/test-vllm $(CACHE)/python $(CACHE)/vllm
 
 sanitize: tests
 	.ci/sanitize address

@@ -70,8 +70,8 @@ class Verb {
     Option("--tp", "N", arguments_.tensor_parallel, "A model's ranks of tensor parallelism");
     Option("--ep", "N", arguments_.expert_parallel, "A model's ranks of expert parallelism");
     Option("--forms", "WHICH", arguments_.forms,
-           "A model's products: layers (default), patch for those that hone.torch.patch runs, or "
-           "all with the joined and fused ones");
+           "A model's products: layers (default), patch for those that hone.torch.patch runs, moe "
+           "for whole layers of experts, or all with the joined and fused ones");
     Flag("--trust-remote-code", arguments_.trust_remote_code, "Run the code in a model's folder");
     return *this;
   }

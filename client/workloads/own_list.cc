@@ -57,7 +57,8 @@ absl::StatusOr<Entry> EntryOf(const FieldValues& record, char separator) {
     const Kind kind = KindOf(name);
     const std::string text = kind == Kind::kSize ? PlainDigits(given, separator) : given;
     const bool means_none =
-        text == "0" && (name == "min_m" || name == "groups" || name == "gather");
+        text == "0" && (name == "min_m" || name == "groups" || name == "gather" || name == "topk" ||
+                        name == "all_groups");
     if (name == "name") {
       entry.name = text;
     } else if (name == "count") {

@@ -161,8 +161,15 @@ TEST(Model, ListsOnlyItsLayersUnlessAskedForMore) {
   EXPECT_THAT(ParseWorkload(Small())->warnings, ElementsAre());
 }
 
-TEST(Model, PatchRunsOnlyTheHeadOfAQuantisedModel) {
+TEST(Model, PatchRunsEveryLayerOfAnFp8Model) {
   const std::string config = Small(R"(, "quantization_config": {"quant_method": "fp8"})");
+  EXPECT_EQ(Problems(config, {.tokens = "7", .forms = "patch"}),
+            Problems(config, {.tokens = "7", .forms = "layers"}));
+  EXPECT_THAT(ParseWorkload(config)->warnings, ElementsAre());
+}
+
+TEST(Model, PatchRunsOnlyTheHeadOfAModelWhoseLayersItCannotTake) {
+  const std::string config = Small(R"(, "quantization_config": {"quant_method": "fbgemm_fp8"})");
   EXPECT_THAT(Problems(config, {.tokens = "7", .forms = "patch"}), ElementsAre("7x100x64 * 1"));
   EXPECT_THAT(ParseWorkload(config)->warnings, ElementsAre(HasSubstr("--forms patch")));
   EXPECT_THAT(ParseWorkload(config, {}, {.forms = "layers"})->warnings, ElementsAre());

@@ -34,15 +34,15 @@ class Server:
     budget_s: float = 0  # For each problem.
     is_warm: bool = False
     tuned_at: float | None = None  # By `time.monotonic`.
-    _failure: Error | None = None
+    _has_given_up: bool = False  # The daemon is down or hangs.
 
     def tune(self, problems: Mapping[Problem, float]) -> None:
         """The host's processes take turns, so the later ones find the choices made.
 
         The caller's GPU must be idle, or it could be waiting for a process that waits for its turn.
         """
-        if self._failure:
-            raise self._failure
+        if self._has_given_up:
+            return
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "turn").open("w") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
@@ -50,8 +50,7 @@ class Server:
             try:
                 _client.tune_with(problems, search, self._progress())
             except Error as error:
-                if error.code in ("UNAVAILABLE", "DEADLINE_EXCEEDED"):
-                    self._failure = error
+                self._has_given_up = error.code in ("UNAVAILABLE", "DEADLINE_EXCEEDED")
                 raise
             finally:
                 self.tuned_at = time.monotonic()

@@ -29,8 +29,11 @@ def tune(problems: Counter[Problem], budget_s: float) -> None:
         else:
             _client.tune(problems, budget_s=budget_s, progress=True)
     except (Error, ValueError) as error:
-        message = f"hone: some products will run as Inductor compiles them: {error}"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        if server.current:
+            server.current.log(f"some products are not tuned: {error}")
+        else:
+            message = f"hone: some products will run as Inductor compiles them: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         with suppress(Error):  # The others may have choices now.
             _client.refresh()
 

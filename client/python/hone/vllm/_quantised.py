@@ -1,0 +1,245 @@
+"""FP8 and integer linear layers.
+
+Whatever the checkpoint's format, vLLM gives such a layer to a *kernel* object in a standard form, so
+that is where hone takes it. All layers of one shape and format go the same way.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
+
+from hone._packing.operands import A_TYPES, BLOCK, Form, Operands, of_fp8
+from hone._packing.weight import pack
+from hone.torch import _quantised
+from hone.torch._fused import linear, op
+from hone.vllm import _rivals, _summary
+from hone.vllm._linear import added_bias, adopt, fits
+from hone.vllm._settings import Settings
+
+# The names of the kernels' base classes, which differ between releases.
+_OF_INTEGERS = {"MPLinearKernel"}
+_OF_BLOCKS = {"Fp8BlockScaledMMLinearKernel", "Fp8BlockLinearKernel"}
+_OF_ROWS = {"FP8ScaledMMLinearKernel", "Fp8LinearKernel"}
+_PREFIX = "hone_"
+
+
+@dataclasses.dataclass(frozen=True)
+class _Weight:
+    operands: Operands
+    k: int
+    dtype: torch.dtype  # Of its input.
+    order: Tensor | None = None  # Of the input's columns, under act-order.
+
+
+def _is_a(kernel: object, names: set[str]) -> bool:
+    return any(each.__name__ in names for each in type(kernel).__mro__)
+
+
+def _kernel_of(layer: Any) -> Any:
+    holders = (layer.quant_method, getattr(layer, "scheme", None))
+    members = (each for holder in holders for each in getattr(holder, "__dict__", {}).values())
+    return next((x for x in members if _is_a(x, _OF_INTEGERS | _OF_BLOCKS | _OF_ROWS)), None)
+
+
+def _by_outputs(parameter: Any) -> Tensor:
+    """With N as its first axis."""
+    inputs = getattr(parameter, "input_dim", None)
+    is_first = getattr(parameter, "output_dim", 1 if inputs == 0 else 0) == 0
+    tensor: Tensor = parameter.data if is_first else parameter.data.T
+    return tensor.contiguous()
+
+
+def _of_integers(kernel: Any, layer: Any) -> _Weight:
+    """A copy, made before vLLM's kernel reorders the weight."""
+    config, kind = kernel.config, kernel.config.weight_type
+    middle = 0 if config.zero_points else 1 << kind.size_bits - 1
+    if (
+        not kind.is_integer()
+        or kind.is_signed()
+        or kind.size_bits not in (4, 8)
+        or kind.bias != middle
+    ):
+        raise ValueError(f"hone has no weights of {kind}")
+    if config.act_type not in A_TYPES or config.out_type not in (None, config.act_type):
+        raise ValueError("its activations are not of bf16 or f16")
+    k, n = config.partition_weight_shape
+    values, scales, zeros, *groups = kernel._get_weight_params(layer)
+    tensors = {"weight_packed": _by_outputs(values), "weight_scale": _by_outputs(scales)}
+    if config.zero_points:
+        tensors["weight_zero_point"] = _by_outputs(zeros)
+    if getattr(config, "has_g_idx", False):
+        tensors["weight_g_idx"] = groups[0].data
+    words = {"bits": kind.size_bits, "group_size": config.group_size, "dtype": config.act_type}
+    packed = pack("compressed-tensors", **words, weight_shape=torch.tensor([n, k]), **tensors)
+    return _Weight(
+        packed._operands(config.act_type), k, config.act_type, packed._tensors.get("order")
+    )
+
+
+def _of_fp8(kernel: Any, layer: Any) -> _Weight:
+    """Where it lies, after vLLM's kernel has had it."""
+    in_blocks = _is_a(kernel, _OF_BLOCKS)
+    weight = layer.weight.data if in_blocks else layer.weight.data.T
+    scales = getattr(layer, "weight_scale_inv", None)
+    scales = layer.weight_scale if scales is None else scales
+    n, k = layer.output_size_per_partition, layer.input_size_per_partition
+    is_plain = (
+        weight.dtype == torch.float8_e4m3fn and weight.shape == (n, k) and weight.is_contiguous()
+    )
+    if not is_plain or not scales.is_floating_point():
+        raise ValueError(f"{type(kernel).__name__} keeps the weight in an order of its own")
+    if in_blocks and tuple(kernel.config.weight_quant_key.scale.group_shape) != (BLOCK, BLOCK):
+        raise ValueError(f"its blocks are not {BLOCK} by {BLOCK}")
+    dtype = kernel.config.out_dtype
+    if dtype not in A_TYPES or getattr(layer, "input_scale_ub", None) is not None:
+        raise ValueError("its activations are not of bf16 or f16, or their scales have a limit")
+    fixed = getattr(layer, "input_scale", None)
+    return _Weight(
+        of_fp8(weight, scales.data, None if fixed is None else fixed.data, True), k, dtype
+    )
+
+
+def _hold(layer: Any, weight: _Weight, has_own_values: bool) -> None:
+    """As parameters, which is what vLLM moves when it sleeps and updates when it reloads."""
+    own = weight.operands
+    tensors = {**own.named, "order": weight.order, "b": own.b if has_own_values else None}
+    for name, each in tensors.items():
+        held = None if each is None else nn.Parameter(each, requires_grad=False)
+        layer.register_parameter(_PREFIX + name, held)
+    layer._hone_form, layer._hone_names = tuple(own.form), tuple(own.named)
+
+
+def _multiply(layer: Any, x: Tensor, bias: Tensor | None, in_blocks: bool, fuses: bool) -> Tensor:
+    b = layer.hone_b if layer.hone_b is not None else layer.weight.T if in_blocks else layer.weight
+    named = {name: getattr(layer, _PREFIX + name).data for name in layer._hone_names}
+    weight = Operands(Form(*layer._hone_form), b.data, named)
+    x = x if layer.hone_order is None else x.index_select(-1, layer.hone_order)
+    if fits(layer, x, bias) and not (fuses and is_dynamo_compiling()):
+        return linear.run(layer._hone_text, x, weight, None if bias is None else bias.data)
+    output = _quantised.multiply(x.reshape(-1, x.shape[-1]).contiguous(), weight)
+    return (output if bias is None else output + bias).view(*x.shape[:-1], -1)
+
+
+@contextmanager
+def _quantising_in_one_launch(kernel: Any) -> Iterator[None]:
+    """Outside its compiled graph, vLLM would quantise by several of PyTorch's ops."""
+    quantiser = getattr(kernel, "quant_fp8", None)
+    if quantiser is None or not torch.cuda.is_available():
+        yield
+        return
+    usual, quantiser._forward_method = quantiser._forward_method, quantiser.forward_cuda
+    try:
+        yield
+    finally:
+        quantiser._forward_method = usual
+
+
+def _why_not(
+    text: str,
+    weight: _Weight,
+    bias: Tensor | None,
+    theirs: _rivals.Call,
+    rival: str,
+    settings: Settings,
+) -> str:
+    """Empty if hone's kernel is to run."""
+    device = weight.operands.b.device
+    most = settings.max_tokens if settings.numerics else max(settings.graph_sizes)
+    configs = [site.config for site in op.prepare(text, most, device)]
+    if not all(configs):
+        return "it is not tuned"
+
+    def ours(inputs: list[Tensor]) -> Tensor:
+        x = inputs[0] if weight.order is None else inputs[0].index_select(-1, weight.order)
+        return linear.run(text, x, weight.operands, bias)
+
+    def rows(m: int) -> list[Tensor]:
+        return [_rivals.random_rows(m, weight.k, weight.dtype, device)]
+
+    if not _rivals.agree(
+        ours, theirs, rows(most if most < 8 else 8), weight.operands.form.quantise == "on"
+    ):
+        return _rivals.DISAGREES
+    if settings.numerics:
+        return ""
+    sizes = settings.graph_sizes
+    subject = text.replace(str(device), ""), rival, configs, sizes
+    gain = _rivals.stored_gain(
+        device,
+        subject,
+        lambda: _rivals.mean_over(sizes, lambda m: _rivals.gain(ours, theirs, rows(m))),
+    )
+    return "" if gain > 1 else f"hone's kernel had {gain:.2f} of {rival}'s speed"
+
+
+def take(layer: Any, name: str, settings: Settings) -> bool:
+    """Returns whether the layer is of this kind."""
+    kernel = _kernel_of(layer)
+    if kernel is None or not hasattr(layer, "skip_bias_add"):
+        return False
+    their_process: Callable[[Any], None] = kernel.process_weights_after_loading
+    their_apply: Callable[..., Tensor] = kernel.apply_weights
+    is_copied, in_blocks, fuses = (
+        _is_a(kernel, _OF_INTEGERS),
+        _is_a(kernel, _OF_BLOCKS),
+        settings.fuses,
+    )
+    layer._hone_text = ""
+
+    def process(layer: Any) -> None:
+        layer._hone_text, weight = "", None
+        if not is_copied:
+            their_process(layer)
+        try:
+            weight = (_of_integers if is_copied else _of_fp8)(kernel, layer)
+        except ValueError as error:
+            _summary.leave(name, str(error))
+        if weight is None:
+            return their_process(layer) if is_copied else None
+        # Marlin reorders the bias too.
+        own_bias = None if layer.bias is None else layer.bias.data.clone()
+        bias = None if added_bias(layer) is None else own_bias
+        text = linear.text_of(
+            name, weight.operands, bias, weight.k, weight.dtype, settings.numerics
+        )
+        key, reasons = (text, type(kernel)), _summary.quantised
+        if is_copied and reasons.get(key) != "":
+            their_process(layer)
+        if key not in reasons:
+            with _quantising_in_one_launch(kernel):
+                reasons[key] = _why_not(
+                    text,
+                    weight,
+                    bias,
+                    lambda x: their_apply(layer, x[0], added_bias(layer)),
+                    type(kernel).__name__,
+                    settings,
+                )
+        if reasons[key]:
+            _summary.leave(name, reasons[key])
+            return None
+        if is_copied:
+            _drop_their_copy(layer, own_bias)
+        _hold(layer, weight, is_copied)
+        return adopt(layer, text, weight.dtype)
+
+    def apply(layer: Any, x: Any, bias: Tensor | None = None, **keywords: Any) -> Tensor:
+        if not layer._hone_text or not (is_copied or (fits(layer, x, bias) and not keywords)):
+            return their_apply(layer, x, bias, **keywords)
+        return _multiply(layer, x, bias, in_blocks, fuses)
+
+    kernel.process_weights_after_loading, kernel.apply_weights = process, apply
+    return True
+
+
+def _drop_their_copy(layer: Any, bias: Tensor | None) -> None:
+    for name, parameter in list(layer.named_parameters(recurse=False)):
+        if name != "bias":
+            parameter.data = parameter.data.new_empty(0)
+    if bias is not None:
+        layer.bias.data = bias

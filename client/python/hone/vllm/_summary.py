@@ -1,0 +1,79 @@
+"""What is decided for each kind of layer, and what the log says of it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from hone import _core
+from hone._types import Problem
+from hone.torch._fused import op
+from hone.torch._fused.site import Site
+from hone.torch._report import shape_of
+
+NOT_CALLED = "its kernel does its own routing"
+
+# The layers that keep vLLM's kernel at all sizes, by their names and the reasons.
+left: dict[tuple[str, str], None] = {}
+# By a quantised layer's text and its kernel's class: why it is left to vLLM, or nothing.
+quantised: dict[tuple[str, type], str] = {}
+# For each kind of layer of experts and each range of M: why vLLM's kernel runs, or nothing.
+experts: dict[tuple[str, Problem], dict[tuple[int, int], str]] = {}
+
+
+def forget() -> None:
+    """A process may start one engine after another."""
+    for each in (left, quantised, experts):
+        each.clear()
+
+
+def leave(name: str, reason: str) -> bool:
+    """Returns false, for a caller that says whether it has taken the layer."""
+    left[name, reason] = None
+    return False
+
+
+def note_other(layer: Any, name: str) -> None:
+    if hasattr(layer, "skip_bias_add") or hasattr(layer, "num_embeddings"):
+        method = getattr(layer, "scheme", None) or layer.quant_method
+        leave(name, f"hone does not take the weights of {type(method).__name__}")
+
+
+def _by_sizes(reasons: Mapping[tuple[int, int], str]) -> str:
+    runs = []
+    for reason, group in groupby(sorted(reasons), reasons.__getitem__):
+        ranges = list(group)
+        sizes = f"{ranges[0][0]} to {ranges[-1][1]} tokens"
+        runs.append(f"vLLM for {sizes}, since {reason}" if reason else f"hone for {sizes}")
+    return "; ".join(runs)
+
+
+def _line(
+    name: str, problem: Problem, reasons: Mapping[tuple[int, int], str], fused: str = ""
+) -> str:
+    shape = shape_of(replace(problem, m=0)).replace("0", "M", 1)
+    return f"{name} ({shape}{f', with {fused}' if fused else ''}): {_by_sizes(reasons)}"
+
+
+def lines() -> Iterator[str]:
+    def key_of(site: Site) -> tuple[str, Problem, str]:
+        return site.spec.origin.layer, replace(site.problem, m=0), site.spec.origin.fused
+
+    # Some have no calls, such as an embedding's, and some only had a trial against vLLM's kernel.
+    names_left = {name for name, _ in left}
+    products: dict[tuple[str, Problem, str], dict[tuple[int, int], str]] = {
+        key_of(x): {}
+        for x in op.sites.values()
+        if x.calls and x.spec.origin.layer not in names_left
+    }
+    for site in op.sites.values():
+        why = "hone's kernel was slower" if site.speedup else site.refusal or "it is not tuned"
+        products.get(key_of(site), {})[_core.range_around(site.problem.m)] = (
+            "" if site.config else why
+        )
+    for (name, problem, fused), reasons in products.items():
+        yield _line(name, problem, reasons, fused)
+    for (name, problem), reasons in experts.items():
+        yield _line(name, problem, reasons)
+    for name, reason in [*left, *((x.layer, x.left) for x in op.left_alone)]:
+        yield f"{name}: vLLM, since {reason}"

@@ -1,0 +1,108 @@
+"""Starts vLLM and generates, in this process or in a new one."""
+
+import json
+import logging
+import signal
+import subprocess
+import sys
+from dataclasses import asdict, dataclass
+
+import pytest
+
+PROMPTS = [[464, 3139, 286, 4881, 318], [7454, 2402, 257, 640, 11, 612, 373]]
+SMALL = {
+    "skip_tokenizer_init": True,
+    "max_model_len": 16,
+    "max_num_batched_tokens": 16,
+    "max_num_seqs": 2,
+    "kv_cache_memory_bytes": 1 << 26,
+}
+ON = {"hone": {"budget_s": 0.2}}
+
+
+@dataclass
+class Run:
+    tokens: list  # For each prompt of a batch.
+    logprobs: list
+    alone: list  # The last prompt's log-probabilities, when it has no company.
+    calls: int  # Of hone's kernels, after the start.
+    log: str
+
+    def assert_like(self, other, tolerance):
+        assert self.tokens == other.tokens
+        for got, wanted in zip(self.logprobs, other.logprobs, strict=True):
+            assert got == pytest.approx(wanted, abs=tolerance)
+
+
+class Log(logging.Handler):
+    text = ""
+
+    def emit(self, record):
+        self.text += record.getMessage() + "\n"
+
+
+def generate(engine, prompts, count):
+    import vllm
+
+    sampling = vllm.SamplingParams(
+        temperature=0, max_tokens=count, logprobs=0, ignore_eos=True, detokenize=False
+    )
+    size = engine.model_config.get_vocab_size()
+    prompts = [{"prompt_token_ids": [x % size for x in each]} for each in prompts]
+    outputs = [each.outputs[0] for each in engine.generate(prompts, sampling, use_tqdm=False)]
+    return [list(x.token_ids) for x in outputs], [
+        [each[token].logprob for token, each in zip(x.token_ids, x.logprobs, strict=True)]
+        for x in outputs
+    ]
+
+
+def run(model, after_start=lambda engine: None, count=8, **arguments):
+    import vllm.distributed
+
+    import hone
+
+    log = Log()
+    logging.getLogger("vllm").addHandler(log)
+    try:
+        engine = vllm.LLM(str(model), **SMALL | arguments)
+        after_start(engine)
+        before = hone.counts().hits
+        batch, (_, [alone]) = generate(engine, PROMPTS, count), generate(engine, PROMPTS[1:], count)
+        return Run(*batch, alone, hone.counts().hits - before, log.text)
+    finally:
+        logging.getLogger("vllm").removeHandler(log)
+        vllm.distributed.cleanup_dist_env_and_memory()
+
+
+def run_apart(model, *stand_ins, **arguments):
+    """`stand_ins` are names of that module's functions. The daemon is killed after the start."""
+    command = [sys.executable, __file__, json.dumps([str(model), stand_ins, arguments])]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return Run(**json.loads(done.stdout.rpartition("\nRUN ")[2].partition("\n")[0]))
+
+
+def save_model(folder, kind, **sizes):
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    small = {"hidden_size": 128, "intermediate_size": 256, "vocab_size": 512}
+    small |= {"num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 1}
+    config = transformers.AutoConfig.for_model(kind, **small | sizes, initializer_range=0.1)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def main(model, names, arguments):
+    import stand_ins
+    from daemons import stop_own_daemon
+
+    for name in names:
+        getattr(stand_ins, name)(pytest.MonkeyPatch())
+    result = run(model, lambda engine: stop_own_daemon(signal.SIGKILL), **arguments)
+    print("\nRUN", json.dumps(asdict(result)), flush=True)
+
+
+if __name__ == "__main__":
+    main(*json.loads(sys.argv[1]))

@@ -1,0 +1,117 @@
+"""What vLLM has on a GPU and lacks on a CPU, in plain PyTorch behind vLLM's own interfaces."""
+
+import torch
+import vllm
+from vllm.compilation.passes.utility.fix_functionalization import FixFunctionalizationPass
+from vllm.model_executor.kernels import linear
+from vllm.model_executor.layers.fused_moe.router.fused_topk_router import FusedTopKRouter
+from vllm.model_executor.layers.fused_moe.unquantized_fused_moe_method import (
+    UnquantizedFusedMoEMethod,
+)
+from vllm.model_executor.layers.quantization.utils.quant_utils import (
+    unpack_quantized_values_into_int32,
+)
+from vllm.model_executor.parameter import permute_param_layout_
+from vllm.platforms import PlatformEnum
+from vllm.platforms.cpu import CpuPlatform
+
+
+class Integers(linear.MPLinearKernel):
+    """Like Machete, it replaces the checkpoint's tensors with others that only it can read."""
+
+    get_min_capability = classmethod(lambda cls: -1)
+    can_implement = classmethod(lambda cls, config: (True, None))
+
+    def process_weights_after_loading(self, layer):
+        config = self.config
+        values, scales, zeros, groups = self._get_weight_params(layer)
+
+        def unpacked(each, packed_dim):
+            each = permute_param_layout_(each, input_dim=0, output_dim=1, packed_dim=packed_dim)
+            return unpack_quantized_values_into_int32(each.data, config.weight_type, packed_dim)
+
+        values = unpacked(values, 0)
+        scales = permute_param_layout_(scales, input_dim=0, output_dim=1).data
+        if not config.has_g_idx:
+            groups = torch.arange(len(values)) // (len(values) // len(scales))
+        zeros = unpacked(zeros, 1)[groups.long()] if config.zero_points else config.weight_type.bias
+        weight = (values - zeros).to(scales.dtype) * scales[groups.long()]
+        self._transform_param(layer, self.w_q_name, lambda _: weight)
+
+    def apply_weights(self, layer, x, bias=None):
+        return torch.nn.functional.linear(x, getattr(layer, self.w_q_name).T, bias)
+
+
+class Blocks(linear.Fp8BlockScaledMMLinearKernel):
+    is_supported = classmethod(lambda cls, compute_capability=None: (True, None))
+
+    def apply_block_scaled_mm(self, A, B, As, Bs):  # noqa: N803
+        a = A.float() * As.repeat_interleave(128, 1)
+        b = B.float() * Bs.repeat_interleave(128, 0).repeat_interleave(128, 1)
+        return (a @ b.T).to(self.config.out_dtype)
+
+
+def add_quantised_kernels(patch):
+    def by_one_scale(x, scale):
+        return (x.float() / scale).clamp(-448, 448).to(torch.float8_e4m3fn), scale
+
+    patch.setattr(vllm._custom_ops, "scaled_fp8_quant", by_one_scale)
+    patch.setitem(linear._POSSIBLE_KERNELS, PlatformEnum.CPU, [Integers])
+    patch.setitem(linear._POSSIBLE_FP8_BLOCK_KERNELS, PlatformEnum.CPU, [Blocks])
+
+
+def route_apart_from_experts(patch):
+    """The CPU's one kernel for experts does its own routing."""
+
+    def route(self, hidden_states, router_logits, indices_type, **others):
+        weights, ids = router_logits.float().softmax(-1).topk(self.top_k)
+        return weights / weights.sum(-1, keepdim=True) if self.renormalize else weights, ids.int()
+
+    def apply(self, layer, x, topk_weights, topk_ids, **others):
+        gate, up = torch.einsum("mk,mtnk->mtn", x, layer.w13_weight[topk_ids]).chunk(2, -1)
+        hidden = torch.nn.functional.silu(gate) * up
+        each = torch.einsum("mtn,mtkn->mtk", hidden, layer.w2_weight[topk_ids])
+        return (each * topk_weights[..., None]).sum(1).to(x.dtype)
+
+    method = UnquantizedFusedMoEMethod
+    patch.setattr(FusedTopKRouter, "_compute_routing", route)
+    patch.setattr(method, "is_monolithic", False)
+    patch.setattr(method, "supports_internal_mk", True)
+    patch.setattr(method, "process_weights_after_loading", lambda self, layer: None)
+    patch.setattr(method, "apply", apply)
+
+
+def compile_as_on_a_gpu(patch):
+    """The CPU's platform would trace the model once, and leave out vLLM's own passes."""
+    theirs = CpuPlatform.check_and_update_config
+
+    def check_and_update_config(config):
+        theirs(config)
+        compilation = config.compilation_config
+        compilation.mode = vllm.config.CompilationMode.VLLM_COMPILE
+        compilation.ir_enable_torch_wrap = True
+        compilation.compile_sizes = []
+
+    # That pass names ops which only a GPU's build has.
+    patch.setattr(FixFunctionalizationPass, "__call__", lambda self, graph: None)
+    patch.setattr(CpuPlatform, "check_and_update_config", staticmethod(check_and_update_config))
+
+
+def turn_on_batch_invariance(patch):
+    """vLLM's own kernels for that mode are Triton's."""
+
+    def norm(x, weight, eps, residual=None):
+        x = x if residual is None else x + residual
+        result = torch.nn.functional.rms_norm(x, x.shape[-1:], weight, eps)
+        return result if residual is None else (result, x)
+
+    patch.setenv("VLLM_BATCH_INVARIANT", "1")
+    patch.setattr("vllm.model_executor.layers.batch_invariant.init_batch_invariance", lambda: None)
+    patch.setattr("vllm.model_executor.layers.layernorm.rms_norm_batch_invariant", norm)
+
+
+def let_hone_win(patch, by=2.0):
+    """On a CPU it seldom does."""
+    from hone.torch._fused import race
+
+    patch.setattr(race, "ratio", lambda *arguments: by)

@@ -1,0 +1,133 @@
+"""Models in each format, with the plug-in and without it."""
+
+import subprocess
+from pathlib import Path
+
+import checkpoints
+import pytest
+import stand_ins
+from daemons import stop_own_daemon
+from engines import ON, run, save_model
+
+import hone
+
+EAGER = {"enforce_eager": True}
+
+
+@pytest.fixture(autouse=True)
+def hone_wins(monkeypatch):
+    stand_ins.let_hone_win(monkeypatch)
+
+
+def weights_bytes(engine):
+    def of(model):
+        tensors = [*model.parameters(), *model.buffers()]
+        return sum({x.data_ptr(): x.untyped_storage().nbytes() for x in tensors}.values())
+
+    return engine.apply_model(of)[0]
+
+
+def test_a_real_model_writes_the_same_text():
+    arguments = {**EAGER, "model": "distilbert/distilgpt2", "dtype": "float32"}
+    off, on = run(**arguments), run(**arguments, additional_config=ON)
+    on.assert_like(off, 1e-3)
+    assert off.calls == 0
+    # Four products in each of six layers and the head, at each of eight steps, twice.
+    assert on.calls >= 25 * 8 * 2
+    assert "c_fc (Mx3072x768 f32): hone for 1 to 16 tokens" in on.log
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "types"),
+    [
+        ("gptq", {"symmetric": True, "act_order": True}, "u4"),
+        ("awq", {}, "u4"),
+        ("W4A16_ASYM", {}, "u4"),
+        ("W8A16", {}, "8"),
+        ("FP8", {}, "e4m3"),
+        ("FP8_DYNAMIC", {}, "e4m3"),
+        ("FP8_BLOCK", {}, "e4m3"),
+    ],
+)
+def test_a_quantised_checkpoint_gives_vllms_results(tmp_path, monkeypatch, method, settings, types):
+    stand_ins.add_quantised_kernels(monkeypatch)
+    checkpoints.save_llama(tmp_path, method, **settings)
+    sizes = []
+    arguments = {**EAGER, "count": 2, "after_start": lambda x: sizes.append(weights_bytes(x))}
+    off, on = run(tmp_path, **arguments), run(tmp_path, **arguments, additional_config=ON)
+    lines = [line for line in on.log.splitlines() if "_proj" in line]
+    assert len(lines) == 4, on.log
+    assert all(types in x and x.endswith("hone for 1 to 16 tokens") for x in lines), on.log
+    assert on.calls >= 5 * 2 * 2
+    on.assert_like(off, 0.03)
+    assert sizes[1] <= sizes[0] * 1.02
+
+
+def test_experts_give_vllms_results(tmp_path, monkeypatch):
+    stand_ins.route_apart_from_experts(monkeypatch)
+    model = save_model(tmp_path, "mixtral", num_local_experts=4, num_hidden_layers=1)
+    arguments = {**EAGER, "dtype": "float32"}
+    off, on = run(model, **arguments), run(model, **arguments, additional_config=ON)
+    on.assert_like(off, 1e-3)
+    [line] = (line for line in on.log.splitlines() if "hone: " in line and "moe.experts" in line)
+    assert line.endswith("hone for 1 to 16 tokens")
+    # Attention's two products, the router, the experts and the head.
+    assert on.calls >= 5 * 8 * 2
+
+
+def test_a_faster_kernel_of_vllms_keeps_its_layer(tmp_path, monkeypatch):
+    stand_ins.add_quantised_kernels(monkeypatch)
+    stand_ins.let_hone_win(monkeypatch, by=0.5)
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path / "no verdicts"))
+    checkpoints.save_llama(tmp_path, "awq")
+    off, on = run(tmp_path, **EAGER), run(tmp_path, **EAGER, additional_config=ON)
+    assert "down_proj: vLLM, since hone's kernel had 0.50 of Integers's speed" in on.log
+    on.assert_like(off, 0.01)
+
+
+@pytest.fixture(scope="module")
+def llama(home):
+    return {**EAGER, "model": save_model(home / "llama", "llama"), "dtype": "float32"}
+
+
+def test_a_bundle_needs_no_daemon(llama, tmp_path, monkeypatch):
+    tuned = run(**llama, additional_config=ON)
+    bundle = str(tmp_path / "model.hone")
+    subprocess.run([Path(hone.__file__).with_name("bin") / "hone", "export", bundle], check=True)
+    stop_own_daemon()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    served = run(**llama, additional_config={"hone": {"bundle": bundle}})
+    assert (served.logprobs, served.calls) == (tuned.logprobs, tuned.calls)
+    assert served.calls > 0
+    assert not (tmp_path / "hone").exists()
+
+
+def test_a_daemon_that_is_down_leaves_vllms_kernels(llama, tmp_path, monkeypatch):
+    monkeypatch.setenv("HONE_SERVER", f"unix:{tmp_path}/nobody")
+    on = run(**llama, additional_config=ON)
+    assert on.log.count("some products are not tuned") == 1
+    on.assert_like(run(**llama), 1e-3)
+    assert on.calls == 0
+    assert "vLLM for 1 to 16 tokens, since it is not tuned" in on.log
+
+
+def test_batch_invariance_runs_hones_kernels_even_where_they_are_slower(llama, monkeypatch):
+    stand_ins.let_hone_win(monkeypatch, by=0.5)
+    stand_ins.turn_on_batch_invariance(monkeypatch)
+    on = run(**llama, additional_config=ON)
+    assert on.calls >= 9 * 8 * 2
+    assert on.alone == on.logprobs[-1]
+
+
+def test_another_version_of_vllm_gets_one_message(llama, monkeypatch):
+    monkeypatch.setattr("vllm.version.__version_tuple__", (0, 25, 1))
+    on = run(**llama, additional_config=ON)
+    assert on.calls == 0
+    [line] = (line for line in on.log.splitlines() if line.startswith("hone"))
+    assert "supports vLLM 0.26 to" in line
+
+
+@pytest.mark.parametrize("given", ["yes", {"budget": 1}, {"budget_s": -1}, {"bundle": 3}])
+def test_a_wrong_setting_is_named(llama, given):
+    with pytest.raises(ValueError, match="--additional-config: "):
+        run(**llama, additional_config={"hone": given})
