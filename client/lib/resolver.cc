@@ -61,6 +61,7 @@ void Resolver::KeepTo(std::span<const Entry* const> entries) {
     if (!hashes.second.empty()) bundle.binaries[hashes.second] = kernel->binary;
   }
   source_ = BundleSource(std::move(bundle));
+  is_kept_ = true;
 }
 
 absl::Status Resolver::Ask(std::span<Entry* const> entries) {
@@ -79,6 +80,8 @@ absl::Status Resolver::Ask(std::span<Entry* const> entries) {
   absl::StatusOr<std::vector<v1::Choice>> found = source_->Lookup(device, problems, as_asked);
   if (has_own_store_ && absl::IsUnavailable(found.status()))
     return AskStore(device, entries, problems, found.status());
+  // A user's bundle without this device is a mistake. Here it only means that nothing was tuned.
+  if (is_kept_ && absl::IsNotFound(found.status())) found = std::vector<v1::Choice>(entries.size());
   HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> choices, std::move(found));
   store_.reset();  // The daemon may change it.
   std::vector<hone::Problem> wanted;

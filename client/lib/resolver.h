@@ -45,6 +45,7 @@ class Resolver {
 
   std::unique_ptr<Source> source_;
   bool from_bundle_ = false;
+  bool is_kept_ = false;        // Whether KeepTo has replaced the source.
   bool has_own_store_ = false;  // Neither a server nor a bundle is named.
   std::optional<absl::StatusOr<std::unique_ptr<Source>>> store_;  // While no daemon answers.
   std::map<int, LocalDevice> devices_;

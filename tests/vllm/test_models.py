@@ -102,6 +102,7 @@ def test_a_bundle_needs_no_daemon(llama, tmp_path, monkeypatch):
     assert not (tmp_path / "hone").exists()
 
 
+@pytest.mark.filterwarnings("error:hone. .*bundle")
 def test_a_daemon_that_is_down_leaves_vllms_kernels(llama, tmp_path, monkeypatch):
     monkeypatch.setenv("HONE_SERVER", f"unix:{tmp_path}/nobody")
     on = run(**llama, additional_config=ON)

@@ -1,4 +1,4 @@
-"""Unquantised linear layers, and the head. The op times hone against PyTorch for each range of M."""
+"""Unquantised linear layers, and the head. The op races PyTorch in each range of M."""
 
 import copy
 from typing import Any
@@ -62,7 +62,7 @@ def _decide(layer: Any, name: str, settings: Settings) -> bool:
 
 
 def take(layer: Any, name: str, settings: Settings) -> bool:
-    """Returns whether the layer is of this kind. An embedding is, since it may serve as the head."""
+    """Returns whether the layer is of this kind. An embedding is, since it may be the head."""
     method = layer.quant_method
     is_head = (
         isinstance(layer, VocabParallelEmbedding) and type(method) is UnquantizedEmbeddingMethod

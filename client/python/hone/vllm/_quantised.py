@@ -1,7 +1,7 @@
 """FP8 and integer linear layers.
 
-Whatever the checkpoint's format, vLLM gives such a layer to a *kernel* object in a standard form, so
-that is where hone takes it. All layers of one shape and format go the same way.
+Whatever the checkpoint's format, vLLM gives such a layer to a *kernel* object in a standard form,
+so that is where hone takes it. All layers of one shape and format go the same way.
 """
 
 import dataclasses

@@ -16,7 +16,7 @@ DISAGREES = "its result is not vLLM's, so hone may have misread its weights"
 
 
 def agree(ours: Call, theirs: Call, inputs: list[Tensor], quantises: bool) -> bool:
-    """A misread weight gives an error as large as the result, and rounding a few percent at most."""
+    """A misread weight gives an error as large as the result, and rounding a few percent."""
     got, wanted = ours(inputs).float(), theirs(inputs).float()
     share = 0.15 if quantises else 0.03
     return got.shape == wanted.shape and bool((got - wanted).norm() <= share * wanted.norm())

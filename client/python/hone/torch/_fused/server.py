@@ -1,7 +1,7 @@
 """What changes when the process is a server, which has a start and must not wait after it.
 
-While it starts, the first call at each site also settles all smaller sizes. Once it is warm, no call
-tunes, times, compiles or asks anything.
+While it starts, the first call at each site also settles all smaller sizes. Once it is warm, no
+call tunes, times, compiles or asks anything.
 """
 
 import fcntl
