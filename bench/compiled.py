@@ -26,12 +26,15 @@ from torch._inductor.runtime.benchmarking import benchmarker
 from torch._inductor.utils import fresh_cache
 
 import hone.torch
+import hone.transformers
 from driver import PROGRAMS, Json, private_daemon
 from hone.torch._fused import race, tuning
 from model_steps import CASES, OTHERS, Step, eagerly
-from torch_timer import IDLE_FACTOR
+from torch_timer import IDLE_FACTOR, memory_bytes_per_us
 
 PEERS = ("reduce-overhead", "max-autotune")
+# For a mixture of experts, the peers are these implementations of them, in the first mode.
+EXPERTS_PEERS = ("grouped_mm", "batched_mm")
 OURS = {"hone": {"backend": "hone", "mode": "reduce-overhead"}}
 ROUNDS = 21
 # A step's launches are enqueued while the GPU waits this long, so the host's speed does not count.
@@ -44,6 +47,7 @@ SUMMARY: dict[str, tuple[Callable[[list[float]], float], tuple[str, ...]]] = {
         statistics.geometric_mean,
         ("decode-qwen3-0.6b", "decode-llama-1b"),
     ),
+    "Qwen3-30B-A3B, decoding, the worse of two batches": (min, ("moe-1", "moe-32")),
     "Llama 3 8B, prefill": (min, ("prefill",)),
     "BERT and ViT": (statistics.geometric_mean, ("bert", "vit")),
     "training": (statistics.geometric_mean, ("train-gpt2", "train-llama-1b")),
@@ -98,22 +102,22 @@ def print_kernels(name: str, step: Step) -> None:
         last_end = each.time_range.end
 
 
-def memory_bytes_per_us() -> float:
-    """As the card's data sheet has it."""
-    card = torch.cuda.get_device_properties()
-    return float(2 * card.memory_clock_rate * card.memory_bus_width / 8 / 1e3)
-
-
 def measure(name: str, arguments: argparse.Namespace) -> Json:
     torch.manual_seed(0)
     with torch.device("cuda"):
         case = CASES[name](arguments.layers)
     precise = case.stepper(copy.deepcopy(case.model).float(), eagerly)()
     sides = OURS | {mode: {"mode": mode} for mode in arguments.peers}
+    has_experts = name.startswith("moe")
+    if has_experts:
+        sides = OURS | {each: {"mode": arguments.peers[0]} for each in EXPERTS_PEERS}
     steps, errors, first_call_s = {}, {}, {}
     for side, options in sides.items():
+        model = copy.deepcopy(case.model) if has_experts else case.model
+        if has_experts:
+            model.set_experts_implementation(side)
         compiler = functools.partial(torch.compile, fullgraph=False, dynamic=False, **options)
-        steps[side] = case.stepper(case.model, compiler)
+        steps[side] = case.stepper(model, compiler)
         with fresh_cache():
             began = time.monotonic()
             torch.compiler.cudagraph_mark_step_begin()
@@ -129,7 +133,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Json:
     times = {side: statistics.median(each) for side, each in samples.items()}
     result: Json = {"us": times, "errors": errors}
     result["first_call_s"] = first_call_s if arguments.jobs == 1 else {}
-    result |= {"ratio": min(times[mode] for mode in arguments.peers) / times["hone"]}
+    result |= {"ratio": min(times[mode] for mode in sides.keys() - OURS) / times["hone"]}
     if case.floor_bytes:
         result |= {"of_floor": case.floor_bytes / memory_bytes_per_us() / times["hone"]}
     print(name, json.dumps(result, default=float))

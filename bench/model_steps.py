@@ -98,20 +98,34 @@ def eagerly(function: Any) -> Any:
     return function
 
 
-def decoding(name: str, layers: int) -> Case:
-    built = _decoder(name, layers)
-    config = built.config
-    prompt, token = torch.randint(config.vocab_size, (1, CONTEXT // 2 + 1)).split(CONTEXT // 2, 1)
+def _decoding_stepper(config: Any, batch: int) -> Stepper:
+    tokens = torch.randint(config.vocab_size, (batch, CONTEXT // 2 + 1))
+    prompt, token = tokens[:, :-1], tokens[:, -1:].contiguous()
 
-    @torch.no_grad()
     def stepper(model: nn.Module, compiler: Compiler) -> Step:
         cache = transformers.StaticCache(config, max_cache_len=CONTEXT)
-        model(prompt, past_key_values=cache)
+        with torch.no_grad():
+            model(prompt, past_key_values=cache)
         forward = compiler(lambda given: model(given, past_key_values=cache).logits)
         return _without_gradients(forward, token)
 
+    return stepper
+
+
+def decoding(name: str, layers: int) -> Case:
+    built = _decoder(name, layers)
+    config = built.config
     cache_values = config.num_hidden_layers * config.num_key_value_heads * config.head_dim * CONTEXT
-    return Case(built, stepper, _linear_bytes(built) + 4 * cache_values)
+    return Case(built, _decoding_stepper(config, 1), _linear_bytes(built) + 4 * cache_values)
+
+
+def moe_decoding(batch: int, layers: int) -> Case:
+    """Qwen3-30B-A3B."""
+    sizes = _sizes(layers, 2048, 6144, 32, 4, 128, 151936 * layers // 48 // 64 * 64)
+    sizes |= {"num_experts": 128, "num_experts_per_tok": 8, "moe_intermediate_size": 768}
+    config = transformers.AutoConfig.for_model("qwen3_moe", **sizes)
+    built = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
+    return Case(built, _decoding_stepper(config, batch))
 
 
 def plain_decoding(batch: int, layers: int) -> Case:
@@ -169,6 +183,7 @@ def other(kind: str, layers: int) -> Case:
 CASES: dict[str, Callable[[int], Case]] = {
     **{f"decode-{name}": functools.partial(decoding, name) for name in DECODERS},
     **{f"plain-{batch}": functools.partial(plain_decoding, batch) for batch in (1, 32)},
+    **{f"moe-{batch}": functools.partial(moe_decoding, batch) for batch in (1, 32)},
     "prefill": prefill,
     **{kind: functools.partial(encoder, kind) for kind in ("bert", "vit")},
     "train-gpt2": gpt2_training,

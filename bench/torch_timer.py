@@ -22,6 +22,12 @@ def l2_bytes() -> int:
     return int(torch.cuda.get_device_properties().L2_cache_size)
 
 
+def memory_bytes_per_us() -> float:
+    """As the card's data sheet has it."""
+    card = torch.cuda.get_device_properties()
+    return float(2 * card.memory_clock_rate * card.memory_bus_width / 8 / 1e3)
+
+
 def copies_of(inputs: Sequence[torch.Tensor], output_bytes: int) -> list[list[torch.Tensor]]:
     """Enough that twice the L2 passes between two uses of one."""
     call_bytes = output_bytes + sum(tensor.nbytes for tensor in inputs)

@@ -134,6 +134,13 @@ def test_quantised_weights(builder, pack, share):
     assert_near(hone.moe(*arguments), wanted, share)
 
 
+def test_experts_whose_width_is_one_group(builder):
+    x, gate_up, down, ids, weights = layer_of(torch.bfloat16)
+    (gate_up, exact_up), (down, exact_down) = in_int4(gate_up[:, :64]), in_int4(down[..., :32])
+    wanted = by_loop(x, exact_up, exact_down, ids, weights)
+    assert_near(hone.moe(x, gate_up, down, ids, weights), wanted, 0.01)
+
+
 def test_a_tuned_layer_runs_from_a_bundle(daemon):
     flags = "--dtype=f32 --groups=4 --topk=3 --epilogue=swiglu --trials=2"
     assert "up.tile" in daemon("tune", f"1..8x{2 * WIDTH}x{HIDDEN}", *flags.split())

@@ -32,7 +32,17 @@ class Experts(NamedTuple):
         )
 
 
+def _grouped_like(other: Operands, own: Operands) -> Operands:
+    """`pack` scales a weight by rows if its K is a single group."""
+    group = other.form.scaling.partition("group:")[2]
+    if own.form.scaling != "row" or not group or own.b.shape[-2] * 8 > int(group) * own.form.bits:
+        return own
+    named = own.named | {"b_scale": own.named["b_scale"][..., None, :]}
+    return Operands(own.form._replace(scaling=other.form.scaling), own.b, named)
+
+
 def _of_quantised(up: Operands, down: Operands, dtype: torch.dtype) -> Experts:
+    up, down = _grouped_like(down, up), _grouped_like(up, down)
     if up.fields(dtype) != down.fields(dtype):
         raise ValueError(
             f"gate_up and down must be stored alike, and are {up.fields(dtype)} and "
