@@ -81,7 +81,11 @@ absl::Status Resolver::Ask(std::span<Entry* const> entries) {
   if (has_own_store_ && absl::IsUnavailable(found.status()))
     return AskStore(device, entries, problems, found.status());
   // A user's bundle without this device is a mistake. Here it only means that nothing was tuned.
-  if (is_kept_ && absl::IsNotFound(found.status())) found = std::vector<v1::Choice>(entries.size());
+  if (is_kept_ && absl::IsNotFound(found.status())) {
+    v1::Choice none;
+    none.set_match(v1::MATCH_NONE);
+    found = std::vector(entries.size(), none);
+  }
   HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> choices, std::move(found));
   store_.reset();  // The daemon may change it.
   std::vector<hone::Problem> wanted;

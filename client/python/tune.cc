@@ -44,9 +44,13 @@ absl::StatusOr<std::unique_ptr<Connection>> Connect(const Tuner& tuner, int devi
                                                     v1::TuneRequest& request) {
   HONE_ASSIGN_OR_RETURN(const client::LocalDevice local, client::LocalDevice::Of(device));
   HONE_ASSIGN_OR_RETURN(const Credentials credentials, ReadCredentials({}));
-  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection,
-                        tuner.server.empty() ? OpenOrStartDaemon(tuner.honed, credentials)
-                                             : Connection::Open(tuner.server, credentials));
+  absl::StatusOr<std::unique_ptr<Connection>> opened =
+      tuner.server.empty() ? OpenOrStartDaemon(tuner.honed, credentials)
+                           : Connection::Open(tuner.server, credentials);
+  // So that a caller can tell a daemon that cannot start from a problem that cannot be tuned.
+  if (tuner.server.empty() && absl::IsFailedPrecondition(opened.status()))
+    return absl::UnavailableError(opened.status().message());
+  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, std::move(opened));
   HONE_ASSIGN_OR_RETURN(*request.mutable_device(), client::DaemonsIdOf(local, *connection));
   return connection;
 }

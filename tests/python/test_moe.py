@@ -178,6 +178,7 @@ def test_bad_input_is_named(daemon):
         ({"down": in_int4(down)[0]}, "both be packed"),
         ({"down": down.clone().requires_grad_()}, "down needs a gradient"),
         ({"down_bias": torch.zeros(EXPERTS, HIDDEN)}, "down_bias is torch.float32"),
+        ({"activation": functional.silu}, "the text of an epilogue"),
         ({"activation": "relu"}, "down must be"),
         ({"activation": "D = acc.lo * g[n] * acc.hi"}, "reads g, so pass it"),
         ({"gain": weights}, "reads no tensor named gain"),

@@ -6,6 +6,7 @@ from pathlib import Path
 import checkpoints
 import pytest
 import stand_ins
+import torch
 from daemons import stop_own_daemon
 from engines import ON, run, save_model
 
@@ -63,16 +64,75 @@ def test_a_quantised_checkpoint_gives_vllms_results(tmp_path, monkeypatch, metho
     assert sizes[1] <= sizes[0] * 1.02
 
 
-def test_experts_give_vllms_results(tmp_path, monkeypatch):
-    stand_ins.route_apart_from_experts(monkeypatch)
-    model = save_model(tmp_path, "mixtral", num_local_experts=4, num_hidden_layers=1)
-    arguments = {**EAGER, "dtype": "float32"}
-    off, on = run(model, **arguments), run(model, **arguments, additional_config=ON)
+def test_a_reload_reaches_repacked_weights(tmp_path, monkeypatch):
+    stand_ins.add_quantised_kernels(monkeypatch)
+    checkpoints.save_llama(tmp_path, "W4A16_ASYM")
+
+    def reload(engine):
+        engine.apply_model(lambda model: model.model.layers[0].mlp.down_proj.hone_b_scale.zero_())
+        engine.collective_rpc("reload_weights")
+
+    arguments = {**EAGER, "additional_config": ON}
+    assert run(tmp_path, reload, **arguments).logprobs == run(tmp_path, **arguments).logprobs
+
+
+def test_an_update_of_a_tensors_fp8_scale_reaches_each_row(tmp_path, monkeypatch):
+    stand_ins.add_quantised_kernels(monkeypatch)
+    tokens = {"num_bits": 8, "type": "float", "strategy": "token", "dynamic": True}
+    weights = {"num_bits": 8, "type": "float", "strategy": "tensor"}
+    checkpoints.save_llama(tmp_path, {"weights": weights, "input_activations": tokens})
+
+    def update(engine):
+        [layer] = engine.apply_model(lambda model: model.model.layers[0].mlp.down_proj)
+        layer.weight_scale.data.copy_(torch.tensor([3.0]))
+        assert layer.hone_b_scale.tolist() == [3] * 128
+
+    assert run(tmp_path, update, **EAGER, additional_config=ON).calls > 0
+
+
+@pytest.fixture(scope="module")
+def mixtral(home):
+    model = save_model(home / "mixtral", "mixtral", num_local_experts=4, num_hidden_layers=1)
+    return {**EAGER, "model": model, "dtype": "float32"}
+
+
+@pytest.mark.parametrize("backend", ["TRITON", "FLASHINFER_CUTLASS"])
+def test_experts_give_vllms_results(mixtral, monkeypatch, backend):
+    sizes = stand_ins.route_apart_from_experts(monkeypatch, backend)
+    off, on = (
+        run(**mixtral),
+        run(**mixtral, additional_config=ON, after_start=lambda _: sizes.clear()),
+    )
     on.assert_like(off, 1e-3)
     [line] = (line for line in on.log.splitlines() if "hone: " in line and "moe.experts" in line)
     assert line.endswith("hone for 1 to 16 tokens")
-    # Attention's two products, the router, the experts and the head.
-    assert on.calls >= 5 * 8 * 2
+    assert not sizes
+
+
+def test_experts_in_an_unknown_order_are_left_though_dummy_weights_hide_it(mixtral, monkeypatch):
+    stand_ins.route_apart_from_experts(monkeypatch, "FLASHINFER_TRTLLM")
+    on = run(**mixtral, additional_config=ON, load_format="dummy")
+    assert "experts: vLLM, since FLASHINFER_TRTLLM keeps the weights in its own order" in on.log
+
+
+def test_vllms_experts_have_run_their_largest_size_at_a_warm_start(mixtral, monkeypatch, tmp_path):
+    sizes = stand_ins.route_apart_from_experts(monkeypatch)
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path))
+    monkeypatch.setattr(
+        "hone.vllm._rivals.gain", lambda ours, theirs, inputs: 0.5 if len(inputs[0]) == 16 else 2
+    )
+    larger = {"max_num_batched_tokens": 32, "additional_config": ON}
+    run(**mixtral, **larger)
+    sizes.clear()
+    assert "vLLM for 9 to 16 tokens" in run(**mixtral, **larger).log
+    assert max(sizes) == 16
+
+
+def test_a_result_of_zeros_proves_nothing():
+    from hone.vllm._rivals import agree
+
+    assert agree(sum, sum, [torch.ones(2)], quantises=False)
+    assert not agree(sum, sum, [torch.zeros(2)], quantises=False)
 
 
 def test_a_faster_kernel_of_vllms_keeps_its_layer(tmp_path, monkeypatch):
@@ -112,6 +172,14 @@ def test_a_daemon_that_is_down_leaves_vllms_kernels(llama, tmp_path, monkeypatch
     assert "vLLM for 1 to 16 tokens, since it is not tuned" in on.log
 
 
+def test_a_daemon_that_cannot_start_is_tried_once(llama, tmp_path, monkeypatch):
+    (tmp_path / "hone").mkdir()
+    (tmp_path / "hone/hone.db").mkdir()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    on = run(**llama, additional_config=ON)
+    assert on.log.count("some products are not tuned") == 1
+
+
 def test_batch_invariance_runs_hones_kernels_even_where_they_are_slower(llama, monkeypatch):
     stand_ins.let_hone_win(monkeypatch, by=0.5)
     stand_ins.turn_on_batch_invariance(monkeypatch)
@@ -128,7 +196,7 @@ def test_another_version_of_vllm_gets_one_message(llama, monkeypatch):
     assert "supports vLLM 0.26 to" in line
 
 
-@pytest.mark.parametrize("given", ["yes", {"budget": 1}, {"budget_s": -1}, {"bundle": 3}])
+@pytest.mark.parametrize("given", ["yes", {"budget": 1}, {"budget_s": -1}, {"bundle": "absent"}])
 def test_a_wrong_setting_is_named(llama, given):
     with pytest.raises(ValueError, match="--additional-config: "):
         run(**llama, additional_config={"hone": given})

@@ -17,6 +17,7 @@ def test_the_compile_cache_neither_skips_the_plug_in_nor_keeps_it(home):
     first.assert_like(off, 1e-3)
     # Four products in each of two layers and the head, at each of eight steps, twice.
     assert first.calls >= 9 * 8 * 2
+    assert "vLLM for" not in first.log
     assert FROM_CACHE not in first.log
     assert "gate_up_proj (Mx512x128 f32, with add, rsqrt, sum, mul, neg, exp, div)" in first.log
     assert "o_proj (Mx128x128 f32, with add, pow, mul, sum): hone for 1 to 16 tokens" in first.log

@@ -27,24 +27,43 @@ _FUNCTIONS = {
     "gelu_tanh": "gelu_tanh({0})",
     "relu2": "relu({0}) * relu({0})",
 }
+# Each of vLLM's kernels reorders the weights as it likes, and may keep their shape and type. These
+# are the kernels whose order is known, and whether they put the up projection before the gate.
+_SWAPS = {"TRITON": False, "DEEPGEMM": False, "VLLM_CUTLASS": False, "FLASHINFER_CUTLASS": True}
 # For each range of M: why vLLM's kernel runs, or nothing.
 _Reasons = dict[tuple[int, int], str]
+
+
+def _backend(layer: Any) -> str:
+    method = layer.quant_method
+    backend = getattr(method, "unquantized_backend", None) or getattr(method, "fp8_backend", None)
+    if backend is None:
+        raise ValueError("hone takes vLLM's experts in 16 bits or in FP8 blocks")
+    if backend.name not in _SWAPS:
+        raise ValueError(
+            f"{backend.name} keeps the weights in its own order; --moe-backend triton does not"
+        )
+    return str(backend.name)
 
 
 def _activation(layer: Any, has_bias: bool) -> str:
     def part(which: str) -> str:
         return f"(acc{which} + bias{which}[b,n])" if has_bias else f"acc{which}"
 
-    name = layer.activation.value
+    name, is_swapped = layer.activation.value, _SWAPS[_backend(layer)]
+    is_changed = any(getattr(layer, f"swiglu_{x}") is not None for x in ("limit", "alpha", "beta"))
+    if is_changed or (is_swapped and (has_bias or name == "swigluoai")):
+        raise ValueError(f"hone does not know this form of its activation, {name}")
     if name == "swigluoai":
         gate = f"minimum({part('.even')}, 7)"
         return f"D = (clamp({part('.odd')}, -7, 7) + 1) * {gate} * sigmoid(1.702 * {gate})"
     function = _FUNCTIONS.get(name.removesuffix("_no_mul"))
-    if function is None or layer.swiglu_limit is not None:
+    if function is None:
         raise ValueError(f"hone does not know its activation, {name}")
     if name.endswith("_no_mul"):
         return f"D = {function.format(part(''))}"
-    return f"D = {function.format(part('.lo'))} * {part('.hi')}"
+    gate, up = (".hi", ".lo") if is_swapped else (".lo", ".hi")
+    return f"D = {function.format(part(gate))} * {part(up)}"
 
 
 def _weight(layer: Any, name: str) -> Tensor | Operands:
@@ -122,8 +141,10 @@ def _decide(
     """`like` is a real call's tokens, ids and weights."""
     x, ids, weights = like
 
-    def inputs(m: int) -> list[Tensor]:
+    def inputs(m: int, prefers_own: bool = False) -> list[Tensor]:
         scores = _rivals.random_rows(m, layer.global_num_experts, torch.float32, x.device)
+        if prefers_own and layer.expert_map is not None:
+            scores += 10 * (layer.expert_map[: layer.global_num_experts] >= 0)
         top = scores.softmax(-1).topk(ids.shape[-1])
         rows = _rivals.random_rows(m, x.shape[-1], x.dtype, x.device)
         return [rows, top.indices.to(ids.dtype), top.values.to(weights.dtype)]
@@ -134,23 +155,27 @@ def _decide(
     configs = _choices(problem, ranges)
     if not (all(configs) if settings.numerics else any(configs)):
         return dict.fromkeys(ranges, "it is not tuned")
-    sample = inputs(
-        min(most, next(m for (_, m), config in zip(ranges, configs, strict=True) if config))
-    )
+    tuned = next(m for (_, m), config in zip(ranges, configs, strict=True) if config)
+    sample = inputs(min(most, tuned), prefers_own=True)
     if not _rivals.agree(ours, theirs, sample, quantises=bool(problem.quantise)):
         return dict.fromkeys(ranges, _rivals.DISAGREES)
 
     def reason(m: int, config: str) -> str:
         if not config or settings.numerics:
             return "" if config else "it is not tuned"
-        subject = replace(problem, m=m, device=None), layer.quant_method.method_name, config
+        subject = replace(problem, m=m, device=None), _backend(layer), config
         gain = _rivals.stored_gain(x.device, subject, lambda: _rivals.gain(ours, theirs, inputs(m)))
         return "" if gain > 1 else "hone's kernel was slower"
 
-    return {
+    reasons = {
         each: reason(min(each[1], most), config)
         for each, config in zip(ranges, configs, strict=True)
     }
+    # vLLM's workspace grows with its kernel's calls, and is locked once the server has started.
+    for (_, m), why in reasons.items():
+        if why:
+            theirs(inputs(min(m, most)))
+    return reasons
 
 
 def take(layer: Any, name: str, settings: Settings) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import inspect
 import logging
 import time
 from pathlib import Path
@@ -55,6 +56,8 @@ def install(worker: Any) -> None:
     @functools.wraps(theirs)
     def determine_available_memory() -> Any:
         base_loader.initialize_model = _THEIR_INITIALIZE
+        if not models:
+            _log.warning("hone: this --load-format builds the model out of hone's reach")
         _key_compile_cache(config, models)
         _warm_up(worker)
         return theirs()
@@ -88,15 +91,32 @@ def _others_bytes(device: torch.device) -> int:
     return int(total - free - torch.cuda.memory_reserved(device))
 
 
+def _run_other_graphs(worker: Any) -> None:
+    """vLLM may compile some sizes or ranges apart, and their products may be fused otherwise."""
+    runner, compilation = worker.model_runner, worker.vllm_config.compilation_config
+    ends = [each.end for each in compilation.get_compile_ranges()[:-1]]
+    words = {"is_profile": True, "skip_eplb": True}
+    if "skip_attn" in inspect.signature(runner._dummy_run).parameters:  # The newer runner.
+        words["skip_attn"] = True
+    for size in {*ends, *(compilation.compile_sizes or ())}:
+        runner._dummy_run(size, **words)
+
+
 @torch.inference_mode()
 def _warm_up(worker: Any) -> None:
     """A step of the greatest size tunes each product for all sizes."""
     assert server.current is not None
-    worker.model_runner.profile_run()
+    runner, is_gpu = worker.model_runner, worker.device.type == "cuda"
+    allocated = torch.cuda.memory_allocated(worker.device) if is_gpu else 0
+    _summary.forget_trials()
+    runner.profile_run()
+    _run_other_graphs(worker)
     server.current.finish_starting()
-    for line in _summary.lines():
+    for line in dict.fromkeys(_summary.lines()):
         _log.info("hone: %s", line)
-    if worker.device.type == "cuda":
+    if is_gpu:
+        # vLLM's profile would not see what that step has left allocated, such as a workspace.
+        runner.model_memory_usage += max(torch.cuda.memory_allocated(worker.device) - allocated, 0)
         torch.cuda.empty_cache()
         if server.current.tuned_at is not None:
             _await_daemons_memory(worker.device, server.current.tuned_at + _RELEASE_WAIT_S)

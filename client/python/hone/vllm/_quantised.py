@@ -26,6 +26,7 @@ _OF_INTEGERS = {"MPLinearKernel"}
 _OF_BLOCKS = {"Fp8BlockScaledMMLinearKernel", "Fp8BlockLinearKernel"}
 _OF_ROWS = {"FP8ScaledMMLinearKernel", "Fp8LinearKernel"}
 _PREFIX = "hone_"
+_NOT_CALLED = "in this mode vLLM does not give its weights to a kernel"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,17 +82,21 @@ def _of_integers(kernel: Any, layer: Any) -> _Weight:
     )
 
 
+def _fp8_scales(layer: Any) -> Tensor:
+    scales = getattr(layer, "weight_scale_inv", None)
+    return layer.weight_scale if scales is None else scales
+
+
 def _of_fp8(kernel: Any, layer: Any) -> _Weight:
     """Where it lies, after vLLM's kernel has had it."""
     in_blocks = _is_a(kernel, _OF_BLOCKS)
     weight = layer.weight.data if in_blocks else layer.weight.data.T
-    scales = getattr(layer, "weight_scale_inv", None)
-    scales = layer.weight_scale if scales is None else scales
+    scales = _fp8_scales(layer)
     n, k = layer.output_size_per_partition, layer.input_size_per_partition
     is_plain = (
         weight.dtype == torch.float8_e4m3fn and weight.shape == (n, k) and weight.is_contiguous()
     )
-    if not is_plain or not scales.is_floating_point():
+    if not (is_plain and scales.dtype == torch.float32 and scales.is_contiguous()):
         raise ValueError(f"{type(kernel).__name__} keeps the weight in an order of its own")
     if in_blocks and tuple(kernel.config.weight_quant_key.scale.group_shape) != (BLOCK, BLOCK):
         raise ValueError(f"its blocks are not {BLOCK} by {BLOCK}")
@@ -192,7 +197,8 @@ def take(layer: Any, name: str, settings: Settings) -> bool:
     layer._hone_text = ""
 
     def process(layer: Any) -> None:
-        layer._hone_text, weight = "", None
+        _summary.left.pop((name, _NOT_CALLED), None)
+        layer._hone_text, weight, loaded = "", None, set(layer._parameters)
         if not is_copied:
             their_process(layer)
         try:
@@ -224,7 +230,10 @@ def take(layer: Any, name: str, settings: Settings) -> bool:
             _summary.leave(name, reasons[key])
             return None
         if is_copied:
-            _drop_their_copy(layer, own_bias)
+            _drop_their_copy(layer, loaded, own_bias)
+        elif _fp8_scales(layer).numel() < weight.operands.named["b_scale"].numel():
+            # hone repeats a tensor's scale for each row. An update in place must reach them all.
+            _fp8_scales(layer).data = weight.operands.named["b_scale"]
         _hold(layer, weight, is_copied)
         return adopt(layer, text, weight.dtype)
 
@@ -233,13 +242,17 @@ def take(layer: Any, name: str, settings: Settings) -> bool:
             return their_apply(layer, x, bias, **keywords)
         return _multiply(layer, x, bias, in_blocks, fuses)
 
+    _summary.leave(name, _NOT_CALLED)
     kernel.process_weights_after_loading, kernel.apply_weights = process, apply
     return True
 
 
-def _drop_their_copy(layer: Any, bias: Tensor | None) -> None:
+def _drop_their_copy(layer: Any, loaded: set[str], bias: Tensor | None) -> None:
+    """A reload must find the same parameters, whether or not vLLM's kernel had a trial here."""
     for name, parameter in list(layer.named_parameters(recurse=False)):
-        if name != "bias":
+        if name not in loaded:
+            delattr(layer, name)
+        elif name != "bias":
             parameter.data = parameter.data.new_empty(0)
     if bias is not None:
         layer.bias.data = bias

@@ -12,14 +12,17 @@ from hone.torch._fused import race
 
 Call = Callable[[list[Tensor]], Tensor]
 
-DISAGREES = "its result is not vLLM's, so hone may have misread its weights"
+DISAGREES = "a trial did not show that hone's result is the same"
 
 
 def agree(ours: Call, theirs: Call, inputs: list[Tensor], quantises: bool) -> bool:
-    """A misread weight gives an error as large as the result, and rounding a few percent."""
+    """A misread weight gives an error as large as the result, and rounding a few percent.
+
+    A result of zeros shows nothing, so it does not pass.
+    """
     got, wanted = ours(inputs).float(), theirs(inputs).float()
     share = 0.15 if quantises else 0.03
-    return got.shape == wanted.shape and bool((got - wanted).norm() <= share * wanted.norm())
+    return got.shape == wanted.shape and bool((got - wanted).norm() < share * wanted.norm())
 
 
 def gain(ours: Call, theirs: Call, inputs: list[Tensor]) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from vllm import envs
@@ -33,8 +34,8 @@ def _own(given: object) -> dict[str, Any]:
         raise ValueError(
             f"--additional-config: budget_s is {budget_s!r}, and not a number of seconds"
         )
-    if not isinstance(own.get("bundle", ""), str):
-        raise ValueError(f"--additional-config: bundle is {own['bundle']!r}, and not a path")
+    if "bundle" in own and not (isinstance(own["bundle"], str) and Path(own["bundle"]).is_file()):
+        raise ValueError(f"--additional-config: bundle is {own['bundle']!r}, and not a file")
     return {"bundle": "", "budget_s": 0} | own
 
 

@@ -27,6 +27,12 @@ def forget() -> None:
         each.clear()
 
 
+def forget_trials() -> None:
+    """The calls so far were not the model's."""
+    for site in op.sites.values():
+        site.calls = 0
+
+
 def leave(name: str, reason: str) -> bool:
     """Returns false, for a caller that says whether it has taken the layer."""
     left[name, reason] = None
@@ -43,7 +49,7 @@ def _by_sizes(reasons: Mapping[tuple[int, int], str]) -> str:
     runs = []
     for reason, group in groupby(sorted(reasons), reasons.__getitem__):
         ranges = list(group)
-        sizes = f"{ranges[0][0]} to {ranges[-1][1]} tokens"
+        sizes = f"{ranges[0][0]} to {max(most for _, most in ranges)} tokens"
         runs.append(f"vLLM for {sizes}, since {reason}" if reason else f"hone for {sizes}")
     return "; ".join(runs)
 
@@ -59,18 +65,15 @@ def lines() -> Iterator[str]:
     def key_of(site: Site) -> tuple[str, Problem, str]:
         return site.spec.origin.layer, replace(site.problem, m=0), site.spec.origin.fused
 
-    # Some have no calls, such as an embedding's, and some only had a trial against vLLM's kernel.
-    names_left = {name for name, _ in left}
+    # Some have no calls, such as an embedding's.
     products: dict[tuple[str, Problem, str], dict[tuple[int, int], str]] = {
-        key_of(x): {}
-        for x in op.sites.values()
-        if x.calls and x.spec.origin.layer not in names_left
+        key_of(x): {} for x in op.sites.values() if x.calls
     }
     for site in op.sites.values():
         why = "hone's kernel was slower" if site.speedup else site.refusal or "it is not tuned"
-        products.get(key_of(site), {})[_core.range_around(site.problem.m)] = (
-            "" if site.config else why
-        )
+        m = site.problem.m
+        sizes = _core.range_around(m) if site.sizes else (m, m)
+        products.get(key_of(site), {})[sizes] = "" if site.config else why
     for (name, problem, fused), reasons in products.items():
         yield _line(name, problem, reasons, fused)
     for (name, problem), reasons in experts.items():

@@ -80,6 +80,10 @@ def moe(
     for name, each in given.items():
         if not isinstance(each, Tensor):
             raise TypeError(f"{name} is a {type(each).__name__}, and not a PyTorch tensor")
+    if not isinstance(activation, str):
+        raise TypeError(
+            'activation is the text of an epilogue, such as "swiglu" or "D = relu(acc)"'
+        )
     _check_routing(x, topk_ids, topk_weights)
     experts = experts_of(
         _weight("gate_up", gate_up, x, transposed, quantise),
