@@ -33,7 +33,7 @@ TOOLS := $(CACHE)/tools
 
 DEMO_HONE := $(BUILD)/bin/hone --local --db $(BUILD)/demo/hone.db
 
-.PHONY: programs demo fleet-demo blackwell deb wheel tests test quick tools check check-style lint \
+.PHONY: programs demo fleet-demo blackwell deb wheel tests test quick tools check check-style linter lint \
   test-deploy test-report test-python test-vllm sanitize soak endure fuzz clean
 .NOTPARALLEL:
 
@@ -95,8 +95,10 @@ check-style: tools
 	$(TOOLS)/bin/ruff check --no-cache
 	$(TOOLS)/bin/mypy --cache-dir $(TOOLS)/cache
 
-lint: tests
+linter:
 	@.ci/install-packages git $(CLANG_TIDY)
+
+lint: tests linter
 	.ci/lint $(LINT_FLAGS)
 
 test-deploy: tests tools
@@ -110,8 +112,7 @@ test-report: tests tools
 	  $(TOOLS)/bin/pytest -p no:cacheprovider --junitxml $(BUILD)/report.xml tests/report
 	.ci/check-skips $(BUILD)/report.xml
 
-test-python: tests wheel
-	@.ci/install-packages git $(CLANG_TIDY)
+test-python: tests wheel linter
 	.ci/test-python $(CACHE)/python
 
 test-vllm:
