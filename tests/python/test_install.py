@@ -5,17 +5,13 @@ import json
 import os
 import re
 import signal
-import socket
-import sqlite3
-import struct
 import subprocess
 import sys
-import time
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 from conftest import ROOT
+from own_daemon import OwnDaemon
 
 import hone
 
@@ -31,10 +27,10 @@ print(hone.matmul(numpy.ones((4, 8), 'f'), numpy.ones((8, 8), 'f')).sum(), hone.
 """
 
 
-class User:
+class User(OwnDaemon):
     def __init__(self, home):
         self.home = home
-        self.state = home / ".local/state/hone"
+        super().__init__(home / ".local/state/hone")
         inherited = {name: os.environ[name] for name in os.environ if name.startswith("PYTHON")}
         self.environment = {**inherited, "HOME": str(home), "PATH": os.environ["PATH"]}
 
@@ -50,24 +46,6 @@ class User:
 
     def python(self, script, **options):
         return self.run(sys.executable, "-c", script, **options)
-
-    def daemon(self):
-        with socket.socket(socket.AF_UNIX) as connection:
-            if connection.connect_ex(str(self.state / "honed.sock")) != 0:
-                return None
-            peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-            return struct.unpack("3i", peer)[0]
-
-    def stop_daemon(self, how=signal.SIGTERM):
-        if pid := self.daemon():
-            os.kill(pid, how)
-        while self.daemon():
-            time.sleep(0.02)
-
-    def rows(self):
-        with closing(sqlite3.connect(f"file:{self.state}/hone.db?mode=ro", uri=True)) as store:
-            tables = ("choices", "trials", "builds")
-            return [store.execute(f"SELECT count(*) FROM {each}").fetchone()[0] for each in tables]
 
 
 @pytest.fixture

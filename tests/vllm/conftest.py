@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from daemons import stop_own_daemon
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "python"))
+HELPERS = str(Path(__file__).resolve().parents[1] / "python")
+sys.path.append(HELPERS)
 os.environ.update(
     VLLM_NO_USAGE_STATS="1",
     VLLM_HOST_IP="127.0.0.1",
@@ -21,10 +21,13 @@ os.environ.update(
 @pytest.fixture(scope="module", autouse=True)
 def home(tmp_path_factory):
     """Each file of tests has a store, a daemon and vLLM's caches to itself."""
+    from own_daemon import OwnDaemon
+
     folder = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", HELPERS, prepend=os.pathsep)
         patch.delenv("HONE_SERVER", raising=False)
         patch.setenv("XDG_STATE_HOME", str(folder / "state"))
         patch.setenv("VLLM_CACHE_ROOT", str(folder / "vllm"))
         yield folder
-        stop_own_daemon()
+        OwnDaemon().stop_daemon()

@@ -96,11 +96,11 @@ def save_model(folder, kind, **sizes):
 
 def main(model, names, arguments):
     import stand_ins
-    from daemons import stop_own_daemon
+    from own_daemon import OwnDaemon
 
     for name in names:
         getattr(stand_ins, name)(pytest.MonkeyPatch())
-    result = run(model, lambda engine: stop_own_daemon(signal.SIGKILL), **arguments)
+    result = run(model, lambda engine: OwnDaemon().stop_daemon(signal.SIGKILL), **arguments)
     print("\nRUN", json.dumps(asdict(result)), flush=True)
 
 

@@ -7,8 +7,8 @@ import checkpoints
 import pytest
 import stand_ins
 import torch
-from daemons import stop_own_daemon
 from engines import ON, run, save_model
+from own_daemon import OwnDaemon
 
 import hone
 
@@ -154,7 +154,7 @@ def test_a_bundle_needs_no_daemon(llama, tmp_path, monkeypatch):
     tuned = run(**llama, additional_config=ON)
     bundle = str(tmp_path / "model.hone")
     subprocess.run([Path(hone.__file__).with_name("bin") / "hone", "export", bundle], check=True)
-    stop_own_daemon()
+    OwnDaemon().stop_daemon()
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     served = run(**llama, additional_config={"hone": {"bundle": bundle}})
     assert (served.logprobs, served.calls) == (tuned.logprobs, tuned.calls)

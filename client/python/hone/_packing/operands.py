@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from hone._packing.layout import split
+from hone._tracing import assume_constant_result
 
 BLOCK = 128
 A_TYPES = {torch.bfloat16: "bf16", torch.float16: "f16"}
@@ -98,8 +99,7 @@ def multiplies_fp8(device: torch.device) -> bool:
     return _multiplies_fp8(device)
 
 
-# This is `torch.compiler.assume_constant_result`, less the seconds that importing Dynamo takes.
-vars(multiplies_fp8)["_dynamo_marked_constant"] = True
+assume_constant_result(multiplies_fp8)
 
 
 def of_fp8(weight: Tensor, scales: Tensor, input_scale: Tensor | None, quantises: bool) -> Operands:

@@ -20,6 +20,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.nn import Parameter, functional
 from torch.utils._device import DeviceContext
 
+from hone._tracing import assume_constant_result
 from hone._types import Device, Problem
 
 # A layer's name, whether its weight is K by N as in `Conv1D`, and whether that is constant. A plain
@@ -152,8 +153,7 @@ def is_exporting() -> bool:
     return bool(tracer.export)
 
 
-# This is `torch.compiler.assume_constant_result`, less the seconds that importing Dynamo takes.
-vars(is_exporting)["_dynamo_marked_constant"] = True
+assume_constant_result(is_exporting)
 
 
 def gradient_passes(input: Tensor, weight: Tensor) -> int:

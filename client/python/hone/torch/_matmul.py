@@ -8,6 +8,7 @@ from torch import Tensor
 
 from hone import _client, _core
 from hone._frameworks import TYPE_NAMES
+from hone._tracing import assume_constant_result
 from hone._types import Problem
 from hone._weights import shape_of_found_scales
 
@@ -40,9 +41,8 @@ def _text(*words: tuple[str, str]) -> str:
     return json.dumps(dict(words))
 
 
-# This is `torch.compiler.assume_constant_result`, less the seconds that importing Dynamo takes.
-for _function in (_results, _text):
-    vars(_function)["_dynamo_marked_constant"] = True
+assume_constant_result(_results)
+assume_constant_result(_text)
 
 
 def trace(

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from hone import _client
 from hone._packing.operands import A_TYPES, Form, Operands
+from hone._tracing import assume_constant_result
 from hone._types import Error, Problem, is_tuned
 from hone.torch import _calls
 from hone.torch._calls import Declined, Layer
@@ -106,8 +107,7 @@ def _text(form: tuple[str, ...], names: tuple[str, ...], constant: bool) -> str:
     return json.dumps([form, names, constant])
 
 
-# This is `torch.compiler.assume_constant_result`, less the seconds that importing Dynamo takes.
-vars(_text)["_dynamo_marked_constant"] = True
+assume_constant_result(_text)
 _parse = functools.cache(json.loads)
 
 

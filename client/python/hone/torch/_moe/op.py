@@ -12,6 +12,7 @@ from torch.compiler import is_dynamo_compiling
 
 from hone import _client, _core
 from hone._frameworks import TYPE_NAMES
+from hone._tracing import assume_constant_result
 from hone._types import Error, Problem
 from hone.torch import _quantised
 from hone.torch._moe.experts import Experts
@@ -78,8 +79,7 @@ def _text(name: str, names: tuple[str, ...], fields: tuple[tuple[str, Any], ...]
 
 
 _cached_text = functools.cache(_text)
-# This is `torch.compiler.assume_constant_result`, less the seconds that importing Dynamo takes.
-vars(_text)["_dynamo_marked_constant"] = True
+assume_constant_result(_text)
 
 
 def _run(
