@@ -161,7 +161,10 @@ def run_case(name: str, arguments: argparse.Namespace) -> tuple[Json, str]:
         redirect_stdout(io.StringIO()) as text,
     ):
         hone.configure(server=daemon.address, tune_on_miss=False)
-        return measure(name, arguments), text.getvalue()
+        try:
+            return measure(name, arguments), text.getvalue()
+        except Exception:  # Dynamo's errors cannot be pickled.
+            raise RuntimeError(traceback.format_exc()) from None
 
 
 def print_summary(results: dict[str, Json]) -> None:
@@ -197,7 +200,7 @@ def main() -> None:
         names = {pool.submit(run_case, name, arguments): name for name in arguments.cases or CASES}
         for future in as_completed(names):
             if error := future.exception():
-                print(names[future], "failed:", *traceback.format_exception(error), flush=True)
+                print(names[future], "failed:", error, flush=True)
                 continue
             results[names[future]], text = future.result()
             print(text, end="", flush=True)

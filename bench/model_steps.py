@@ -176,6 +176,8 @@ def other(kind: str, layers: int) -> Case:
     config = transformers.AutoConfig.for_model(kind, num_hidden_layers=layers)
     config.use_cache = False
     model = transformers.AutoModel.from_config(config, dtype=torch.bfloat16).eval()
+    for each in model.parameters():  # transformers 5.17 leaves two of DeBERTa's biases in f32.
+        each.data = each.data.bfloat16()
     return Case(model, _inference(torch.randint(1000, 20000, (4, 256))))
 
 

@@ -4,9 +4,11 @@
 import argparse
 import itertools
 import json
+import multiprocessing
 import os
 import statistics
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -121,6 +123,13 @@ def ready_rivals(row: Row, product: Product) -> dict[str, Contender]:
     return found
 
 
+def compile_rivals(row: Row, overlaps: bool) -> None:
+    """DeepGEMM and Humming take seconds on one core for each kernel, and keep it on the disk."""
+    with torch.device("cuda"):
+        product = product_of(row, overlaps)
+    ready_rivals(row, product)
+
+
 def measure(row: Row, contenders: dict[str, Contender], precise: Tensor) -> dict[str, float]:
     for name, (function, inputs) in contenders.items():
         error = float((function(*inputs).float() - precise).norm() / precise.norm())
@@ -169,10 +178,14 @@ def main() -> None:
 
     os.environ["VLLM_NO_USAGE_STATS"] = "1"
     print(torch.cuda.get_device_name())
+    names = arguments.figures or list(all_rows)
+    rows = [row for name in names for row in all_rows[name]]
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(compile_rivals, rows, itertools.repeat(arguments.overlap)))
     results: dict[str, list[Json]] = {}
     with private_daemon(arguments.programs, arguments.db) as daemon:
         hone.configure(server=daemon.address, tune_on_miss=False)
-        for name in arguments.figures or all_rows:
+        for name in names:
             results[name] = run_figure(all_rows[name], arguments)
             if arguments.json:
                 arguments.json.write_text(json.dumps(results, indent=1))
