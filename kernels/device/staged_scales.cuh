@@ -11,7 +11,10 @@ namespace hone::device {
 
 // One thread's share of a tile's scales or zero points. It finds its lines once, since a copier
 // that did so for each stage would fall behind the tensor cores. K past the end arrives as zeros.
-template <layout::ScaleTile tile, int threads, bool gathers = false>
+//
+// Each copy takes shared memory's time from the tensor cores. So `in_runs`, a thread has runs of
+// four words, and copies those that are whole and aligned at once.
+template <layout::ScaleTile tile, int threads, bool gathers, bool in_runs>
 class ScaleTileCopier {
   using T = Stored<tile.grid.type>;
 
@@ -27,50 +30,75 @@ class ScaleTileCopier {
         thread_(thread) {
     HONE_UNROLL
     for (int round = 0; round < kRounds; ++round) {
-      const int line = Word(round) < kWords ? source_of(Word(round) * tile.word_lines) : 0;
-      lines_[round] = gathers ? line : Max(line, 0);
+      int(&lines)[kRun] = lines_[round];
+      HONE_UNROLL
+      for (int i = 0; i < kRun; ++i) {
+        const int word = Run(round) * kRun + i;
+        const int line = Run(round) < kRuns ? source_of(word * tile.word_lines) : 0;
+        lines[i] = gathers ? line : Max(line, 0);
+      }
+      const U64 start = reinterpret_cast<U64>(data_ + OffsetOf(lines[0], 0));
+      is_whole_[round] = lines[kRun - 1] == lines[0] + (kRun - 1) * tile.word_lines &&
+                         (start | leading_ * sizeof(T)) % kRunBytes == 0;
     }
   }
 
   HONE_DEVICE void Copy(SharedAddress to, int first_k, int all_k) const {
-    constexpr layout::ScaleGrid kGrid = tile.grid;
     HONE_UNROLL
     for (int first = 0; first < kRows; first += kDown) {
       const int row = first + (kAcross == threads ? 0 : thread_ / kAcross);
       if (row >= Min(first + kDown, +kRows)) return;
       const int k = first_k + row * (tile.depth / kRows);
-      const T* const from = Opaque(data_ + kGrid.Offset(0, k < all_k ? k : 0, leading_));
+      const T* const from = Opaque(data_ + OffsetOf(0, k < all_k ? k : 0));
       HONE_UNROLL
       for (int round = 0; round < kRounds; ++round) {
-        if (kWords % kAcross != 0 && Word(round) >= kWords) break;
-        const int line = Opaque(lines_[round]);
-        const bool is_zero = gathers && line < 0;
-        CopyAsync<layout::kScaleWordBytes>(
-            to + (row * kWords + Word(round)) * layout::kScaleWordBytes,
-            from + kGrid.Offset(is_zero ? 0 : line, 0, leading_),
-            k < all_k && !is_zero ? layout::kScaleWordBytes : 0);
+        if (kRuns % kAcross != 0 && Run(round) >= kRuns) break;
+        const SharedAddress run = to + (row * kRuns + Run(round)) * kRunBytes;
+        if (kRun > 1 && is_whole_[round]) {
+          CopyBytes<kRunBytes>(run, from, lines_[round][0], k < all_k);
+        } else {
+          HONE_UNROLL
+          for (int i = 0; i < kRun; ++i)
+            CopyBytes<kWordBytes>(run + i * kWordBytes, from, lines_[round][i], k < all_k);
+        }
       }
     }
   }
 
  private:
-  static constexpr int kWords = tile.RowWords();
   static constexpr int kRows = tile.Rows();
+  static constexpr int kWordBytes = layout::kScaleWordBytes;
+  static constexpr int kRun = in_runs && !gathers && tile.HasRunsFor(threads) ? 4 : 1;  // In words.
+  static constexpr int kRunBytes = kRun * kWordBytes;
+  static constexpr int kRuns = tile.RowWords() / kRun;
   // The threads along a row, and the rows that they copy at once.
-  static constexpr int kAcross = Min(Max(kWords, 1), threads);
+  static constexpr int kAcross = Min(Max(kRuns, 1), threads);
   static constexpr int kDown = threads / kAcross;
-  static constexpr int kRounds = DivideUp(kWords, kAcross);
+  static constexpr int kRounds = DivideUp(kRuns, kAcross);
 
-  HONE_DEVICE int Word(int round) const { return round * kAcross + thread_ % kAcross; }
+  HONE_DEVICE int Run(int round) const { return round * kAcross + thread_ % kAcross; }
+
+  HONE_DEVICE I64 OffsetOf(int line, int k) const {
+    constexpr layout::ScaleGrid kGrid = tile.grid;
+    return kGrid.Offset(line, k, leading_);
+  }
+
+  template <int bytes>
+  HONE_DEVICE void CopyBytes(SharedAddress to, const T* row, int own_line, bool has_k) const {
+    const int line = Opaque(own_line);
+    const bool is_zero = gathers && line < 0;
+    CopyAsync<bytes>(to, row + OffsetOf(is_zero ? 0 : line, 0), has_k && !is_zero ? bytes : 0);
+  }
 
   const T* data_;
   U32 leading_;
   U32 thread_;
-  int lines_[Max(kRounds, 1)] = {};
+  int lines_[Max(kRounds, 1)][kRun] = {};
+  bool is_whole_[Max(kRounds, 1)] = {};
 };
 
 // All of a stage's. `swapped` puts B on the left.
-template <layout::ScaleStage stage, bool swapped, int threads, bool gathers>
+template <layout::ScaleStage stage, bool swapped, int threads, bool gathers, bool in_runs = false>
 class ScaleCopier {
  public:
   template <typename RowOfA, typename ColumnOfB>
@@ -91,9 +119,9 @@ class ScaleCopier {
   }
 
  private:
-  ScaleTileCopier<swapped ? stage.right : stage.left, threads, gathers> a_;
-  ScaleTileCopier<swapped ? stage.left : stage.right, threads> b_;
-  ScaleTileCopier<stage.zero, threads> zero_;
+  ScaleTileCopier<swapped ? stage.right : stage.left, threads, gathers, in_runs> a_;
+  ScaleTileCopier<swapped ? stage.left : stage.right, threads, false, in_runs> b_;
+  ScaleTileCopier<stage.zero, threads, false, in_runs> zero_;
 };
 
 // Where a strip's 16 rows lie among a stage's lines. A lane has row lane / 4, and the eighth after.
@@ -132,9 +160,9 @@ class StripScales {
     if constexpr (kStage.right.grid.Exists()) {
       const SharedAddress right = scales + kStage.RightOffset();
       HONE_UNROLL
-      for (int i = 0; i < columns / 4; ++i) {
-        const int column = layout::AccumulatorColumn(
-            kStage.right.word_lines % layout::kGroupColumns == 0 ? 0 : lane, i / 2 * 4 + i % 2);
+      for (int i = 0; i < kColumnScales; ++i) {
+        const int column =
+            kIsShared ? i * kSharing : layout::AccumulatorColumn(lane, i / 2 * 4 + i % 2);
         columns_[i] = LoadShared<float>(right + kStage.right.Offset(first_column + column, k));
       }
     }
@@ -143,13 +171,18 @@ class StripScales {
   // For register `index` of the strip.
   HONE_DEVICE float Of(int index) const {
     const float row = rows_[index / 2 % 2];
-    if constexpr (stage.right.grid.Exists()) return row * columns_[index / 4 * 2 + index % 2];
-    return row;
+    if constexpr (!stage.right.grid.Exists()) return row;
+    return row * columns_[kIsShared ? index / 4 * layout::kGroupColumns / kSharing
+                                    : index / 4 * 2 + index % 2];
   }
 
  private:
+  static constexpr int kSharing = stage.right.word_lines;  // Columns that have one scale.
+  static constexpr bool kIsShared = kSharing % layout::kGroupColumns == 0;
+  static constexpr int kColumnScales = kIsShared ? DivideUp(columns, kSharing) : columns / 4;
+
   float rows_[2] = {1, 1};
-  float columns_[columns / 4];
+  float columns_[kColumnScales];
 };
 
 }  // namespace hone::device

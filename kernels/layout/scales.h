@@ -55,6 +55,12 @@ struct ScaleTile {
   constexpr int RowWords() const { return grid.Exists() ? extent / word_lines : 0; }
   constexpr int Bytes() const { return RoundUp(Rows() * RowWords() * kScaleWordBytes, 16); }
   constexpr int RowDepth() const { return depth / Rows(); }
+  // Whether so many threads could each copy four neighbouring words.
+  constexpr bool HasRunsFor(int threads) const {
+    const bool is_dense = word_lines * ValueBits(grid.type) == 8 * kScaleWordBytes * grid.lines;
+    return is_dense && !grid.k_contiguous && grid.tiled == BlockScales::kNone &&
+           RowWords() % 4 == 0 && Rows() * RowWords() >= 4 * threads;
+  }
   // Of the element that holds a line's number.
   constexpr unsigned Offset(unsigned line, int k) const {
     const unsigned bits = ValueBits(grid.type);

@@ -41,6 +41,9 @@ constexpr MoeCase kCases[] = {
      "sm90:gather=load,up.tile=64x8x64,up.stages=2,down.tile=64x8x64,down.stages=2"},
     {"9x192x96", kClampedGate,
      "sm90:gather=load,up.tile=64x8x64,up.stages=2,down.tile=64x8x64,down.stages=2"},
+    {"9x320x288", kClampedGate,
+     "sm90:gather=load,up.tile=64x8x256,up.stages=2,up.schedule=sliced,down.tile=64x8x128,"
+     "down.stages=2,down.schedule=sliced"},
     {"9x192x96", kClampedGate, "sm80:up.tile=16x64x64,down.tile=16x32x64"},
     {"11x74x45", "groups: 3 topk: 10 epilogue: 'geglu' align: 2",
      "sm80:gather=copy,up.tile=32x32x64,down.tile=32x32x64"},

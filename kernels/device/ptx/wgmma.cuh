@@ -69,9 +69,16 @@ struct WgmmaEnding<left, right> {
   "wgmma.mma_async.sync.aligned.m64n" #columns "%" #types_at        \
   " {%0, %1, %2, %3" HONE_FROM_8_TO_##columns(HONE_NAMES) "},"
 
+#define HONE_FROM_REGISTERS(transposition, columns, at0, at1, at2, at3, at4, at5, at6)             \
+  asm volatile(HONE_WGMMA_START(columns, at0, at1)                                                 \
+      " {%" #at2 ", %" #at3 ", %" #at4 ", %" #at5 "}, %" #at6 ", p, 1, 1" transposition "; }"      \
+      : "+f"(r[0]), "+f"(r[1]), "+f"(r[2]), "+f"(r[3]) HONE_FROM_8_TO_##columns(HONE_FLOATS)       \
+      : "r"(U32{accumulate}), "C"(TypeNames<Left, Right>::kOfWgmma), "r"(left[0]), "r"(left[1]),   \
+        "r"(left[2]), "r"(left[3]), "l"(right))
+
 // sum = (accumulate ? sum : 0) + left (64 x 32 bytes) * right (32 bytes x columns). The operands
 // are in shared memory, named by descriptors, and only those of 16 bits can be MN-major. In the
-// last form the left one is in registers, laid out as 16 columns of an accumulator, in pairs.
+// last form the left one is in registers, laid out as for Mma().
 #define HONE_WGMMA(columns, at0, at1, at2, at3, at4, at5, at6)                                     \
   template <typename Left, typename Right, bool left_mn_major, bool right_mn_major>                \
   HONE_DEVICE void Wgmma(Accumulator<columns>& sum, U64 left, U64 right, bool accumulate) {        \
@@ -89,21 +96,22 @@ struct WgmmaEnding<left, right> {
         : "+r"(r[0]), "+r"(r[1]), "+r"(r[2]), "+r"(r[3]) HONE_FROM_8_TO_##columns(HONE_INTEGERS)   \
         : "r"(U32{accumulate}), "C"(TypeNames<Left, Right>::kOfWgmma), "l"(left), "l"(right));     \
   }                                                                                                \
-  template <typename T>                                                                            \
+  template <typename Left, typename Right>                                                         \
   HONE_DEVICE void Wgmma(Accumulator<columns>& sum, const U32 (&left)[4], U64 right,               \
                          bool accumulate) {                                                        \
     float* r = sum.registers;                                                                      \
-    asm volatile(HONE_WGMMA_START(columns, at0, at1)                                               \
-        " {%" #at2 ", %" #at3 ", %" #at4 ", %" #at5 "}, %" #at6 ", p, 1, 1, 0; }"                  \
-        : "+f"(r[0]), "+f"(r[1]), "+f"(r[2]), "+f"(r[3]) HONE_FROM_8_TO_##columns(HONE_FLOATS)     \
-        : "r"(U32{accumulate}), "C"(TypeNames<T, T>::kOfWgmma), "r"(left[0]), "r"(left[1]),        \
-          "r"(left[2]), "r"(left[3]), "l"(right));                                                 \
+    if constexpr (sizeof(Left) == 2) {                                                             \
+      HONE_FROM_REGISTERS(", 0", columns, at0, at1, at2, at3, at4, at5, at6);                      \
+    } else {                                                                                       \
+      HONE_FROM_REGISTERS("", columns, at0, at1, at2, at3, at4, at5, at6);                         \
+    }                                                                                              \
   }
 // clang-format on
 
 HONE_EACH_WGMMA_WIDTH(HONE_WGMMA)
 
 #undef HONE_WGMMA
+#undef HONE_FROM_REGISTERS
 #undef HONE_WGMMA_START
 #undef HONE_INTEGERS
 #undef HONE_FLOATS

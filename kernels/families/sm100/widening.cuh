@@ -41,8 +41,9 @@ HONE_DEVICE void WidenWeights(const Work<block>& work, Buffers<block> buffers,
           };
           const Widener wideners[] = {widener_of(0), widener_of(1)};
           U32 left[2][4];
-          WidenOperands(Raw(buffers.Stage(stage.stage), rows, 0, k), 0, left,
-                        [&](int i, int /*step*/, U32 spread) { return wideners[i](spread); });
+          WidenOperands(
+              Raw(buffers.Stage(stage.stage), rows, 0, k), 0, left,
+              [&](int i, int /*step*/, SpreadPair spread) { return wideners[i](spread); });
           TensorStoreOperands(buffers.Slot(slot.stage) + LanesOf(warp, strip) + k / 2, left);
         }
       }

@@ -11,40 +11,57 @@ enum class Schedule : unsigned char {
   kCooperative,  // Each takes some rows of every tile.
   kStaggered,    // The same, each a stage behind the last, so that their epilogues come apart.
   kPingPong,     // Two take whole tiles in turn: one multiplies while the other stores.
+  kSliced,       // Each takes a slice of every stage's K, and the first adds up their sums.
 };
 
 struct Sm90Block : TmaBlock {
   int consumers = 0;
   Schedule schedule = Schedule::kCooperative;
-  int mma_depth = 0;  // Stages that a consumer multiplies at once.
+  int mma_depth = 0;  // Stages, or pieces of partial sums, that a consumer multiplies at once.
   int blocks_per_sm = 1;
   int promote = 0;  // The K of partial sums, which are then scaled and added. Zero for none.
   ScaleStage scales;
 
+  constexpr int Slices() const { return schedule == Schedule::kSliced ? consumers : 1; }
+  constexpr int SliceDepth() const { return tile_depth / Slices(); }
   // The K that a consumer issues before it waits, if it has partial sums or widened operands.
   constexpr int RunDepth() const {
-    return promote > 0 ? promote : Widens() ? Min(tile_depth, 128) : 0;
+    return promote > 0 ? promote : Widens() ? Min(SliceDepth(), 128) : 0;
   }
   // The K of weights that it loads before it widens any. Those in the plain order take four times
   // the registers.
   constexpr int FetchedDepth() const { return interleaved ? Min(RunDepth(), 512 / left_bits) : 32; }
+
+  // Whether a slab's partial sums come in pieces of its columns, so that one is promoted while the
+  // next is multiplied. The left operand then comes from registers, or each would read it again.
+  constexpr bool PromotesPieces() const { return promote > 0 && mma_depth == 2; }
+  constexpr int PieceColumns() const {
+    return tile_columns > 128 && tile_columns % 64 == 0 ? 64 : tile_columns / 2;
+  }
+  constexpr bool LoadsLeft() const { return Widens() || PromotesPieces(); }
 
   // A slab is the 64 rows of one wgmma. A tile of fewer rows still multiplies a whole slab: the
   // other rows come from the rest of the stage, and their products are dropped.
   constexpr int Slabs() const { return DivideUp(tile_rows, kWgmmaRows); }
   constexpr int Strips() const { return DivideUp(tile_rows, kStripRows); }
   constexpr int StripsInSpan() const { return strips.span_rows / kStripRows; }
-  constexpr int ConsumersPerTile() const { return schedule == Schedule::kPingPong ? 1 : consumers; }
+  // Those that share a tile's rows.
+  constexpr int ConsumersPerTile() const {
+    return schedule == Schedule::kPingPong ? 1 : consumers / Slices();
+  }
   constexpr int SlabsPerConsumer() const { return Slabs() / ConsumersPerTile(); }
   constexpr int ConsumerWarps() const { return consumers * kWarpgroupWarps; }
   // They copy by cp.async what TMA cannot: scales, and gathered rows.
   constexpr int CopierWarps() const { return gathers ? 2 : scales.Bytes() > 0 ? 1 : 0; }
   constexpr int AccumulatorRegisters() const {
-    return (SlabsPerConsumer() + (promote > 0 ? 1 : 0)) * tile_columns / 2;
+    const int partial = PromotesPieces() ? 2 * PieceColumns() : promote > 0 ? tile_columns : 0;
+    return (SlabsPerConsumer() * tile_columns + partial) / 2;
   }
-  // For widened operands, and the scales of a slab's rows and columns.
+  // For the left operand, and the scales of a slab's rows and columns. A piece's operand has four
+  // of the registers that the epilogue works in.
   constexpr int OperandRegisters() const {
-    return (Widens() ? RunDepth() / 4 + 8 : 0) + Min(scales.right.RowWords(), tile_columns / 4);
+    const int left = Widens() ? RunDepth() / 4 + 8 : PromotesPieces() ? promote / 8 - 4 : 0;
+    return left + Min(scales.right.RowWords(), tile_columns / 4);
   }
 
   // Each of an SM's four schedulers has 512 registers for each lane, shared by its warps.
@@ -56,7 +73,8 @@ struct Sm90Block : TmaBlock {
   // Whether the producer is a whole warpgroup, so that it can give its registers to the consumers.
   constexpr bool MovesRegisters() const {
     const bool busy = strips.IsBusy() || pairing != epilogue::Pairing::kNone;
-    return consumers > 1 && blocks_per_sm == 1 &&
+    // Four consumers leave it too few to give any.
+    return consumers > 1 && consumers < 4 && blocks_per_sm == 1 &&
            AccumulatorRegisters() + OperandRegisters() > RegistersAtLaunch() / (busy ? 4 : 2);
   }
   constexpr int ProducerRegisters() const {
@@ -72,8 +90,8 @@ struct Sm90Block : TmaBlock {
            (MovesRegisters() ? kWarpgroupThreads : (1 + CopierWarps()) * kWarpThreads);
   }
 
-  // Shared memory, in order: stages, the epilogue's, other blocks' partial sums, the stages'
-  // scales, the groups' ends, barriers.
+  // Shared memory, in order: stages, the epilogue's, other blocks' partial sums, other
+  // slices' sums, the stages' scales, the groups' ends, barriers.
   constexpr int StageBytes() const { return Left().Bytes() + Right().Bytes(); }
   constexpr int EpilogueOffset() const { return RoundUp(stages * StageBytes(), 1024); }
   constexpr int PartialsOffset() const { return RoundUp(EpilogueOffset() + strips.Bytes(), 16); }
@@ -83,7 +101,8 @@ struct Sm90Block : TmaBlock {
     return DivideUp(Strips(), StripsInSpan() * split_k) * StripsInSpan() * (split_k - 1) *
            StripSumBytes();
   }
-  constexpr int ScalesOffset() const { return PartialsOffset() + PartialsBytes(); }
+  constexpr int SlicesOffset() const { return PartialsOffset() + PartialsBytes(); }
+  constexpr int ScalesOffset() const { return SlicesOffset() + (Slices() - 1) * TileSumBytes(); }
   // A stage has room for two laps' scales, so that they need not queue behind its tiles.
   constexpr int GroupsOffset() const { return ScalesOffset() + 2 * stages * scales.Bytes(); }
   constexpr int PipelineBarriersOffset() const { return GroupsOffset() + GroupsBytes(); }

@@ -3,6 +3,7 @@
 
 #include "kernels/device/ptx/registers.cuh"
 #include "kernels/families/sm90/multiplier.cuh"
+#include "kernels/families/sm90/slices.cuh"
 #include "kernels/families/sm90/split_k.cuh"
 #include "kernels/families/sm90/split_tail.cuh"
 #include "kernels/families/sm90/turns.cuh"
@@ -29,8 +30,11 @@ class Consumer {
   HONE_DEVICE void Run() const {
     constexpr int kEpilogueOffset = kBlock.EpilogueOffset();
     const int consumer = warp_ / layout::kWarpgroupWarps;
+    if constexpr (kIsSliced) {
+      if (consumer > 0) return RunLaterSlice(consumer);
+    }
     const int first_strip = FirstStrip();
-    const Loop loop(work_, FirstSlab(), lane_);
+    const Loop loop(work_, FirstSlab(), 0, lane_);
     Epilogue epilogue(params_, maps_, SharedBase() + kEpilogueOffset, warp_, lane_);
     typename Loop::Position at;
     Turns<kBlock> turns(work_, consumer);
@@ -52,6 +56,7 @@ class Consumer {
       });
       turns.AfterTile(at, steps);
 
+      if constexpr (kIsSliced) Slices<kBlock>(work_, item).AddTo(sums);
       if constexpr (kBlock.split_k > 1) Split(work_, lane_).Reduce(first_strip, sums);
       if constexpr (kBlock.splits_tail) {
         if (work_.IsInTail(item)) {
@@ -88,6 +93,7 @@ class Consumer {
 
  private:
   static constexpr bool kHasInputs = E::kScalars.kSize + E::kInputs.kSize > 0;
+  static constexpr bool kIsSliced = kBlock.Slices() > 1;
   static constexpr int kSharers = kBlock.ConsumersPerTile();
   static_assert(kBlock.Slabs() % kSharers == 0, "Consumers share a tile in whole slabs.");
 
@@ -104,6 +110,17 @@ class Consumer {
     HONE_DEVICE Slab operator[](int slab) const { return {sums[slab]}; }
     const typename Loop::Sums& sums;
   };
+
+  // It only multiplies, and the first consumer stores its sums.
+  HONE_DEVICE void RunLaterSlice(int slice) const {
+    const Loop loop(work_, 0, slice, lane_);
+    typename Loop::Position at;
+    for (const U32 item : work_.Items()) {
+      typename Loop::Sums sums;
+      loop.Run(at, work_.Steps(item), sums, [](int /*step*/) {});
+      Slices<kBlock>(work_, item).Leave(slice, sums);
+    }
+  }
 
   HONE_DEVICE int FirstSlab() const {
     return kSharers < kBlock.consumers ? 0 : warp_ / layout::kWarpgroupWarps * Loop::kSlabs;

@@ -91,7 +91,7 @@ class Copier {
   const EpilogueParams<E>& sizes_;
   TileCoord coord_;
   U32 thread_;
-  ScaleCopier<block.scales, block.swap_ab, kThreads, block.gathers> scales_;
+  ScaleCopier<block.scales, block.swap_ab, kThreads, block.gathers, /*in_runs=*/true> scales_;
   int kept_rows_[Max(kKeptRounds, 1)] = {};
 };
 

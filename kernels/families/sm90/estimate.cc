@@ -77,9 +77,12 @@ class Model {
         block_.scales.right.grid.Exists() && block_.scales.right.word_lines < layout::kGroupColumns;
     const double sums =
         block_.promote == 0 ? 0 : Runs() * block_.tile_columns / (scales_each_sum ? 1 : 2);
-    const double widening =
-        rates_.widen_cycles + (block_.scales.scales_weights ? rates_.scale_cycles : 0);
-    return rates_.promote_cycles * sums + (block_.Widens() ? widening * 4 * Wgmmas() : 0);
+    if (!block_.Widens()) return rates_.promote_cycles * sums;
+    const double widening = rates_.widen_cycles + (block_.interleaved ? 0 : rates_.pick_cycles) +
+                            (IsBlockScaled(problem_.b.type) ? rates_.float_cycles : 0) +
+                            (block_.scales.scales_weights ? rates_.scale_cycles : 0);
+    return rates_.promote_cycles * sums + widening * 4 * Wgmmas() +
+           rates_.stage_cycles * block_.ConsumersPerTile() * block_.Slices();
   }
 
   double FeedCycles() const {
@@ -100,16 +103,19 @@ class Model {
   // A neighbour on the SM hides what a block waits for, but shares its tensor cores and its feed.
   double StepCycles() const {
     const double multiply = MultiplyCycles();
-    const bool drains = block_.mma_depth == 1;
-    const double waits = Runs() > 0 ? ArithmeticCycles() + Runs() * rates_.run_cycles : 0;
-    const double consumer = (multiply + waits) / block_.ConsumersPerTile() +
+    const bool drains = block_.mma_depth == 1 || Runs() > 0;
+    const int pieces = block_.PromotesPieces() ? block_.tile_columns / block_.PieceColumns() : 1;
+    const double waits = Runs() > 0 ? ArithmeticCycles() / pieces + Runs() * rates_.run_cycles : 0;
+    const double consumer = (multiply + waits) / (block_.ConsumersPerTile() * block_.Slices()) +
                             (drains && Runs() == 0 ? rates_.drain_cycles : 0);
     const double lap = rates_.load_cycles + multiply * (drains ? 1 : 1.5) +
                        (block_.Peers() > 1 ? rates_.multicast_cycles : 0);
     const double producer = rates_.issue_cycles +
                             rates_.box_cycles * (std::ceil(block_.tile_depth * left_bytes_ / 128) +
                                                  std::ceil(RowBytes() / 128));
-    return std::max({multiply, ArithmeticCycles(), FeedCycles(),
+    // Widening and wgmma share the registers' ports, so they overlap only in part.
+    const double both = block_.Widens() ? ArithmeticCycles() + rates_.busy_share * multiply : 0;
+    return std::max({multiply, ArithmeticCycles(), both, FeedCycles(),
                      std::max({consumer, lap / block_.stages, producer}) / together_});
   }
 

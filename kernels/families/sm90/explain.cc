@@ -82,13 +82,19 @@ std::string ExplainWarps(const Sm90Block& block) {
       Line("consumers",
            StrFormat("%d x 128 threads, each warpgroup issuing %d x m64n%dk%d", block.consumers,
                      block.SlabsPerConsumer(), block.tile_columns, block.InstructionDepth())),
+      block.Slices() == 1
+          ? ""
+          : Line("slices", StrCat("each consumer takes ", block.SliceDepth(), " of a stage's K")),
       block.CopierWarps() == 0 ? ""
                                : Line("copiers", StrCat(Counted(block.CopierWarps(), "warp"),
                                                         ", for what TMA cannot load")),
       block.promote == 0
           ? ""
-          : Line("promotion", StrCat("each slab's partial sums join the f32 ones after ",
-                                     block.promote, " of K")),
+          : Line("promotion",
+                 StrCat("each slab's partial sums join the f32 ones after ", block.promote, " of K",
+                        block.PromotesPieces()
+                            ? StrCat(", ", block.PieceColumns(), " columns at a time")
+                            : "")),
       Line("registers", StrFormat("%d accumulators, of %d", block.AccumulatorRegisters(),
                                   block.ConsumerRegisters())),
       Line("accumulator", "register j of lane l in warp w holds row 16w + l/4 + 8((j/2) mod 2),"),
@@ -100,7 +106,8 @@ std::string ExplainBudget(const Target& target, const Sm90Block& block) {
       "Shared memory, in bytes\n",
       BytesLine("stages", block.EpilogueOffset(),
                 StrCat(" for ", block.stages, " x ", WithCommas(block.StageBytes()))),
-      BytesLine("epilogue", block.strips.Bytes()), BytesLine("partial sums", block.PartialsBytes()),
+      BytesLine("epilogue", block.strips.Bytes()),
+      BytesLine("partial sums", block.ScalesOffset() - block.PartialsOffset()),
       BytesLine("scales", block.GroupsOffset() - block.ScalesOffset()),
       BytesLine("groups", block.PipelineBarriersOffset() - block.GroupsOffset()),
       BytesLine("barriers", block.SharedBytes() - block.PipelineBarriersOffset()),

@@ -1,7 +1,7 @@
 // Hopper's GEMM. Each role walks the block's work items, and they meet only in a ring of stages:
 //
 //   loader, one thread ------ TMA: tiles of A and B ------+
-//                                                         +--> stages --> consumers, 1 to 3 -> D
+//                                                         +--> stages --> consumers, 1 to 4 -> D
 //   copiers, 0 to 2 warps --- cp.async: scales, rows of A +               (wgmma, epilogue)
 //
 // A tile's rows are cut into slabs of 64, which is one wgmma. Each of a consumer's four warps holds
@@ -94,7 +94,7 @@ class Kernel {
 
   HONE_DEVICE static void SetUp(const Params& params, const Work<kBlock>& work, int warp,
                                 int lane) {
-    constexpr int kReaders = kBlock.ConsumersPerTile() * layout::kWarpgroupWarps;
+    constexpr int kReaders = kBlock.ConsumersPerTile() * kBlock.Slices() * layout::kWarpgroupWarps;
     if (warp == kLoaderWarp && ElectOne()) {
       HONE_UNROLL
       for (const TensorMap& map : params.maps) PrefetchTensorMap(map);

@@ -47,8 +47,13 @@ std::vector<int> TileDepths(const Problem& problem) {
 
 int InferConsumers(const Problem& problem, const Sm90Block& block) {
   if (block.schedule == Schedule::kPingPong) return 2;
+  if (block.schedule == Schedule::kSliced) {
+    const bool has_registers = block.tile_columns <= 32 && block.blocks_per_sm == 1;
+    return has_registers && block.tile_depth >= 4 * kScaleBlock ? 4 : 2;
+  }
   const int most = block.swap_ab ? std::max(block.tile_rows / RowSpan(problem, block), 1) : 3;
-  return std::min(block.Slabs() == 4 ? 2 : block.Slabs(), most);
+  const bool is_thin = block.Widens() && block.tile_columns <= 32 && block.blocks_per_sm == 1;
+  return std::min(block.Slabs() == 4 && !(is_thin && most >= 4) ? 2 : block.Slabs(), most);
 }
 
 int InferSwizzleBytes(const Sm90Block& block) {
@@ -69,9 +74,14 @@ layout::HeadStart InferHeadStart(const Problem& problem) {
              : layout::HeadStart::kSetup;
 }
 
+bool CanPromotePieces(const Sm90Block& block) {
+  return block.right_bits == 8 && block.tile_rows >= layout::kWgmmaRows &&
+         block.tile_columns % (2 * layout::kGroupColumns) == 0;
+}
+
 void InferBuffers(const Problem& problem, const Target& target, Settings& settings) {
   Sm90Block& block = settings.block;
-  block.strips.warps = block.ConsumerWarps();
+  block.strips.warps = block.ConsumerWarps() / block.Slices();
   block.strips.strips = block.SlabsPerConsumer();
   const bool staging_pays =
       (block.AccumulatorRegisters() > kMaxDirectAccumulators || HasMatrixInputs(problem)) &&
@@ -106,10 +116,11 @@ Settings InferAround(const Problem& problem, const Target& target, Settings sett
   block.scales.scales_weights = block.promote == 0 && MayScaleWeights(problem);
   settings.Infer(block.smem_swizzle, InferSwizzleBytes(block));
   settings.Infer(block.consumers, InferConsumers(problem, block));
+  if (block.RunDepth() > 0 && !CanPromotePieces(block)) block.mma_depth = 1;
   InferBuffers(problem, target, settings);
   // A short ring needs each stage back at once, and another consumer keeps the tensor cores busy.
-  settings.Infer(block.mma_depth, block.stages <= 3 && block.ConsumersPerTile() > 1 ? 1 : 2);
-  if (block.RunDepth() > 0) block.mma_depth = 1;
+  const bool drains = block.RunDepth() > 0 || (block.stages <= 3 && block.ConsumersPerTile() > 1);
+  settings.Infer(block.mma_depth, drains ? 1 : 2);
   settings.Infer(settings.persistence, block.split_k > 1      ? Persistence::kNone
                                        : problem.is_grouped() ? Persistence::kFull
                                                               : Persistence::kEven);
@@ -179,20 +190,31 @@ std::vector<Settings> Arrangements(const Problem& problem, Settings given, doubl
     given.block.split_k = 1;
     if (tiles_per_sm - std::floor(tiles_per_sm) <= 0.5)
       arrangements.emplace_back(given).split_tail = kMaxTailParts;
+    if (tiles_per_sm > 0.5 && IsFp8(problem.a.type) && MaxUnpromotedDepth(problem) > 0) {
+      Settings& pieces = arrangements.emplace_back(given);
+      pieces.block.mma_depth = 2;
+      pieces.MarkGiven(&pieces.block.mma_depth);
+    }
     if (tiles_per_sm > 3) arrangements.emplace_back(given).block.blocks_per_sm = 4;
     for (const int split_k : {1, 2, 3, 4, 8}) {
       if (split_k > 1 && tiles_per_sm * split_k > (problem.has_quantised_weights() ? 4 : 2)) break;
       given.block.split_k = split_k;
       arrangements.push_back(given);
       // An overlapping kernel needs room beside the previous one.
-      if (tiles_per_sm * split_k > 1 || problem.may_overlap)
-        arrangements.emplace_back(given).block.blocks_per_sm = 2;
+      const bool shares_sms = tiles_per_sm * split_k > 1 || problem.may_overlap;
+      if (shares_sms) arrangements.emplace_back(given).block.blocks_per_sm = 2;
       // Widening takes several warpgroups on each SM.
       for (const int blocks : {3, 4}) {
         if (problem.has_quantised_weights() && tiles_per_sm * split_k > blocks - 1)
           arrangements.emplace_back(given).block.blocks_per_sm = blocks;
       }
       if (tiles_per_sm > 1) arrangements.emplace_back(given).block.schedule = Schedule::kPingPong;
+      if (tiles_per_sm * split_k > 4) continue;
+      for (int blocks = 1; blocks <= (shares_sms ? 2 : 1); ++blocks) {
+        Sm90Block& sliced = arrangements.emplace_back(given).block;
+        sliced.schedule = Schedule::kSliced;
+        sliced.blocks_per_sm = blocks;
+      }
     }
   }
   return arrangements;
@@ -223,6 +245,8 @@ KnobTable Knobs(const Problem& problem, const Target& /*target*/, Settings& sett
   Sm90Block& block = settings.block;
   KnobValues head_starts = Texts({"none", "setup", "b"});
   if (!problem.constant_b) head_starts.texts.pop_back();
+  KnobValues schedules = Texts({"cooperative", "staggered", "ping_pong", "sliced"});
+  if (!IsFp8(problem.a.type) && !problem.has_quantised_weights()) schedules.texts.pop_back();
   KnobTable main_loop = {
       {"tile", HONE_MEMBERS(block.tile_rows, block.tile_columns, block.tile_depth),
        Tuples(std::vector(kTileRows.begin(), kTileRows.end()),
@@ -233,12 +257,12 @@ KnobTable Knobs(const Problem& problem, const Target& /*target*/, Settings& sett
        "put B on wgmma's 64-row side and A on its narrow side", kFree, 0.035},
       {"stages", HONE_MEMBERS(block.stages), OneOf(Steps(2, 16)), "tiles of A and B in flight",
        kFollows, 0.012},
-      {"consumers", HONE_MEMBERS(block.consumers), OneOf({1, 2, 3}), "warpgroups that multiply",
+      {"consumers", HONE_MEMBERS(block.consumers), OneOf({1, 2, 3, 4}), "warpgroups that multiply",
        kFollows, 0.012},
-      {"schedule", HONE_MEMBERS(block.schedule), Texts({"cooperative", "staggered", "ping_pong"}),
+      {"schedule", HONE_MEMBERS(block.schedule), schedules,
        "how the consumers share the tensor cores", kFree, 0.015},
       {"mma_depth", HONE_MEMBERS(block.mma_depth), OneOf({1, 2}),
-       "stages that a consumer multiplies at once", kFree, 0.005},
+       "stages, or pieces of promoted sums, that a consumer multiplies at once", kFree, 0.005},
       {"cluster", HONE_MEMBERS(block.cluster_rows, block.cluster_columns),
        Texts({"1x1", "1x2", "2x1", "2x2", "1x4", "4x1"}),
        "rows and columns of tiles that share operands by multicast", kFree, 0.03},

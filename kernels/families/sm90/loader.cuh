@@ -41,8 +41,9 @@ HONE_DEVICE void RunLoader(const TensorMap* maps, int columns, const Work<block>
     HONE_NO_UNROLL
     for (; step < steps; ++step, at.Advance()) {
       stages.Acquire(at, kTmaBytes);
-      // Consumers read weights by ordinary loads. With multicast, the Multiplier makes the fence.
-      if constexpr (block.Widens() && block.cluster_columns == 1) FenceProxyAsync();
+      // Consumers read the left tile by ordinary loads. With multicast, the Multiplier makes the
+      // fence.
+      if constexpr (block.LoadsLeft() && block.cluster_columns == 1) FenceProxyAsync();
       load(false, at, coord, first_k + step * block.tile_depth);
       load(true, at, coord, first_k + step * block.tile_depth);
     }

@@ -19,8 +19,8 @@ class Multiplier {
   using Slab = Accumulator<block.tile_columns, Sum>;
   using Sums = Slab[kSlabs];
 
-  HONE_DEVICE Multiplier(const Work<block>& work, int first_slab, int lane)
-      : stages_(work), first_slab_(first_slab), lane_(lane) {}
+  HONE_DEVICE Multiplier(const Work<block>& work, int first_slab, int slice, int lane)
+      : stages_(work), first_slab_(first_slab), slice_k_(slice * kSliceDepth), lane_(lane) {}
 
   // Multiplies one tile. Calls `issued(step)` once each step's instructions are on their way.
   template <typename Issued>
@@ -33,11 +33,22 @@ class Multiplier {
   }
 
  private:
+  using Scales = StripScales<block.scales, block.tile_columns>;
   static constexpr int kRunDepth = block.RunDepth();
+  static constexpr int kSliceDepth = block.SliceDepth();
+  static constexpr bool kInQuarters = kWidensInQuarters<Left, Right, block.interleaved>;
   static constexpr int kInstructionDepth = block.InstructionDepth();
-  // TMA could overwrite the weights before the lanes have read them, but for a proxy fence. The
-  // loader makes that, unless other blocks write them too.
-  static constexpr bool kFencesWeights = block.Widens() && block.cluster_columns > 1;
+  // TMA could overwrite the left tile before the lanes have read it, but for a proxy fence. The
+  // loader makes that, unless other blocks write the tile too.
+  static constexpr bool kFencesLeft = block.LoadsLeft() && block.cluster_columns > 1;
+
+  // Where a run starts. `k` counts from the consumer's slice.
+  struct Place {
+    SharedAddress tiles;
+    SharedAddress scales;
+    int slab;
+    int k;
+  };
 
   template <typename Issued>
   HONE_DEVICE void MultiplyWholeStages(Position& at, int steps, Sums& sums, Issued issued) const {
@@ -85,36 +96,108 @@ class Multiplier {
       const SharedAddress tiles = stages_.Tiles(at);
       const SharedAddress scales = stages_.Scales(at);
       HONE_UNROLL
-      for (int k = 0; k < block.tile_depth; k += kRunDepth) {
+      for (int k = 0; k < kSliceDepth; k += kRunDepth) {
         HONE_UNROLL
         for (int slab = 0; slab < kSlabs; ++slab) {
-          const bool ends_stage = k + kRunDepth == block.tile_depth && slab + 1 == kSlabs;
-          const auto multiply = [&](Slab& sum, bool accumulate) {
-            IssueRun(tiles, scales, slab, k, accumulate, sum);
+          const bool ends_stage = k + kRunDepth == kSliceDepth && slab + 1 == kSlabs;
+          const Place run = {tiles, scales, slab, k};
+          MultiplyRun(run, sums[slab], [&] {
             if (ends_stage) {
-              if constexpr (kFencesWeights) FenceProxyAsync();
+              if constexpr (kFencesLeft) FenceProxyAsync();
               issued(step);
               if (kWaitsAhead && step + 1 < steps) WaitFull(next);
             }
             WgmmaWait<0>();
-            sum.Pin();
             if (ends_stage) stages_.Release(at.stage, lane_);
-          };
-          if constexpr (block.promote == 0) {
-            multiply(sums[slab], true);
-          } else {
-            const StripScales<block.scales, block.tile_columns> scale(scales, LinesOf(slab), 0, k);
-            Slab part;
-            multiply(part, false);
-            HONE_UNROLL
-            for (int i = 0; i < Slab::kCount; ++i)
-              sums[slab].Set(i, MultiplyAdd(part.Get(i), scale.Of(i), sums[slab].Get(i)));
-            // Else the compiler would put these off, and need a second slab of partial sums.
-            sums[slab].Pin();
-          }
+          });
         }
       }
     }
+    if constexpr (kInQuarters) {
+      HONE_UNROLL
+      for (auto& slab : sums) {
+        HONE_UNROLL
+        for (int i = 0; i < Slab::kCount; ++i) slab.Set(i, 4 * slab.Get(i));
+      }
+    }
+  }
+
+  // It calls `drain()` once the run's last instruction is on its way.
+  template <typename Drain>
+  HONE_DEVICE void MultiplyRun(const Place& run, Slab& sum, Drain drain) const {
+    if constexpr (block.promote == 0) {
+      IssueRun(run, true, sum);
+      drain();
+      sum.Pin();
+    } else {
+      const Scales scales(run.scales, LinesOf(run.slab), 0, slice_k_ + run.k);
+      if constexpr (block.PromotesPieces()) {
+        MultiplyPieces(run, scales, sum, drain);
+      } else {
+        Slab part;
+        IssueRun(run, false, part);
+        drain();
+        Promote(part, 0, scales, sum);
+      }
+    }
+  }
+
+  // Two pieces of the columns are in flight, so the tensor cores have one while the other is
+  // promoted.
+  template <typename Drain>
+  HONE_DEVICE void MultiplyPieces(const Place& run, const Scales& scales, Slab& sum,
+                                  Drain drain) const {
+    constexpr layout::OperandTile kLeft = block.Left();
+    constexpr layout::OperandTile kRight = block.Right();
+    constexpr int kColumns = block.PieceColumns();
+    constexpr int kPieces = block.tile_columns / kColumns;
+    constexpr int kSteps = kRunDepth / kInstructionDepth;
+    const U32 start = kLeft.Swizzled(LinesOf(run.slab).first + lane_ % 16,
+                                     slice_k_ + lane_ / 16 * layout::kChunkBytes);
+    U32 left[kSteps][4];
+    HONE_UNROLL
+    for (int i = 0; i < kSteps; ++i) {
+      LoadMatrices<false>(run.tiles + kLeft.Moved(start, 0, run.k + i * kInstructionDepth),
+                          left[i][0], left[i][1], left[i][2], left[i][3]);
+    }
+    const U64 right = DescriptorOf<kRight>(run.tiles + kLeft.Bytes());
+    Accumulator<kColumns> parts[2];
+    HONE_UNROLL
+    for (int piece = 0; piece <= kPieces; ++piece) {
+      if (piece < kPieces) {
+        WgmmaFence();
+        HONE_UNROLL
+        for (int i = 0; i < kSteps; ++i) {
+          const int offset = kRight.Offset(piece * kColumns, run.k + i * kInstructionDepth);
+          Wgmma<Left, Right>(parts[piece % 2], left[i], right + layout::DescriptorField(offset),
+                             i > 0);
+        }
+        WgmmaCommit();
+        if (piece > 0) WgmmaWait<1>();
+      } else {
+        drain();
+      }
+      if (piece > 0) Promote(parts[(piece - 1) % 2], (piece - 1) * kColumns / 2, scales, sum);
+    }
+  }
+
+  // Scales partial sums that have been waited for, and adds them to the registers from `first`.
+  template <typename Part>
+  HONE_DEVICE static void Promote(Part& part, int first, const Scales& scales, Slab& sum) {
+    part.Pin();
+    HONE_UNROLL
+    for (int i = first; i < first + Part::kCount; ++i)
+      sum.Set(i, MultiplyAdd(part.Get(i - first), scales.Of(i), sum.Get(i)));
+    // Else the compiler would put these off, and need more registers for partial sums.
+    sum.Pin();
+  }
+
+  // Of the consumer's slice of a stage's operand.
+  template <layout::OperandTile tile>
+  HONE_DEVICE U64 DescriptorOf(SharedAddress operand) const {
+    constexpr layout::OperandTile kTile = tile;
+    constexpr int kSliceBytes = kTile.Offset(0, kSliceDepth);
+    return layout::WgmmaDescriptor(kTile, operand + slice_k_ / kSliceDepth * kSliceBytes);
   }
 
   HONE_DEVICE void WaitFull(const Position& at) const {
@@ -139,8 +222,8 @@ class Multiplier {
     constexpr layout::OperandTile kLeft = block.Left();
     constexpr layout::OperandTile kRight = block.Right();
     constexpr int kSlabBytes = kLeft.Offset(layout::kWgmmaRows, 0);
-    const U64 left = layout::WgmmaDescriptor(kLeft, tiles + first_slab_ * kSlabBytes);
-    const U64 right = layout::WgmmaDescriptor(kRight, tiles + kLeft.Bytes());
+    const U64 left = DescriptorOf<kLeft>(tiles + first_slab_ * kSlabBytes);
+    const U64 right = DescriptorOf<kRight>(tiles + kLeft.Bytes());
     WgmmaFence();
     HONE_UNROLL
     for (int k = first_k; k < first_k + depth; k += kInstructionDepth) {
@@ -154,17 +237,18 @@ class Multiplier {
     WgmmaCommit();
   }
 
-  HONE_DEVICE void IssueRun(SharedAddress tiles, SharedAddress scales, int slab, int first_k,
-                            bool accumulate, Slab& sum) const {
+  HONE_DEVICE void IssueRun(const Place& run, bool accumulate, Slab& sum) const {
+    const auto [tiles, scales, slab, first_k] = run;
     if constexpr (block.Widens()) {
       constexpr layout::OperandTile kLeft = block.Left();
       constexpr layout::OperandTile kRight = block.Right();
-      const U64 right = layout::WgmmaDescriptor(kRight, tiles + kLeft.Bytes());
+      const U64 right = DescriptorOf<kRight>(tiles + kLeft.Bytes());
       constexpr int kFetched = block.FetchedDepth();
       HONE_UNROLL
       for (int fetched = first_k; fetched < first_k + kRunDepth; fetched += kFetched) {
-        const StripWidener<Left, Right, kLeft, block.scales, block.interleaved, kFetched> widener(
-            tiles, scales, LinesOf(slab), 0, fetched);
+        const StripWidener<Left, Right, kLeft, block.scales, block.interleaved, kFetched,
+                           kInQuarters>
+            widener(tiles, scales, LinesOf(slab), slice_k_, fetched);
         HONE_UNROLL
         for (int k = fetched; k < fetched + kFetched; k += kWidenedDepth) {
           U32 left[2][4];
@@ -175,8 +259,8 @@ class Multiplier {
           HONE_UNROLL
           for (int i = 0; i < 2; ++i) {
             const int offset = kRight.Offset(0, k + i * kInstructionDepth);
-            Wgmma<Right>(sum, left[i], right + layout::DescriptorField(offset),
-                         accumulate || k + i > first_k);
+            Wgmma<Right, Right>(sum, left[i], right + layout::DescriptorField(offset),
+                                accumulate || k + i > first_k);
           }
         }
       }
@@ -188,6 +272,7 @@ class Multiplier {
 
   Stages<block> stages_;
   int first_slab_;
+  U32 slice_k_;
   int lane_;
 };
 

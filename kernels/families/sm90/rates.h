@@ -19,12 +19,16 @@ struct Rates {
   double issue_cycles = 117.4;
   double box_cycles = 34.75;
 
-  // Rough figures, not fitted: a run's wait, and the cycles that a warp takes for each of its sums
-  // and for each register that it widens or scales.
+  // Rough figures, not fitted: a run's wait, and the cycles that a warp takes for each of its sums,
+  // for each register that it widens, and for each stage in which it does so.
   double run_cycles = 120;
   double promote_cycles = 1.6;
-  double widen_cycles = 6;
-  double scale_cycles = 1.5;
+  double widen_cycles = 3.2;
+  double pick_cycles = 2;  // These three are further costs: of the plain order, FP4, and a scale.
+  double float_cycles = 2;
+  double scale_cycles = 1.2;
+  double stage_cycles = 20;
+  double busy_share = 0.4;  // Of wgmma's time, in which no warp widens.
 
   // Likewise: the wait for a staged input, and TMA's time for a row of a staging tile.
   double round_trip_cycles = 850;

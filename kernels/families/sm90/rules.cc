@@ -24,14 +24,32 @@ absl::Status CheckConsumers(const Sm90Block& block) {
   if (block.schedule == Schedule::kPingPong && block.consumers != 2) {
     return InvalidArgument("ping-pong takes 2 consumers, not ", block.consumers);
   }
-  if (block.schedule == Schedule::kStaggered && block.consumers == 1) {
-    return InvalidArgument("the staggered schedule takes 2 or 3 consumers, not 1");
+  if (block.schedule != Schedule::kCooperative && block.consumers == 1) {
+    return InvalidArgument("only the cooperative schedule takes 1 consumer");
   }
   if (block.Slabs() % block.ConsumersPerTile() != 0) {
     return InvalidArgument(block.consumers, " consumers cannot share the ", block.tile_rows,
                            " rows of a tile, since each multiplies 64 at a time");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckSlices(const Problem& problem, const Sm90Block& block) {
+  if (block.Slices() == 1) return absl::OkStatus();
+  if (block.RunDepth() == 0)
+    return InvalidArgument("the sliced schedule is for widened weights and promoted sums");
+  if (problem.numerics == Numerics::kBatchInvariant) {
+    return InvalidArgument(
+        "the sliced schedule changes the order of sums, which batch-invariant numerics forbid");
+  }
+  if (block.splits_tail) return InvalidArgument("split_tail cannot split a consumer's slices");
+  if (block.tile_rows < layout::kWgmmaRows)
+    return InvalidArgument("a sliced tile has 64 rows or more, not ", block.tile_rows);
+  // A descriptor cannot start inside a box.
+  const int least = std::max(block.RunDepth(), kWidestSwizzleBytes * 8 / block.right_bits);
+  if (block.tile_depth % (block.consumers * least) == 0) return absl::OkStatus();
+  return InvalidArgument(block.consumers, " consumers cannot slice the tile's ", block.tile_depth,
+                         " of K, since each takes a multiple of ", least);
 }
 
 absl::Status CheckRegisters(const Problem& problem, const Sm90Block& block) {
@@ -263,6 +281,7 @@ absl::Status CheckRules(const Problem& problem, const Target& target, const Sett
   HONE_RETURN_IF_ERROR(CheckPromotion(problem, block));
   HONE_RETURN_IF_ERROR(CheckGroups(problem, settings));
   HONE_RETURN_IF_ERROR(CheckConsumers(block));
+  HONE_RETURN_IF_ERROR(CheckSlices(problem, block));
   HONE_RETURN_IF_ERROR(block.swap_ab && JoinsColumns(problem)
                            ? CheckJoinedRows(problem, block)
                            : CheckPairsAndBlocks(problem, block));

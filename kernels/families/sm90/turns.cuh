@@ -1,4 +1,5 @@
-// One consumer's turns at the tensor cores. This is all that differs between the schedules:
+// One consumer's turns at the tensor cores. Sliced consumers take no turns. The others differ only
+// in this:
 //
 //   cooperative  0: [tile 0 ]e[tile 1 ]e      staggered  0: [tile 0 ]e[tile 1 ]e
 //                1: [tile 0 ]e[tile 1 ]e                 1:   [tile 0 ]e[tile 1 ]e

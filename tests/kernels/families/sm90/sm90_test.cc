@@ -35,7 +35,7 @@ TEST(Sm90, EachRuleIsStatedWithALegalNeighbour) {
       {"tile=192x256x64,consumers=3", "a thread starts with 128"},
       {"tile=128x128x64,consumers=3", "3 consumers cannot share the 128 rows"},
       {"tile=128x128x64,schedule=ping_pong,consumers=1", "ping-pong takes 2"},
-      {"tile=64x128x64,schedule=staggered", "takes 2 or 3 consumers"},
+      {"tile=64x128x64,schedule=staggered", "only the cooperative schedule takes 1"},
       {"tile=128x128x32,smem_swizzle=128", "spans 64 elements of K"},
       {"tile=128x24x64,cluster=2x1", "multiple of 8 rows"},
       {"tile=64x64x64,cluster=2x2,split_k=4", "make 16 blocks"},
@@ -69,6 +69,19 @@ TEST(Sm90, RefusesWhatItCannotDoWithTheRule) {
     EXPECT_THAT(ErrorOf(Try("", TestProblem("64x64x64", fields))), HasSubstr(rule));
   }
   EXPECT_THAT(ErrorOf(Try("", TestProblem("64x64x0"))), HasSubstr("K = 0"));
+}
+
+TEST(Sm90, SlicesOfKAreWholeRunsAndNeverBatchInvariant) {
+  const auto error_of = [](const char* knobs, const char* fields) {
+    return ErrorOf(Try(absl::StrCat("schedule=sliced,", knobs), TestProblem("16x64x512", fields)));
+  };
+  EXPECT_EQ(error_of("tile=64x16x512", "b_dtype: 's8'"), "OK");
+  EXPECT_THAT(error_of("tile=64x16x512,consumers=3", "b_dtype: 's8'"), HasSubstr("cannot slice"));
+  EXPECT_THAT(error_of("tile=64x16x128", "a_dtype: 'e4m3'"), HasSubstr("cannot slice"));
+  EXPECT_THAT(error_of("tile=64x16x512", "b_dtype: 's8' numerics: 'batch-invariant'"),
+              HasSubstr("changes the order of sums"));
+  EXPECT_THAT(error_of("tile=64x16x512", "a_dtype: 'e4m3' numerics: 'fast'"),
+              HasSubstr("is for widened weights and promoted sums"));
 }
 
 TEST(Sm90, OnlyFastNumericsLeaveFp8SumsUnpromoted) {

@@ -81,10 +81,10 @@ void Wgmma(Accumulator<columns, Sum>& sum, U64 left, U64 right, bool accumulate,
       site);
 }
 
-template <typename T, int columns>
+template <typename Left, typename Right, int columns>
 void Wgmma(Accumulator<columns>& sum, const U32 (&left)[4], U64 right, bool accumulate, HONE_SITE) {
-  gpu_model::IssueWgmma({sum.values, &sum.state, columns, gpu_model::TypeOf<T>(),
-                         gpu_model::TypeOf<T>(), 0, false, right, false, accumulate, left},
+  gpu_model::IssueWgmma({sum.values, &sum.state, columns, gpu_model::TypeOf<Left>(),
+                         gpu_model::TypeOf<Right>(), 0, false, right, false, accumulate, left},
                         site);
 }
 
