@@ -36,12 +36,14 @@ class FromStore final : public Source {
                                                  const std::vector<hone::Problem>& problems,
                                                  bool /*tune_on_miss*/) override {
     const v1::DeviceClass* const known = device.BestOf(classes_);
-    if (known == nullptr) return std::vector<v1::Choice>(problems.size());
+    v1::Choice none;
+    none.set_match(v1::MATCH_NONE);
+    if (known == nullptr) return std::vector(problems.size(), none);
     std::vector<v1::Choice> choices;
     for (const hone::Problem& problem : problems) {
       v1::Choice choice = index_.Find(*known, problem, kPlanVersion);
       // Only a daemon can renew it.
-      choices.push_back(choice.withdrawn().empty() ? std::move(choice) : v1::Choice());
+      choices.push_back(choice.withdrawn().empty() ? std::move(choice) : none);
     }
     return choices;
   }

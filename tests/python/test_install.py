@@ -119,6 +119,13 @@ def test_a_revoked_choice_is_not_taken_from_the_store(user):
     assert "no kernel" in user.python(RUN, status=1)
 
 
+def test_a_store_with_nothing_for_the_device_is_a_miss(user):
+    user.run(COMMAND, "--local", "devices")
+    assert user.rows() == [0, 0, 0]
+    error = user.python(RUN, status=1)
+    assert "no kernel" in error and "checksum" not in error
+
+
 def test_a_miss_starts_nothing_nor_does_tuning_for_a_named_server(user):
     assert "no kernel" in user.python(RUN, status=1)
     assert "no daemon answers" in user.python(TUNE, status=1, HONE_SERVER="unix:absent.sock")

@@ -199,6 +199,8 @@ def test_bad_tensors_are_named():
         with pytest.raises(ValueError, match=cause):
             hone.pack(format, **tensors)
     packed = hone.pack("awq", group_size=64, **awq)
+    with pytest.raises(ValueError, match='True is not "on" or "off"'):
+        hone.matmul(torch.zeros(1, 192).half(), packed, quantise=True)
     with pytest.raises(TypeError, match="bf16 or f16"):
         hone.matmul(torch.zeros(1, 192), packed)
     with pytest.raises(ValueError, match=r"\(1, 190\), and the packed weight \(192, 32\)"):

@@ -102,6 +102,45 @@ def test_a_repacked_model_is_tuned_copied_converted_and_loaded(daemon, tmp_path)
     )
 
 
+@pytest.mark.filterwarnings("ignore:hone")
+@pytest.mark.parametrize("part", ["wrapper", "model", "model.layers.0.mlp"])
+def test_a_model_that_was_repacked_in_part_or_from_outside_saves_whole(daemon, tmp_path, part):
+    save_llama(tmp_path / "saved", "W4A16_ASYM", BF16)
+    wanted, model = logits(load(tmp_path / "saved")), load(tmp_path / "saved")
+    hone.torch.repack(nn.Sequential(model) if part == "wrapper" else model.get_submodule(part))
+    logits(model)
+    model.save_pretrained(tmp_path / "again")
+    assert torch.equal(logits(load(tmp_path / "again")), wanted)
+    assert any("weight_packed" in name for name in model.state_dict()) == (part == "wrapper")
+
+
+@pytest.mark.filterwarnings("ignore:hone")
+def test_gptqs_zero_points_load_from_the_file_and_from_either_model(daemon, tmp_path):
+    saved = save_llama(tmp_path, "gptq")
+    before = copy.deepcopy((model := load(tmp_path)).state_dict())
+    wanted = logits(hone.torch.repack(model))
+    for state in (before, saved, model.state_dict()):
+        model.load_state_dict(state)
+        assert torch.equal(logits(model), wanted)
+    layer = model.model.layers[0].mlp.down_proj
+    state = layer.state_dict()
+    layer.to("meta").load_state_dict(state, assign=True)
+    assert torch.equal(logits(model), wanted)
+
+
+@pytest.mark.filterwarnings("ignore:hone")
+def test_with_no_daemon_each_layer_runs_another_path_and_is_reported(daemon, tmp_path, monkeypatch):
+    hone.configure(server="unix:nobody.sock")
+    monkeypatch.setattr("transformers.integrations.finegrained_fp8.fp8_linear", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        logits(hone.torch.patch(fp8_llama()[0]))
+    save_llama(tmp_path, "MXFP4A16", BF16)
+    model = hone.torch.repack(load(tmp_path))
+    wanted = logits(model).double()
+    assert "not tuned" in report()
+    assert distance(logits(nn.Module.half(model)), wanted) < 0.02
+
+
 def test_what_cannot_be_repacked_is_named(daemon, tmp_path):
     with pytest.raises(ValueError, match="no quantised linear layer"):
         hone.torch.repack(llama(BF16))

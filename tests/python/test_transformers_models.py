@@ -169,6 +169,22 @@ def test_exclusions_may_have_a_checkpoints_names(tmp_path):
     assert quantised == {f"7x64x64 {flags}": 8, f"7x96x64 {flags}": 4, f"7x64x96 {flags}": 2}
 
 
+@pytest.mark.parametrize(
+    ("rules", "bits"),
+    [
+        ({"dynamic": {"-:.*(attn|down)": {}, "+:.*0.mlp": {"bits": 8}}}, {"s8": 2, "u4": 2}),
+        ({"modules_in_block_to_quantize": [["self_attn.q_proj"], ["mlp.up_proj"]]}, {"u4": 4}),
+    ],
+)
+def test_gptqs_rules_for_single_layers(tmp_path, rules, bits):
+    settings = {"quant_method": "gptq", "bits": 4, "group_size": 32, **rules}
+    config = OLMO | {"model_type": "llama", "quantization_config": settings}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    rows = listed(tmp_path, "--tokens=7", "--forms=patch")
+    counts = {x: sum(count for row, count in rows.items() if x in row) for x in ("s8", "u4")}
+    assert counts == {"s8": 0} | bits and sum(rows.values()) == 15
+
+
 def test_a_name_in_the_cache_with_modelopts_file(tmp_path):
     snapshot = tmp_path / "hub/models--some--model/snapshots/0abc"
     snapshot.mkdir(parents=True)

@@ -67,13 +67,23 @@ def format_of(product: Product, settings: Settings, is_head: bool) -> Format | N
         scaling = "tensor" if settings.get("activation_scheme") == "static" else "row"
         return _fp8(settings.get("weight_block_size"), scaling, is_patched=method == "fp8")
     if method in ("awq", "gptq"):
-        zeros = (
-            settings.get("zero_point", True) if method == "awq" else not settings.get("sym", True)
-        )
-        return _integers(
-            product, method, settings.get("bits", 4), settings.get("group_size", 128), zeros
-        )
+        own = _settings_of_layer(product, settings)
+        if own is None:
+            return None
+        zeros = own.get("zero_point", True) if method == "awq" else not own.get("sym", True)
+        return _integers(product, method, own.get("bits", 4), own.get("group_size", 128), zeros)
     return Format(unknown=method or "a quantization_config without a quant_method")
+
+
+def _settings_of_layer(product: Product, settings: Settings) -> Settings | None:
+    """By GPTQ's rules for single layers. None if they leave it alone."""
+    named = [x for each in settings.get("modules_in_block_to_quantize") or () for x in each]
+    if named and not _matches(product, named):
+        return None
+    for pattern, changes in (settings.get("dynamic") or {}).items():
+        if _matches(product, ["re:" + re.sub(r"^[+-]:", "", pattern)]):
+            return None if pattern.startswith("-:") else settings | changes
+    return settings
 
 
 def _matches(product: Product, patterns: list[str]) -> bool:

@@ -63,11 +63,6 @@ def describe(
                 and not layer["reason"]
             ):
                 layers[json.dumps(_whole_layer(product, layer, tp if ep == 1 else 1))] += 1
-    warnings += [
-        f"hone does not read the quantisation's {key!r}, and lists every layer in one format"
-        for key in ("dynamic", "modules_in_block_to_quantize")
-        if quantisation.get(key)
-    ]
     return [json.loads(layer) | {"count": count} for layer, count in layers.items()] + [
         {"warning": warning} for warning in warnings
     ]

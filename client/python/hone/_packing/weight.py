@@ -97,6 +97,8 @@ class PackedWeight:
         """The arguments of `matmul` that stand for `a` and this."""
         if not isinstance(a, Tensor) or a.dtype not in A_TYPES:
             raise TypeError("with a packed weight, a must be a PyTorch tensor of bf16 or f16")
+        if quantise not in ("", "on", "off"):
+            raise ValueError(f'quantise: {quantise!r} is not "on" or "off"')
         own = self._operands(a.dtype, quantise)
         return self._in_order(a), own.b, own.keywords(a)
 
@@ -142,7 +144,7 @@ def _scales_for(scales: Tensor, source: Source, dtype: torch.dtype | None) -> Te
     if dtype and scales.dtype in A_TYPES and scales.dtype != dtype:
         # As the formats' libraries do. But f16 lacks bf16's range.
         scales = scales.to(dtype if dtype == torch.bfloat16 else torch.float32)
-    return scales.mT.contiguous()
+    return scales.mT.clone(memory_format=torch.contiguous_format)
 
 
 def _pack_fp8(format: str, source: Source, given: Mapping[str, Tensor]) -> PackedWeight:

@@ -11,8 +11,20 @@ from hone.torch import _quantised
 from hone.torch._calls import Layer
 
 
+def lowered_zeros(qzeros: Tensor, bits: int) -> Tensor:
+    """As the first version of GPTQ stores them, from those of a layer that GPTQModel has loaded."""
+    return qzeros - (0x11111111 if bits == 4 else 0x01010101)
+
+
+def _copy_like(tensor: Tensor, old: Tensor) -> Tensor:
+    return tensor.to(tensor.device if old.is_meta else old.device, old.dtype, copy=True)
+
+
 class PackedLinear(nn.Module):
     """Its state dict has the tensors of the checkpoint, which are made when they are asked for."""
+
+    # A state dict records this, which tells it from one that the replaced layer made.
+    _version = 2
 
     def __init__(
         self,
@@ -27,6 +39,7 @@ class PackedLinear(nn.Module):
         self._format, self._settings, self._quantise = format, dict(settings), quantise
         self._checkpoint_names = tuple(tensors)
         self._hone: Layer | None = None
+        self.as_saved: Callable[[dict[str, Tensor]], dict[str, Tensor]] = dict
         is_parameter = bias is None or isinstance(bias, nn.Parameter)
         (self.register_parameter if is_parameter else self.register_buffer)("bias", bias)
         self._hold(tensors)
@@ -65,22 +78,23 @@ class PackedLinear(nn.Module):
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         tensors = self._weight().unpack()
-        destination.update({prefix + name: tensors[name] for name in self._checkpoint_names})
+        saved = self.as_saved({name: tensors[name] for name in self._checkpoint_names})
+        destination.update({prefix + name: each for name, each in saved.items()})
         super()._save_to_state_dict(destination, prefix, keep_vars)
 
     def _load_from_state_dict(self, state: Any, prefix: str, *others: Any) -> None:
-        _, _, missing, _, errors = others
+        metadata, _, missing, _, errors = others
         names = self._checkpoint_names
         given = {name: state[prefix + name] for name in names if prefix + name in state}
         missing += (prefix + name for name in names if name not in given)
+        if self._format == "gptq" and "qzeros" in given and metadata.get("version") == 1:
+            given["qzeros"] = lowered_zeros(given["qzeros"], self._settings["bits"])
         if given:
             tensors = self._weight().unpack()
             if wrong := [x for x in given if given[x].shape != tensors[x].shape]:
                 errors.append(f"size mismatch for {prefix}{wrong[0]}")
             else:
-                self._load(
-                    {x: given[x].to(y, copy=True) if x in given else y for x, y in tensors.items()}
-                )
+                self._load(tensors | {x: _copy_like(y, tensors[x]) for x, y in given.items()})
         rest = {key: each for key, each in state.items() if key.removeprefix(prefix) not in given}
         super()._load_from_state_dict(rest, prefix, *others)
 
@@ -91,5 +105,5 @@ class PackedLinear(nn.Module):
         with torch.no_grad():
             for name in before.keys() & self._names:
                 old, new = before[name], self._buffers[name]
-                if (old.shape, old.dtype) == (new.shape, new.dtype):
+                if (old.shape, old.dtype, old.device) == (new.shape, new.dtype, new.device):
                     self._buffers[name] = old.copy_(new)

@@ -15,7 +15,7 @@ from torch.nn import functional
 from hone import _client
 from hone._packing.operands import A_TYPES, Form, Operands
 from hone._tracing import assume_constant_result
-from hone._types import Error, Problem, is_tuned
+from hone._types import Choice, Error, Problem, is_tuned
 from hone.torch import _calls
 from hone.torch._calls import Declined, Layer
 
@@ -26,6 +26,7 @@ watchers: list[Callable[[nn.Module, Problem], bool]] = []
 calls: Counter[tuple[str, Problem, bool]] = Counter()
 
 _OTHER_TYPE = Declined("quantised weights take an input of bf16 or f16, on a CPU or a CUDA GPU")
+_NOT_BF16 = Declined("MXFP4 weights take an input of bf16")
 _NEEDS_GRADIENT = Declined("the input or the bias needs a gradient")
 
 
@@ -34,11 +35,13 @@ def input_for(input: Tensor) -> Tensor:
     return input if lower is None else _calls.autocast(input, lower)
 
 
-def why_not(input: Tensor, bias: Tensor | None) -> Declined | None:
+def why_not(input: Tensor, weight: Operands, bias: Tensor | None) -> Declined | None:
     if declined := _calls.why_not_tensors(input, input, bias):
         return declined
     if input.dtype not in A_TYPES or not (input.is_cuda or input.is_cpu):
         return _OTHER_TYPE
+    if weight.form.b_dtype == "mxfp4" and input.dtype != torch.bfloat16:
+        return _NOT_BF16
     return _NEEDS_GRADIENT if _calls.needs_gradient(input, input, bias) else None
 
 
@@ -47,12 +50,20 @@ def by_dequantising(input: Tensor, weight: Operands, bias: Tensor | None) -> Ten
     return functional.linear(input, weight.dequantised(input.dtype).T, bias)
 
 
+def choice_of(problem: Problem) -> Choice:
+    """A daemon that does not answer has none."""
+    try:
+        return _client.lookup(problem)
+    except Error:
+        return Choice("none", "", 0, 0, False)
+
+
 def run(
     module: nn.Module, input: Tensor, weight: Operands, bias: Tensor | None, has_own_path: bool
 ) -> Tensor | None:
     """None if the call is left to the layer's own path, which an untuned problem is."""
     layer: Layer = module._hone or ("", False, False)
-    if declined := why_not(input, bias):
+    if declined := why_not(input, weight, bias):
         if module._hone and not is_dynamo_compiling():
             _client.declined_calls[layer[0], declined.reason] += 1
         return None
@@ -74,7 +85,7 @@ def run(
     if module._hone is None:
         return None
     output = None
-    if not has_own_path or is_tuned(_client.lookup(problem)):
+    if not has_own_path or is_tuned(choice_of(problem)):
         named = {} if bias is None else {"bias": bias.detach()}
         output = _multiply(rows.detach(), weight, warns=not has_own_path, **words, **named)
     calls[layer[0], problem, output is not None] += 1

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hone._packing.operands import A_TYPES, BLOCK
 from hone.torch._layers import Model, patch
-from hone.torch._packed_linear import PackedLinear
+from hone.torch._packed_linear import PackedLinear, lowered_zeros
 
 # GPTQModel's layers that hold a checkpoint's tensors as they were, at least until their first call.
 _PLAIN_GPTQ = {"TorchLinear", "TritonV2Linear", "TorchAtenLinear", "TorchFusedLinear"}
@@ -28,6 +28,38 @@ class _Checkpoint(NamedTuple):
     tensors: dict[str, Tensor]
     settings: dict[str, Any]
     quantise: str = ""
+
+
+class _AsConfigSays(NamedTuple):
+    """Gives a layer's tensors in the form that a compressed-tensors model's config claims.
+
+    At a model's first call, that library widens the layers that it still has, and notes in the
+    config that all are widened. A checkpoint with some that are not would load without them.
+    """
+
+    config: Any
+    scheme: Any
+
+    def __call__(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        if self.config.quantization_status != "decompressed":
+            return tensors
+        from compressed_tensors.compressors import BaseCompressor
+
+        compressor = BaseCompressor.get_value_from_registry(self.scheme.format)
+        return dict(compressor.decompress(tensors, self.scheme))
+
+
+def _compression_config(model: nn.Module) -> Any:
+    """That of compressed-tensors, if `transformers` has loaded the model with one."""
+    configs = (getattr(vars(x).get("config"), "quantization_config", None) for x in model.modules())
+    return next(filter(None, (getattr(x, "quantization_config", None) for x in configs)), None)
+
+
+def _keep_compressed(model: nn.Module) -> None:
+    """Removes the hooks that would mark a config as widened, where they have nothing to widen."""
+    for owner in (each for each in model.modules() if "ct_decompress_hook" in vars(each)):
+        if all(getattr(x, "quantization_status", None) != "compressed" for x in owner.modules()):
+            vars(owner).pop("ct_decompress_hook").remove()
 
 
 def _tensors_of(module: nn.Module) -> dict[str, Tensor]:
@@ -49,7 +81,7 @@ def _of_gptqmodel(module: Any) -> _Checkpoint:
     if module.qzero_format() == 1:
         return _Checkpoint("gptq_v2", tensors, settings)
     # It marks the zero points that it has raised by one at loading.
-    tensors["qzeros"] = tensors["qzeros"] - (0x11111111 if module.bits == 4 else 0x01010101)
+    tensors["qzeros"] = lowered_zeros(tensors["qzeros"], module.bits)
     return _Checkpoint("gptq", tensors, settings)
 
 
@@ -96,7 +128,7 @@ def _replacement(module: Any, checkpoint: _Checkpoint, dtype: torch.dtype | None
     )
     # The tables themselves, so that a hook's handle still removes it.
     for name, table in vars(module).items():
-        if name.startswith("_forward_"):
+        if name.startswith(("_forward_", "_backward_", "_is_full_backward_", "_state_dict_")):
             setattr(new, name, table)
     if hook := getattr(module, "_hf_hook", None):
         from accelerate.hooks import add_hook_to_module
@@ -123,6 +155,7 @@ def repack(model: Model, *, constant_weights: bool = False) -> Model:
     if not isinstance(model, nn.Module):
         raise TypeError(f"the model is a {type(model).__name__}, and not a torch.nn.Module")
     dtype = getattr(model, "dtype", None)
+    config = _compression_config(model)
     left: dict[str, list[str]] = {}
     for paths in _paths(model):
         module = model.get_submodule(paths[0])
@@ -133,6 +166,8 @@ def repack(model: Model, *, constant_weights: bool = False) -> Model:
         except ValueError as error:
             left.setdefault(str(error), []).append(paths[0])
             continue
+        if config and checkpoint.format == "compressed-tensors":
+            new.as_saved = _AsConfigSays(config, module.quantization_scheme)
         for path in paths:
             parent, _, name = path.rpartition(".")
             setattr(model.get_submodule(parent), name, new)
@@ -140,7 +175,10 @@ def repack(model: Model, *, constant_weights: bool = False) -> Model:
             vars(module).pop(name, None)
         del module, checkpoint
 
-    reasons = "; ".join(f"{x[0]} and {len(x) - 1} more, since {why}" for why, x in left.items())
+    reasons = "; ".join(
+        f"{first}{f' and {len(others)} more' if others else ''}, since {why}"
+        for why, (first, *others) in left.items()
+    )
     if not any(isinstance(each, PackedLinear) for each in model.modules()):
         raise ValueError(
             f"hone cannot repack {reasons}"
@@ -150,8 +188,5 @@ def repack(model: Model, *, constant_weights: bool = False) -> Model:
         )
     if left:
         warnings.warn(f"hone has not repacked {reasons}", RuntimeWarning, stacklevel=2)
-    statuses = (getattr(each, "quantization_status", None) for each in model.modules())
-    if hasattr(model, "ct_decompress_hook") and "compressed" not in statuses:
-        model.ct_decompress_hook.remove()  # It would mark the model's config as widened.
-        del model.ct_decompress_hook
+    _keep_compressed(model)
     return patch(model, constant_weights=constant_weights)

@@ -6,7 +6,7 @@ from dataclasses import astuple
 from typing import Any, TextIO
 
 from hone import _core
-from hone._client import declined_calls, lookup
+from hone._client import declined_calls
 from hone._types import Choice, Problem, is_tuned
 from hone.torch import _quantised
 from hone.torch._calls import FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT
@@ -82,7 +82,7 @@ def _rows_of_quantised_layers() -> list[Row]:
     for (name, p, ran), count in sorted(
         _quantised.calls.items(), key=lambda x: (x[0][0], x[0][1].m)
     ):
-        choice = lookup(p)
+        choice = _quantised.choice_of(p)
         kernel = (choice.config.partition(":")[0] or "hone") if ran else "PyTorch"
         note = "not tuned" if not is_tuned(choice) else "" if ran else "before it was tuned"
         rows.append((name, "forward", f"{p.m:,}", shape_of(p), f"{count:,}", kernel, "", note))
