@@ -4,6 +4,7 @@ import pytest
 from compiled_models import (  # noqa: F401
     compiled,
     compiler,
+    distance,
     hone_wins,
     run_fallbacks_instead,
     sites,
@@ -91,3 +92,47 @@ def test_a_weight_between_two_elements_addresses_runs_inductors_kernels():
         with hits(count):
             torch.testing.assert_close(function(given), (x @ weight).relu())
     assert [(site.declined_calls, bool(site.theirs)) for site in sites()] == [(1, True)]
+
+
+def test_returned_logits_and_their_loss_see_the_same_values():
+    def step(x, w):
+        logits = F.linear(x, w).float()
+        return F.cross_entropy(logits, labels), logits
+
+    torch.manual_seed(0)
+    x, w = torch.randn(256, 16).bfloat16(), torch.randn(4096, 16).bfloat16()
+    x[:, 0], w[:, 0] = 10, -10  # Near -100, rounding moves a logit by up to a quarter.
+    labels, leaves = F.linear(x, w).argmax(-1), (x.requires_grad_(), w.requires_grad_())
+    got, wanted = (torch.autograd.grad(f(x, w)[0], leaves)[0] for f in (compiled(step), step))
+    assert distance(got, wanted.double()) < 0.02
+
+
+@torch.no_grad()
+def test_a_maximum_and_a_wider_copy_are_those_of_the_stored_product():
+    def function(x, w):
+        y = x @ w
+        return y, y.float().amax(-1), 2 * y.float()
+
+    y, top, twice = compiled(function)(*(torch.randn(16, 16).bfloat16() for _ in range(2)))
+    assert torch.equal(top, y.float().amax(-1)) and torch.equal(twice, 2 * y.float())
+    assert "max(" in sites()[0].problem.epilogue
+
+
+@pytest.mark.parametrize("queries", [1, 20])
+@torch.no_grad()
+def test_heads_that_are_tiled_are_not_taken_as_repeated(queries):
+    def function(q, k, v, mask):
+        k, v = (x[:, :, None].expand(4, 2, 1, 9, 16).reshape(1, 8, 9, 16) for x in (k, v))
+        return F.scaled_dot_product_attention(q, k, v, mask)
+
+    shapes = (1, 8, queries, 16), (1, 2, 9, 16), (1, 2, 9, 16), (queries, 9)
+    inputs = [torch.randn(each).bfloat16() for each in shapes]
+    torch.testing.assert_close(compiled(function)(*inputs), function(*inputs), rtol=0.03, atol=0.03)
+
+
+def test_a_pointwise_op_with_two_results():
+    def function(x, w):
+        y = x @ w
+        return y, *torch.frexp(y.abs().amax(1)), *torch.frexp(x.sin())
+
+    check(function, (9, 16), (16, 8))

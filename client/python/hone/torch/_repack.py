@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
@@ -30,7 +31,8 @@ class _Checkpoint(NamedTuple):
     quantise: str = ""
 
 
-class _AsConfigSays(NamedTuple):
+@dataclass(frozen=True)
+class _AsConfigSays:
     """Gives a layer's tensors in the form that a compressed-tensors model's config claims.
 
     At a model's first call, that library widens the layers that it still has, and notes in the

@@ -47,7 +47,10 @@ def _before_repeating(editor: Editor, node: Node, reader: Node) -> Node:
     source = copy.args[0].args[0]
     batch, _, *matrix = shape(node)
     is_repeated = shape(source) == (batch, shape(copy)[1], 1, *matrix)
-    is_alike = shape(copy)[3:] == tuple(matrix) and editor.epochs[copy] == editor.epochs[reader]
+    is_alike = (
+        shape(copy) == (batch, *shape(copy)[1:3], *matrix)
+        and editor.epochs[copy] == editor.epochs[reader]
+    )
     return source if is_repeated and is_alike and len(node.users) == len(copy.users) == 1 else node
 
 

@@ -12,6 +12,7 @@ from hone.torch._fusion.operands import Operand
 from hone.torch._fusion.outputs import Output, Outputs
 from hone.torch._fusion.pointwise import FLOATS
 from hone.torch._fusion.region import Region
+from hone.torch._fusion.rounding import from_stored_values
 from hone.torch._fusion.term import Term, walk
 
 _TYPE_NAMES = FLOATS | {torch.bool: "s8"}
@@ -44,7 +45,8 @@ class Epilogue:
 class _Writer:
     def __init__(self, region: Region, outputs: Outputs) -> None:
         self._region, self._pairing = region, outputs.pairing
-        self._outputs = {f"y{i}" if i else "D": x for i, x in enumerate(outputs.tensors)}
+        tensors = from_stored_values(region, outputs.tensors)
+        self._outputs = {f"y{i}" if i else "D": x for i, x in enumerate(tensors)}
         self._inputs: dict[Operand, Input] = {}
         self._scratch: dict[str, int] = {}
         self._declarations: list[str] = []

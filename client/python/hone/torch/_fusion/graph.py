@@ -115,7 +115,9 @@ def needs_its_strides(node: Node) -> bool:
 
 
 def is_pointwise(node: Node) -> bool:
-    return node.target is CAST or torch.Tag.pointwise in getattr(node.target, "tags", ())
+    """With one result, which `frexp` is not."""
+    is_tagged = torch.Tag.pointwise in getattr(node.target, "tags", ())
+    return node.target is CAST or (is_tagged and isinstance(value(node), torch.Tensor))
 
 
 def is_generated(node: Node) -> bool:
@@ -182,8 +184,6 @@ class Editor:
         self.owed: set[Node] = set()
         # Nodes that compute a row's scale, which each epilogue that needs it repeats.
         self.repeatable: set[Node] = set()
-        # Casts to a wider type that must see their input as it is stored, and so rounded.
-        self.exact: set[Node] = set()
         self._anchor: Node | None = None
         self._made: dict[Hashable, Node] = {}
         self._sizes: dict[Size, tuple[Node, int | None]] = {}

@@ -187,9 +187,6 @@ class Region:
         return replace(lead, term=self._translate(node, read))
 
     def _translate(self, node: Node, read: Callable[[Node], Term]) -> Term:
-        if node in self.editor.exact:
-            stored = pointwise.FLOATS[value(node.args[0]).dtype]
-            return self.terms("round", read(node.args[0]), data=stored)
         return pointwise.translate(self.terms, node, read, value(self._first).dtype)
 
     def _read(self, node: Node, dims: Dims, reader: Placed) -> Term:

@@ -30,9 +30,7 @@ def _product_behind(editor: Editor, logits: Node, products: list[Node]) -> Node 
 
 def _statistics(editor: Editor, product: Node, block: int) -> tuple[Node, Node]:
     rows, columns = shape(product)
-    # Of the logits as they are stored, or the likeliest could get a probability above 1.
     wide = editor.call(CAST, product, torch.float32)
-    editor.exact.add(wide)
     blocks = editor.reshape(wide, [rows, columns // block, block])
     tops = editor.call(aten.amax.default, blocks, [-1], True)
     finite = editor.call(aten.clamp_min.default, tops, torch.finfo(torch.float32).min)
