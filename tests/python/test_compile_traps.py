@@ -136,3 +136,15 @@ def test_a_pointwise_op_with_two_results():
         return y, *torch.frexp(y.abs().amax(1)), *torch.frexp(x.sin())
 
     check(function, (9, 16), (16, 8))
+
+
+@torch.no_grad()
+def test_a_sum_in_f32_is_not_rounded_because_its_narrow_copy_is_stored():
+    def function(x, w, stream):
+        total = stream + (x @ w).float()
+        return total, total.bfloat16()
+
+    x, w, stream = torch.ones(4, 16).bfloat16(), torch.ones(16, 8).bfloat16(), torch.rand(4, 8)
+    total, narrow = compiled(function)(x, w, stream)
+    assert torch.equal(total, stream + 16) and torch.equal(narrow, total.bfloat16())
+    assert "y1[m,n]" in sites()[0].problem.epilogue

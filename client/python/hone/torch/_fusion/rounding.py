@@ -8,7 +8,9 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hone.torch._fusion.graph import value
+from torch.fx import Node
+
+from hone.torch._fusion.graph import reachable, value
 from hone.torch._fusion.outputs import Output
 from hone.torch._fusion.pointwise import FLOATS
 from hone.torch._fusion.region import Region
@@ -22,28 +24,34 @@ def _shows_rounding(output: Output) -> bool:
     return output.dtype.itemsize > 2 and (has_powers or not is_sum)
 
 
-def from_stored_values(region: Region, outputs: Sequence[Output]) -> list[Output]:
-    """The same outputs, which read a stored value as rounded if any would show the difference."""
-    shown = set(walk(*(each.term for each in outputs if _shows_rounding(each))))
-    stored = {
-        placed.term: FLOATS[value(node).dtype]
-        for output in outputs
-        for node in output.nodes
-        if value(node).itemsize == 2
-        and not ((placed := region.values[node]).reducer or placed.block)
-        and placed.term in shown
-    }
+def _sources(region: Region, output: Output) -> set[Node]:
+    """Terms cannot tell, since a sum in f32 and its cast to 16 bits are one term."""
+
+    def inputs(node: Node) -> list[Node]:
+        return [each for each in region.inputs_of(node) if each in region.values]
+
+    return set(reachable([x for node in output.nodes for x in inputs(node)], inputs))
+
+
+def _with_rounding(region: Region, output: Output, stored: set[Node]) -> Output:
+    types = {region.values[node].term: FLOATS[value(node).dtype] for node in stored}
 
     @functools.cache
     def read(term: Term) -> Term:
-        own = computed(term)
-        return region.terms("round", own, data=stored[term]) if term in stored else own
-
-    def computed(term: Term) -> Term:
         inputs = tuple(map(read, term.inputs))
-        return term if inputs == term.inputs else region.terms(term.op, *inputs, data=term.data)
+        own = term if inputs == term.inputs else region.terms(term.op, *inputs, data=term.data)
+        return region.terms("round", own, data=types[term]) if term in types else own
 
-    def is_the_store(output: Output) -> bool:
-        return not output.reducer and stored.get(output.term) == FLOATS.get(output.dtype)
+    return replace(output, term=read(output.term))
 
-    return [replace(x, term=(computed if is_the_store(x) else read)(x.term)) for x in outputs]
+
+def from_stored_values(region: Region, outputs: Sequence[Output]) -> list[Output]:
+    """The same outputs, which read a stored value as rounded if any would show the difference."""
+    shown = {x for each in outputs if _shows_rounding(each) for x in _sources(region, each)}
+    stored = {
+        node
+        for output in outputs
+        for node in output.nodes
+        if node in shown and value(node).itemsize == 2 and not region.values[node].block
+    }
+    return [_with_rounding(region, each, stored & _sources(region, each)) for each in outputs]
