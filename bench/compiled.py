@@ -3,20 +3,17 @@
 
 import argparse
 import copy
-import fcntl
 import functools
 import io
 import json
 import multiprocessing
 import random
 import statistics
-import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from contextlib import contextmanager, redirect_stdout
-from contextvars import ContextVar
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +25,9 @@ from torch._inductor.utils import fresh_cache
 import hone.torch
 import hone.transformers
 from driver import PROGRAMS, Json, private_daemon
-from hone.torch._fused import race, tuning
+from hone.torch._fused import race
 from model_steps import CASES, OTHERS, Step, eagerly
-from torch_timer import IDLE_FACTOR, memory_bytes_per_us
+from torch_timer import IDLE_FACTOR, gpu_turn, memory_bytes_per_us
 
 PEERS = ("reduce-overhead", "max-autotune")
 # For a mixture of experts, the peers are these implementations of them, in the first mode.
@@ -53,22 +50,6 @@ SUMMARY: dict[str, tuple[Callable[[list[float]], float], tuple[str, ...]]] = {
     "training": (statistics.geometric_mean, ("train-gpt2", "train-llama-1b")),
     "the worst of the other architectures": (min, OTHERS),
 }
-
-
-has_turn = ContextVar("has_turn", default=False)
-
-
-@contextmanager
-def gpu_turn() -> Iterator[None]:
-    """Of the cases that run at once, only one times anything."""
-    with Path(tempfile.gettempdir(), "hone-bench-gpu.lock").open("w") as file:
-        if not has_turn.get():
-            fcntl.flock(file, fcntl.LOCK_EX)
-        token = has_turn.set(True)
-        try:
-            yield
-        finally:
-            has_turn.reset(token)
 
 
 def sample_us(step: Step) -> float:
@@ -153,7 +134,6 @@ def run_case(name: str, arguments: argparse.Namespace) -> tuple[Json, str]:
         return benchmark_gpu(kernel, *given, **keywords)
 
     benchmarker.benchmark_gpu = benchmark_when_loaded
-    tuning.tune = gpu_turn()(tuning.tune)
     race.speedup = gpu_turn()(race.speedup)
     store = arguments.stores and arguments.stores / f"{name}.db"
     with (

@@ -1,11 +1,15 @@
 """Times PyTorch functions by hone's own method, which docs/timing.md describes."""
 
+import fcntl
 import math
+import os
 import random
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 
@@ -16,6 +20,23 @@ ROUNDS = 15
 
 Function = Callable[..., object]
 Copies = Sequence[Sequence[torch.Tensor]]
+
+
+_has_turn = ContextVar("has_turn", default=False)
+
+
+@contextmanager
+def gpu_turn() -> Iterator[None]:
+    """Holds the lock that hone's workers time under, so that benchmarks can run at once."""
+    path = f"/dev/shm/hone-GPU-{torch.cuda.get_device_properties().uuid}.lock"
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o444)) as file:
+        if not _has_turn.get():
+            fcntl.flock(file, fcntl.LOCK_EX)
+        token = _has_turn.set(True)
+        try:
+            yield
+        finally:
+            _has_turn.reset(token)
 
 
 def l2_bytes() -> int:
@@ -70,6 +91,7 @@ def race(
     return race_on_copies({name: (function, copies) for name, function in functions.items()})
 
 
+@gpu_turn()
 def race_on_copies(contenders: Mapping[str, tuple[Function, Copies]]) -> dict[str, float]:
     """The same for functions that each have inputs of their own."""
     flush = torch.empty(2 * l2_bytes(), dtype=torch.uint8, device="cuda")
