@@ -23,18 +23,15 @@ BACKENDS = {
     "int4": ("marlin", "humming"),
     "mxfp4": ("triton", "marlin", "humming"),
 }
-_INT4 = {"num_bits": 4, "type": "int", "strategy": "group", "group_size": GROUP}
+_GPTQ = {"weight_packed": "qweight", "weight_scale": "scales"}
 _QUANTISATIONS: dict[str, dict[str, Any]] = {
     "fp8": {
         "quant_method": "fp8",
         "activation_scheme": "dynamic",
         "weight_block_size": [GROUP, GROUP],
     },
-    "int4": {
-        "quant_method": "compressed-tensors",
-        "format": "pack-quantized",
-        "config_groups": {"all": {"targets": ["Linear"], "weights": _INT4}},
-    },
+    # vLLM gives Humming no experts from compressed-tensors, whose codes are the same.
+    "int4": {"quant_method": "gptq", "bits": 4, "group_size": GROUP, "sym": True, "desc_act": False},
     "mxfp4": {"quant_method": "gpt_oss_mxfp4"},
 }
 
@@ -57,8 +54,8 @@ def as_in_a_worker(device: torch.device) -> Iterator[None]:
 def _load(experts: Any, layer: Layer) -> None:
     for prefix, weight in (("w13", layer.gate_up), ("w2", layer.down)):
         for name, tensor in weight.items():
-            given = tensor.mT if layer.format == "int4" else tensor
-            held = getattr(experts, f"{prefix}_{name}").data
+            own, given = (_GPTQ[name], tensor.mT) if layer.format == "int4" else (name, tensor)
+            held = getattr(experts, f"{prefix}_{own}").data
             # Some kernels pad gpt-oss's sizes.
             held.zero_()[tuple(map(slice, given.shape))] = given
 

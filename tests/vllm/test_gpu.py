@@ -1,0 +1,63 @@
+"""The plug-in beside vLLM's own GPU kernels, compiled and under CUDA graphs."""
+
+import checkpoints
+import pytest
+import torch
+from engines import run_apart, save_model
+
+if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+    pytest.skip("There is no Hopper GPU.", allow_module_level=True)
+
+SIZES = {"hidden_size": 512, "intermediate_size": 1024, "num_hidden_layers": 2, "vocab_size": 512}
+ENGINE = {
+    "dtype": "bfloat16",
+    "gpu_memory_utilization": 0.05,
+    "attention_backend": "TRITON_ATTN",
+    "count": 4,
+}
+ON = {"additional_config": {"hone": {"budget_s": 0.2}}}
+
+
+@pytest.fixture(autouse=True)
+def on_the_gpu(monkeypatch):
+    monkeypatch.setenv("HONE_DEVICES", "0")
+
+
+def assert_same_until_a_tie(on, off, tolerance):
+    for sides in zip(on.tokens, off.tokens, on.logprobs, off.logprobs, strict=True):
+        for token, wanted_token, got, wanted in zip(*sides, strict=True):
+            assert got == pytest.approx(wanted, abs=tolerance)
+            if token != wanted_token:
+                break
+
+
+def assert_hone_ran(on, name):
+    lines = [line for line in on.log.splitlines() if line.startswith("hone: ") and name in line]
+    assert lines, on.log
+    assert all(line.endswith("hone for 1 to 16 tokens") for line in lines), on.log
+
+
+@pytest.mark.parametrize("method", ["bf16", "W4A16", "FP8_DYNAMIC", "FP8_BLOCK"])
+def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
+    monkeypatch.setattr(checkpoints, "SIZES", SIZES)
+    if method == "bf16":
+        checkpoints.llama(torch.bfloat16).save_pretrained(tmp_path)
+    else:
+        checkpoints.save_llama(tmp_path, method, torch.bfloat16)
+    on = run_apart(tmp_path, "let_hone_win", **ENGINE, **ON)
+    assert_hone_ran(on, "_proj")
+    assert_same_until_a_tie(on, run_apart(tmp_path, **ENGINE), 0.05)
+
+
+def test_experts_give_vllms_results(tmp_path):
+    save_model(tmp_path, "mixtral", num_local_experts=4, num_hidden_layers=1)
+    on = run_apart(tmp_path, "let_hone_win", **ENGINE, **ON)
+    assert_hone_ran(on, "moe.experts")
+    assert_same_until_a_tie(on, run_apart(tmp_path, **ENGINE), 0.05)
+
+
+def test_a_prompt_has_the_same_bits_alone_and_in_a_batch(tmp_path, monkeypatch):
+    monkeypatch.setenv("VLLM_BATCH_INVARIANT", "1")
+    on = run_apart(save_model(tmp_path, "llama", **SIZES, head_dim=128), **ENGINE, **ON)
+    assert_hone_ran(on, "_proj")
+    assert on.alone == on.logprobs[-1]
