@@ -76,9 +76,12 @@ struct ScaleStage {
   ScaleTile zero;
   // Whether weights are scaled as they are widened, which rounds them. Else their sums are.
   bool scales_weights = false;
+  // Whether TMA brings those of A, in calls where their rows are aligned for it.
+  bool by_tma = false;
 
-  constexpr int RightOffset() const { return left.Bytes(); }
-  constexpr int ZeroOffset() const { return RightOffset() + right.Bytes(); }
+  constexpr int AlignBytes() const { return by_tma ? 128 : 16; }
+  constexpr int RightOffset() const { return RoundUp(left.Bytes(), AlignBytes()); }
+  constexpr int ZeroOffset() const { return RoundUp(RightOffset() + right.Bytes(), AlignBytes()); }
   constexpr int Bytes() const { return ZeroOffset() + zero.Bytes(); }
 };
 

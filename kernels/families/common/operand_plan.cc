@@ -174,9 +174,10 @@ std::string SourceOf(const layout::ScaleGrids& grids) {
 }
 
 std::string SourceOf(const layout::ScaleStage& stage) {
-  return absl::Substitute("{.left = $0, .right = $1, .zero = $2, .scales_weights = $3}",
-                          SourceOf(stage.left), SourceOf(stage.right), SourceOf(stage.zero),
-                          stage.scales_weights);
+  return absl::Substitute(
+      "{.left = $0, .right = $1, .zero = $2, .scales_weights = $3, .by_tma = $4}",
+      SourceOf(stage.left), SourceOf(stage.right), SourceOf(stage.zero), stage.scales_weights,
+      stage.by_tma);
 }
 
 absl::Status CheckStagedOperands(const Problem& problem) {

@@ -17,7 +17,7 @@ enum class Schedule : unsigned char {
 struct Sm90Block : TmaBlock {
   int consumers = 0;
   Schedule schedule = Schedule::kCooperative;
-  int mma_depth = 0;  // Stages, or pieces of partial sums, that a consumer multiplies at once.
+  int mma_depth = 0;  // Stages that a consumer multiplies at once.
   int blocks_per_sm = 1;
   int promote = 0;  // The K of partial sums, which are then scaled and added. Zero for none.
   ScaleStage scales;
@@ -32,14 +32,6 @@ struct Sm90Block : TmaBlock {
   // the registers.
   constexpr int FetchedDepth() const { return interleaved ? Min(RunDepth(), 512 / left_bits) : 32; }
 
-  // Whether a slab's partial sums come in pieces of its columns, so that one is promoted while the
-  // next is multiplied. The left operand then comes from registers, or each would read it again.
-  constexpr bool PromotesPieces() const { return promote > 0 && mma_depth == 2; }
-  constexpr int PieceColumns() const {
-    return tile_columns > 128 && tile_columns % 64 == 0 ? 64 : tile_columns / 2;
-  }
-  constexpr bool LoadsLeft() const { return Widens() || PromotesPieces(); }
-
   // A slab is the 64 rows of one wgmma. A tile of fewer rows still multiplies a whole slab: the
   // other rows come from the rest of the stage, and their products are dropped.
   constexpr int Slabs() const { return DivideUp(tile_rows, kWgmmaRows); }
@@ -53,15 +45,14 @@ struct Sm90Block : TmaBlock {
   constexpr int ConsumerWarps() const { return consumers * kWarpgroupWarps; }
   // They copy by cp.async what TMA cannot: scales, and gathered rows.
   constexpr int CopierWarps() const { return gathers ? 2 : scales.Bytes() > 0 ? 1 : 0; }
+  constexpr ScaleTile ScalesOfA() const { return swap_ab ? scales.right : scales.left; }
+  constexpr ScaleTile ScalesOfB() const { return swap_ab ? scales.left : scales.right; }
   constexpr int AccumulatorRegisters() const {
-    const int partial = PromotesPieces() ? 2 * PieceColumns() : promote > 0 ? tile_columns : 0;
-    return (SlabsPerConsumer() * tile_columns + partial) / 2;
+    return (SlabsPerConsumer() + (promote > 0 ? 1 : 0)) * tile_columns / 2;
   }
-  // For the left operand, and the scales of a slab's rows and columns. A piece's operand has four
-  // of the registers that the epilogue works in.
+  // For the left operand, and the scales of a slab's rows and columns.
   constexpr int OperandRegisters() const {
-    const int left = Widens() ? RunDepth() / 4 + 8 : PromotesPieces() ? promote / 8 - 4 : 0;
-    return left + Min(scales.right.RowWords(), tile_columns / 4);
+    return (Widens() ? RunDepth() / 4 + 8 : 0) + Min(scales.right.RowWords(), tile_columns / 4);
   }
 
   // Each of an SM's four schedulers has 512 registers for each lane, shared by its warps.
@@ -102,7 +93,9 @@ struct Sm90Block : TmaBlock {
            StripSumBytes();
   }
   constexpr int SlicesOffset() const { return PartialsOffset() + PartialsBytes(); }
-  constexpr int ScalesOffset() const { return SlicesOffset() + (Slices() - 1) * TileSumBytes(); }
+  constexpr int ScalesOffset() const {
+    return RoundUp(SlicesOffset() + (Slices() - 1) * TileSumBytes(), scales.AlignBytes());
+  }
   // A stage has room for two laps' scales, so that they need not queue behind its tiles.
   constexpr int GroupsOffset() const { return ScalesOffset() + 2 * stages * scales.Bytes(); }
   constexpr int PipelineBarriersOffset() const { return GroupsOffset() + GroupsBytes(); }

@@ -21,9 +21,22 @@ class Copier {
         thread_(thread),
         scales_(
             params.scales, coord.batch, thread, [this](int line) { return RowOfA(line); },
-            [this](int line) { return ColumnOfB(line); }) {
+            [this](int line) { return ColumnOfB(sizes_, coord_, line); }) {
     HONE_UNROLL
     for (int round = 0; round < kKeptRounds; ++round) kept_rows_[round] = RowOfA(LineOf(round));
+  }
+
+  // Less than 0 past the end.
+  HONE_DEVICE static int ColumnOfB(const EpilogueParams<E>& sizes, const TileCoord& coord,
+                                   int line) {
+    constexpr U32 kPiece = block.Piece(block.swap_ab).extent;
+    constexpr int kParts = E::kPairing == Pairing::kNone ? 1 : 2;
+    constexpr int kLineStride = block.LineStride();
+    const int of_d = block.swap_ab ? sizes.rows : sizes.columns;
+    const int first =
+        block.swap_ab ? kLineStride * Tiles::FirstRow(coord) : Tiles::FirstColumn(coord, kPiece);
+    const int n = first + line % kPiece + line / kPiece * of_d;
+    return n < kParts * of_d ? n : kPastTheEnd;
   }
 
   HONE_DEVICE void CopyScales(SharedAddress to, int k) const {
@@ -58,9 +71,11 @@ class Copier {
   static constexpr int kChunks = kGathered.depth * kGathered.element_bytes / layout::kChunkBytes;
   static constexpr int kLinesOfA = kGathered.extent;
   static constexpr int kRounds = block.gathers ? DivideUp(kLinesOfA * kChunks, kThreads) : 0;
-  // Those whose indices stay in registers. The others' are loaded for each stage.
-  static constexpr int kKeptRounds =
-      Min(kRounds, block.ProducerRegisters() > 40 && block.blocks_per_sm < 3 ? 16 : 0);
+  // Those whose indices stay in registers. The others' are loaded for each stage, which takes
+  // registers too.
+  static constexpr int kKeptRounds = block.ProducerRegisters() <= 40 || block.blocks_per_sm >= 3 ? 0
+                                     : kRounds <= 16 ? kRounds
+                                                     : 8;
 
   HONE_DEVICE int LineOf(int round) const {
     return thread_ / kChunks + round * (kThreads / kChunks);
@@ -74,17 +89,6 @@ class Copier {
       return kPastTheEnd;
     if constexpr (block.gathers) return line < kLinesOfA ? sizes_.groups.RowOfA(m) : kPastTheEnd;
     return m;
-  }
-
-  HONE_DEVICE int ColumnOfB(int line) const {
-    constexpr U32 kPiece = block.Piece(block.swap_ab).extent;
-    constexpr int kParts = E::kPairing == Pairing::kNone ? 1 : 2;
-    constexpr int kLineStride = block.LineStride();
-    const int of_d = block.swap_ab ? sizes_.rows : sizes_.columns;
-    const int first =
-        block.swap_ab ? kLineStride * Tiles::FirstRow(coord_) : Tiles::FirstColumn(coord_, kPiece);
-    const int n = first + line % kPiece + line / kPiece * of_d;
-    return n < kParts * of_d ? n : kPastTheEnd;
   }
 
   const DirectOperands& params_;

@@ -104,8 +104,7 @@ class Model {
   double StepCycles() const {
     const double multiply = MultiplyCycles();
     const bool drains = block_.mma_depth == 1 || Runs() > 0;
-    const int pieces = block_.PromotesPieces() ? block_.tile_columns / block_.PieceColumns() : 1;
-    const double waits = Runs() > 0 ? ArithmeticCycles() / pieces + Runs() * rates_.run_cycles : 0;
+    const double waits = Runs() > 0 ? ArithmeticCycles() + Runs() * rates_.run_cycles : 0;
     const double consumer = (multiply + waits) / (block_.ConsumersPerTile() * block_.Slices()) +
                             (drains && Runs() == 0 ? rates_.drain_cycles : 0);
     const double lap = rates_.load_cycles + multiply * (drains ? 1 : 1.5) +

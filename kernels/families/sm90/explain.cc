@@ -90,11 +90,8 @@ std::string ExplainWarps(const Sm90Block& block) {
                                                         ", for what TMA cannot load")),
       block.promote == 0
           ? ""
-          : Line("promotion",
-                 StrCat("each slab's partial sums join the f32 ones after ", block.promote, " of K",
-                        block.PromotesPieces()
-                            ? StrCat(", ", block.PieceColumns(), " columns at a time")
-                            : "")),
+          : Line("promotion", StrCat("each slab's partial sums join the f32 ones after ",
+                                     block.promote, " of K")),
       Line("registers", StrFormat("%d accumulators, of %d", block.AccumulatorRegisters(),
                                   block.ConsumerRegisters())),
       Line("accumulator", "register j of lane l in warp w holds row 16w + l/4 + 8((j/2) mod 2),"),

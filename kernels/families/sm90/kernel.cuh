@@ -1,6 +1,6 @@
 // Hopper's GEMM. Each role walks the block's work items, and they meet only in a ring of stages:
 //
-//   loader, one thread ------ TMA: tiles of A and B ------+
+//   loader, one thread ------ TMA: tiles, block scales ---+
 //                                                         +--> stages --> consumers, 1 to 4 -> D
 //   copiers, 0 to 2 warps --- cp.async: scales, rows of A +               (wgmma, epilogue)
 //
@@ -29,7 +29,7 @@ namespace hone::device::sm90 {
 template <typename Spec>
 class Kernel {
   static constexpr layout::Sm90Block kBlock = Spec::kBlock;
-  static constexpr int kInputMaps = 1 + kBlock.parts_of_b;
+  static constexpr int kInputMaps = 1 + kBlock.parts_of_b + (kBlock.scales.by_tma ? 1 : 0);
   using E = typename Spec::Epilogue;
 
   static_assert(kBlock.tile_columns % 8 == 0 && kBlock.tile_columns <= 256,
@@ -53,12 +53,10 @@ class Kernel {
 
     if (warp >= kLoaderWarp) {
       if constexpr (kMovesRegisters) ShrinkRegisters<kBlock.ProducerRegisters()>();
-      if (warp == kLoaderWarp && ElectOne()) {
-        RunLoader(params.maps, kBlock.swap_ab ? params.epilogue.rows : params.epilogue.columns,
-                  work, params.part_starts);
-      }
+      if (warp == kLoaderWarp && ElectOne()) Load(params, work);
       if constexpr (kCopierWarps > 0) {
-        if (warp > kLoaderWarp && warp <= kLoaderWarp + kCopierWarps)
+        if (warp > kLoaderWarp && warp <= kLoaderWarp + kCopierWarps &&
+            !LoaderBringsScales<kBlock>(params.direct))
           RunCopier(params.direct, params.epilogue, work);
       }
     } else {
@@ -92,13 +90,33 @@ class Kernel {
   // the first has waited for them.
   static constexpr bool kWaitsForGroups = E::kGrouped && kBlock.head_start != layout::HeadStart::kB;
 
+  HONE_DEVICE static void Load(const Params& params, const Work<kBlock>& work) {
+    const auto run = [&](auto scales_of) {
+      RunLoader(params.maps, kBlock.swap_ab ? params.epilogue.rows : params.epilogue.columns, work,
+                params.part_starts, scales_of);
+    };
+    if constexpr (kBlock.scales.by_tma) {
+      if (LoaderBringsScales<kBlock>(params.direct)) {
+        run([&](const TileCoord& coord) {
+          return ScaleLoader<E, kBlock>(params.maps[kInputMaps - 1], params.direct, params.epilogue,
+                                        coord);
+        });
+        CopyAsyncCommit();
+        return CopyAsyncWait<0>();
+      }
+    }
+    run([](const TileCoord&) { return NoScales(); });
+  }
+
   HONE_DEVICE static void SetUp(const Params& params, const Work<kBlock>& work, int warp,
                                 int lane) {
     constexpr int kReaders = kBlock.ConsumersPerTile() * kBlock.Slices() * layout::kWarpgroupWarps;
     if (warp == kLoaderWarp && ElectOne()) {
       HONE_UNROLL
       for (const TensorMap& map : params.maps) PrefetchTensorMap(map);
-      Stages<kBlock>(work).Initialize(kReaders, kCopierWarps * layout::kWarpThreads);
+      Stages<kBlock>(work).Initialize(kReaders, LoaderBringsScales<kBlock>(params.direct)
+                                                    ? 1
+                                                    : kCopierWarps * layout::kWarpThreads);
       if constexpr (kBlock.split_k > 1) typename Consumer<Spec>::Split(work, lane).Initialize();
       FenceMbarrierInit();
       // The plan's next step, or the next call, can then be waiting on the device.

@@ -74,9 +74,11 @@ layout::HeadStart InferHeadStart(const Problem& problem) {
              : layout::HeadStart::kSetup;
 }
 
-bool CanPromotePieces(const Sm90Block& block) {
-  return block.right_bits == 8 && block.tile_rows >= layout::kWgmmaRows &&
-         block.tile_columns % (2 * layout::kGroupColumns) == 0;
+// A group's rows start anywhere, which TMA cannot. One thread copies B's scales word by word.
+bool LoaderCanBringScales(const Problem& problem, const Sm90Block& block) {
+  constexpr int kMaxWordsOfB = 6;
+  return block.ScalesOfA().grid.Exists() && !problem.is_grouped() &&
+         block.ScalesOfB().Rows() * block.ScalesOfB().RowWords() <= kMaxWordsOfB;
 }
 
 void InferBuffers(const Problem& problem, const Target& target, Settings& settings) {
@@ -110,13 +112,14 @@ Settings InferAround(const Problem& problem, const Target& target, Settings sett
   block.splits_tail = settings.split_tail > 1;
   block.scales =
       ScaleStageOf(problem, block.swap_ab, block.tile_rows, block.tile_columns, block.tile_depth);
+  block.scales.by_tma = LoaderCanBringScales(problem, block);
 
   settings.Infer(block.head_start, InferHeadStart(problem));
   settings.Infer(block.promote, InferPromoteDepth(problem, block));
   block.scales.scales_weights = block.promote == 0 && MayScaleWeights(problem);
   settings.Infer(block.smem_swizzle, InferSwizzleBytes(block));
   settings.Infer(block.consumers, InferConsumers(problem, block));
-  if (block.RunDepth() > 0 && !CanPromotePieces(block)) block.mma_depth = 1;
+  if (block.RunDepth() > 0) block.mma_depth = 1;
   InferBuffers(problem, target, settings);
   // A short ring needs each stage back at once, and another consumer keeps the tensor cores busy.
   const bool drains = block.RunDepth() > 0 || (block.stages <= 3 && block.ConsumersPerTile() > 1);
@@ -190,11 +193,6 @@ std::vector<Settings> Arrangements(const Problem& problem, Settings given, doubl
     given.block.split_k = 1;
     if (tiles_per_sm - std::floor(tiles_per_sm) <= 0.5)
       arrangements.emplace_back(given).split_tail = kMaxTailParts;
-    if (tiles_per_sm > 0.5 && IsFp8(problem.a.type) && MaxUnpromotedDepth(problem) > 0) {
-      Settings& pieces = arrangements.emplace_back(given);
-      pieces.block.mma_depth = 2;
-      pieces.MarkGiven(&pieces.block.mma_depth);
-    }
     if (tiles_per_sm > 3) arrangements.emplace_back(given).block.blocks_per_sm = 4;
     for (const int split_k : {1, 2, 3, 4, 8}) {
       if (split_k > 1 && tiles_per_sm * split_k > (problem.has_quantised_weights() ? 4 : 2)) break;
@@ -262,7 +260,7 @@ KnobTable Knobs(const Problem& problem, const Target& /*target*/, Settings& sett
       {"schedule", HONE_MEMBERS(block.schedule), schedules,
        "how the consumers share the tensor cores", kFree, 0.015},
       {"mma_depth", HONE_MEMBERS(block.mma_depth), OneOf({1, 2}),
-       "stages, or pieces of promoted sums, that a consumer multiplies at once", kFree, 0.005},
+       "stages that a consumer multiplies at once", kFree, 0.005},
       {"cluster", HONE_MEMBERS(block.cluster_rows, block.cluster_columns),
        Texts({"1x1", "1x2", "2x1", "2x2", "1x4", "4x1"}),
        "rows and columns of tiles that share operands by multicast", kFree, 0.03},

@@ -2,16 +2,19 @@
 // during an epilogue.
 #pragma once
 
-#include "kernels/families/sm90/stages.cuh"
+#include "kernels/families/sm90/scale_loader.cuh"
 #include "kernels/families/tma/loader.cuh"
 
 namespace hone::device::sm90 {
 
-// `maps`, `columns` and `part_starts` are as for a TileLoader.
-template <layout::Sm90Block block>
+// `maps`, `columns` and `part_starts` are as for a TileLoader. `scales_of(coord)` gives a
+// tile's ScaleLoader, or NoScales.
+template <layout::Sm90Block block, typename ScalesOf>
 HONE_DEVICE void RunLoader(const TensorMap* maps, int columns, const Work<block>& work,
-                           const int* part_starts) {
-  constexpr int kTmaBytes = block.gathers ? block.Tile(block.swap_ab).Bytes() : block.StageBytes();
+                           const int* part_starts, ScalesOf scales_of) {
+  constexpr int kTmaBytes =
+      (block.gathers ? block.Tile(block.swap_ab).Bytes() : block.StageBytes()) +
+      decltype(scales_of(TileCoord()))::kTmaBytes;
   using Position = RingPosition<block.stages>;
   const Stages<block> stages(work);
   const TileLoader<block> tiles(maps, columns, work, part_starts);
@@ -24,6 +27,7 @@ HONE_DEVICE void RunLoader(const TensorMap* maps, int columns, const Work<block>
     const TileCoord coord = work.CoordOf(item);
     const int first_k = work.FirstK(item);
     const int steps = work.Steps(item);
+    const auto scales = scales_of(coord);
     int step = 0;
     if (block.Overlaps() && item == work.First()) {
       // A constant B fills the ring while the previous grid ends, and A follows.
@@ -35,17 +39,20 @@ HONE_DEVICE void RunLoader(const TensorMap* maps, int columns, const Work<block>
       }
       WaitForOperands<block>();
       HONE_NO_UNROLL
-      for (step = 0; step < early; ++step, at.Advance())
+      for (step = 0; step < early; ++step, at.Advance()) {
         load(!block.swap_ab, at, coord, first_k + step * block.tile_depth);
+        scales.Load(stages, at, first_k + step * block.tile_depth);
+      }
     }
     HONE_NO_UNROLL
     for (; step < steps; ++step, at.Advance()) {
       stages.Acquire(at, kTmaBytes);
       // Consumers read the left tile by ordinary loads. With multicast, the Multiplier makes the
       // fence.
-      if constexpr (block.LoadsLeft() && block.cluster_columns == 1) FenceProxyAsync();
+      if constexpr (block.Widens() && block.cluster_columns == 1) FenceProxyAsync();
       load(false, at, coord, first_k + step * block.tile_depth);
       load(true, at, coord, first_k + step * block.tile_depth);
+      scales.Load(stages, at, first_k + step * block.tile_depth);
     }
   }
   stages.Drain(at);

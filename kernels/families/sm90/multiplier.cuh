@@ -40,7 +40,7 @@ class Multiplier {
   static constexpr int kInstructionDepth = block.InstructionDepth();
   // TMA could overwrite the left tile before the lanes have read it, but for a proxy fence. The
   // loader makes that, unless other blocks write the tile too.
-  static constexpr bool kFencesLeft = block.LoadsLeft() && block.cluster_columns > 1;
+  static constexpr bool kFencesLeft = block.Widens() && block.cluster_columns > 1;
 
   // Where a run starts. `k` counts from the consumer's slice.
   struct Place {
@@ -86,7 +86,7 @@ class Multiplier {
     }
     // Shared memory is slow to answer beside wgmma, so a deep ring is asked ahead of time. A short
     // one would get its stages back too late.
-    constexpr bool kWaitsAhead = block.stages >= 4;
+    constexpr bool kWaitsAhead = block.stages >= (block.Widens() ? 4 : 3);
     if constexpr (kWaitsAhead) WaitFull(at);
     HONE_NO_UNROLL
     for (int step = 0; step < steps; ++step, at.Advance()) {
@@ -131,65 +131,16 @@ class Multiplier {
       sum.Pin();
     } else {
       const Scales scales(run.scales, LinesOf(run.slab), 0, slice_k_ + run.k);
-      if constexpr (block.PromotesPieces()) {
-        MultiplyPieces(run, scales, sum, drain);
-      } else {
-        Slab part;
-        IssueRun(run, false, part);
-        drain();
-        Promote(part, 0, scales, sum);
-      }
+      Slab part;
+      IssueRun(run, false, part);
+      drain();
+      part.Pin();
+      HONE_UNROLL
+      for (int i = 0; i < Slab::kCount; ++i)
+        sum.Set(i, MultiplyAdd(part.Get(i), scales.Of(i), sum.Get(i)));
+      // Else the compiler would put these off, and need more registers for partial sums.
+      sum.Pin();
     }
-  }
-
-  // Two pieces of the columns are in flight, so the tensor cores have one while the other is
-  // promoted.
-  template <typename Drain>
-  HONE_DEVICE void MultiplyPieces(const Place& run, const Scales& scales, Slab& sum,
-                                  Drain drain) const {
-    constexpr layout::OperandTile kLeft = block.Left();
-    constexpr layout::OperandTile kRight = block.Right();
-    constexpr int kColumns = block.PieceColumns();
-    constexpr int kPieces = block.tile_columns / kColumns;
-    constexpr int kSteps = kRunDepth / kInstructionDepth;
-    const U32 start = kLeft.Swizzled(LinesOf(run.slab).first + lane_ % 16,
-                                     slice_k_ + lane_ / 16 * layout::kChunkBytes);
-    U32 left[kSteps][4];
-    HONE_UNROLL
-    for (int i = 0; i < kSteps; ++i) {
-      LoadMatrices<false>(run.tiles + kLeft.Moved(start, 0, run.k + i * kInstructionDepth),
-                          left[i][0], left[i][1], left[i][2], left[i][3]);
-    }
-    const U64 right = DescriptorOf<kRight>(run.tiles + kLeft.Bytes());
-    Accumulator<kColumns> parts[2];
-    HONE_UNROLL
-    for (int piece = 0; piece <= kPieces; ++piece) {
-      if (piece < kPieces) {
-        WgmmaFence();
-        HONE_UNROLL
-        for (int i = 0; i < kSteps; ++i) {
-          const int offset = kRight.Offset(piece * kColumns, run.k + i * kInstructionDepth);
-          Wgmma<Left, Right>(parts[piece % 2], left[i], right + layout::DescriptorField(offset),
-                             i > 0);
-        }
-        WgmmaCommit();
-        if (piece > 0) WgmmaWait<1>();
-      } else {
-        drain();
-      }
-      if (piece > 0) Promote(parts[(piece - 1) % 2], (piece - 1) * kColumns / 2, scales, sum);
-    }
-  }
-
-  // Scales partial sums that have been waited for, and adds them to the registers from `first`.
-  template <typename Part>
-  HONE_DEVICE static void Promote(Part& part, int first, const Scales& scales, Slab& sum) {
-    part.Pin();
-    HONE_UNROLL
-    for (int i = first; i < first + Part::kCount; ++i)
-      sum.Set(i, MultiplyAdd(part.Get(i - first), scales.Of(i), sum.Get(i)));
-    // Else the compiler would put these off, and need more registers for partial sums.
-    sum.Pin();
   }
 
   // Of the consumer's slice of a stage's operand.

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/substitute.h"
 #include "kernels/families/sm90/family.h"
@@ -61,6 +63,21 @@ void AddFoldOfTail(PlanDraft& draft, const Problem& problem, const Sm90Block& bl
   params.I32("parts", tail.parts);
 }
 
+// Of A. Where they are not aligned the kernel leaves the map alone, which then only has to be
+// valid.
+MapRecipe MapOfScales(const Problem& problem, const layout::ScaleTile& tile) {
+  constexpr int kAlignWords = kTmaAlignmentBytes / layout::kScaleWordBytes;
+  const plan::Tensor scales = plan::TensorOf(OperandIndex(problem, kScaleOfA));
+  return {{.address = scales.address - scales.address % kTmaAlignmentBytes,
+           .inner = plan::M(),
+           .outer = plan::DivideUp(plan::K(), tile.grid.depth),
+           .batches = plan::Batch(),
+           .leading = plan::RoundUp(scales.leading, kAlignWords),
+           .batch_stride = plan::RoundUp(scales.batch_stride, kAlignWords),
+           .element_bytes = layout::kScaleWordBytes},
+          {.inner = tile.extent, .outer = tile.Rows(), .swizzle_bytes = 0}};
+}
+
 }  // namespace
 
 int ResidentClusters(const Target& target, const Sm90Block& block) {
@@ -92,9 +109,9 @@ PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings&
   const Sm90Block& block = settings.block;
   PlanDraft draft(problem);
   RequireScaleStage(draft.plan, problem, block.scales);
-  const TmaPlan tma(draft, problem, settings, block,
-                    PlanOperands(draft, problem, target, settings, block),
-                    block.ConsumersPerTile());
+  std::vector<MapRecipe> maps = PlanOperands(draft, problem, target, settings, block);
+  if (block.scales.by_tma) maps.push_back(MapOfScales(problem, block.ScalesOfA()));
+  const TmaPlan tma(draft, problem, settings, block, std::move(maps), block.ConsumersPerTile());
 
   const int resident = ResidentClusters(target, block);
   const Value tiles = ClusterTilesOfCall(problem, block);
