@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/device/moe.cuh"
+#include "kernels/device/ptx/atomic.cuh"
 #include "kernels/device/ptx/grid.cuh"
 #include "kernels/device/ptx/memory.cuh"
 #include "kernels/device/ptx/sync.cuh"
@@ -121,17 +122,24 @@ class SumResults {
   using Params = SumParams<T>;
 
   HONE_DEVICE static void Run(const Params& params) {
-    WaitForPreviousGrid();
-    AllowNextGrid();
     const U32 in_row = DivideUp<U32>(params.columns, kThreads * kChunk);
     const I64 token = static_cast<U32>(BlockIndex()) / in_row;
     const I64 first =
         (I64{static_cast<U32>(BlockIndex()) % in_row} * kThreads + ThreadIndex()) * kChunk;
+    // This grid starts only once the first product has waited for the routing. The fence is for an
+    // L1 that holds the rows of an earlier call.
+    Fence();
+    Pairs pairs = LoadPairs(params, token, 0);
+    WaitForPreviousGrid();
+    AllowNextGrid();
     if (first >= params.columns) return;
 
     float sums[kChunk] = {};
     HONE_NO_UNROLL
-    for (int slot = 0; slot < topk; slot += kRun) AddRun(params, token * topk, slot, first, sums);
+    for (int slot = 0; slot < topk; slot += kRun) {
+      if (slot > 0) pairs = LoadPairs(params, token, slot);
+      Add(params, pairs, first, sums);
+    }
 
     Chunk chunk;
     HONE_UNROLL
@@ -150,17 +158,32 @@ class SumResults {
   static constexpr int kRun = Min(topk, 8);  // The pairs whose loads are in flight together.
   using Chunk = Vector<T, kChunk>;
 
+  struct Pairs {
+    int rows[kRun];
+    float weights[kRun];
+  };
+
+  HONE_DEVICE static Pairs LoadPairs(const Params& params, I64 token, int first_slot) {
+    Pairs pairs;
+    HONE_UNROLL
+    for (int i = 0; i < kRun; ++i) {
+      const I64 pair = token * topk + Min(first_slot + i, topk - 1);
+      pairs.rows[i] = first_slot + i < topk ? LoadGlobal(params.rows + pair) : -1;
+      pairs.weights[i] = LoadGlobal(params.weights + pair);
+    }
+    return pairs;
+  }
+
   // Neither the result nor the weight of a pair with no expert counts, since either may be NaN.
-  HONE_DEVICE static void AddRun(const Params& params, I64 first_pair, int first_slot, I64 column,
-                                 float (&sums)[kChunk]) {
+  HONE_DEVICE static void Add(const Params& params, const Pairs& pairs, I64 column,
+                              float (&sums)[kChunk]) {
     Chunk chunks[kRun] = {};
     float weights[kRun] = {};
     HONE_UNROLL
     for (int i = 0; i < kRun; ++i) {
-      const I64 pair = first_pair + first_slot + i;
-      const int row = first_slot + i < topk ? LoadGlobal(params.rows + pair) : -1;
+      const int row = pairs.rows[i];
       if (row < 0) continue;
-      weights[i] = LoadGlobal(params.weights + pair);
+      weights[i] = pairs.weights[i];
       chunks[i] = LoadGlobal(
           reinterpret_cast<const Chunk*>(params.results + row * params.results_leading + column));
     }

@@ -86,6 +86,8 @@ class Kernel {
     if constexpr (kBlocks > 1) SyncPairOrBlock();
     if (warp == kMultiplierWarp) {
       TensorAllocate<kBlocks>(SharedBase() + kAddressOffset, kColumns);
+      // The later steps of a layer of experts count on its routing being done when they start.
+      if constexpr (E::kGrouped && kStartsEarly) WaitForPreviousGrid();
       // No sooner, or the next grid could hold the columns while it waits for this one.
       if constexpr (kBlock.Overlaps() || E::kReductions.kSize > 0) AllowNextGrid();
     }
