@@ -12,6 +12,9 @@ namespace {
 constexpr size_t kNeighbours = 3;
 constexpr size_t kOutdatedHints = 4;
 constexpr size_t kTrialsOfNeighbour = 24;
+// Over the best estimate. A neighbour's winner is compiled already, so with a short budget it may
+// be the only config that is tried.
+constexpr double kMaxEstimateOfHint = 2;
 
 double Patience(const v1::Job& job) {
   const bool thorough = job.options().exhaustive() || !job.options().spaces().empty();
@@ -52,18 +55,21 @@ void LearnFrom(const SearchTools& tools, const Problem& other, const Problem& pr
 std::vector<Estimate> Hints(const Scope& scope, const std::vector<v1::Trial>& outdated,
                             const std::vector<v1::Choice>& nearest) {
   std::vector<Estimate> hints;
-  const auto add = [&](const v1::Config& config) {
+  const auto add = [&](const v1::Config& config, double max_us) {
     if (TraitsOf(config.family()).is_vendor()) return;
     std::optional<Estimate> hint = scope.Adopt(config.text());
-    if (hint && std::ranges::count(hints, hint->config, &Estimate::config) == 0) {
+    if (hint && hint->time_us <= max_us &&
+        std::ranges::count(hints, hint->config, &Estimate::config) == 0) {
       hints.push_back(*std::move(hint));
     }
   };
   for (size_t i = 0; i < outdated.size() && hints.size() < kOutdatedHints; ++i) {
-    add(outdated[i].config());
+    add(outdated[i].config(), HUGE_VAL);
   }
+  const double best_us = scope.seeds().empty() ? HUGE_VAL : scope.seeds().front().time_us;
   for (const v1::Choice& choice : nearest) {
-    add(choice.has_alternative() ? choice.alternative().config() : choice.config());
+    add(choice.has_alternative() ? choice.alternative().config() : choice.config(),
+        kMaxEstimateOfHint * best_us);
   }
   return hints;
 }

@@ -53,6 +53,14 @@ TEST_F(Search, ChoosesItsFastestTrialAndRepeatsNone) {
   EXPECT_EQ(configs.size(), gpu_.behaviour.trials);
 }
 
+TEST_F(Search, ADistantNeighboursWinnerIsNotTheOnlyTrial) {
+  ASSERT_EQ(ErrorOf(gpu_.Tune(problem_, kTrials)), "OK");
+  vendor_us_ = 1e6;
+  const Problem large = TestProblem("8192x4096x4096");
+  const double best_us = EstimateUs(large, ToString(*BestEstimate(large, bench::Hopper())));
+  EXPECT_LT(gpu_.Tune(large, /*max_trials=*/2).value().time_us(), 1.1 * best_us);
+}
+
 TEST_F(Search, AVendorsChoiceCarriesHonesBest) {
   const std::string own = Winner();
   vendor_us_ = 1;
