@@ -1,5 +1,5 @@
-// The loader's way to bring FP8's block scales. It takes far fewer instructions than a copier's, and
-// those would hold up the one warp of each consumer that shares the copier's scheduler.
+// The loader's way to bring FP8's block scales. It takes far fewer instructions than a copier's,
+// and those would hold up the one warp of each consumer that shares the copier's scheduler.
 #pragma once
 
 #include "kernels/families/sm90/copier.cuh"
