@@ -31,7 +31,13 @@ _QUANTISATIONS: dict[str, dict[str, Any]] = {
         "weight_block_size": [GROUP, GROUP],
     },
     # vLLM gives Humming no experts from compressed-tensors, whose codes are the same.
-    "int4": {"quant_method": "gptq", "bits": 4, "group_size": GROUP, "sym": True, "desc_act": False},
+    "int4": {
+        "quant_method": "gptq",
+        "bits": 4,
+        "group_size": GROUP,
+        "sym": True,
+        "desc_act": False,
+    },
     "mxfp4": {"quant_method": "gpt_oss_mxfp4"},
 }
 
