@@ -26,6 +26,7 @@ endfunction()
 hone_proto_library(proto PROTOS hone/v1/problem hone/v1/device hone/v1/plan hone/v1/choice
                    hone/v1/bundle hone/v1/job hone/v1/service hone/worker/worker)
 hone_proto_library(fleet_proto PROTOS hone/fleet/fleet LINKS hone_proto)
+hone_proto_library(user_proto PROTOS hone/user/kernel)
 hone_proto_library(grpc_stubs GRPC PROTOS hone/v1/service LINKS hone_proto PkgConfig::GRPC)
 
 install(DIRECTORY hone/v1 DESTINATION ${CMAKE_INSTALL_DATADIR}/hone/proto/hone)
