@@ -14,7 +14,7 @@ TARGETS ?= all
 CLANG_TIDY ?= clang-tidy-22
 LINT_FLAGS ?=
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= bundle config epilogue problem space workload
+FUZZ_TARGETS ?= bundle config epilogue expression includes problem space t1 workload
 export CMAKE_GENERATOR ?= Ninja
 export BUILD CLANG_TIDY JOBS
 
