@@ -25,6 +25,7 @@ constexpr const char* kPipeline = "kernels/device/pipeline.cuh";
 constexpr const char* kGroups = "kernels/device/groups.cuh";
 constexpr const char* kSm90Loader = "kernels/families/sm90/loader.cuh";
 constexpr const char* kSm90Copier = "kernels/families/sm90/copier.cuh";
+constexpr const char* kSm90ScaleLoader = "kernels/families/sm90/scale_loader.cuh";
 constexpr const char* kSm90Multiplier = "kernels/families/sm90/multiplier.cuh";
 constexpr const char* kSm90Kernel = "kernels/families/sm90/kernel.cuh";
 constexpr const char* kStagedLoad = "kernels/device/epilogue/staged_load.cuh";
@@ -37,6 +38,9 @@ constexpr const char* kBuffers = "kernels/families/sm100/buffers.cuh";
 constexpr const char* kMultiplier = "kernels/families/sm100/multiplier.cuh";
 constexpr const char* kSumReader = "kernels/families/sm100/sum_reader.cuh";
 constexpr const char* kTcgen05Descriptors = "kernels/layout/tcgen05_descriptors.h";
+
+// TMA cannot bring A's scales unless M is a multiple of four.
+constexpr const char* kShapeOfCopiedScales = "134x136x400";
 
 constexpr const char* kPlain =
     "sm90:tile=64x64x64,swap_ab=0,stages=2,store_tile=32,store_buffers=1";
@@ -89,6 +93,9 @@ const Bug kBugs[] = {
      kSm80},
     {"ScalesAnnouncedBeforeTheyLand", kSm90Copier, "CopyAsyncArrive(stages",
      "MbarrierArrive(stages", "read before the data is ready", "sm90:tile=64x64x128,stages=2",
+     "a_dtype: 'e4m3' scaling: 'block'", kShapeOfCopiedScales},
+    {"LoadersScalesAnnouncedBeforeTheyLand", kSm90ScaleLoader, "CopyAsyncArrive(stages",
+     "MbarrierArrive(stages", "read before the data is ready", "sm90:tile=64x64x128,stages=2",
      "a_dtype: 'e4m3' scaling: 'block'"},
     {"GatheredRowsWithoutAProxyFence", kSm90Multiplier, "FenceProxyAsync();", ";",
      "missing proxy fence", kPlain, "groups: 2 gather: 9"},
@@ -134,7 +141,8 @@ const Bug kBugs[] = {
     {"ALoadedEarlyInPlaceOfB", kSm90Loader, "load(block.swap_ab, ahead",
      "load(!block.swap_ab, ahead", kNoGridWait, kPlain, "constant: 'b'"},
     {"CopierDoesNotWait", kSm90Copier, "WaitForOperands<block>();", "", kNoGridWait,
-     "sm90:tile=64x64x128,stages=2", "overlap: 'on' a_dtype: 'e4m3' scaling: 'block'"},
+     "sm90:tile=64x64x128,stages=2", "overlap: 'on' a_dtype: 'e4m3' scaling: 'block'",
+     kShapeOfCopiedScales},
     {"GroupsReadBeforeTheWait", kSm90Kernel, "WaitForOperands<kBlock>();", "", kNoGridWait, kPlain,
      "overlap: 'on' groups: 2"},
     {"ReductionFinishedWithoutAWait", "kernels/device/epilogue/reduce.cuh",

@@ -110,7 +110,7 @@ constexpr TypedCase kCases[] = {
      "tile=128x96x128,stages=2"},
     {"20x272x1296",
      "a_dtype: 'e4m3' scaling: 'block' constant: 'b' batch: 2 epilogue: 'D = acc.lo - acc.hi'",
-     "tile=64x16x128,swap_ab=1,stages=2,split_k=2", "tile=32x32x128", "tile=128x32x128,stages=2"},
+     "tile=64x16x128,swap_ab=1,stages=2,split_k=2", "tile=32x32x128", "tile=128x48x128,stages=2"},
     {"40x520x320",
      "b_dtype: 'mxfp4' interleaved: 'on' epilogue: 'D = acc; c[n] = max(acc); "
      "r[m] = sum(acc)'",
