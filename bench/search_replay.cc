@@ -22,11 +22,10 @@ struct Outcome {
 
 class Replay {
  public:
-  explicit Replay(const Recording& recording) : problem_(recording.problem) {
+  explicit Replay(const Recording& recording) : problem_(recording.problem.value()) {
     for (const auto& [config, time_us] : recording.timings) {
       times_us_[ToString(config)] = time_us;
-      all_.push_back(
-          {config, problem_ ? FamilyOf(config.family).EstimateUs(*problem_, Hopper(), config) : 1});
+      all_.push_back({config, FamilyOf(config.family).EstimateUs(problem_, Hopper(), config)});
     }
   }
 
@@ -36,8 +35,7 @@ class Replay {
 
   // Configs come back in the order in which they went out, with all compilers busy.
   Outcome Search(std::mt19937& random, double patience) {
-    SearchPolicy::Space space = {.find_knobs = std::bind_front(&Replay::Knobs, this)};
-    if (problem_) space = SearchPolicy::Space::Of(*problem_, Hopper());
+    SearchPolicy::Space space = SearchPolicy::Space::Of(problem_, Hopper());
     space.seeds = Seeds(random);
     space.find_neighbours = std::bind_front(&Replay::Neighbours, this);
     SearchPolicy policy(std::move(space), patience);
@@ -78,14 +76,6 @@ class Replay {
     return {all_.begin(), all_.begin() + static_cast<int>(std::min(all_.size(), kMaxSeeds))};
   }
 
-  // For a recording with no problem.
-  std::vector<Knob> Knobs(const std::string& /*family*/) const {
-    std::vector<Knob> knobs;
-    for (const auto& [name, value] : all_.front().config.knobs)
-      knobs.push_back({name, "", {value}});
-    return knobs;
-  }
-
   // A recording has gaps, so these are the configs that differ in the fewest knobs.
   std::vector<Estimate> Neighbours(const Config& config) const {
     constexpr size_t kMinNeighbours = 20;
@@ -107,7 +97,7 @@ class Replay {
     return near;
   }
 
-  std::optional<Problem> problem_;
+  Problem problem_;
   std::map<std::string, double> times_us_;
   std::vector<Estimate> all_;
 };

@@ -15,6 +15,7 @@ struct ReplayResult {
   double no_trial = 0;
 };
 
+// Each recording must have a problem.
 ReplayResult ReplaySearch(const std::vector<Recording>& recordings, double patience);
 
 }  // namespace hone::bench
