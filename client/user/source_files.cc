@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "kernels/user/includes.h"
 #include "kernels/user/kernel.h"
@@ -48,16 +49,13 @@ class Gatherer {
       return InvalidArgument(OneLine(file.string()), " has zero bytes in it; save it as UTF-8");
     }
     return ReplaceIncludes(text, [&](const Include& include) {
-      if (include.name.empty()) return std::string(include.directive);
       const std::optional<path> found = Find(include, file);
-      if (found) return absl::StrCat("include \"", NameOf(*found), "\"");
-      return absl::StrCat(include.directive, include.is_quoted ? " \"" : " <", include.name,
-                          include.is_quoted ? "\"" : ">");
+      return ToString(found ? Include{include.directive, NameOf(*found), true} : include);
     });
   }
 
   std::optional<path> Find(const Include& include, const path& from) const {
-    if (include.directive != "include") return std::nullopt;
+    if (include.directive != "include" && include.directive != kHasInclude) return std::nullopt;
     std::vector<path> folders = folders_;
     if (include.is_quoted) folders.insert(folders.begin(), from.parent_path());
     for (const path& folder : folders) {
@@ -93,13 +91,18 @@ absl::StatusOr<Code> ReadCode(const path& source, std::span<const std::string> o
   Code code;
   std::vector<path> folders;
   for (size_t i = 0; i < options.size(); ++i) {
-    absl::string_view option = options[i];
-    if (!absl::ConsumePrefix(&option, "-I") && !absl::ConsumePrefix(&option, "--include-path=")) {
-      code.add_options(options[i]);
+    std::string whole = options[i];
+    if ((whole == "-I" || whole == "-D" || whole == "-U") && i + 1 < options.size())
+      whole += options[++i];
+    absl::string_view option = whole;
+    if (absl::ConsumePrefix(&option, "-I") || absl::ConsumePrefix(&option, "--include-path=")) {
+      folders.push_back(folder / std::string(absl::StripAsciiWhitespace(option)));
       continue;
     }
-    if (option.empty() && i + 1 < options.size()) option = options[++i];
-    folders.push_back(folder / std::string(absl::StripAsciiWhitespace(option)));
+    // KTT takes several options in one string.
+    for (const absl::string_view word : absl::StrSplit(option, ' ', absl::SkipEmpty())) {
+      code.add_options(std::string(word));
+    }
   }
   HONE_RETURN_IF_ERROR(Gatherer(std::move(folders)).Gather(source, code));
   return code;

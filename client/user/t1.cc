@@ -7,7 +7,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "client/user/source_files.h"
 #include "client/user/t1_arguments.h"
 #include "kernels/user/config_space.h"
@@ -22,6 +21,8 @@ namespace {
 using std::filesystem::path;
 
 constexpr int64_t kMaxFileBytes = 4 << 20;
+constexpr const char* kAxes[] = {"X", "Y", "Z"};
+constexpr const char* kDivisors[] = {"GridDivX", "GridDivY", "GridDivZ"};
 
 absl::StatusOr<std::vector<std::string>> TextsOf(const JsonField& field) {
   std::vector<JsonField> items = {field};
@@ -33,8 +34,19 @@ absl::StatusOr<std::vector<std::string>> TextsOf(const JsonField& field) {
   return texts;
 }
 
-std::string DividedUp(absl::string_view size, absl::string_view divisor) {
-  return absl::StrCat("ceil((", size, ") / (", divisor, "))");
+std::string DividedUp(absl::string_view size, const std::vector<std::string>& divisors) {
+  return absl::StrCat("ceil(int(", size, ") / (int(", absl::StrJoin(divisors, ") * int("), ")))");
+}
+
+// A Default of 1 is the value 1.0, and so is "True".
+std::string SpellingOf(const std::string& text, const Parameter& parameter) {
+  const absl::StatusOr<Expression> expression = Expression::Parse(text, {});
+  const Value given =
+      expression.ok() ? expression->Evaluate({}).value_or(Value(text)) : Value(text);
+  for (const std::string& value : parameter.values()) {
+    if (given.IsNumber() && given.ToNumber() == Value::Read(value).ToNumber()) return value;
+  }
+  return text;
 }
 
 class Reader {
@@ -104,55 +116,54 @@ class Reader {
       if (item.list() != nullptr) return field["Values"].Error("a value cannot be a list");
       if (seen.insert(item.ToString()).second) parameter.add_values(item.ToString());
     }
+    const auto is_number = [](const Value& item) { return item.IsNumber(); };
+    parameter.set_are_words(std::ranges::none_of(*items, is_number));
     scope_.Add(parameter.name(), values);
     return absl::OkStatus();
   }
 
-  // Kernel Tuner divides ProblemSize by GridDivX and its like, or else by a block's size, and
-  // ignores GlobalSize. KTT reads only GlobalSize, which may name ProblemSize.
+  // Kernel Tuner divides ProblemSize by GridDivX and its like, or else by a block's size. KTT reads
+  // GlobalSize instead. Each ignores the other's fields.
   absl::Status ReadLaunch() {
-    constexpr const char* kAxes[] = {"X", "Y", "Z"};
-    constexpr const char* kDivisors[] = {"GridDivX", "GridDivY", "GridDivZ"};
-    HONE_RETURN_IF_ERROR(specification_["LocalSize"]["X"].Text().status());
-    if (problem_size_.empty())
-      HONE_RETURN_IF_ERROR(specification_["GlobalSize"]["X"].Text().status());
+    const JsonField global = specification_["GlobalSize"];
     const auto is_given = [this](const char* name) { return specification_[name].exists(); };
-    const std::string global_x = specification_["GlobalSize"]["X"].Text().value_or("");
-    const bool divides = !problem_size_.empty() && (std::ranges::any_of(kDivisors, is_given) ||
-                                                    !absl::StrContains(global_x, "ProblemSize"));
-    HONE_ASSIGN_OR_RETURN(const std::string unit, specification_["GlobalSizeType"].TextOr("CUDA"));
+    if (!problem_size_.empty() && global.exists() && std::ranges::none_of(kDivisors, is_given)) {
+      return global.Error(
+          "ProblemSize gives a grid too; remove one, or add GridDivX to use that one");
+    }
+    HONE_RETURN_IF_ERROR(specification_["LocalSize"]["X"].Text().status());
     for (size_t axis = 0; axis < 3; ++axis) {
-      HONE_ASSIGN_OR_RETURN(const std::string threads,
-                            LaunchText(specification_["LocalSize"][kAxes[axis]], "1"));
-      kernel_.add_threads(threads);
-      if (!divides) {
-        HONE_ASSIGN_OR_RETURN(const std::string size,
-                              LaunchText(specification_["GlobalSize"][kAxes[axis]], "1"));
-        kernel_.add_blocks(unit == "OpenCL" ? DividedUp(size, threads) : size);
-        continue;
-      }
-      HONE_ASSIGN_OR_RETURN(const std::vector<std::string> divisors,
-                            TextsOf(specification_[kDivisors[axis]]));
-      kernel_.add_blocks(
-          DividedUp(axis < problem_size_.size() ? problem_size_[axis] : "1",
-                    divisors.empty() ? threads : "(" + absl::StrJoin(divisors, ") * (") + ")"));
+      HONE_ASSIGN_OR_RETURN(*kernel_.add_threads(),
+                            specification_["LocalSize"][kAxes[axis]].TextOr("1"));
+      HONE_ASSIGN_OR_RETURN(*kernel_.add_blocks(),
+                            problem_size_.empty() ? BlocksOfKtt(axis) : BlocksOfKernelTuner(axis));
     }
     HONE_ASSIGN_OR_RETURN(*kernel_.mutable_shared_bytes(),
-                          LaunchText(specification_["SharedMemory"], "0"));
+                          specification_["SharedMemory"].TextOr("0"));
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string> LaunchText(const JsonField& field, absl::string_view fallback) const {
-    HONE_ASSIGN_OR_RETURN(const std::string text, field.TextOr(fallback));
-    return absl::StrReplaceAll(text, {{"ProblemSize[", ProblemSizeList() + "["}});
+  absl::StatusOr<std::string> BlocksOfKtt(size_t axis) const {
+    const JsonField field = specification_["GlobalSize"][kAxes[axis]];
+    HONE_ASSIGN_OR_RETURN(const std::string size, axis == 0 ? field.Text() : field.TextOr("1"));
+    HONE_ASSIGN_OR_RETURN(const std::string unit, specification_["GlobalSizeType"].TextOr("CUDA"));
+    if (unit == "OpenCL") return DividedUp(size, {kernel_.threads(axis)});
+    if (unit == "CUDA") return size;
+    return specification_["GlobalSizeType"].Error("it must be CUDA or OpenCL");
   }
 
-  std::string ProblemSizeList() const { return "[" + absl::StrJoin(problem_size_, ", ") + "]"; }
+  absl::StatusOr<std::string> BlocksOfKernelTuner(size_t axis) const {
+    HONE_ASSIGN_OR_RETURN(std::vector<std::string> divisors,
+                          TextsOf(specification_[kDivisors[axis]]));
+    if (divisors.empty()) divisors.push_back(kernel_.threads(axis));
+    return DividedUp(axis < problem_size_.size() ? problem_size_[axis] : "1", divisors);
+  }
 
   // One that depends on a parameter is of use to the launch alone.
   void AddProblemSizeToScope() {
     const Scope sizes = SizesOf(kernel_);
-    const absl::StatusOr<Expression> list = Expression::Parse(ProblemSizeList(), sizes.names);
+    const absl::StatusOr<Expression> list =
+        Expression::Parse("[" + absl::StrJoin(problem_size_, ", ") + "]", sizes.names);
     const absl::StatusOr<Value> value = list.ok() ? list->Evaluate(sizes.values) : list.status();
     if (value.ok()) scope_.Add("ProblemSize", *value);
   }
@@ -167,7 +178,7 @@ class Reader {
       if (config.Find(name) != nullptr || parameter.values_size() == 1) continue;
       HONE_ASSIGN_OR_RETURN(const std::vector<std::string> defaults,
                             TextsOf(parameters_[i]["Default"]));
-      if (!defaults.empty()) config.Set(name, Value::Read(defaults[0]).ToString());
+      if (!defaults.empty()) config.Set(name, SpellingOf(defaults[0], parameter));
     }
     HONE_ASSIGN_OR_RETURN(const ConfigSpace space, ConfigSpace::Of(kernel_));
     HONE_ASSIGN_OR_RETURN(const ConfigSpace::Point point, space.PointOf(config));

@@ -74,7 +74,7 @@ absl::Status ConfigSpace::AddAxis(const Parameter& parameter) {
       return InvalidArgument("it has ", Quoted(text), " twice, in any case");
     }
     axis.texts.push_back(text);
-    axis.values.push_back(Value::Read(text));
+    axis.values.push_back(parameter.are_words() ? Value(text) : Value::Read(text));
   }
   scope_.Add(parameter.name(), Value());
   return absl::OkStatus();
@@ -97,12 +97,15 @@ absl::Status ConfigSpace::AddLaunch(const Kernel& kernel) {
   texts.insert(texts.end(), kernel.threads().begin(), kernel.threads().end());
   texts.push_back(kernel.shared_bytes().empty() ? "0" : kernel.shared_bytes());
   for (size_t i = 0; i < texts.size(); ++i) {
+    // By itself first, so that an error quotes the user's text alone.
+    HONE_RETURN_IF_ERROR(Expression::Parse(texts[i], scope_.names).status());
+    texts[i] = absl::StrCat("int(", texts[i], ")");
     HONE_ASSIGN_OR_RETURN(Expression expression, Expression::Parse(texts[i], scope_.names));
     launch_.push_back(std::move(expression));
     const int min = i + 1 == texts.size() ? 0 : 1;
-    HONE_RETURN_IF_ERROR(AddCondition(absl::StrCat(min, " <= (", texts[i], ") <= ", kLimits[i])));
+    HONE_RETURN_IF_ERROR(AddCondition(absl::StrCat(min, " <= ", texts[i], " <= ", kLimits[i])));
   }
-  return AddCondition(absl::StrFormat("(%s) * (%s) * (%s) <= 1024", texts[3], texts[4], texts[5]));
+  return AddCondition(absl::StrFormat("%s * %s * %s <= 1024", texts[3], texts[4], texts[5]));
 }
 
 std::vector<Value> ConfigSpace::ValuesAt(const Point& point) const {
@@ -114,8 +117,7 @@ std::vector<Value> ConfigSpace::ValuesAt(const Point& point) const {
 const ConfigSpace::Condition* ConfigSpace::FirstUnmet(const Point& point) const {
   const std::vector<Value> values = ValuesAt(point);
   for (const Condition& condition : conditions_) {
-    const absl::StatusOr<Value> result = condition.expression.Evaluate(values);
-    if (!result.ok() || !result->IsTrue()) return &condition;
+    if (!condition.expression.Holds(values).value_or(false)) return &condition;
   }
   return nullptr;
 }

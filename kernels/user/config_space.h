@@ -21,8 +21,7 @@ struct Launch {
 };
 
 // It never lists more than it is asked for, so the number of combinations does not matter. CUDA's
-// limits on a launch count as conditions. A condition that fails to evaluate, as by dividing by
-// zero, is not met.
+// limits on a launch count as conditions. Launch sizes lose their fractions, as in other tuners.
 class ConfigSpace {
  public:
   // For each parameter, the position of its value.
@@ -31,7 +30,8 @@ class ConfigSpace {
   static absl::StatusOr<ConfigSpace> Of(const Kernel& kernel);
 
   // From 1 to `count` distinct points that meet the conditions, in random order, within a few
-  // seconds. If it finds none, the error names the condition that refused the most.
+  // seconds. If it finds none, the error names the condition that refused the most. A condition
+  // that cannot be evaluated is an error too.
   absl::StatusOr<std::vector<Point>> Sample(size_t count, uint64_t seed) const;
 
   // The points that meet the conditions and differ in one parameter, or in a second one too where

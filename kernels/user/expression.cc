@@ -200,12 +200,18 @@ absl::StatusOr<Expression> Expression::Parse(absl::string_view text,
   return expression;
 }
 
-absl::StatusOr<Value> Expression::Evaluate(std::span<const Value> values, int64_t* steps) const {
-  Evaluator evaluator(values);
-  absl::StatusOr<Value> result = evaluator.Evaluate(root_);
-  if (steps != nullptr) *steps += evaluator.steps();
-  if (!result.ok()) return WithContext(result.status(), Quoted(text_));
+absl::StatusOr<Value> Expression::Evaluate(std::span<const Value> values) const {
+  absl::StatusOr<Value> result = Evaluator(values).Evaluate(root_);
+  if (!result.ok()) return InvalidArgument(Quoted(text_), ": ", result.status().message());
   return result;
+}
+
+absl::StatusOr<bool> Expression::Holds(std::span<const Value> values, int64_t* steps) const {
+  Evaluator evaluator(values);
+  const absl::StatusOr<Value> result = evaluator.Evaluate(root_);
+  if (steps != nullptr) *steps += evaluator.steps();
+  if (result.ok() || absl::IsOutOfRange(result.status())) return result.ok() && result->IsTrue();
+  return WithContext(result.status(), Quoted(text_));
 }
 
 absl::StatusOr<int64_t> Expression::EvaluateInteger(std::span<const Value> values) const {

@@ -25,9 +25,12 @@ class Expression {
   static absl::StatusOr<Expression> Parse(absl::string_view text,
                                           std::span<const std::string> names);
 
-  // With a value for each of the names. It adds the work that it did to `steps`.
-  absl::StatusOr<Value> Evaluate(std::span<const Value> values, int64_t* steps = nullptr) const;
+  // With a value for each of the names.
+  absl::StatusOr<Value> Evaluate(std::span<const Value> values) const;
   absl::StatusOr<int64_t> EvaluateInteger(std::span<const Value> values) const;
+
+  // As a condition, which does not hold where it divides by zero. It adds its work to `steps`.
+  absl::StatusOr<bool> Holds(std::span<const Value> values, int64_t* steps = nullptr) const;
 
   const std::string& text() const { return text_; }
 

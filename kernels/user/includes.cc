@@ -53,8 +53,12 @@ absl::string_view WithoutBlanks(absl::string_view text) {
   return text;
 }
 
+// Only comments can come before a directive on its line.
 bool EndsInHash(absl::string_view text) {
-  return absl::EndsWith(WithoutBlanks(text), "#") || absl::EndsWith(WithoutBlanks(text), "%:");
+  text = WithoutBlanks(text);
+  if (!absl::ConsumeSuffix(&text, "#") && !absl::ConsumeSuffix(&text, "%:")) return false;
+  text = WithoutBlanks(text);
+  return text.empty() || text.back() == '\n' || absl::EndsWith(text, "*/");
 }
 
 // Takes the name in quotes or angle brackets from the start of `rest`, if there is one.
@@ -70,11 +74,24 @@ Include TakeName(absl::string_view directive, absl::string_view& rest) {
   return {directive, after.substr(0, size), is_quoted};
 }
 
+bool TakeParenthesis(absl::string_view& rest) {
+  const size_t next = rest.find_first_not_of(" \t");
+  if (next == kNowhere || rest[next] != '(') return false;
+  rest.remove_prefix(next + 1);
+  return true;
+}
+
 bool StaysInFolder(absl::string_view name) {
   return IsMadeOf(name, "_./+-") && name[0] != '/' && !absl::StrContains(name, "..");
 }
 
 }  // namespace
+
+std::string ToString(const Include& include) {
+  if (include.name.empty()) return std::string(include.directive);
+  return absl::StrCat(include.directive, include.is_quoted ? " \"" : " <", include.name,
+                      include.is_quoted ? "\"" : ">");
+}
 
 std::string ReplaceIncludes(absl::string_view text,
                             absl::FunctionRef<std::string(const Include&)> replace) {
@@ -92,6 +109,8 @@ std::string ReplaceIncludes(absl::string_view text,
     if (reads && (EndsInHash(result) ||
                   (has_comment_after_hash && absl::EndsWith(WithoutBlanks(result), "*/")))) {
       result += replace(TakeName(word, rest));
+    } else if (word == "__has_include" && TakeParenthesis(rest)) {
+      result += replace(TakeName(kHasInclude, rest));
     } else {
       absl::StrAppend(&result, word);
     }
@@ -103,13 +122,14 @@ Code Confined(Code code) {
   std::set<std::string> own;
   for (const Header& header : code.headers()) own.insert(header.name());
   const auto confine = [&own](const Include& include) -> std::string {
-    if (include.directive != "include" || !StaysInFolder(include.name)) {
-      return "error only files that were sent with the kernel, or are in the toolkit, can be "
-             "included";
+    const bool asks = include.directive == kHasInclude;
+    if ((asks || include.directive == "include") && StaysInFolder(include.name)) {
+      // A compiler looks for a name in quotes in its working folder too.
+      return ToString({include.directive, include.name, own.contains(std::string(include.name))});
     }
-    // A compiler looks for a name in quotes in its working folder too.
-    return own.contains(std::string(include.name)) ? absl::StrCat("include \"", include.name, "\"")
-                                                   : absl::StrCat("include <", include.name, ">");
+    if (asks) return ToString({kHasInclude, include.name.empty() ? "" : "not/sent"});
+    return "error only files that were sent with the kernel, or are in the toolkit, can be "
+           "included";
   };
   code.set_source(ReplaceIncludes(code.source(), confine));
   for (Header& header : *code.mutable_headers()) {

@@ -9,11 +9,15 @@
 
 namespace hone::user {
 
+inline constexpr absl::string_view kHasInclude = "__has_include(";
+
 struct Include {
-  absl::string_view directive;  // "include", "include_next", "import" or "embed".
+  absl::string_view directive;  // "include", "include_next", "import", "embed" or kHasInclude.
   absl::string_view name;       // Empty if a macro gives it.
   bool is_quoted = false;
 };
+
+std::string ToString(const Include& include);
 
 // The text with `replace`'s answer for each directive that reads a file, from its first word to the
 // end of the name. It does not try to tell code from comments and strings, which compilers lex in

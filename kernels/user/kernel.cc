@@ -102,6 +102,11 @@ absl::Status CheckFill(const Kernel& kernel, const Argument& argument, const Fil
       return InvalidArgument("it takes ", Counted(bytes, "byte"), ", but its data has ",
                              WithCommas(std::ssize(fill.data())));
     case Fill::kRandomBelow:
+      // On an array of zeros, a wrong kernel may well give the right answer.
+      if (!type->real && fill.random_below() <= 1) {
+        return InvalidArgument("random integers below ", fill.random_below(),
+                               " are all zero; give a higher bound");
+      }
       if (fill.random_below() > 0 && std::isfinite(fill.random_below()) &&
           (type->real || fill.random_below() <= type->max + 1)) {
         return absl::OkStatus();
@@ -222,6 +227,7 @@ std::string HashOf(const Kernel& kernel) {
   for (const Parameter& parameter : kernel.parameters()) {
     digest.Add(parameter.name());
     digest.AddAll(parameter.values());
+    digest.Add(parameter.are_words() ? "words" : "");
   }
   digest.AddAll(kernel.conditions());
   digest.AddAll(kernel.blocks());
@@ -229,10 +235,12 @@ std::string HashOf(const Kernel& kernel) {
   digest.Add(kernel.shared_bytes());
   for (const Argument& argument : kernel.arguments()) {
     digest.Add(absl::StrCat(argument.type(), " ", argument.elements(), " ", argument.passing()));
-    digest.Add(argument.passing() == Argument::PASSING_PARAMETER ? "" : argument.name());
+
     // An integer scalar is a size, as a rule, and a config is proved only for the one that it saw.
     const absl::StatusOr<const ElementType*> type = FindElementType(argument.type());
-    const bool is_size = argument.elements() == 0 && type.ok() && !(*type)->real;
+    const bool is_symbol = argument.passing() != Argument::PASSING_PARAMETER;
+    digest.Add(is_symbol ? argument.name() : "");
+    const bool is_size = argument.elements() <= (is_symbol ? 1 : 0) && type.ok() && !(*type)->real;
     digest.Add(is_size ? BytesOf(kernel, argument, argument.fill()).value_or("") : "");
   }
   return digest.Hex();

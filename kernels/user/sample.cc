@@ -20,8 +20,7 @@ class ConfigSpace::Walk {
         random_(seed),
         values_(space.scope_.values),
         point_(space.axes_.size()),
-        refusals_(space.conditions_.size()),
-        errors_(space.conditions_.size()) {
+        refusals_(space.conditions_.size()) {
     Order();
   }
 
@@ -36,10 +35,10 @@ class ConfigSpace::Walk {
     const auto most = std::ranges::max_element(refusals_) - refusals_.begin();
     return InvalidArgument(saw_all ? "no config meets" : "no config was found that meets",
                            " the conditions; most were refused by ",
-                           errors_[most].ok() ? Quoted(space_.conditions_[most].expression.text())
-                                              : std::string(errors_[most].message()));
+                           Quoted(space_.conditions_[most].expression.text()));
   }
 
+  const absl::Status& error() const { return error_; }
   int64_t steps() const { return steps_; }
   std::mt19937_64& random() { return random_; }
 
@@ -81,11 +80,11 @@ class ConfigSpace::Walk {
 
   bool Meets(const std::vector<size_t>& checks) {
     return std::ranges::all_of(checks, [this](size_t index) {
-      const absl::StatusOr<Value> result =
-          space_.conditions_[index].expression.Evaluate(values_, &steps_);
-      if (result.ok() && result->IsTrue()) return true;
+      const absl::StatusOr<bool> holds =
+          space_.conditions_[index].expression.Holds(values_, &steps_);
+      error_.Update(holds.status());
+      if (holds.value_or(false)) return true;
       ++refusals_[index];
-      errors_[index] = result.status();
       return false;
     });
   }
@@ -95,7 +94,7 @@ class ConfigSpace::Walk {
     const size_t parameter = order_[depth];
     std::vector<int>& positions = positions_[depth];
     for (size_t i = 0; i < positions.size(); ++i) {
-      if (++steps_ > last_step_) return false;
+      if (++steps_ > last_step_ || !error_.ok()) return false;
       std::swap(positions[i], positions[i + random_() % (positions.size() - i)]);
       point_[parameter] = positions[i];
       values_[parameter] = space_.axes_[parameter].values[positions[i]];
@@ -112,7 +111,7 @@ class ConfigSpace::Walk {
   std::vector<Value> values_;
   Point point_;
   std::vector<int64_t> refusals_;
-  std::vector<absl::Status> errors_;  // Of each condition's last refusal.
+  absl::Status error_;
   int64_t steps_ = 0;
   int64_t last_step_ = 0;
 };
@@ -135,7 +134,7 @@ absl::StatusOr<std::vector<ConfigSpace::Point>> ConfigSpace::Sample(size_t count
     // The points of one walk are much alike, so each dive starts anew and takes its first.
     std::set<Point> found;
     int64_t steps_of_dive = kFirstStepsOfDive;
-    while (found.size() < count && walk.steps() < kStepsInAll && !saw_all) {
+    while (found.size() < count && walk.steps() < kStepsInAll && !saw_all && walk.error().ok()) {
       bool reached = false;
       saw_all = walk.Run(steps_of_dive, [&](const Point& point) {
         reached = true;
@@ -146,6 +145,7 @@ absl::StatusOr<std::vector<ConfigSpace::Point>> ConfigSpace::Sample(size_t count
     for (size_t i = 0; i < points.size() && found.size() < count; ++i) found.insert(points[i]);
     points.assign(found.begin(), found.end());
   }
+  HONE_RETURN_IF_ERROR(WithContext(walk.error(), "a condition"));
   if (points.empty()) return walk.WhyNoneWasFound(saw_all);
   std::ranges::shuffle(points, walk.random());
   points.resize(std::min(points.size(), count));

@@ -11,7 +11,7 @@ namespace hone::user {
 namespace {
 
 absl::Status TooLarge() { return InvalidArgument("a number does not fit in 64 bits"); }
-absl::Status DividesByZero() { return InvalidArgument("it divides by zero"); }
+absl::Status DividesByZero() { return absl::OutOfRangeError("it divides by zero"); }
 
 template <typename Number>
 bool Spells(absl::string_view text, Number& number) {

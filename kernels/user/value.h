@@ -82,7 +82,7 @@ enum class Operator : uint8_t {
 };
 
 // One of the operators up to kGreaterEqual, on two numbers. Where Python would go past 64 bits, to
-// infinity or to a complex number, it is an error.
+// infinity or to a complex number, it is an error. Dividing by zero is OUT_OF_RANGE.
 absl::StatusOr<Value> Calculate(Operator op, const Value& left, const Value& right);
 
 }  // namespace hone::user

@@ -31,7 +31,8 @@ class ForestPolicy {
   // Record() may change.
   std::optional<Config> Next();
 
-  // A config's time, or nothing if it failed. It need not have come from Next().
+  // A config's time, or nothing if it failed. It need not have come from Next(), but it must be
+  // spelled as the seeds are.
   void Record(const Config& config, std::optional<double> time_us);
 
  private:

@@ -64,11 +64,15 @@ TEST_F(T1, ReadsTheSpaceAndTheArguments) {
 
 TEST_F(T1, SizesTheGridAsKernelTunerOrKttWould) {
   EXPECT_THAT(Blocks("{}"), ElementsAre(3, 1, 1));
-  EXPECT_THAT(Blocks(R"({"GridDivX": null, "ProblemSize": ["n", 7], "LocalSize": {"Y": 2}})"),
-              ElementsAre(8, 4, 1));
   EXPECT_THAT(
-      Blocks(R"({"GridDivX": null, "GlobalSize": {"X": "ProblemSize[0] // tile", "Z": "2"}})"),
+      Blocks(
+          R"({"GridDivX": null, "GlobalSize": null, "ProblemSize": ["n", 7], "LocalSize": {"Y": 2}})"),
+      ElementsAre(8, 4, 1));
+  EXPECT_THAT(
+      Blocks(
+          R"({"ProblemSize": null, "Arguments": null, "GlobalSize": {"X": "n / tile", "Z": "2"}})"),
       ElementsAre(333, 1, 2));
+  EXPECT_THAT(Blocks(R"({"GridDivX": ["block_size_x / 12"]})"), ElementsAre(100, 1, 1));
   EXPECT_THAT(Blocks(R"({"ProblemSize": null, "Arguments": null, "GlobalSizeType": "OpenCL",
                          "GlobalSize": {"X": "n"}})"),
               ElementsAre(8, 1, 1));
@@ -114,6 +118,31 @@ TEST_F(T1, GathersHeadersUnderNamesThatNoFolderIsPartOf) {
   EXPECT_NE(HashOf(Read().value()), HashOf(kernel));
 }
 
+TEST_F(T1, AHeaderThatIsAskedForIsFoundUnderItsNewName) {
+  Write("blur.cu", "#if __has_include (\"a.h\")\n// #include \"a.h\"\n");
+  Write("a.h", "int a;\n");
+  EXPECT_EQ(Read()->code().source(), "#if __has_include( \"a_1.h\")\n// #include \"a.h\"\n");
+}
+
+TEST_F(T1, TakesOptionsHoweverTheyAreDivided) {
+  EXPECT_THAT(Read(R"({"CompilerOptions": ["", "-w  -O3", "-D", "N=4"]})")->code().options(),
+              ElementsAre("-w", "-O3", "-DN=4"));
+}
+
+TEST_F(T1, WordsStayWordsAndDefaultsGoByValue) {
+  json document = json::parse(text_);
+  document["ConfigurationSpace"] = json::parse(R"({
+    "TuningParameters": [{"Name": "block_size_x", "Values": "[32.0, 64.0]", "Default": 64},
+                         {"Name": "tile", "Values": "[False, True]", "Default": "True"},
+                         {"Name": "taps", "Values": "[5]"},
+                         {"Name": "width", "Values": "['2', '4']", "Default": "2"}],
+    "Conditions": [{"Expression": "width != '4'"}]})");
+  options_.reference = "default";
+  const Kernel kernel = ParseT1(document.dump(), folder_, options_).value();
+  EXPECT_EQ(kernel.check().reference(), "user:block_size_x=64.0,tile=1,taps=5,width=2");
+  EXPECT_EQ(ConfigSpace::Of(kernel)->Sample(100, 1)->size(), 2);
+}
+
 TEST_F(T1, FilesSavedOnWindowsAreTheSameKernel) {
   const std::string hash = HashOf(Read().value());
   Write("blur.cu", "\xEF\xBB\xBF__global__ void blur() {}\r\n");
@@ -134,6 +163,8 @@ TEST_F(T1, ErrorsNameThePlace) {
       {R"({"KernelFile": "lost.cu"})", "lost.cu"},
       {R"({"KernelName": null})", "KernelSpecification.KernelName: it is missing"},
       {R"({"LocalSize": 32})", "LocalSize.X: it is missing"},
+      {R"({"GridDivX": null})", "GlobalSize: ProblemSize gives a grid too"},
+      {R"({"ProblemSize": null, "GlobalSizeType": "opencl"})", "it must be CUDA or OpenCL"},
       {R"({"Arguments": 3})", "Arguments: it must be a list"},
       {argument(R"("MemoryType": "Vector")"), "Arguments[0].Size: it is missing"},
       {argument(R"("MemoryType": "Vector", "Size": "m")"),

@@ -64,7 +64,8 @@ TEST(ConfigSpace, SamplesAThinSpaceOfBillions) {
 TEST(ConfigSpace, NamesTheConditionThatLeavesNoConfig) {
   EXPECT_EQ(ErrorOf(Counting(9, 10, {"a < 5", "h * i > 81"}).Sample(10, 1)),
             R"(no config meets the conditions; most were refused by "h * i > 81")");
-  EXPECT_THAT(ErrorOf(Counting(1, 3, {"a < 'b'"}).Sample(10, 1)), HasSubstr("is not a number"));
+  EXPECT_THAT(ErrorOf(Counting(1, 3, {"a < 2 or a < 'b'"}).Sample(10, 1)),
+              HasSubstr("is not a number"));
   EXPECT_THAT(ErrorOf(Counting(1, 3, {"1 > 2"}).Sample(10, 1)), HasSubstr("1 > 2"));
 }
 

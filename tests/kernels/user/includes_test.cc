@@ -31,6 +31,11 @@ TEST(Includes, OrdinarySourceStaysAsItIs) {
   EXPECT_EQ(ConfinedSource(source), source);
 }
 
+TEST(Includes, StringsAndCommentsStayAsTheyAre) {
+  const std::string source = "f(\"#include\", \"x\");  // #include \"../old.h\"\n";
+  EXPECT_EQ(ConfinedSource(source), source);
+}
+
 TEST(Includes, LinesKeepTheirNumbers) {
   EXPECT_EQ(ConfinedSource("#define A \\\r\n  1 \\ \r\n + 2\r\nint a;"),
             "#define A   1  + 2\n\n\nint a;");
@@ -62,6 +67,7 @@ class PrivateFile : public testing::Test {
         "#inc\\\nlu\\ \r\nde \"PATH\"",
         "#inc?\?/\nlude \"PATH\"",
         "?\?=include \"PATH\"",
+        "/* a\n b */ #include \"PATH\"",
         "%:include \"PATH\"",
         "%\\\n:\f\vinclude \"PATH\"",
         "//\r#include \"PATH\"",

@@ -64,6 +64,7 @@ TEST(UserKernel, EachFaultIsNamed) {
       {Setting(0, "elements: 1000000000000"), "up to 256 GiB"},
       {Setting(0, "fill { data: 'abc' }"), "it takes 16 bytes, but its data has 3"},
       {Setting(0, "type: 'int8' fill { random_below: 129 }"), "int8 cannot be random"},
+      {Setting(0, "type: 'int8'"), "are all zero"},
       {Setting(1, "access: ACCESS_WRITE"), "can only be read"},
       {Setting(2, "fill { expression: '2 ** 31' }"), "int32 cannot hold"},
       {Setting(2, "fill { expression: '1.5' }"), "int32 cannot hold 1.5"},
@@ -99,7 +100,9 @@ TEST(UserKernel, TheHashCoversWhatRunsAndNotTheData) {
         Adding("parameters { name: 'p' values: '1' }"), Adding("conditions: '1'"),
         Adding("blocks: '1'"), Adding("threads: '1'"), Adding("shared_bytes: '4'"),
         Setting(0, "elements: 5"), Setting(0, "type: 'half'"),
-        Setting(1, "passing: PASSING_SYMBOL"), Setting(2, "fill { expression: '3' }")}) {
+        Setting(1, "passing: PASSING_SYMBOL"), Setting(2, "fill { expression: '3' }"),
+        Setting(2, "elements: 1 passing: PASSING_SYMBOL"),
+        Setting(2, "elements: 1 passing: PASSING_SYMBOL fill { expression: '3' }")}) {
     EXPECT_TRUE(hashes.insert(HashOf(Changed(change))).second) << Changed(change).DebugString();
   }
   for (const Change& change :
