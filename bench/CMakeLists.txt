@@ -1,4 +1,4 @@
-hone_library(recording SOURCES forest_replay.cc recording.cc search_replay.cc LINKS hone_search hone_workloads)
+hone_library(recording SOURCES forest_replay.cc recording.cc search_replay.cc LINKS hone_subjects hone_workloads)
 
 function(hone_benchmark name)
   add_executable(${name} ${name}.cc)

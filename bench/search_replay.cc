@@ -6,7 +6,7 @@
 #include <random>
 #include <ranges>
 
-#include "server/search/policy.h"
+#include "server/subjects/warm_start.h"
 
 namespace hone::bench {
 namespace {
@@ -35,7 +35,7 @@ class Replay {
 
   // Configs come back in the order in which they went out, with all compilers busy.
   Outcome Search(std::mt19937& random, double patience) {
-    SearchPolicy::Space space = SearchPolicy::Space::Of(problem_, Hopper());
+    SearchPolicy::Space space = SpaceOf(problem_, Hopper());
     space.seeds = Seeds(random);
     space.find_neighbours = std::bind_front(&Replay::Neighbours, this);
     SearchPolicy policy(std::move(space), patience);

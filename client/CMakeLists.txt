@@ -1,4 +1,4 @@
+add_subdirectory(user)
 add_subdirectory(lib)
 add_subdirectory(workloads)
-add_subdirectory(user)
 add_subdirectory(cli)

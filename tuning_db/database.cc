@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "hone/worker/worker.pb.h"
 #include "kernels/runtime/choice/choice_index.h"
 #include "support/sha256.h"
@@ -232,10 +234,10 @@ absl::Status Database::AddBuild(absl::string_view key, const worker::CompileRepl
   return WriteRepeatable([&](Connection& connection) {
     HONE_RETURN_IF_ERROR(AddBinary(connection, build.binary(), /*chosen=*/false));
     return connection.Run(
-        "INSERT OR REPLACE INTO builds (key, binary_hash, registers, spill_bytes, serialized) "
-        "VALUES (?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO builds (key, binary_hash, registers, spill_bytes, serialized, "
+        "symbols) VALUES (?, ?, ?, ?, ?, ?)",
         {key, Sha256Hex(build.binary()), int64_t{build.registers()}, int64_t{build.spill_bytes()},
-         static_cast<int64_t>(build.serialized())});
+         static_cast<int64_t>(build.serialized()), absl::StrJoin(build.symbols(), " ")});
   });
 }
 
@@ -245,12 +247,15 @@ absl::StatusOr<worker::CompileReply> Database::Build(absl::string_view key) {
   {
     const std::lock_guard lock(reader_mutex_);
     HONE_RETURN_IF_ERROR(reader_->Run(
-        "SELECT binary_hash, registers, spill_bytes, serialized FROM builds WHERE key = ?", {key},
-        [&](const Row& row) {
+        "SELECT binary_hash, registers, spill_bytes, serialized, symbols FROM builds WHERE key = ?",
+        {key}, [&](const Row& row) {
           hash = row.Copy(0);
           build.set_registers(static_cast<int32_t>(row.Integer(1)));
           build.set_spill_bytes(static_cast<int32_t>(row.Integer(2)));
           build.set_serialized(row.Integer(3) != 0);
+          for (const absl::string_view symbol :
+               absl::StrSplit(row.Bytes(4), ' ', absl::SkipEmpty()))
+            build.add_symbols(std::string(symbol));
         }));
   }
   HONE_ASSIGN_OR_RETURN(*build.mutable_binary(), File(FileKind::kBinary, hash));

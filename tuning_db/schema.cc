@@ -85,10 +85,14 @@ CREATE TABLE marks (
 );
 )sql";
 
+constexpr const char* kSymbolsOfBuilds =
+    "ALTER TABLE builds ADD COLUMN symbols TEXT NOT NULL DEFAULT ''";
+
 // Entry i takes a database from version i to version i + 1. A released entry never changes.
-constexpr std::array<absl::Status (*)(Connection&), 3> kMigrations = {
+constexpr std::array<absl::Status (*)(Connection&), 4> kMigrations = {
     [](Connection& connection) { return connection.RunScript(kFirstTables); },
-    [](Connection& connection) { return connection.RunScript(kFleetTables); }, ChangeKeys};
+    [](Connection& connection) { return connection.RunScript(kFleetTables); }, ChangeKeys,
+    [](Connection& connection) { return connection.RunScript(kSymbolsOfBuilds); }};
 
 constexpr auto kSchemaVersion = static_cast<int64_t>(kMigrations.size());
 // From this version on, choices can be served from a file that cannot be migrated.

@@ -14,10 +14,13 @@ namespace {
 constexpr const char* kOverview = R"(Examples:
   hone --local tune 4096x4096x4096
   hone tune --workload model.csv --budget 2m
+  hone tune --kernel stencil.json --size n=4096 --budget 1m
   hone --json lookup 16x6144x4096 --dtype f16
 
 `hone VERB --help` describes a verb.
 Exit status: 0 done, 1 failed, 2 bad input, 3 no match.)";
+
+constexpr const char* kKernelGroup = "Your own kernel";
 
 // Declares one verb and its options.
 class Verb {
@@ -61,7 +64,24 @@ class Verb {
   Verb& TakesProblems() {
     Option("--workload", "FILE", arguments_.workload,
            "A list, trace or model, in place of MxNxK; problem flags override its values");
-    return TakesModel().TakesProblem();
+    return TakesModel().TakesProblem().TakesKernel();
+  }
+
+  Verb& TakesKernel() {
+    Option("--kernel", "FILE", arguments_.kernel_file,
+           "Its T1 description, or to read a stored one, its name from `hone list`")
+        ->group(kKernelGroup);
+    Option("--size", "NAME=N", arguments_.sizes, "A size that the file names; repeat it for more")
+        ->delimiter(',')
+        ->group(kKernelGroup);
+    Option("--reference", "CONFIG", arguments_.reference,
+           "The config whose outputs are right, as a=1,b=2 or default")
+        ->group(kKernelGroup);
+    Option("--atol", "X", arguments_.absolute_tolerance, "By how much an output may be off")
+        ->group(kKernelGroup);
+    Option("--rtol", "X", arguments_.relative_tolerance, "The same, as a share of its answer")
+        ->group(kKernelGroup);
+    return *this;
   }
 
   Verb& TakesModel() {
@@ -139,10 +159,13 @@ void AddTuningVerbs(CLI::App& app, Arguments& arguments) {
             " 4096x4096x4096 --dtype f16 --budget 10s");
   tune.TakesProblems().TakesDevice();
   tune.Option("--budget", "TIME", arguments.budget,
-              "For the whole command, such as 30s or 5m (default: up to 5s for each problem)");
+              "For the whole command, such as 30s or 5m (default: up to 5s for each problem, 1m "
+              "for a kernel)");
   tune.Option("--trials", "N", arguments.trials, "Stop each problem after this many trials");
   tune.Option("--families", "A,B", arguments.families, "Search only these")->delimiter(',');
   tune.TakesTiming("Search only this, such as sm90:tile=128x128x64/128x256x64,stages=3..6");
+  tune.Option("--seed", "N", arguments.seed, "Seeds the search of a kernel (default: 0)")
+      ->group(kKernelGroup);
   tune.Flag("--exhaustive", arguments.exhaustive, "Try every candidate");
   tune.Flag("--force", arguments.force, "Tune again although a fresh choice exists");
   tune.Flag("--stale", arguments.stale, "In place of a problem: all whose choices are outdated");
@@ -163,8 +186,9 @@ void AddTuningVerbs(CLI::App& app, Arguments& arguments) {
 
   Verb trials(app, arguments, Trials, "trials", "List a problem's trials, the fastest first",
               " 4096x4096x4096 --csv");
-  trials.TakesProblem().TakesDevice();
+  trials.TakesProblem().TakesKernel().TakesDevice();
   trials.Flag("--csv", arguments.csv, "Print CSV");
+  trials.Flag("--t4", arguments.t4, "Print the JSON that other auto-tuners exchange results in");
 }
 
 void AddKernelVerbs(CLI::App& app, Arguments& arguments) {
@@ -213,7 +237,7 @@ void AddWorkloadVerbs(CLI::App& app, Arguments& arguments) {
   Verb report(app, arguments, Report, "report", "Write an HTML page on choices and their trials",
               " --workload config.json -o report.html");
   report.Option("--workload", "FILE", arguments.workload, "Only its problems (default: all)");
-  report.TakesModel().TakesFields().TakesDevice();
+  report.TakesKernel().TakesModel().TakesFields().TakesDevice();
   report.Option("-o,--output", "FILE", arguments.output, "Where to write it")->required();
 }
 
@@ -224,12 +248,14 @@ void AddBundleVerbs(CLI::App& app, Arguments& arguments) {
   Verb(app, arguments, Revoke, "revoke", "Withdraw a choice, and serve the one before it",
        " 4096x4096x4096")
       .TakesProblem()
+      .TakesKernel()
       .TakesDevice();
   Verb exporter(app, arguments, Export, "export", "Write choices and their kernels to one file",
                 " llama.hone --workload config.json");
   exporter.TakesFile("Where to write the bundle");
   exporter.Option("--workload", "FILE", arguments.workload, "Only its choices (default: all)");
-  exporter.TakesModel().TakesFields().TakesDevice("Only those for this device's class");
+  exporter.TakesKernel().TakesModel().TakesFields().TakesDevice(
+      "Only those for this device's class");
   Verb(app, arguments, Import, "import", "Verify a bundle's kernels here, and serve its choices",
        " llama.hone")
       .TakesFile("From `hone export`");
@@ -270,7 +296,9 @@ absl::Status Misuse(const CLI::App& app, absl::string_view cause) {
 
 absl::StatusOr<Arguments> ParseArguments(int argc, const char* const* argv) {
   Arguments arguments;
-  CLI::App app("Finds the fastest correct GEMM kernel for a problem, and remembers it.", "hone");
+  CLI::App app(
+      "Finds the fastest correct config of a GEMM or of your own kernel, and remembers it.",
+      "hone");
   app.fallthrough()->require_subcommand(0, 1)->footer(kOverview);
   app.get_formatter()->column_width(22);
   app.get_formatter()->label("SUBCOMMAND", "VERB");

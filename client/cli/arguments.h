@@ -1,6 +1,7 @@
 // The command line, split into its parts. inputs.h makes sense of their texts.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,10 @@
 #include "absl/status/statusor.h"
 #include "client/lib/credentials.h"
 #include "client/workloads/problem_fields.h"
+
+namespace hone::user {
+class Kernel;
+}
 
 namespace hone::cli {
 
@@ -29,11 +34,18 @@ struct Arguments {
   std::optional<std::string> expert_parallel;
   std::optional<std::string> forms;
   bool trust_remote_code = false;
+  std::optional<std::string> kernel_file;
+  std::vector<std::string> sizes;
+  std::string reference;
+  std::optional<std::string> absolute_tolerance;
+  std::optional<std::string> relative_tolerance;
+  std::shared_ptr<const user::Kernel> kernel;  // What ReadKernel() makes of those five.
   FieldValues fields;
   std::string device;
 
   std::optional<std::string> budget;
   std::optional<std::string> trials;
+  std::optional<std::string> seed;
   std::vector<std::string> families;
   std::vector<std::string> spaces;
   std::vector<std::string> configs;
@@ -44,6 +56,7 @@ struct Arguments {
   bool tune_on_miss = false;
 
   bool csv = false;
+  bool t4 = false;
   bool release = false;
   bool own = false;
   std::optional<std::string> bundle;

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
+#include "client/cli/kernel_input.h"
 #include "client/cli/output/table.h"
 #include "client/workloads/step.h"
 #include "kernels/families/config.h"
@@ -58,11 +59,21 @@ absl::Status CheckSyntax(const Arguments& arguments) {
 }
 
 template <typename Request>
-Request RequestFor(const Arguments& arguments, const std::vector<WorkloadRow>& rows) {
+Request RequestFor(const Arguments& arguments, const std::vector<Row>& rows) {
   Request request;
-  for (const WorkloadRow& row : rows) *request.add_problems() = ToProto(row.problem);
+  for (const Row& row : rows) *request.add_problems() = ToProto(row.subject);
   request.set_device(arguments.device);
   return request;
+}
+
+std::vector<Row> Weighed(std::vector<WorkloadRow> listed) {
+  const std::vector<double> weights = WeightsOf(listed);
+  std::vector<Row> rows;
+  for (WorkloadRow& each : listed) {
+    rows.push_back({std::move(each.name), std::move(each.problem), each.count, std::move(each.uses),
+                    weights[rows.size()]});
+  }
+  return rows;
 }
 
 }  // namespace
@@ -77,6 +88,15 @@ absl::StatusOr<Problem> ProblemOf(const Arguments& arguments) {
   return ProblemFromShape(*arguments.shape, arguments.fields);
 }
 
+absl::StatusOr<SubjectKey> SubjectKeyOf(const Arguments& arguments) {
+  if (!arguments.kernel_file) {
+    HONE_ASSIGN_OR_RETURN(Problem problem, ProblemOf(arguments));
+    return SubjectKey(std::move(problem));
+  }
+  HONE_ASSIGN_OR_RETURN(const Row row, RowOfKernel(arguments));
+  return row.subject;
+}
+
 absl::StatusOr<Workload> WorkloadOf(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(Workload workload, ReadWorkload(*arguments.workload, arguments.fields,
                                                         ModelOptionsOf(arguments)));
@@ -84,12 +104,20 @@ absl::StatusOr<Workload> WorkloadOf(const Arguments& arguments) {
   return workload;
 }
 
-absl::StatusOr<std::vector<WorkloadRow>> RowsOf(const Arguments& arguments) {
+absl::StatusOr<std::vector<Row>> RowsOf(const Arguments& arguments) {
+  if (arguments.kernel_file) {
+    HONE_ASSIGN_OR_RETURN(const Row row, RowOfKernel(arguments));
+    return std::vector{row};
+  }
   if (arguments.shape.has_value() == arguments.workload.has_value()) {
-    return InvalidArgument("give either a shape, such as 4096x4096x4096, or --workload FILE");
+    return InvalidArgument(
+        "give either a shape, such as 4096x4096x4096, --workload FILE or --kernel FILE");
   }
   if (arguments.shape) {
-    if (ModelOptionsOf(arguments).empty()) return RowsOfShape(*arguments.shape, arguments.fields);
+    if (ModelOptionsOf(arguments).empty()) {
+      HONE_ASSIGN_OR_RETURN(auto pieces, RowsOfShape(*arguments.shape, arguments.fields));
+      return Weighed(std::move(pieces));
+    }
     return InvalidArgument("--tokens and a model's other flags need --workload with a model; ",
                            "a shape's M may be a range, as in 1..8192x4096x4096");
   }
@@ -97,7 +125,7 @@ absl::StatusOr<std::vector<WorkloadRow>> RowsOf(const Arguments& arguments) {
   NameUntunable(*arguments.workload, workload.untunable);
   if (workload.rows.empty())
     return InvalidArgument(*arguments.workload, ": none of its problems can be tuned");
-  return std::move(workload.rows);
+  return Weighed(std::move(workload.rows));
 }
 
 std::string LineAndReason(const UntunableRow& row) {
@@ -113,12 +141,12 @@ absl::Status CheckNoProblems(const Arguments& arguments, absl::string_view flag)
 }
 
 absl::StatusOr<v1::TuneRequest> TuneRequestOf(const Arguments& arguments,
-                                              const std::vector<WorkloadRow>& rows) {
+                                              const std::vector<Row>& rows) {
   HONE_RETURN_IF_ERROR(CheckSyntax(arguments));
   auto request = RequestFor<v1::TuneRequest>(arguments, rows);
   request.set_keep_going(arguments.workload || arguments.stale);
   if (arguments.workload) {
-    for (const double weight : WeightsOf(rows)) request.add_weights(weight);
+    for (const Row& row : rows) request.add_weights(row.weight);
   }
   v1::SearchOptions& options = *request.mutable_options();
   if (arguments.budget) {
@@ -129,6 +157,11 @@ absl::StatusOr<v1::TuneRequest> TuneRequestOf(const Arguments& arguments,
     HONE_ASSIGN_OR_RETURN(const int32_t trials, TrialLimit(*arguments.trials));
     options.set_max_trials(trials);
   }
+  if (int32_t seed = 0; arguments.seed) {
+    if (!absl::SimpleAtoi(*arguments.seed, &seed))
+      return InvalidArgument("seed: ", Quoted(*arguments.seed), " is not a whole number");
+    options.set_seed(seed);
+  }
   options.mutable_families()->Assign(arguments.families.begin(), arguments.families.end());
   options.mutable_spaces()->Assign(arguments.spaces.begin(), arguments.spaces.end());
   options.set_exhaustive(arguments.exhaustive);
@@ -138,7 +171,7 @@ absl::StatusOr<v1::TuneRequest> TuneRequestOf(const Arguments& arguments,
 }
 
 absl::StatusOr<v1::BenchRequest> BenchRequestOf(const Arguments& arguments,
-                                                const std::vector<WorkloadRow>& rows) {
+                                                const std::vector<Row>& rows) {
   HONE_RETURN_IF_ERROR(CheckSyntax(arguments));
   auto request = RequestFor<v1::BenchRequest>(arguments, rows);
   request.mutable_configs()->Assign(arguments.configs.begin(), arguments.configs.end());
@@ -147,8 +180,7 @@ absl::StatusOr<v1::BenchRequest> BenchRequestOf(const Arguments& arguments,
   return request;
 }
 
-v1::LookupRequest LookupRequestOf(const Arguments& arguments,
-                                  const std::vector<WorkloadRow>& rows) {
+v1::LookupRequest LookupRequestOf(const Arguments& arguments, const std::vector<Row>& rows) {
   auto request = RequestFor<v1::LookupRequest>(arguments, rows);
   request.set_plan_version(kPlanVersion);
   request.set_tune_on_miss(arguments.tune_on_miss);

@@ -3,6 +3,7 @@
 
 #include "client/cli/arguments.h"
 #include "client/cli/interrupt.h"
+#include "client/cli/kernel_input.h"
 #include "client/cli/session.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -13,6 +14,7 @@ enum ExitCode : uint8_t { kDone = 0, kFailed = 1, kBadInput = 2, kNoMatch = 3 };
 
 absl::Status RunCommand(int argc, const char* const* argv) {
   HONE_ASSIGN_OR_RETURN(auto arguments, hone::cli::ParseArguments(argc, argv));
+  HONE_RETURN_IF_ERROR(hone::cli::ReadKernel(arguments));
   hone::cli::DefaultToVisibleDevice(arguments);
   absl::Status status = arguments.verb == nullptr ? absl::OkStatus() : arguments.verb(arguments);
   if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));

@@ -3,7 +3,8 @@ hone_library(connection SOURCES connection.cc credentials.cc honed_process.cc lo
 
 hone_library(dispatcher SOURCES client.cc dispatcher.cc entry.cc interleave.cc loader.cc
                                 overlap.cc resolver.cc router.cc source.cc store_reader.cc tile_scales.cc
-             LINKS hone_tuning_db hone_choice hone_connection hone_drivers absl::hash)
+                                user_kernels.cc
+             LINKS hone_tuning_db hone_choice hone_connection hone_drivers hone_t1 absl::hash)
 target_include_directories(hone_dispatcher PUBLIC include)
 
 add_library(libhone SHARED $<TARGET_OBJECTS:hone_dispatcher>)

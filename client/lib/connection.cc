@@ -136,13 +136,14 @@ class Connection::Channel {
     return StatusOf(reader->Finish());
   }
 
-  template <typename Request, typename Response, typename Method>
-  absl::StatusOr<Response> Upload(Method method, const std::filesystem::path& file) {
+  // `read` gives its argument the bytes in blocks, as ReadBlocks() does.
+  template <typename Request, typename Response, typename Method, typename Read>
+  absl::StatusOr<Response> Upload(Method method, Read read) {
     grpc::ClientContext context;
     Authorize(context);
     Response response;
     const auto writer = (stub_.*method)(&context, &response);
-    absl::Status status = ReadBlocks(file, [&writer](absl::string_view block) {
+    absl::Status status = read([&writer](absl::string_view block) {
       Request part;
       part.set_bytes(block.data(), block.size());
       return writer->Write(part);
@@ -282,6 +283,19 @@ absl::StatusOr<v1::BuildResponse> Connection::Build(const v1::BuildRequest& requ
   return last;
 }
 
+absl::StatusOr<v1::Kernel> Connection::SendKernel(absl::string_view bytes) {
+  constexpr size_t kBlockBytes = 512 << 10;
+  const auto read = [bytes](const auto& take) {
+    for (size_t at = 0; at < bytes.size() && take(bytes.substr(at, kBlockBytes));)
+      at += kBlockBytes;
+    return absl::OkStatus();
+  };
+  HONE_ASSIGN_OR_RETURN(
+      const auto response,
+      (channel_->Upload<v1::SendKernelRequest, v1::SendKernelResponse>(&Stub::SendKernel, read)));
+  return response.kernel();
+}
+
 void Connection::Cancel() { channel_->Cancel(); }
 
 absl::StatusOr<std::vector<v1::Choice>> Connection::Lookup(const v1::LookupRequest& request) {
@@ -379,11 +393,13 @@ absl::Status Connection::Backup(const std::filesystem::path& file) {
 }
 
 absl::StatusOr<v1::RestoreResponse> Connection::Restore(const std::filesystem::path& file) {
-  return channel_->Upload<v1::RestoreRequest, v1::RestoreResponse>(&Stub::Restore, file);
+  return channel_->Upload<v1::RestoreRequest, v1::RestoreResponse>(
+      &Stub::Restore, std::bind_front(ReadBlocks, file));
 }
 
 absl::StatusOr<v1::ImportResponse> Connection::Import(const std::filesystem::path& bundle) {
-  return channel_->Upload<v1::ImportRequest, v1::ImportResponse>(&Stub::Import, bundle);
+  return channel_->Upload<v1::ImportRequest, v1::ImportResponse>(
+      &Stub::Import, std::bind_front(ReadBlocks, bundle));
 }
 
 absl::StatusOr<v1::Choice> Connection::Pin(const v1::PinRequest& request) {

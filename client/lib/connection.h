@@ -48,6 +48,9 @@ class Connection {
   // deadline for an answer. It brings code, as FetchBinary() does.
   absl::StatusOr<v1::BuildResponse> Build(const v1::BuildRequest& request);
 
+  // `bytes` are a serialised user::Kernel. The result names it in a Tune or a Bench.
+  absl::StatusOr<v1::Kernel> SendKernel(absl::string_view bytes);
+
   // Ends the open stream and any later one with CANCELLED, which cancels their jobs.
   void Cancel();
 

@@ -54,6 +54,7 @@ class Dispatcher {
   std::vector<std::string> TakeNotices();
 
   const Options& options() const { return options_; }
+  Loader& loader() { return loader_->Get(); }
 
  private:
   // A forked child still reads its parent's entries and routes, and adds its own.

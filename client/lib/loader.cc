@@ -30,4 +30,14 @@ absl::StatusOr<const Launcher*> Loader::Load(Device& device, const Kernel& kerne
   return launcher.get();
 }
 
+absl::StatusOr<const FunctionLauncher*> Loader::LoadFunction(Device& device, const Kernel& kernel) {
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<FunctionLauncher>& launcher = device.functions[kernel.id];
+  if (launcher == nullptr) {
+    HONE_ASSIGN_OR_RETURN(launcher,
+                          FunctionLauncher::Load(*device.driver, kernel.plan, kernel.binary));
+  }
+  return launcher.get();
+}
+
 }  // namespace hone::client

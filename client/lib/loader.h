@@ -7,6 +7,7 @@
 
 #include "client/lib/source.h"
 #include "kernels/runtime/drivers/cuda_driver.h"
+#include "kernels/runtime/plan/function_launcher.h"
 #include "kernels/runtime/plan/launcher.h"
 
 namespace hone::client {
@@ -20,10 +21,13 @@ class Loader {
     CudaDriver* gpu = nullptr;
     int64_t workspace_bytes = 0;
     std::map<std::string, std::unique_ptr<Launcher>> kernels;  // By Kernel::id.
+    std::map<std::string, std::unique_ptr<FunctionLauncher>> functions;
   };
 
   absl::StatusOr<Device*> Open(int ordinal);
   absl::StatusOr<const Launcher*> Load(Device& device, const Kernel& kernel);
+  // For a user's kernel.
+  absl::StatusOr<const FunctionLauncher*> LoadFunction(Device& device, const Kernel& kernel);
 
  private:
   std::mutex mutex_;

@@ -75,8 +75,8 @@ absl::Status Resolver::Ask(std::span<Entry* const> entries) {
   const bool as_asked =
       tunes && entries.size() == 1 && misses_[KeyBesideM(*entries.front())] < kMaxSingleMisses;
 
-  std::vector<hone::Problem> problems;
-  for (const Entry* entry : entries) problems.push_back(entry->problem);
+  std::vector<SubjectKey> problems;
+  for (const Entry* entry : entries) problems.emplace_back(entry->problem);
   absl::StatusOr<std::vector<v1::Choice>> found = source_->Lookup(device, problems, as_asked);
   if (has_own_store_ && absl::IsUnavailable(found.status()))
     return AskStore(device, entries, problems, found.status());
@@ -88,7 +88,7 @@ absl::Status Resolver::Ask(std::span<Entry* const> entries) {
   }
   HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> choices, std::move(found));
   store_.reset();  // The daemon may change it.
-  std::vector<hone::Problem> wanted;
+  std::vector<SubjectKey> wanted;
   for (size_t i = 0; i < entries.size(); ++i) {
     Entry& entry = *entries[i];
     // Only an older honed would serve it. A bundle's is run, since nothing could take its place.
@@ -101,7 +101,7 @@ absl::Status Resolver::Ask(std::span<Entry* const> entries) {
     entry.SetAnswer(std::move(answer));
     if (!tunes || entry.is_tuned() || entry.answer.is_pending()) continue;
     const bool is_one_of_many = ++misses_[KeyBesideM(entry)] > kMaxSingleMisses;
-    if (!as_asked) wanted.push_back(is_one_of_many ? Widened(entry.problem) : entry.problem);
+    if (!as_asked) wanted.emplace_back(is_one_of_many ? Widened(entry.problem) : entry.problem);
   }
   if (!wanted.empty()) source_->Lookup(device, wanted, true).IgnoreError();
   return absl::OkStatus();
@@ -117,9 +117,23 @@ absl::StatusOr<const Kernel*> Resolver::Build(const Options& options, const Entr
   return &kernel;
 }
 
+absl::StatusOr<Answer> Resolver::AskOnce(const Options& options, int device, const KernelKey& key) {
+  HONE_RETURN_IF_ERROR(Open(options));
+  HONE_ASSIGN_OR_RETURN(const LocalDevice local, LocalDevice::Of(device));
+  absl::StatusOr<std::vector<v1::Choice>> found = source_->Lookup(local, {key}, false);
+  if (has_own_store_ && absl::IsUnavailable(found.status())) {
+    absl::StatusOr<std::unique_ptr<Source>> store = StoreSource(DefaultDatabasePath());
+    if (absl::IsNotFound(store.status())) return Answer();
+    HONE_ASSIGN_OR_RETURN(source_, std::move(store));
+    found = source_->Lookup(local, {key}, false);
+  }
+  HONE_RETURN_IF_ERROR(found.status());
+  return WithKernels(*source_, std::move(found->front()));
+}
+
 // A miss stays pending, so that it reaches a daemon that starts later.
 absl::Status Resolver::AskStore(const LocalDevice& device, std::span<Entry* const> entries,
-                                const std::vector<hone::Problem>& problems,
+                                const std::vector<SubjectKey>& problems,
                                 const absl::Status& no_daemon) {
   if (!store_) store_ = StoreSource(DefaultDatabasePath());
   if (!store_->ok()) return absl::IsNotFound(store_->status()) ? no_daemon : store_->status();

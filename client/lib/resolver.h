@@ -35,9 +35,12 @@ class Resolver {
   // build one, unless that of a nearby M serves.
   absl::StatusOr<const Kernel*> Build(const Options& options, const Entry& entry);
 
+  // For a new resolver: the choice of a user's kernel, from the daemon, the bundle or the store.
+  absl::StatusOr<Answer> AskOnce(const Options& options, int device, const KernelKey& key);
+
  private:
   absl::Status AskStore(const LocalDevice& device, std::span<Entry* const> entries,
-                        const std::vector<hone::Problem>& problems, const absl::Status& no_daemon);
+                        const std::vector<SubjectKey>& problems, const absl::Status& no_daemon);
   absl::StatusOr<Answer> WithKernels(Source& source, v1::Choice choice);
   absl::StatusOr<std::shared_ptr<const Kernel>> KernelOf(Source& source,
                                                          const std::string& plan_hash,

@@ -27,7 +27,7 @@ class Daemon final : public Source {
   explicit Daemon(std::string server) : server_(std::move(server)) {}
 
   absl::StatusOr<std::vector<v1::Choice>> Lookup(const LocalDevice& device,
-                                                 const std::vector<hone::Problem>& problems,
+                                                 const std::vector<SubjectKey>& problems,
                                                  bool tune_on_miss) override {
     const absl::Time began = absl::Now();
     if (began < rest_end_) return failure_;
@@ -66,7 +66,7 @@ class Daemon final : public Source {
   }
 
   absl::StatusOr<std::vector<v1::Choice>> Ask(const LocalDevice& device,
-                                              const std::vector<hone::Problem>& problems,
+                                              const std::vector<SubjectKey>& problems,
                                               bool tune_on_miss) {
     HONE_RETURN_IF_ERROR(Connect());
     std::string& id = ids_[device.uuid];
@@ -74,7 +74,7 @@ class Daemon final : public Source {
       HONE_ASSIGN_OR_RETURN(id, DaemonsIdOf(device, *connection_));
     }
     v1::LookupRequest request;
-    for (const hone::Problem& problem : problems) *request.add_problems() = ToProto(problem);
+    for (const SubjectKey& problem : problems) *request.add_problems() = ToProto(problem);
     request.set_device(id);
     request.set_plan_version(kPlanVersion);
     request.set_tune_on_miss(tune_on_miss && may_tune_);
@@ -102,7 +102,7 @@ class FromBundle final : public Source {
   }
 
   absl::StatusOr<std::vector<v1::Choice>> Lookup(const LocalDevice& device,
-                                                 const std::vector<hone::Problem>& problems,
+                                                 const std::vector<SubjectKey>& problems,
                                                  bool /*tune_on_miss*/) override {
     const v1::DeviceClass* const known = device.BestOf(classes_);
     if (known == nullptr) {
@@ -110,7 +110,7 @@ class FromBundle final : public Source {
                                  KeyOf(device.device_class));
     }
     std::vector<v1::Choice> choices;
-    for (const hone::Problem& problem : problems) {
+    for (const SubjectKey& problem : problems) {
       choices.push_back(index_.Find(*known, problem, kPlanVersion));
     }
     return choices;

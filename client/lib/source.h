@@ -10,7 +10,7 @@
 #include "hone/client.h"
 #include "hone/v1/choice.pb.h"
 #include "hone/v1/plan.pb.h"
-#include "kernels/problem/problem.h"
+#include "kernels/problem/subject_key.h"
 #include "kernels/runtime/choice/bundle.h"
 
 namespace hone {
@@ -60,7 +60,7 @@ class Source {
 
   // One for each problem.
   virtual absl::StatusOr<std::vector<v1::Choice>> Lookup(const LocalDevice& device,
-                                                         const std::vector<hone::Problem>& problems,
+                                                         const std::vector<SubjectKey>& problems,
                                                          bool tune_on_miss) = 0;
   // `binary_hash` may be empty.
   virtual absl::StatusOr<Kernel> Fetch(const std::string& plan_hash,

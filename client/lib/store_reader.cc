@@ -33,14 +33,14 @@ class FromStore final : public Source {
   }
 
   absl::StatusOr<std::vector<v1::Choice>> Lookup(const LocalDevice& device,
-                                                 const std::vector<hone::Problem>& problems,
+                                                 const std::vector<SubjectKey>& problems,
                                                  bool /*tune_on_miss*/) override {
     const v1::DeviceClass* const known = device.BestOf(classes_);
     v1::Choice none;
     none.set_match(v1::MATCH_NONE);
     if (known == nullptr) return std::vector(problems.size(), none);
     std::vector<v1::Choice> choices;
-    for (const hone::Problem& problem : problems) {
+    for (const SubjectKey& problem : problems) {
       v1::Choice choice = index_.Find(*known, problem, kPlanVersion);
       // Only a daemon can renew it.
       choices.push_back(choice.withdrawn().empty() ? std::move(choice) : none);

@@ -118,7 +118,31 @@ bool HasVectorsOf(const Array& array, const OperandSpec& spec) {
   return array.size() == 0 || length == matrix.rows * matrix.columns;
 }
 
+Array Cast(nb::handle exported, absl::string_view name, bool is_output) {
+  if (nb::ndarray<> writable; is_output && nb::try_cast(exported, writable, false)) {
+    return Array(writable);
+  }
+  if (Array array; !is_output && nb::try_cast(exported, array, false)) return array;
+  throw nb::type_error(
+      absl::StrCat(name, " is not a ", is_output ? "writable " : "", "DLPack array").c_str());
+}
+
 }  // namespace
+
+Imported Import(nb::handle framework, nb::handle object, absl::string_view name, bool is_output) {
+  static const nb::handle kExport = nb::str("export").release();
+  const nb::object exported = framework.attr(kExport)(object);
+  if (exported.is(object) || !nb::isinstance<nb::tuple>(exported))
+    return {Cast(exported, name, is_output)};
+  const Array array = Cast(exported[0], name, is_output);
+  const bool is_unordered = nb::cast<bool>(exported[2]);
+  if (exported[1].is_none()) return {array, is_unordered};
+  const nb::dlpack::dtype type = {nb::cast<uint8_t>(exported[1]), 8, 1};
+  const absl::InlinedVector<size_t, 4> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
+  return {Array(array.data(), shape.size(), shape.data(), object, array.stride_ptr(), type,
+                array.device_type(), array.device_id()),
+          is_unordered};
+}
 
 bool CanHold(DType held, DType type) {
   if (type == DType::kTF32) return held == DType::kF32;

@@ -6,11 +6,20 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "client/python/errors.h"
 #include "kernels/problem/problem.h"
 
 namespace hone::python {
 
 using Array = nanobind::ndarray<nanobind::ro>;
+
+// As Framework.export describes.
+struct Imported {
+  Array array;
+  bool is_unordered = false;
+};
+
+Imported Import(nb::handle framework, nb::handle object, absl::string_view name, bool is_output);
 
 // The type of an array of unsigned bytes or of pairs of e2m1, until a call says what they hold.
 inline constexpr DType kBytePairs = DType::kS4;

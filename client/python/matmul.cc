@@ -25,36 +25,6 @@ std::string_view LayoutOf(bool a_by_columns, bool b_by_columns, bool d_by_column
   return kLayouts[(a_by_columns ? 4 : 0) + (b_by_columns ? 2 : 0) + (d_by_columns ? 1 : 0)];
 }
 
-Array Cast(nb::handle exported, absl::string_view name, bool is_output) {
-  if (nb::ndarray<> writable; is_output && nb::try_cast(exported, writable, false)) {
-    return Array(writable);
-  }
-  if (Array array; !is_output && nb::try_cast(exported, array, false)) return array;
-  throw nb::type_error(
-      absl::StrCat(name, " is not a ", is_output ? "writable " : "", "DLPack array").c_str());
-}
-
-// As Framework.export describes.
-struct Imported {
-  Array array;
-  bool is_unordered = false;
-};
-
-Imported Import(nb::handle framework, nb::handle object, absl::string_view name, bool is_output) {
-  static const nb::handle kExport = nb::str("export").release();
-  const nb::object exported = framework.attr(kExport)(object);
-  if (exported.is(object) || !nb::isinstance<nb::tuple>(exported))
-    return {Cast(exported, name, is_output)};
-  const Array array = Cast(exported[0], name, is_output);
-  const bool is_unordered = nb::cast<bool>(exported[2]);
-  if (exported[1].is_none()) return {array, is_unordered};
-  const nb::dlpack::dtype type = {nb::cast<uint8_t>(exported[1]), 8, 1};
-  const absl::InlinedVector<size_t, 4> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
-  return {Array(array.data(), shape.size(), shape.data(), object, array.stride_ptr(), type,
-                array.device_type(), array.device_id()),
-          is_unordered};
-}
-
 // A product's arrays, which stay alive as long as it does.
 class Binding {
  public:

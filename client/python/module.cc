@@ -1,4 +1,6 @@
 // hone._core, which hone/_core.pyi describes.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -12,10 +14,13 @@
 #include "client/lib/own_daemon.h"
 #include "client/python/exit_gate.h"
 #include "client/python/fused.h"
+#include "client/python/kernel.h"
 #include "client/python/layers.h"
 #include "client/python/matmul.h"
 #include "client/python/tune.h"
+#include "client/user/t1.h"
 #include "kernels/runtime/choice/ranges.h"
+#include "kernels/user/kernel.h"
 #include "support/status.h"
 
 namespace hone::python {
@@ -165,13 +170,18 @@ nb::list CallsOfLayers() {
   });
 }
 
-nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
-                 const std::vector<std::string>& families, int32_t max_trials, bool force,
-                 std::string honed, std::vector<std::string> environment, nb::handle progress) {
+Tuner TunerOfSession(std::string honed, std::vector<std::string> environment) {
   const client::Options source = state.session->dispatcher.options();
   if (!source.bundle.empty()) {
     Check(absl::FailedPreconditionError("this process runs from a bundle, so it cannot tune"));
   }
+  return {source.server, {std::move(honed), std::move(environment)}};
+}
+
+nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
+                 const std::vector<std::string>& families, int32_t max_trials, bool force,
+                 std::string honed, std::vector<std::string> environment, nb::handle progress) {
+  const Tuner tuner = TunerOfSession(std::move(honed), std::move(environment));
   v1::TuneRequest request;
   for (const auto [problem, count] : counts) {
     v1::Problem& message = *request.add_problems() = client::Key{ProblemFrom(problem)}.ToMessage();
@@ -187,8 +197,7 @@ nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
   options.set_force(force);
   nb::list choices;
   for (const client::Choice& choice :
-       Tune({source.server, {std::move(honed), std::move(environment)}}, DeviceFrom(device),
-            std::move(request), progress)) {
+       Tune(tuner, DeviceFrom(device), std::move(request), progress)) {
     choices.append(FieldsOf(choice));
   }
   return choices;
@@ -292,6 +301,61 @@ void DefineFusedProducts(nb::module_& module) {
   module.def("has_bundle", [] { return !state.session->dispatcher.options().bundle.empty(); });
 }
 
+// From a hone._kernels.KernelOptions.
+client::KernelOptions KernelOptionsFrom(nb::handle object) {
+  client::KernelOptions options = {.device = DeviceFrom(object.attr("device"))};
+  ReadField(object, "file", options.file);
+  ReadField(object, "name", options.name);
+  ReadField(object, "cache", options.cache);
+  ReadField(object, "objective", options.objective);
+  options.sizes = nb::cast<std::map<std::string, int64_t>>(object.attr("sizes"));
+  return options;
+}
+
+void TuneKernelOf(nb::handle object, std::string reference, std::optional<double> absolute,
+                  std::optional<double> relative, double budget_s, int32_t max_trials, bool force,
+                  int32_t seed, std::string honed, std::vector<std::string> environment,
+                  nb::handle progress) {
+  const Tuner tuner = TunerOfSession(std::move(honed), std::move(environment));
+  const client::KernelOptions options = KernelOptionsFrom(object);
+  const user::Kernel kernel = Checked(WithoutGil([&] {
+    return user::ReadT1(options.file, {options.sizes, std::move(reference), absolute, relative});
+  }));
+  v1::TuneRequest request;
+  *request.add_problems() = ToProto(Checked(client::KeyOf(user::NameOf(kernel), options)));
+  request.set_budget_s(budget_s);
+  request.mutable_options()->set_max_trials(max_trials);
+  request.mutable_options()->set_force(force);
+  request.mutable_options()->set_seed(seed);
+  TuneKernel(tuner, client::DeviceOf(kernel, options.device), kernel, std::move(request), progress);
+}
+
+void DefineKernels(nb::module_& module) {
+  using client::LoadedKernel;
+  nb::class_<LoadedKernel>(module, "LoadedKernel")
+      .def(
+          "__init__",
+          [](LoadedKernel* self, nb::handle object) {
+            const client::KernelOptions kernel = KernelOptionsFrom(object);
+            const client::Options source = state.session->dispatcher.options();
+            new (self) LoadedKernel(Checked(WithoutGil(
+                [&] { return client::LoadKernel(source, state.loader->Get(), kernel); })));
+          },
+          nb::call_guard<GatePass>())
+      .def("name", [](const LoadedKernel& self) { return self.launcher->plan().kernel(); })
+      .def("choice", [](const LoadedKernel& self) { return FieldsOf(self.choice); })
+      .def("arguments", &ArgumentsOf)
+      .def(
+          "launch",
+          [](const LoadedKernel& self, nb::handle framework, const nb::list& arguments) {
+            LaunchKernel(state.loader->Get(), self, framework, arguments);
+          },
+          nb::call_guard<GatePass>());
+  const auto any = nb::arg().none();
+  module.def("tune_kernel", &TuneKernelOf, nb::arg(), nb::arg(), any, any, nb::arg(), nb::arg(),
+             nb::arg(), nb::arg(), nb::arg(), nb::arg(), any, nb::call_guard<GatePass>());
+}
+
 void Define(nb::module_& module) {
   CloseGateAtExit();
   nb::set_leak_warnings(false);  // `state` keeps Python's objects to the end, by design.
@@ -322,6 +386,7 @@ void Define(nb::module_& module) {
       [](nb::object watcher) { state.watcher = watcher.is_none() ? nb::object() : watcher; }, any);
   DefineLayers(module);
   DefineFusedProducts(module);
+  DefineKernels(module);
   module.def(
       "describe",
       [](nb::handle framework, nb::handle a, nb::handle b, nb::handle out, const nb::dict& named,

@@ -89,13 +89,8 @@ absl::Status Await(std::future<absl::Status> stream, Connection& connection,
   return stream.get();
 }
 
-}  // namespace
-
-std::vector<client::Choice> Tune(const Tuner& tuner, int device, v1::TuneRequest request,
-                                 nb::handle progress) {
-  const std::vector<int> lasts = Checked(SplitAndWeigh(request));
-  const std::unique_ptr<Connection> connection =
-      Checked(WithoutGil([&] { return Connect(tuner, device, request); }));
+std::vector<client::Choice> AwaitChoices(Connection& connection, const v1::TuneRequest& request,
+                                         nb::handle progress) {
   std::vector<client::Choice> pieces(request.problems_size());
   absl::Status failure;
   Waits waits;
@@ -115,17 +110,36 @@ std::vector<client::Choice> Tune(const Tuner& tuner, int device, v1::TuneRequest
     } else if (response.has_failure()) {
       failure.Update(WithContext(
           {static_cast<absl::StatusCode>(response.failure().code()), response.failure().message()},
-          ToString(*ProblemFromProto(request.problems(index)))));
+          ToString(*KeyFromProto(request.problems(index)))));
     }
   };
-  Check(
-      Await(std::async(std::launch::async, [&] { return connection->Tune(request, on_response); }),
-            *connection, tell));
+  Check(Await(std::async(std::launch::async, [&] { return connection.Tune(request, on_response); }),
+              connection, tell));
   Check(failure);
+  return pieces;
+}
+
+}  // namespace
+
+std::vector<client::Choice> Tune(const Tuner& tuner, int device, v1::TuneRequest request,
+                                 nb::handle progress) {
+  const std::vector<int> lasts = Checked(SplitAndWeigh(request));
+  const std::unique_ptr<Connection> connection =
+      Checked(WithoutGil([&] { return Connect(tuner, device, request); }));
+  const std::vector<client::Choice> pieces = AwaitChoices(*connection, request, progress);
   std::vector<client::Choice> choices;
   choices.reserve(lasts.size());
   for (const int last : lasts) choices.push_back(pieces[last]);
   return choices;
+}
+
+void TuneKernel(const Tuner& tuner, int device, const user::Kernel& kernel, v1::TuneRequest request,
+                nb::handle progress) {
+  const std::unique_ptr<Connection> connection =
+      Checked(WithoutGil([&] { return Connect(tuner, device, request); }));
+  *request.mutable_problems(0)->mutable_kernel() =
+      Checked(WithoutGil([&] { return connection->SendKernel(kernel.SerializeAsString()); }));
+  AwaitChoices(*connection, request, progress);
 }
 
 }  // namespace hone::python

@@ -6,6 +6,7 @@
 #include "client/lib/honed_process.h"
 #include "client/python/errors.h"
 #include "hone/client.h"
+#include "hone/user/kernel.pb.h"
 #include "hone/v1/service.pb.h"
 
 namespace hone::python {
@@ -21,5 +22,9 @@ struct Tuner {
 // handler raises, and then cancels the jobs.
 std::vector<client::Choice> Tune(const Tuner& tuner, int device, v1::TuneRequest request,
                                  nb::handle progress);
+
+// The same for a user's kernel, which is the request's one problem.
+void TuneKernel(const Tuner& tuner, int device, const user::Kernel& kernel, v1::TuneRequest request,
+                nb::handle progress);
 
 }  // namespace hone::python

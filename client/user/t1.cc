@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "client/user/source_files.h"
 #include "client/user/t1_arguments.h"
 #include "kernels/user/config_space.h"
@@ -68,6 +69,7 @@ class Reader {
     HONE_RETURN_IF_ERROR(ReadSpace());
     HONE_ASSIGN_OR_RETURN(problem_size_, TextsOf(specification_["ProblemSize"]));
     if (!kernel_.is_for_cpu()) HONE_RETURN_IF_ERROR(ReadLaunch());
+    HONE_RETURN_IF_ERROR(ConfigSpace::Of(kernel_).status());
     HONE_RETURN_IF_ERROR(WithContext(ReadReference(), "the reference config"));
     AddProblemSizeToScope();
     HONE_RETURN_IF_ERROR(ReadArguments(specification_, scope_, folder_, options_, kernel_));
@@ -169,8 +171,18 @@ class Reader {
   }
 
   absl::Status ReadReference() {
-    if (options_.reference.empty()) return absl::OkStatus();
-    const std::string given = options_.reference == "default" ? "" : options_.reference;
+    // Many files have Defaults that break their own conditions.
+    kernel_.set_usual(WithDefaults("").value_or(""));
+    HONE_ASSIGN_OR_RETURN(std::string given, specification_["ReferenceConfig"].TextOr(""));
+    if (!options_.reference.empty()) given = options_.reference;
+    if (given.empty()) return absl::OkStatus();
+    HONE_ASSIGN_OR_RETURN(*kernel_.mutable_check()->mutable_reference(),
+                          WithDefaults(given == "default" ? "" : given));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string> WithDefaults(absl::string_view given) const {
+    absl::ConsumePrefix(&given, absl::StrCat(kFamily, ":"));
     HONE_ASSIGN_OR_RETURN(Config config, ParseConfig(absl::StrCat(kFamily, ":", given)));
     for (int i = 0; i < kernel_.parameters_size(); ++i) {
       const Parameter& parameter = kernel_.parameters(i);
@@ -182,8 +194,7 @@ class Reader {
     }
     HONE_ASSIGN_OR_RETURN(const ConfigSpace space, ConfigSpace::Of(kernel_));
     HONE_ASSIGN_OR_RETURN(const ConfigSpace::Point point, space.PointOf(config));
-    kernel_.mutable_check()->set_reference(ToString(space.ConfigOf(point)));
-    return absl::OkStatus();
+    return ToString(space.ConfigOf(point));
   }
 
   const JsonField space_;

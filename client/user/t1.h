@@ -17,7 +17,7 @@ struct T1Options {
   std::map<std::string, int64_t> sizes;
   // The config whose outputs are right, as "a=1,b=2". Parameters that it leaves out take their
   // Default, and "default" leaves out all. It is for outputs that ReferenceArguments has no answer
-  // for.
+  // for, and replaces the file's ReferenceConfig.
   std::string reference;
   // These replace the file's tolerances. Where neither has any, they are 1e-6 and 1e-5 for a
   // reference config, and KTT's 1e-4 for ReferenceArguments. Integers must be equal.
@@ -26,7 +26,7 @@ struct T1Options {
 };
 
 // The result is valid. Files are found from `folder`. Beyond the schema, Language may be "C++", a
-// Type may be "bfloat16", and any number may be an expression.
+// Type may be "bfloat16", any number may be an expression, and there may be a ReferenceConfig.
 absl::StatusOr<Kernel> ParseT1(absl::string_view text, const std::filesystem::path& folder,
                                const T1Options& options);
 

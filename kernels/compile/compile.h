@@ -1,4 +1,4 @@
-// From a family's source to a binary.
+// From a family's source, or a user's, to a binary.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
 // Everything passes through files in memory, so a worker that is killed leaves nothing behind.
+#include <unistd.h>
 #include <algorithm>
 #include <vector>
 
@@ -6,11 +7,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "kernels/compile/compilers.h"
 #include "kernels/embedded_files.h"
 #include "kernels/runtime/drivers/child_process.h"
+#include "kernels/runtime/drivers/memory_file.h"
 #include "kernels/source_marks.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -73,14 +76,64 @@ absl::StatusOr<CompilerRun> Run(const char* program, std::vector<std::string> ar
   return CompilerRun{child->succeeded, std::move(child->output), std::move(child->errors)};
 }
 
-// The compiler's own link step would go through files in $TMPDIR. The few library functions that a
-// kernel calls, such as memcpy, come from the loading process.
-absl::StatusOr<CompilerRun> Link(absl::string_view object) {
-  HONE_ASSIGN_OR_RETURN(const CompilerRun libgcc, Run(kCompiler, {"-print-libgcc-file-name"}, ""));
-  return Run("ld",
-             {"-shared", "-s", "-Bsymbolic", "--eh-frame-hdr", "-o", "/proc/self/fd/1",
-              "/proc/self/fd/0", std::string(absl::StripAsciiWhitespace(libgcc.output))},
-             object);
+// The compiler's own link step would go through files in $TMPDIR. The few library functions that
+// hone's kernels call, such as memcpy, come from the loading process.
+absl::StatusOr<CompilerRun> Link(absl::string_view object, bool is_users) {
+  std::vector<std::string> arguments = {
+      "-shared", "-s", "-Bsymbolic", "--eh-frame-hdr", "-o", "/proc/self/fd/1", "/proc/self/fd/0"};
+  std::vector<std::string> queries = {"-print-libgcc-file-name"};
+  if (is_users) {
+    arguments.emplace_back("--as-needed");
+    queries.insert(queries.end(), {"-print-file-name=libstdc++.so", "-print-file-name=libm.so"});
+  }
+  for (const std::string& query : queries) {
+    HONE_ASSIGN_OR_RETURN(const CompilerRun library, Run(kCompiler, {query}, ""));
+    arguments.emplace_back(absl::StripAsciiWhitespace(library.output));
+  }
+  return Run("ld", std::move(arguments), object);
+}
+
+absl::StatusOr<CompilerRun> CompileOwn(const worker::CompileRequest& request) {
+  const bool contracts = !absl::StrContains(request.source(), kNoContractionMark);
+  return RunHostCompiler(
+      {"-std=c++20", "-O2", "-march=" + request.arch(),
+       contracts ? "-ffp-contract=fast" : "-ffp-contract=off", "-ftree-vectorize",
+       "-fno-trapping-math", "-fno-math-errno", "-fno-exceptions", "-fvisibility-inlines-hidden",
+       "-fPIC", "-pipe", "-c", "-o", "/proc/self/fd/1", "-x", "c++", "-"},
+      WithHeaders(request.source()));
+}
+
+// Its headers are this process's files in memory, and its includes are changed to their paths.
+absl::StatusOr<CompilerRun> CompileUsers(const worker::CompileRequest& request) {
+  const worker::UserCode& user = request.user();
+  std::vector<MemoryFile> headers;
+  std::vector<std::pair<std::string, std::string>> paths;
+  for (const std::string& name : user.header_names()) {
+    HONE_ASSIGN_OR_RETURN(MemoryFile file, MemoryFile::Create());
+    const std::string path = absl::StrCat("/proc/", getpid(), "/fd/", file.descriptor());
+    for (const char* before : {"include \"", "__has_include( \""})
+      paths.emplace_back(absl::StrCat(before, name, "\""), absl::StrCat(before, path, "\""));
+    headers.push_back(std::move(file));
+  }
+  for (int i = 0; i < user.header_names_size(); ++i) {
+    const std::string text = absl::StrCat("#line 1 \"", user.header_names(i), "\"\n",
+                                          absl::StrReplaceAll(user.header_texts(i), paths));
+    if (!WriteAll(headers[i].descriptor(), text))
+      return absl::ResourceExhaustedError("cannot fill a file in memory");
+  }
+  // A `#line` can name any file, whose text a caret would quote. With no C runtime's object,
+  // destructors must go by the loader.
+  std::vector<std::string> arguments = {"-std=c++20",
+                                        "-O3",
+                                        "-march=" + request.arch(),
+                                        "-fno-diagnostics-show-caret",
+                                        "-fno-use-cxa-atexit",
+                                        "-w",
+                                        "-fPIC",
+                                        "-pipe"};
+  arguments.insert(arguments.end(), user.options().begin(), user.options().end());
+  arguments.insert(arguments.end(), {"-x", "c++", "-", "-c", "-o", "/proc/self/fd/1"});
+  return RunHostCompiler(std::move(arguments), absl::StrReplaceAll(request.source(), paths));
 }
 
 }  // namespace
@@ -98,17 +151,10 @@ absl::StatusOr<worker::CompileReply> CompileForHost(const worker::CompileRequest
   if (request.emit_ptx()) {
     return InvalidArgument("emit: ", request.arch(), " is a CPU, which has no PTX");
   }
-  const bool contracts = !absl::StrContains(request.source(), kNoContractionMark);
-  HONE_ASSIGN_OR_RETURN(
-      CompilerRun compiler,
-      RunHostCompiler({"-std=c++20", "-O2", "-march=" + request.arch(),
-                       contracts ? "-ffp-contract=fast" : "-ffp-contract=off", "-ftree-vectorize",
-                       "-fno-trapping-math", "-fno-math-errno", "-fno-exceptions",
-                       "-fvisibility-inlines-hidden", "-fPIC", "-pipe", "-c", "-o",
-                       "/proc/self/fd/1", "-x", "c++", "-"},
-                      WithHeaders(request.source())));
+  HONE_ASSIGN_OR_RETURN(CompilerRun compiler,
+                        request.has_user() ? CompileUsers(request) : CompileOwn(request));
   if (compiler.succeeded) {
-    HONE_ASSIGN_OR_RETURN(compiler, Link(compiler.output));
+    HONE_ASSIGN_OR_RETURN(compiler, Link(compiler.output, request.has_user()));
   }
   worker::CompileReply reply;
   if (compiler.succeeded) {

@@ -1,6 +1,7 @@
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "kernels/compile/c_headers.h"
 #include "kernels/compile/compilers.h"
 #include "kernels/embedded_files.h"
 #include "kernels/runtime/drivers/cuda_library.h"
@@ -22,12 +24,14 @@ struct NvrtcApi : DynamicLibrary {
   NvrtcApi() : DynamicLibrary(OpenCudaLibrary("libnvrtc")) {}
 #define HONE_DECLARE(function) decltype(&::function) function = Find(#function)
   // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
+  HONE_DECLARE(nvrtcAddNameExpression);
   HONE_DECLARE(nvrtcCompileProgram);
   HONE_DECLARE(nvrtcCreateProgram);
   HONE_DECLARE(nvrtcDestroyProgram);
   HONE_DECLARE(nvrtcGetCUBIN);
   HONE_DECLARE(nvrtcGetCUBINSize);
   HONE_DECLARE(nvrtcGetErrorString);
+  HONE_DECLARE(nvrtcGetLoweredName);
   HONE_DECLARE(nvrtcGetPTX);
   HONE_DECLARE(nvrtcGetPTXSize);
   HONE_DECLARE(nvrtcGetProgramLog);
@@ -65,28 +69,64 @@ absl::Status CheckUsable() {
                    "); install a PyTorch for CUDA 12.8 or 13, or the CUDA toolkit"));
 }
 
-absl::StatusOr<nvrtcProgram> CreateProgram(const std::string& source) {
+absl::StatusOr<nvrtcProgram> CreateProgram(const worker::CompileRequest& request) {
   std::vector<const char*> texts;
   std::vector<const char*> paths;
-  for (const EmbeddedFile& file : EmbeddedFiles()) {
+  for (const std::string& text : request.user().header_texts()) texts.push_back(text.c_str());
+  for (const std::string& name : request.user().header_names()) paths.push_back(name.c_str());
+  for (const EmbeddedFile& file : request.has_user() ? CHeaders() : EmbeddedFiles()) {
     texts.push_back(file.text);
     paths.push_back(file.path);
   }
   nvrtcProgram program = nullptr;
-  HONE_RETURN_IF_ERROR(ToStatus(Nvrtc().nvrtcCreateProgram(&program, source.c_str(), "kernel.cu",
-                                                           static_cast<int>(texts.size()),
-                                                           texts.data(), paths.data())));
+  HONE_RETURN_IF_ERROR(ToStatus(
+      Nvrtc().nvrtcCreateProgram(&program, request.source().c_str(), "kernel.cu",
+                                 static_cast<int>(texts.size()), texts.data(), paths.data())));
   return program;
 }
 
+// Those of the toolkit that this NVRTC is from. PyPI's packages for CUDA 12 each have a folder.
+std::vector<std::string> ToolkitIncludes() {
+  Dl_info library = {};
+  dladdr(reinterpret_cast<void*>(Nvrtc().nvrtcVersion), &library);
+  std::error_code absent;
+  const std::filesystem::path root =
+      std::filesystem::canonical(library.dli_fname, absent).parent_path().parent_path();
+  std::vector<std::string> options;
+  for (const char* folder :
+       {"include", "include/cccl", "../cuda_runtime/include", "../cuda_cccl/include"}) {
+    if (std::filesystem::is_directory(root / folder, absent))
+      options.push_back("-I" + (root / folder).string());
+  }
+  return options;
+}
+
+// NVRTC always optimises. Only errors are reported, and warnings would crowd them out.
+std::vector<std::string> OptionsOf(const worker::UserCode& user) {
+  std::vector<std::string> options = ToolkitIncludes();
+  options.emplace_back("-w");
+  for (const std::string& option : user.options()) {
+    if (!option.starts_with("-O") && !option.starts_with("-W") && option != "-w" &&
+        option != "-default-device")
+      options.push_back(option);
+  }
+  return options;
+}
+
 nvrtcResult CompileProgram(nvrtcProgram program, const worker::CompileRequest& request) {
-  const std::string arch_option = absl::StrCat("--gpu-architecture=", request.arch());
-  std::vector<const char*> options = {arch_option.c_str(), "-std=c++20", "-default-device",
-                                      "--ptxas-options=-v"};
-  if (absl::StrContains(request.source(), kNoContractionMark)) options.push_back("--fmad=false");
+  std::vector<std::string> options =
+      request.has_user() ? OptionsOf(request.user()) : std::vector<std::string>{"-std=c++20"};
+  options.insert(options.end(),
+                 {"--gpu-architecture=" + request.arch(), "-default-device", "--ptxas-options=-v"});
+  if (!request.has_user() && absl::StrContains(request.source(), kNoContractionMark))
+    options.emplace_back("--fmad=false");
   // From 12.9 NVRTC has a cache, and a hit in it prints no ptxas log.
-  if (Version() >= std::pair(12, 9)) options.push_back("--no-cache");
-  return Nvrtc().nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
+  if (Version() >= std::pair(12, 9)) options.emplace_back("--no-cache");
+  for (const std::string& name : request.user().names())
+    Nvrtc().nvrtcAddNameExpression(program, name.c_str());
+  std::vector<const char*> words(options.size());
+  std::ranges::transform(options, words.begin(), &std::string::c_str);
+  return Nvrtc().nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data());
 }
 
 absl::StatusOr<std::string> ReadBytes(nvrtcProgram program,
@@ -121,17 +161,17 @@ int LargestBefore(absl::string_view log, absl::string_view unit) {
 
 absl::StatusOr<worker::CompileReply> CompileForGpu(const worker::CompileRequest& request) {
   HONE_RETURN_IF_ERROR(CheckUsable());
-  HONE_ASSIGN_OR_RETURN(nvrtcProgram program, CreateProgram(request.source()));
+  HONE_ASSIGN_OR_RETURN(nvrtcProgram program, CreateProgram(request));
   const absl::Cleanup destroy = [&program] { Nvrtc().nvrtcDestroyProgram(&program); };
   const nvrtcResult result = CompileProgram(program, request);
-  if (result == NVRTC_ERROR_INVALID_OPTION) {
+  if (result == NVRTC_ERROR_INVALID_OPTION && !request.has_user()) {
     return InvalidArgument("arch: ", GpuCompilerVersion(), " cannot compile for ",
                            Quoted(request.arch()), "; use one that it knows, such as sm_90a");
   }
   HONE_ASSIGN_OR_RETURN(const std::string log, ReadBytes(program, Nvrtc().nvrtcGetProgramLogSize,
                                                          Nvrtc().nvrtcGetProgramLog));
   worker::CompileReply reply;
-  if (result == NVRTC_ERROR_COMPILATION) {
+  if (result == NVRTC_ERROR_COMPILATION || result == NVRTC_ERROR_INVALID_OPTION) {
     reply.set_errors(UpToNull(log));
     return reply;
   }
@@ -146,6 +186,11 @@ absl::StatusOr<worker::CompileReply> CompileForGpu(const worker::CompileRequest&
     HONE_ASSIGN_OR_RETURN(const std::string ptx,
                           ReadBytes(program, Nvrtc().nvrtcGetPTXSize, Nvrtc().nvrtcGetPTX));
     reply.set_binary(UpToNull(ptx));
+  }
+  for (const std::string& name : request.user().names()) {
+    const char* symbol = nullptr;
+    HONE_RETURN_IF_ERROR(ToStatus(Nvrtc().nvrtcGetLoweredName(program, name.c_str(), &symbol)));
+    reply.add_symbols(symbol);
   }
   reply.set_registers(LargestBefore(log, " registers"));
   reply.set_spill_bytes(LargestBefore(log, " bytes spill stores"));

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "kernels/families/config.h"
+#include "kernels/families/knob.h"
 #include "kernels/families/target.h"
 #include "kernels/problem/problem.h"
 
@@ -14,28 +15,6 @@ namespace hone {
 namespace v1 {
 class Plan;
 }
-
-struct Knob {
-  std::string name;
-  std::string help;
-  // Every value that some config can have. Empty if any whole number will do; the search then
-  // leaves the knob alone.
-  std::vector<std::string> values;
-  // Its best value follows from the other knobs, so the search infers it again when they change.
-  bool follows = false;
-  // The share of the time that estimates typically miss when it changes, or when one of its numbers
-  // doubles. The search tries more values of knobs that are more sensitive.
-  double sensitivity = 0.05;
-};
-
-// What sets a vendor's library apart from hone's own kernels.
-struct FamilyTraits {
-  absl::string_view library;   // Such as "cuBLASLt". Empty for hone's own kernels.
-  bool serves_ranges = true;   // Whether one config can run several M.
-  bool only_baseline = false;  // It is timed for comparison, and never chosen.
-
-  bool is_vendor() const { return !library.empty(); }
-};
 
 // A stateless, thread-safe description of one kernel template. Every method but name(), RunsOn()
 // and Accepts() may assume that the family accepts the problem; those after Resolve(), that the

@@ -36,11 +36,6 @@ absl::StatusOr<Config> Complete(const Problem& problem, const Target& target, co
 absl::StatusOr<std::vector<Config>> LegalConfigs(const Problem& problem, const Target& target,
                                                  const Space& space);
 
-struct Estimate {
-  Config config;
-  double time_us = 0;
-};
-
 // A family's legal seeds, complete and distinct, the best estimate first. None if it cannot run
 // the problem.
 std::vector<Estimate> RankedSeeds(const Family& family, const Problem& problem,

@@ -366,6 +366,7 @@ absl::StatusOr<Problem> ProblemFromProto(const v1::Problem& message) {
   // Without its field, the problem would be taken for another.
   if (!v1::Problem::GetReflection()->GetUnknownFields(message).empty())
     return InvalidArgument("the problem is one of a newer hone; upgrade this one");
+  if (message.has_kernel()) return InvalidArgument("kernel: this takes a product, not a kernel");
   Problem problem;
   HONE_RETURN_IF_ERROR(SetSizes(message, problem));
   HONE_RETURN_IF_ERROR(SetTypes(message, problem));

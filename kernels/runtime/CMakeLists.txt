@@ -1,4 +1,4 @@
-hone_library(plan SOURCES plan/call.cc plan/launcher.cc plan/plan_builder.cc
+hone_library(plan SOURCES plan/call.cc plan/function_launcher.cc plan/launcher.cc plan/plan_builder.cc
                           cublaslt/cublaslt_form.cc cublaslt/cublaslt_pass.cc
              LINKS hone_problem)
 hone_library(memory_file SOURCES drivers/memory_file.cc LINKS hone_support)

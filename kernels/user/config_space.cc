@@ -160,6 +160,10 @@ std::vector<ConfigSpace::Point> ConfigSpace::Neighbours(const Point& point) cons
 }
 
 absl::StatusOr<ConfigSpace::Point> ConfigSpace::PointOf(const Config& config) const {
+  if (config.family != kFamily) {
+    return InvalidArgument("a config of a user's kernel starts with \"", kFamily, ":\", not ",
+                           Quoted(config.family));
+  }
   const auto position_of = [](std::span<const std::string> words, absl::string_view word) {
     const auto is_it = [word](const std::string& each) {
       return absl::EqualsIgnoreCase(each, word);
@@ -190,6 +194,11 @@ absl::StatusOr<ConfigSpace::Point> ConfigSpace::PointOf(const Config& config) co
     return InvalidArgument("it does not meet the condition ", Quoted(unmet->expression.text()));
   }
   return point;
+}
+
+absl::StatusOr<ConfigSpace::Point> ConfigSpace::PointOf(const std::string& text) const {
+  HONE_ASSIGN_OR_RETURN(const Config config, ParseConfig(text));
+  return PointOf(config);
 }
 
 Config ConfigSpace::ConfigOf(const Point& point) const {

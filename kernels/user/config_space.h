@@ -40,6 +40,7 @@ class ConfigSpace {
 
   // Case does not matter, and a parameter with one value may be left out. It checks the conditions.
   absl::StatusOr<Point> PointOf(const Config& config) const;
+  absl::StatusOr<Point> PointOf(const std::string& text) const;
   Config ConfigOf(const Point& point) const;
 
   absl::StatusOr<Launch> LaunchOf(const Point& point) const;

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "kernels/runtime/plan/call.h"
 #include "kernels/user/config_space.h"
 #include "kernels/user/elements.h"
 #include "kernels/user/spelling.h"
@@ -17,7 +18,6 @@
 namespace hone::user {
 namespace {
 
-constexpr int kMaxArguments = 128;
 constexpr int64_t kMaxArrayBytes = int64_t{1} << 38;
 constexpr int kMaxOptions = 256;
 
@@ -167,8 +167,7 @@ absl::Status CheckAnswers(const Kernel& kernel) {
 absl::Status CheckReference(const ConfigSpace& space, const Check& check) {
   if (check.reference().empty()) return absl::OkStatus();
   if (check.answers().empty()) return InvalidArgument("the kernel writes no argument to compare");
-  HONE_ASSIGN_OR_RETURN(const Config config, ParseConfig(check.reference()));
-  return space.PointOf(config).status();
+  return space.PointOf(check.reference()).status();
 }
 
 // Each piece follows its length, so no two kernels give one text. Protobuf's own bytes may change
@@ -199,7 +198,7 @@ absl::Status Validate(const Kernel& kernel) {
   if (kernel.arguments_size() > kMaxArguments) {
     return InvalidArgument("a kernel can have ", kMaxArguments, " arguments");
   }
-  if (static_cast<int64_t>(kernel.ByteSizeLong()) > kMaxDataBytes + kMaxCodeBytes) {
+  if (static_cast<int64_t>(kernel.ByteSizeLong()) > kMaxKernelBytes) {
     return InvalidArgument("a kernel can bring ", WithCommas(kMaxDataBytes >> 20), " MiB of data");
   }
   for (const Argument& argument : kernel.arguments()) {
@@ -207,6 +206,8 @@ absl::Status Validate(const Kernel& kernel) {
         WithContext(CheckArgument(kernel, argument), "argument " + Quoted(argument.name())));
   }
   HONE_RETURN_IF_ERROR(CheckAnswers(kernel));
+  if (!kernel.usual().empty())
+    HONE_RETURN_IF_ERROR(WithContext(space.PointOf(kernel.usual()).status(), "the usual config"));
   return WithContext(CheckReference(space, kernel.check()), "the reference config");
 }
 
@@ -235,15 +236,34 @@ std::string HashOf(const Kernel& kernel) {
   digest.Add(kernel.shared_bytes());
   for (const Argument& argument : kernel.arguments()) {
     digest.Add(absl::StrCat(argument.type(), " ", argument.elements(), " ", argument.passing()));
-
-    // An integer scalar is a size, as a rule, and a config is proved only for the one that it saw.
-    const absl::StatusOr<const ElementType*> type = FindElementType(argument.type());
-    const bool is_symbol = argument.passing() != Argument::PASSING_PARAMETER;
-    digest.Add(is_symbol ? argument.name() : "");
-    const bool is_size = argument.elements() <= (is_symbol ? 1 : 0) && type.ok() && !(*type)->real;
-    digest.Add(is_size ? BytesOf(kernel, argument, argument.fill()).value_or("") : "");
+    digest.Add(argument.passing() == Argument::PASSING_PARAMETER ? "" : argument.name());
+    digest.Add(SizeIn(kernel, argument));
   }
   return digest.Hex();
+}
+
+std::string NameOf(const Kernel& kernel) {
+  constexpr size_t kMaxLabelBytes = 200;
+  const auto add_size = [](std::string* out, const Size& size) {
+    absl::StrAppend(out, size.name(), "=", size.value());
+  };
+  std::string label = kernel.code().function();
+  if (!kernel.sizes().empty())
+    absl::StrAppend(&label, "(", absl::StrJoin(kernel.sizes(), ",", add_size), ")");
+  return absl::StrCat(label.substr(0, kMaxLabelBytes), "@",
+                      HashOf(kernel).substr(0, kDigitsOfName));
+}
+
+// Such a scalar is a size as a rule, and a config is proved only for the one that it saw.
+std::string SizeIn(const Kernel& kernel, const Argument& argument) {
+  const absl::StatusOr<const ElementType*> type = FindElementType(argument.type());
+  const bool is_symbol = argument.passing() != Argument::PASSING_PARAMETER;
+  const bool is_size = argument.elements() <= (is_symbol ? 1 : 0) && type.ok() && !(*type)->real;
+  return is_size ? BytesOf(kernel, argument, argument.fill()).value_or("") : "";
+}
+
+int64_t BytesOf(const Argument& argument) {
+  return std::max<int64_t>(argument.elements(), 1) * (*FindElementType(argument.type()))->bytes;
 }
 
 }  // namespace hone::user

@@ -1,6 +1,7 @@
 #include "server/access/access.h"
 
 #include <unistd.h>
+#include <algorithm>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -56,6 +57,15 @@ absl::StatusOr<v1::Caller> Access::Identify(const Peer& peer) const {
     return Named("cert:" + absl::CEscape(*peer.certificate), settings_.certificate_role);
   }
   return absl::UnauthenticatedError("honed needs a token; give --token-file, or set HONE_TOKEN");
+}
+
+absl::Status Access::CheckMaySendSource(const v1::Caller& caller) const {
+  const auto is_caller = [&caller](const std::string& name) { return IsCaller(caller, name); };
+  if (caller.role() == v1::ROLE_ADMIN || std::ranges::any_of(settings_.source_senders, is_caller))
+    return absl::OkStatus();
+  return absl::PermissionDeniedError(absl::StrCat(
+      "sending source needs the admin role, or a name that honed's --allow-source lists, and ",
+      caller.name(), " has neither; --local runs a daemon of your own"));
 }
 
 bool IsCaller(const v1::Caller& caller, absl::string_view name) {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "server/access/tls_files.h"
 #include "server/access/tokens.h"
@@ -17,6 +18,7 @@ struct AccessSettings {
   TlsFiles tls;
   std::string tokens;  // A path. Empty if callers need none.
   v1::Role certificate_role = v1::ROLE_TUNE;
+  std::vector<std::string> source_senders;  // The callers that may send source, beside admins.
 
   bool authenticates() const { return !tokens.empty() || !tls.client_authorities.empty(); }
 };
@@ -40,6 +42,9 @@ class Access {
   std::shared_ptr<const Tls> tls() const;
 
   absl::StatusOr<v1::Caller> Identify(const Peer& peer) const;
+
+  // Source is code, which the daemon's workers run as its own user.
+  absl::Status CheckMaySendSource(const v1::Caller& caller) const;
 
  private:
   const AccessSettings settings_;

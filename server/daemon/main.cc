@@ -19,6 +19,7 @@
 #include "server/rpc/api.h"
 #include "server/rpc/rpc_server.h"
 #include "server/store/device_store.h"
+#include "server/store/uploads.h"
 #include "server/telemetry/activity.h"
 #include "support/address.h"
 #include "support/defaults.h"
@@ -100,7 +101,8 @@ absl::Status Serve(const DaemonSettings& settings) {
   HONE_ASSIGN_OR_RETURN(const auto devices, Devices::Probe(settings.devices));
   if (!devices->gpu_fault().empty()) metrics.SetDeviceUp("gpu", false);
   HONE_ASSIGN_OR_RETURN(const auto catalog, Catalog::Load(*database, metrics));
-  StoreKeeper keeper(*database, metrics, BytesOfMib(limits.store_mib));
+  Uploads uploads(settings.database, *database, BytesOfMib(limits.store_mib));
+  StoreKeeper keeper(*database, uploads, metrics, BytesOfMib(limits.store_mib));
   for (const absl::Status& status : {database->writable(), keeper.MakeRoom()}) {
     if (!status.ok()) Log(LogLevel::kError, "serving look-ups only: ", status.message());
   }
@@ -108,7 +110,7 @@ absl::Status Serve(const DaemonSettings& settings) {
   const Routing alone;
   SharedLane shared_lane;
   JobQueue queue(*database, metrics, limits, in_fleet ? shared_lane : alone);
-  HONE_RETURN_IF_ERROR(queue.Resume(devices->all()));
+  HONE_RETURN_IF_ERROR(queue.Resume(devices->all(), uploads));
 
   std::optional<Fleet> fleet;
   if (in_fleet) {
@@ -120,8 +122,17 @@ absl::Status Serve(const DaemonSettings& settings) {
 
   Renewer renewer(*devices, *catalog, queue);
   Activity activity;
-  const Daemon daemon = {*devices, *database, keeper,   *catalog, queue,
-                         renewer,  metrics,   activity, limits,   fleet ? &fleet->link() : nullptr};
+  const Daemon daemon = {*devices,
+                         *database,
+                         uploads,
+                         keeper,
+                         *catalog,
+                         queue,
+                         renewer,
+                         metrics,
+                         activity,
+                         limits,
+                         fleet ? &fleet->link() : nullptr};
   HONE_ASSIGN_OR_RETURN(const auto server,
                         RpcServer::Start(settings.listen, settings.socket_group, daemon, access));
   const absl::Cleanup end_streams = [&queue] { queue.Close(); };

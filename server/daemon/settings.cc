@@ -74,6 +74,12 @@ void AddAccessFlags(CLI::App& app, DaemonSettings& settings) {
                                        "What a client's certificate allows, without --tokens")
       ->type_name("ROLE")
       ->default_str(RoleName(access.certificate_role));
+  app.add_option(
+         "--allow-source", access.source_senders,
+         "Callers with the tune role that may send kernels, and so run code as honed's user")
+      ->type_name("NAMES")
+      ->delimiter(',')
+      ->default_str("");
   app.add_flag("--insecure", settings.insecure,
                "Listen, or join a fleet, beyond this host without TLS or authentication");
 }

@@ -5,8 +5,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "server/fleet/pause.h"
 #include "server/fleet/subjects.h"
-#include "server/search/scope.h"
 #include "server/search/tune.h"
+#include "server/subjects/product_subject.h"
 #include "server/telemetry/log.h"
 #include "support/status.h"
 
@@ -144,10 +144,11 @@ fleet::News Consumer::Serve(const Delivery& delivery, const std::stop_token& sto
 
 absl::StatusOr<Order> Consumer::OrderOf(const v1::Job& job) const {
   HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(job.problem()));
+  const SharedSubject subject = SubjectOf(problem);
   if (!v1::SearchOptions::GetReflection()->GetUnknownFields(job.options()).empty())
     return InvalidArgument("its options are those of a newer hone");
-  HONE_RETURN_IF_ERROR(CheckFits(problem, device_, limits_));
-  HONE_RETURN_IF_ERROR(Scope::Check(problem, TargetOf(device_), job.options()));
+  HONE_RETURN_IF_ERROR(CheckFits(*subject, device_, limits_));
+  HONE_RETURN_IF_ERROR(subject->Check(TargetOf(device_), job.options()));
   const auto action = [&ledger = ledger_, background = job.background()](
                           JobRun& run, std::optional<v1::Choice>& choice) {
     if (background) HONE_RETURN_IF_ERROR(run.measurer().Admit(/*alone=*/true));
@@ -158,7 +159,7 @@ absl::StatusOr<Order> Consumer::OrderOf(const v1::Job& job) const {
   };
   return Order{.caller = job.caller(),
                .device = device_.id(),
-               .problems = {{.problem = problem, .action = action}},
+               .problems = {{.subject = subject, .action = action}},
                .options = job.options(),
                .budget_s = job.budget_s() > 0
                                ? std::min(job.budget_s(), absl::ToDoubleSeconds(limits_.budget))
@@ -210,7 +211,9 @@ std::optional<fleet::News> Consumer::EndingOf(const Order& order, const Inbox::E
   }
   const auto* failure = std::get_if<absl::Status>(&event);
   const absl::StatusOr<fleet::Record> record =
-      failure != nullptr ? *failure : ledger_.RecordOf(device_, order.problems.front().problem);
+      failure != nullptr
+          ? *failure
+          : ledger_.RecordOf(device_, *order.problems.front().subject->key().problem());
   if (!record.ok())
     return Ending(record.status(),
                   IsVerdict(record.status()) ? fleet::REFUSAL_UNSPECIFIED : fleet::REFUSAL_FAILED);
@@ -256,7 +259,7 @@ absl::Status Consumer::Verify(const Problem& problem, const std::stop_token& sto
   HONE_ASSIGN_OR_RETURN(const bool settled, ledger_.IsSettled(device_, problem));
   if (settled || stop.stop_requested()) return absl::OkStatus();
   Order order = {.device = device_.id(),
-                 .problems = {{.problem = problem,
+                 .problems = {{.subject = SubjectOf(problem),
                                .action = [&ledger = ledger_](JobRun& run, auto& /*result*/) {
                                  return ledger.Settle(run);
                                }}}};

@@ -83,7 +83,7 @@ Dispatcher::Offer Dispatcher::MakeOffer(Turn turn, bool urgent) const {
   const v1::Device* const device = devices_.Find(job.device()).value_or(nullptr);
   const std::string device_class = device == nullptr ? job.device() : KeyOf(device->device_class());
   const std::string name =
-      absl::StrCat(ExactKey(turn.problem), "\n", job.options().SerializeAsString(),
+      absl::StrCat(ExactKey(turn.subject->key()), "\n", job.options().SerializeAsString(),
                    job.background() ? " missed" : "");
   const std::string queue = subjects::QueueOf(device_class, urgent);
   return {.turn = std::move(turn),
@@ -238,11 +238,12 @@ void Dispatcher::Conclude(const fleet::News& news, const Offer& offer) {
     return queue_.Finish(id, absl::OkStatus(), choice);
   }
   ledger_.Merge(news.record()).IgnoreError();  // Then the search below runs.
-  const auto served = [&catalog = catalog_, device = offer.device, problem = offer.turn.problem] {
+  const Problem problem = *offer.turn.subject->key().problem();
+  const auto served = [&catalog = catalog_, device = offer.device, problem] {
     v1::Choice choice = catalog.Lookup(*device, problem, kPlanVersion);
     return choice.match() == v1::MATCH_EXACT ? std::optional(std::move(choice)) : std::nullopt;
   };
-  if (ledger_.IsSettled(*offer.device, offer.turn.problem).value_or(false)) {
+  if (ledger_.IsSettled(*offer.device, problem).value_or(false)) {
     if (const std::optional<v1::Choice> choice = served())
       return queue_.Finish(id, absl::OkStatus(), choice);
   }

@@ -77,7 +77,7 @@ absl::Status Ledger::CatchUp() {
   return absl::OkStatus();
 }
 
-// Null for a class that the node lacks, or a problem that it cannot read.
+// Null for a class that the node lacks, a problem that it cannot read, or a user's kernel.
 const Ledger::Subject* Ledger::Touch(const v1::DeviceClass& device_class,
                                      const v1::Problem& message,
                                      std::map<ProblemKey, Subject>& touched) const {
@@ -227,7 +227,7 @@ absl::StatusOr<bool> Ledger::IsSettled(const v1::Device& device, const Problem& 
 }
 
 absl::Status Ledger::Settle(JobRun& run) {
-  const Subject subject = {run.tools().device, run.problem()};
+  const Subject subject = {run.tools().device, *run.key().problem()};
   while (true) {
     HONE_ASSIGN_OR_RETURN(const std::optional<v1::Choice> offered, Unverified(subject));
     if (!offered) return absl::OkStatus();

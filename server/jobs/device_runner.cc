@@ -4,6 +4,7 @@
 
 #include "absl/time/clock.h"
 #include "server/search/tune.h"
+#include "server/subjects/product_subject.h"
 #include "server/telemetry/log.h"
 #include "support/status.h"
 
@@ -27,8 +28,8 @@ DeviceRunner::DeviceRunner(const MeasureTools& tools, Store& store, JobQueue& qu
                            Devices& devices, StoreKeeper& keeper, const RunnerTimes& times)
     : tools_(tools),
       search_tools_{tools.device, tools.compilers,
-                    [this](const Problem& problem, std::stop_token stop) {
-                      return std::make_unique<WorkerMeasurer>(tools_, problem, std::move(stop));
+                    [this](const Subject& subject, std::stop_token stop) {
+                      return std::make_unique<WorkerMeasurer>(tools_, subject, std::move(stop));
                     },
                     store, tools.metrics},
       queue_(queue),
@@ -55,7 +56,7 @@ void DeviceRunner::Run(const Turn& turn, const std::stop_token& stop) {
   const int64_t id = turn.job.id();
   const LogField job("job", id);
   const LogField caller("caller", turn.job.caller().name());
-  const LogField problem("problem", ToString(turn.problem));
+  const LogField problem("problem", ToString(turn.subject->key()));
   if (const std::string fault = devices_.FaultOf(tools_.device); !fault.empty()) {
     return Wait(turn.job, "the device is set aside: " + fault);
   }
@@ -94,7 +95,7 @@ absl::Status DeviceRunner::Search(const Turn& turn, std::optional<v1::Choice>& c
   const auto offer_turn = [this, id, so_far = ElapsedTime()] {
     if (so_far.Read() >= times_.turn) queue_.OfferTurn(id);
   };
-  JobRun run(search_tools_, turn.problem, turn.job, turn.stop,
+  JobRun run(search_tools_, turn.subject, turn.job, turn.stop,
              {[this](const v1::Job& job) { Report(job); }, offer_turn});
   if (turn.action) return turn.action(run, choice);
   HONE_ASSIGN_OR_RETURN(choice, Tune(run));
@@ -114,7 +115,7 @@ void DeviceRunner::Wait(const v1::Job& job, absl::string_view reason) {
 // A job may fail for reasons of its own. One this small fails only for the device's.
 void DeviceRunner::Probe(const std::stop_token& stop) {
   since_probe_ = {};
-  WorkerMeasurer measurer(tools_, SmallProblem(), stop);
+  WorkerMeasurer measurer(tools_, ProductSubject(SmallProblem()), stop);
   absl::Status status = measurer.Admit(/*alone=*/false);
   if (status.ok()) status = measurer.Prepare().status();
   if (!status.ok()) tools_.measure_worker.Release();
@@ -137,7 +138,7 @@ void DeviceRunner::Report(const v1::Job& job) {
   if (!next || next->action || next->job.id() == upcoming_job_) return;
   upcoming_job_ = next->job.id();
   upcoming_builds_ = std::async(std::launch::async, CompileAhead, std::cref(search_tools_),
-                                next->problem, next->job);
+                                next->subject, next->job);
 }
 
 }  // namespace hone

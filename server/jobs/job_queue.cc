@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "server/access/access.h"
-#include "server/search/policy.h"
+#include "server/store/uploads.h"
+#include "server/subjects/product_subject.h"
 #include "server/telemetry/log.h"
 #include "server/telemetry/metrics.h"
 #include "support/status.h"
@@ -38,10 +39,13 @@ void JobQueue::Entry::Tell(const Inbox::Event& event) const {
 }
 
 JobQueue::Entry JobQueue::MakeEntry(const v1::Caller& caller, const std::string& device,
-                                    const Problem& problem, const v1::SearchOptions& options,
+                                    const SharedSubject& subject, const v1::SearchOptions& options,
                                     double budget_s) const {
-  Entry entry = {.problem = problem, .lane_name = routing_.LaneOfSearches()};
-  *entry.job.mutable_problem() = ToProto(problem);
+  const SubjectKey key = subject->key();
+  // A user's source never leaves the node that it was sent to.
+  Entry entry = {.subject = subject,
+                 .lane_name = key.kernel() != nullptr ? kOwnLane : routing_.LaneOfSearches()};
+  *entry.job.mutable_problem() = ToProtoWithUpload(key);
   entry.job.set_device(device);
   if (uuids_.contains(device)) entry.job.set_device_uuid(uuids_.at(device));
   *entry.job.mutable_options() = options;
@@ -52,12 +56,12 @@ JobQueue::Entry JobQueue::MakeEntry(const v1::Caller& caller, const std::string&
   return entry;
 }
 
-double JobQueue::DefaultBudgetS(bool unlimited) const {
+double JobQueue::DefaultBudgetS(const Subject& subject, bool unlimited) const {
   const double limit_s = absl::ToDoubleSeconds(limits_.budget);
-  return unlimited ? limit_s : std::min(limit_s, kDefaultBudgetS);
+  return unlimited ? limit_s : std::min(limit_s, subject.default_budget_s());
 }
 
-absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
+absl::Status JobQueue::Resume(std::span<const v1::Device> devices, Uploads& uploads) {
   HONE_ASSIGN_OR_RETURN(const std::vector<v1::Job> jobs, database_.Jobs());
   const std::lock_guard lock(mutex_);
   HONE_ASSIGN_OR_RETURN(last_id_, database_.LastJobId());
@@ -67,14 +71,14 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
     metrics_.AddDevice(device.id());
   }
   for (const v1::Job& job : jobs) {
-    const absl::StatusOr<Problem> problem = ProblemFromProto(job.problem());
+    const absl::StatusOr<SharedSubject> subject = uploads.Open(job.problem());
     const auto device = std::ranges::find_if(devices, [&job](const v1::Device& each) {
       return job.device_uuid().empty() ? each.id() == job.device()
                                        : each.uuid() == job.device_uuid();
     });
     const auto id = device == devices.end() ? routing_.Elsewhere(job.device()) : device->id();
-    if (!problem.ok() || !id) continue;
-    Entry entry = MakeEntry(job.caller(), *id, *problem, job.options(), job.budget_s());
+    if (!subject.ok() || !id || (job.problem().has_kernel() && device == devices.end())) continue;
+    Entry entry = MakeEntry(job.caller(), *id, *subject, job.options(), job.budget_s());
     entry.job = job;
     entry.job.set_device(*id);
     entry.job.set_state(v1::JOB_STATE_QUEUED);
@@ -93,12 +97,12 @@ absl::Status JobQueue::Resume(std::span<const v1::Device> devices) {
 std::vector<JobQueue::Entry> JobQueue::NewEntries(const Order& order, std::vector<int64_t>& ids) {
   const bool unlimited = order.options.exhaustive() || order.unlimited;
   const double share_s = order.budget_s / static_cast<double>(order.problems.size());
-  const double budget_s = order.budget_s > 0 ? share_s : DefaultBudgetS(unlimited);
   const auto allowance = order.budget_s > 0 ? std::make_shared<Allowance>() : nullptr;
   std::vector<Entry> entries;
   absl::flat_hash_map<std::string, int64_t> new_ids;
-  for (const auto& [index, problem, weight, action] : order.problems) {
-    Entry entry = MakeEntry(order.caller, order.device, problem, order.options, budget_s);
+  for (const auto& [index, subject, weight, action] : order.problems) {
+    const double budget_s = order.budget_s > 0 ? share_s : DefaultBudgetS(*subject, unlimited);
+    Entry entry = MakeEntry(order.caller, order.device, subject, order.options, budget_s);
     int64_t& id = new_ids[entry.key];
     if (action) {
       entry.key.clear();
@@ -205,14 +209,16 @@ void JobQueue::Withdraw(const Inbox& inbox) {
 
 absl::Status JobQueue::NoteMiss(const v1::Caller& caller, const std::string& device,
                                 const Problem& problem) {
-  Entry entry = MakeEntry(caller, device, problem, {}, DefaultBudgetS());
+  const SharedSubject subject = SubjectOf(problem);
+  Entry entry = MakeEntry(caller, device, subject, {}, DefaultBudgetS(*subject));
   const std::lock_guard lock(mutex_);
   return QueueInBackground(std::move(entry));
 }
 
 void JobQueue::NoteStale(const v1::Caller& owner, const std::string& device, const Problem& problem,
                          const v1::SearchOptions& options) {
-  Entry entry = MakeEntry(owner, device, problem, options, DefaultBudgetS());
+  const SharedSubject subject = SubjectOf(problem);
+  Entry entry = MakeEntry(owner, device, subject, options, DefaultBudgetS(*subject));
   const std::lock_guard lock(mutex_);
   const auto [noted, is_new] = stale_keys_.insert(entry.key);
   if (is_new && !QueueInBackground(std::move(entry)).ok()) stale_keys_.erase(noted);

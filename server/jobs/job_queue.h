@@ -16,24 +16,25 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
-#include "kernels/problem/problem.h"
 #include "server/jobs/inbox.h"
 #include "server/jobs/lane.h"
 #include "server/jobs/limits.h"
 #include "server/jobs/routing.h"
+#include "server/search/subject.h"
 
 namespace hone {
 
 class Database;
 class JobRun;
 class Metrics;
+class Uploads;
 
 // What a job does in place of a plain search, such as a bench. It may set a choice as its result.
 using JobAction = std::function<absl::Status(JobRun&, std::optional<v1::Choice>&)>;
 
 struct OrderedProblem {
   int index = 0;  // Its position in the request.
-  Problem problem;
+  SharedSubject subject;
   double weight = 1;  // Above zero. Its share of the budget is in proportion.
   JobAction action;
 };
@@ -54,7 +55,7 @@ using CallId = const void*;
 // A job, as its device takes it.
 struct Turn {
   v1::Job job;
-  Problem problem;
+  SharedSubject subject;
   std::stop_token stop;
   JobAction action;
   CallId call = nullptr;
@@ -68,7 +69,7 @@ class JobQueue {
       : database_(database), metrics_(metrics), limits_(limits), routing_(routing) {}
 
   // Queues the jobs that the last daemon left unfinished on these devices. Call it first.
-  absl::Status Resume(std::span<const v1::Device> devices);
+  absl::Status Resume(std::span<const v1::Device> devices, Uploads& uploads);
 
   // Joins equal jobs that are unfinished, and queues the rest; or past a limit, none. The inbox
   // must last until it is drained or withdrawn.
@@ -142,7 +143,7 @@ class JobQueue {
 
   struct Entry {
     v1::Job job;
-    Problem problem;
+    SharedSubject subject;
     std::string key;  // Equal for equal jobs. Empty for an action, which is never joined.
     JobAction action;
     std::shared_ptr<Allowance> allowance;
@@ -163,9 +164,9 @@ class JobQueue {
     void Tell(const Inbox::Event& event) const;
   };
 
-  Entry MakeEntry(const v1::Caller& caller, const std::string& device, const Problem& problem,
+  Entry MakeEntry(const v1::Caller& caller, const std::string& device, const SharedSubject& subject,
                   const v1::SearchOptions& options, double budget_s) const;
-  double DefaultBudgetS(bool unlimited = false) const;
+  double DefaultBudgetS(const Subject& subject, bool unlimited = false) const;
   std::vector<Entry> NewEntries(const Order& order, std::vector<int64_t>& ids);
 
   // These need `mutex_`.

@@ -52,7 +52,7 @@ Turn JobQueue::Start(Entry& entry, std::unique_lock<std::mutex> lock) {
   }
   entry.job.clear_detail();
   entry.stop = {};
-  Turn turn = {entry.Shown(), entry.problem, entry.stop.get_token(), entry.action, entry.call()};
+  Turn turn = {entry.Shown(), entry.subject, entry.stop.get_token(), entry.action, entry.call()};
   lock.unlock();
   if (!turn.job.background()) return turn;
   const std::lock_guard store_lock(store_mutex_);
@@ -65,7 +65,7 @@ std::optional<Turn> JobQueue::Peek(const std::string& device) const {
   const std::lock_guard lock(mutex_);
   const Entry* const next = Next(device);
   if (next == nullptr) return std::nullopt;
-  return Turn{.job = next->job, .problem = next->problem, .action = next->action};
+  return Turn{.job = next->job, .subject = next->subject, .action = next->action};
 }
 
 void JobQueue::Report(const v1::Job& job) {

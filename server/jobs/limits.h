@@ -3,13 +3,15 @@
 
 #include <cstdint>
 
+#include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "kernels/problem/problem.h"
 
 namespace hone {
 namespace v1 {
 class Device;
 }
+
+class Subject;
 
 struct Limits {
   int request_mib = 32;
@@ -25,7 +27,7 @@ struct Limits {
 
 constexpr int64_t BytesOfMib(int mib) { return int64_t{mib} << 20; }
 
-// Whether the device has room for the problem, and can measure its objective.
-absl::Status CheckFits(const Problem& problem, const v1::Device& device, const Limits& limits);
+// Whether the device has room for the subject, and can measure its objective.
+absl::Status CheckFits(const Subject& subject, const v1::Device& device, const Limits& limits);
 
 }  // namespace hone

@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "server/search/verify.h"
+#include "server/subjects/product_subject.h"
 #include "server/telemetry/log.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -22,7 +23,7 @@ constexpr absl::Duration kStopPoll = absl::Milliseconds(50);
 JobAction Renewal(Catalog& catalog, const v1::Choice& withdrawn) {
   return [&catalog, withdrawn](JobRun& run, std::optional<v1::Choice>& /*result*/) {
     HONE_ASSIGN_OR_RETURN(Rebuilt rebuilt, Rebuild(run, withdrawn));
-    return catalog.Renew(run.tools().device, run.problem(), withdrawn, std::move(rebuilt.choice),
+    return catalog.Renew(run.tools().device, run.key(), withdrawn, std::move(rebuilt.choice),
                          rebuilt.files);
   };
 }
@@ -68,7 +69,7 @@ void Renewer::RenewNew(const std::stop_token& stop) {
     const absl::StatusOr<Problem> problem = ProblemFromProto(choice.problem());
     if (device == nullptr || !problem.ok()) continue;
     orders[device->id()].problems.push_back(
-        {.index = count++, .problem = *problem, .action = Renewal(catalog_, choice)});
+        {.index = count++, .subject = SubjectOf(*problem), .action = Renewal(catalog_, choice)});
   }
   if (count == 0) return;
   Log(LogLevel::kWarning, "renewing ", Counted(count, "choice"),

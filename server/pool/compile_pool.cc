@@ -15,10 +15,11 @@ auto BoundedWait(absl::Duration timeout) {
   return absl::ToChronoMicroseconds(std::min(timeout, absl::Hours(24 * 365)));
 }
 
-std::string BuildKey(absl::string_view source, absl::string_view source_hash,
+std::string BuildKey(const worker::CompileRequest& source, absl::string_view source_hash,
                      const v1::Device& device) {
   return Sha256Hex(absl::StrCat(device.device_class().arch(), "\n", device.environment().compiler(),
-                                "\n", source_hash, "\n", source));
+                                "\n", source_hash, "\n",
+                                source.has_user() ? source.SerializeAsString() : source.source()));
 }
 
 }  // namespace
@@ -42,7 +43,8 @@ CompilePool::CompilePool(const Options& options, Database& database, Metrics& me
   }
 }
 
-std::shared_ptr<const Build> CompilePool::Start(std::string source, absl::string_view source_hash,
+std::shared_ptr<const Build> CompilePool::Start(worker::CompileRequest source,
+                                                absl::string_view source_hash,
                                                 const v1::Device& device, bool urgent) {
   auto build = std::make_shared<QueuedBuild>();
   build->key = BuildKey(source, source_hash, device);
@@ -58,7 +60,7 @@ std::shared_ptr<const Build> CompilePool::Start(std::string source, absl::string
   } else if (std::shared_ptr<QueuedBuild> twin = known->second.lock()) {
     return twin;
   }
-  build->request.mutable_compile()->set_source(std::move(source));
+  *build->request.mutable_compile() = std::move(source);
   build->request.mutable_compile()->set_arch(device.device_class().arch());
   build->request.mutable_compile()->set_max_bytes(options_.max_bytes);
   unfinished_[build->key] = build;
@@ -66,7 +68,7 @@ std::shared_ptr<const Build> CompilePool::Start(std::string source, absl::string
   return build;
 }
 
-bool CompilePool::Has(absl::string_view source, absl::string_view source_hash,
+bool CompilePool::Has(const worker::CompileRequest& source, absl::string_view source_hash,
                       const v1::Device& device) {
   const std::string key = BuildKey(source, source_hash, device);
   const std::lock_guard lock(mutex_);

@@ -44,9 +44,9 @@ class CompilePool final : public Compiler {
   CompilePool(const Options& options, Database& database, Metrics& metrics);
 
   int workers() const override { return options_.workers; }
-  std::shared_ptr<const Build> Start(std::string source, absl::string_view source_hash,
+  std::shared_ptr<const Build> Start(worker::CompileRequest source, absl::string_view source_hash,
                                      const v1::Device& device, bool urgent) override;
-  bool Has(absl::string_view source, absl::string_view source_hash,
+  bool Has(const worker::CompileRequest& source, absl::string_view source_hash,
            const v1::Device& device) override;
   bool Await(absl::FunctionRef<bool()> ready, absl::Duration timeout,
              const std::stop_token& stop) override;

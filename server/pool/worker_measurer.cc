@@ -18,6 +18,7 @@ namespace {
 constexpr int kCallsPerTrial = 20;
 constexpr int kCallsPerRaceSample = 4;
 constexpr int kCallsPerPrepare = 400;
+constexpr int64_t kFilledBytesPerS = 1 << 20;  // By an expression for each element.
 constexpr absl::Duration kPrepareTimeout = absl::Minutes(2);
 constexpr absl::Duration kRaceSampleTimeout = absl::Milliseconds(20);
 // A background job looks this often whether the GPU's other users are back.
@@ -25,24 +26,24 @@ constexpr absl::Duration kLongestIntrusion = absl::Seconds(1);
 constexpr absl::Duration kHeatingTimeout = absl::Seconds(5);
 
 // Far below what any working kernel reaches on any device, even a shared one.
-absl::Duration SlowestCall(const Problem& problem, bool is_gpu) {
+absl::Duration SlowestCall(const Subject::Demand& demand, bool is_gpu) {
   const double flops_per_s = is_gpu ? 2e11 : 1e9;
   const double bytes_per_s = is_gpu ? 1e10 : 5e7;
-  const auto bytes = static_cast<double>(SpanBytes(problem));
-  return absl::Seconds(Flops(problem) / flops_per_s + bytes / bytes_per_s);
+  const auto bytes = static_cast<double>(demand.bytes);
+  return absl::Seconds(demand.flops / flops_per_s + bytes / bytes_per_s);
 }
 
 }  // namespace
 
-WorkerMeasurer::WorkerMeasurer(const MeasureTools& tools, const Problem& problem,
+WorkerMeasurer::WorkerMeasurer(const MeasureTools& tools, const Subject& subject,
                                std::stop_token stop)
     : tools_(tools),
       stop_(std::move(stop)),
       is_gpu_(TargetOf(tools.device).is_gpu()),
-      operand_bytes_(SpanBytes(problem)),
-      slowest_call_(SlowestCall(problem, is_gpu_)) {
+      operand_bytes_(subject.demand().bytes),
+      slowest_call_(SlowestCall(subject.demand(), is_gpu_)) {
   task_.set_device(is_gpu_ ? tools.device.uuid() : tools.device.id());
-  *task_.mutable_problem() = ToProto(problem);
+  subject.Describe(task_);
   task_.set_max_bytes(tools.max_device_bytes);
 }
 
@@ -64,12 +65,27 @@ absl::Status WorkerMeasurer::AskToAdmit(int64_t bytes, bool alone) {
   return absl::OkStatus();
 }
 
+void WorkerMeasurer::SetReference(const worker::Contender& reference) {
+  *task_.mutable_reference() = reference;
+}
+
+void WorkerMeasurer::AllowFor(double call_us) {
+  slowest_call_ = std::max(slowest_call_, absl::Microseconds(2 * call_us));
+}
+
 absl::StatusOr<std::vector<std::string>> WorkerMeasurer::Prepare() {
   worker::Request request;
   *request.mutable_prepare()->mutable_task() = task_;
+  const absl::Duration filling = absl::Seconds(operand_bytes_ / kFilledBytesPerS);
   const absl::StatusOr<worker::Reply> reply =
-      Call("prepare", request, kPrepareTimeout + kCallsPerPrepare * slowest_call_);
+      Call("prepare", request,
+           task_.has_reference() ? tools_.trial_timeout + kCallsPerTrial * slowest_call_ + filling
+                                 : kPrepareTimeout + kCallsPerPrepare * slowest_call_);
   if (OutcomeOfLoss(reply.status()) != v1::OUTCOME_UNSPECIFIED) {
+    if (task_.has_reference()) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the reference config does not run: ", reply.status().message()));
+    }
     return absl::InternalError(absl::StrCat("cannot set the problem up on the device: ",
                                             reply.status().message(), "; see the daemon's log"));
   }

@@ -2,10 +2,10 @@
 
 #include <stop_token>
 
-#include "kernels/problem/problem.h"
 #include "server/pool/compile_pool.h"
 #include "server/pool/worker_slot.h"
 #include "server/search/measurer.h"
+#include "server/search/subject.h"
 #include "server/telemetry/elapsed_time.h"
 
 namespace hone {
@@ -25,10 +25,12 @@ struct MeasureTools {
 // The requests to a device's measure worker, and their deadlines.
 class WorkerMeasurer final : public Measurer {
  public:
-  WorkerMeasurer(const MeasureTools& tools, const Problem& problem, std::stop_token stop);
+  WorkerMeasurer(const MeasureTools& tools, const Subject& subject, std::stop_token stop);
 
   absl::Status Admit(bool alone) override;
+  void SetReference(const worker::Contender& reference) override;
   absl::StatusOr<std::vector<std::string>> Prepare() override;
+  void AllowFor(double call_us) override;
   absl::StatusOr<worker::TrialReply> Trial(worker::Contender contender,
                                            double best_time_us) override;
   absl::StatusOr<worker::RaceReply> Race(const std::vector<worker::Contender>& contenders,
@@ -49,7 +51,7 @@ class WorkerMeasurer final : public Measurer {
   const std::stop_token stop_;
   const bool is_gpu_;
   const int64_t operand_bytes_;
-  const absl::Duration slowest_call_;
+  absl::Duration slowest_call_;
   worker::Task task_;
   bool prepared_ = false;
   bool is_background_ = false;

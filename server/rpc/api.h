@@ -1,13 +1,17 @@
 // What each RPC of hone.v1.Tuner does, with no gRPC in sight.
 #pragma once
 
+#include <memory>
+
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "hone/v1/service.pb.h"
 #include "server/jobs/limits.h"
 
 namespace hone {
 
+class Access;
 class Activity;
 class Catalog;
 class Database;
@@ -17,6 +21,7 @@ class Link;
 class Metrics;
 class Renewer;
 class StoreKeeper;
+class Uploads;
 
 // The client's end of a streaming call.
 template <typename Response>
@@ -34,6 +39,7 @@ struct RequestStream {
 struct Daemon {
   const Devices& devices;
   Database& database;
+  Uploads& uploads;
   StoreKeeper& keeper;
   Catalog& catalog;
   JobQueue& queue;
@@ -47,7 +53,8 @@ struct Daemon {
 // One call, whose caller has the RPC's least role. Any number may be answered at once.
 class Api {
  public:
-  Api(const Daemon& daemon, v1::Caller caller) : daemon_(daemon), caller_(std::move(caller)) {}
+  Api(const Daemon& daemon, const Access& access, v1::Caller caller)
+      : daemon_(daemon), access_(access), caller_(std::move(caller)) {}
 
   // api_streams.cc
   absl::Status Answer(const v1::TuneRequest& request, const ReplyStream<v1::TuneResponse>& stream);
@@ -55,6 +62,8 @@ class Api {
                       const ReplyStream<v1::BenchResponse>& stream);
   absl::Status Answer(const v1::BuildRequest& request,
                       const ReplyStream<v1::BuildResponse>& stream);
+  absl::Status Answer(const RequestStream<v1::SendKernelRequest>& stream,
+                      v1::SendKernelResponse& response);
 
   // api_queries.cc
   absl::Status Answer(const v1::LookupRequest& request, v1::LookupResponse& response);
@@ -79,7 +88,12 @@ class Api {
   absl::Status Answer(const v1::CheckStoreRequest& request, v1::CheckStoreResponse& response);
 
  private:
+  // Of a request that runs it on this device.
+  absl::StatusOr<std::shared_ptr<const Subject>> Open(const v1::Problem& message,
+                                                      const v1::Device& device) const;
+
   const Daemon& daemon_;
+  const Access& access_;
   const v1::Caller caller_;
 };
 

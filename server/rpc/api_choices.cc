@@ -15,6 +15,7 @@
 #include "server/rpc/requests.h"
 #include "server/search/verify.h"
 #include "server/store/catalog.h"
+#include "server/subjects/product_subject.h"
 #include "server/telemetry/log.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -23,13 +24,7 @@ namespace hone {
 namespace {
 
 absl::StatusOr<Bundle> Receive(const RequestStream<v1::ImportRequest>& stream) {
-  std::string bytes;
-  for (v1::ImportRequest part; stream.read(part);) {
-    bytes += part.bytes();
-    if (std::ssize(bytes) > kMaxBundleBytes) {
-      return ResourceExhausted("the bundle has more than ", WithCommas(kMaxBundleBytes), " bytes");
-    }
-  }
+  HONE_ASSIGN_OR_RETURN(const std::string bytes, ReceiveAll(stream, "bundle", kMaxBundleBytes));
   absl::StatusOr<Bundle> bundle = ParseBundle(bytes);
   HONE_RETURN_IF_ERROR(WithContext(bundle.status(), "cannot import the file"));
   return bundle;
@@ -45,7 +40,7 @@ v1::Choice Adapted(v1::Choice choice, const v1::Device& device, const v1::Caller
 
 // A choice whose binaries are withdrawn gets new ones.
 absl::StatusOr<Rebuilt> Verified(JobRun& run, const Bundle& bundle, const v1::Choice& choice) {
-  if (KernelFault(choice, run.problem()) != nullptr) return Rebuild(run, choice);
+  if (KernelFault(choice, *run.key().problem()) != nullptr) return Rebuild(run, choice);
   HONE_RETURN_IF_ERROR(Verify(run, bundle, choice));
   return Rebuilt{choice};
 }
@@ -85,20 +80,20 @@ absl::Status FailureIn(const Inbox::News& news) {
 
 absl::Status Api::Answer(const v1::PinRequest& request, v1::PinResponse& response) {
   HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
-  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(request.problem()));
+  HONE_ASSIGN_OR_RETURN(const SubjectKey key, KeyFromProto(request.problem()));
   HONE_ASSIGN_OR_RETURN(*response.mutable_choice(),
-                        daemon_.catalog.Pin(*device, problem, !request.release(), caller_));
-  Log(LogLevel::kInfo, request.release() ? "released " : "pinned ", ToString(problem));
+                        daemon_.catalog.Pin(*device, key, !request.release(), caller_));
+  Log(LogLevel::kInfo, request.release() ? "released " : "pinned ", ToString(key));
   return absl::OkStatus();
 }
 
 absl::Status Api::Answer(const v1::RevokeRequest& request, v1::RevokeResponse& response) {
   HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
-  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(request.problem()));
-  HONE_RETURN_IF_ERROR(daemon_.catalog.Revoke(*device, problem, caller_));
-  Log(LogLevel::kInfo, "revoked the choice of ", ToString(problem));
+  HONE_ASSIGN_OR_RETURN(const SubjectKey key, KeyFromProto(request.problem()));
+  HONE_RETURN_IF_ERROR(daemon_.catalog.Revoke(*device, key, caller_));
+  Log(LogLevel::kInfo, "revoked the choice of ", ToString(key));
   daemon_.renewer.CatchUp();  // The choice before it may be an older version's.
-  *response.mutable_choice() = daemon_.catalog.Lookup(*device, problem, kPlanVersion);
+  *response.mutable_choice() = daemon_.catalog.Lookup(*device, key, kPlanVersion);
   return absl::OkStatus();
 }
 
@@ -110,6 +105,10 @@ absl::Status Api::Answer(const RequestStream<v1::ImportRequest>& stream,
   const auto verified = std::make_shared<std::deque<Rebuilt>>();
   std::vector<Order> orders;
   for (const v1::Choice& offered : bundle->choices) {
+    if (offered.problem().has_kernel()) {
+      response.set_for_user_kernels(response.for_user_kernels() + 1);
+      continue;
+    }
     const v1::Device* const device = daemon_.devices.BestOf(offered.device_class());
     if (device == nullptr) {
       response.set_for_other_devices(response.for_other_devices() + 1);
@@ -127,8 +126,9 @@ absl::Status Api::Answer(const RequestStream<v1::ImportRequest>& stream,
       response.set_revoked(response.revoked() + 1);
       continue;
     }
+    const SharedSubject subject = SubjectOf(problem);
     HONE_RETURN_IF_ERROR(
-        WithContext(CheckFits(problem, *device, daemon_.limits), ToString(problem)));
+        WithContext(CheckFits(*subject, *device, daemon_.limits), ToString(problem)));
     auto order = std::ranges::find(orders, device->id(), &Order::device);
     if (order == orders.end()) order = orders.insert(order, {caller_, device->id()});
     const int index = static_cast<int>(verified->size());
@@ -137,7 +137,7 @@ absl::Status Api::Answer(const RequestStream<v1::ImportRequest>& stream,
       HONE_ASSIGN_OR_RETURN(verified->at(index), Verified(run, *bundle, choice));
       return absl::OkStatus();
     };
-    order->problems.push_back({.index = index, .problem = problem, .action = verify});
+    order->problems.push_back({.index = index, .subject = subject, .action = verify});
   }
   Inbox inbox(static_cast<int>(verified->size()));
   HONE_RETURN_IF_ERROR(SubmitAndRelay(daemon_, orders, inbox, stream.cancelled, FailureIn));

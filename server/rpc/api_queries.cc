@@ -7,8 +7,9 @@
 #include "server/jobs/job_queue.h"
 #include "server/rpc/api.h"
 #include "server/rpc/requests.h"
-#include "server/search/scope.h"
+#include "server/search/options.h"
 #include "server/store/catalog.h"
+#include "server/subjects/product_subject.h"
 #include "support/status.h"
 
 namespace hone {
@@ -48,20 +49,23 @@ absl::Status Api::Answer(const v1::LookupRequest& request, v1::LookupResponse& r
     HONE_RETURN_IF_ERROR(RequireRole(caller_, v1::ROLE_TUNE, "tune_on_miss"));
   HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
   HONE_ASSIGN_OR_RETURN(
-      const std::vector<Problem> problems,
-      ProblemsOf(request.problems(), std::min(daemon_.limits.problems, kMaxLookups),
-                 [](const Problem&) { return absl::OkStatus(); }));
-  for (const Problem& problem : problems) {
+      const std::vector<SubjectKey> keys,
+      ReadEach<SubjectKey>(request.problems(), std::min(daemon_.limits.problems, kMaxLookups),
+                           KeyFromProto));
+  for (const SubjectKey& key : keys) {
     v1::Choice& choice = *response.add_choices();
-    choice = daemon_.catalog.Lookup(*device, problem, std::max(request.plan_version(), 1));
+    choice = daemon_.catalog.Lookup(*device, key, std::max(request.plan_version(), 1));
     const bool is_held = HoldsProblem(choice);
     if (is_held && choice.stale() && !choice.pinned() && caller_.role() >= v1::ROLE_TUNE)
       TuneAgain(daemon_.queue, *device, choice);
     if (!choice.withdrawn().empty()) choice = MissInPlaceOf(choice);
     daemon_.metrics.CountLookup(choice);
     if (request.tune_on_miss() && !is_held) {
-      absl::Status queued = CheckFits(problem, *device, daemon_.limits);
-      if (queued.ok()) queued = daemon_.queue.NoteMiss(caller_, device->id(), problem);
+      absl::Status queued =
+          key.problem() == nullptr
+              ? InvalidArgument("a look-up does not bring a kernel's source")
+              : CheckFits(ProductSubject(*key.problem()), *device, daemon_.limits);
+      if (queued.ok()) queued = daemon_.queue.NoteMiss(caller_, device->id(), *key.problem());
       choice.set_not_queued(std::string(queued.message()));
     }
   }
@@ -113,9 +117,9 @@ absl::Status Api::Answer(const v1::ListChoicesRequest& request, v1::ListChoicesR
 absl::Status Api::Answer(const v1::ListTrialsRequest& request, v1::ListTrialsResponse& response) {
   HONE_ASSIGN_OR_RETURN(const Page page, Page::Of(request.page_size(), request.page_token()));
   HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
-  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(request.problem()));
+  HONE_ASSIGN_OR_RETURN(const SubjectKey key, KeyFromProto(request.problem()));
   HONE_ASSIGN_OR_RETURN(std::vector<StoredTrial> trials,
-                        daemon_.database.Trials(KeyOf(*device, problem), page.after_id,
+                        daemon_.database.Trials(KeyOf(*device, key), page.after_id,
                                                 static_cast<int64_t>(page.size) + 1));
   response.set_next_page_token(page.Trim(trials, &StoredTrial::id));
   for (StoredTrial& stored : trials) *response.add_trials() = std::move(stored.trial);

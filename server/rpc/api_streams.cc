@@ -1,6 +1,8 @@
 // The RPCs that queue jobs.
 #include <cmath>
 
+#include "kernels/user/kernel.h"
+#include "server/access/access.h"
 #include "server/fleet/link.h"
 #include "server/jobs/devices.h"
 #include "server/jobs/job_queue.h"
@@ -8,9 +10,10 @@
 #include "server/rpc/relay.h"
 #include "server/rpc/requests.h"
 #include "server/search/bench.h"
-#include "server/search/build.h"
-#include "server/search/scope.h"
 #include "server/store/catalog.h"
+#include "server/store/uploads.h"
+#include "server/subjects/build.h"
+#include "server/subjects/product_subject.h"
 #include "support/status.h"
 
 namespace hone {
@@ -62,6 +65,27 @@ absl::Status CheckWeights(const v1::TuneRequest& request) {
 
 }  // namespace
 
+absl::StatusOr<SharedSubject> Api::Open(const v1::Problem& message,
+                                        const v1::Device& device) const {
+  if (message.has_kernel()) {
+    HONE_RETURN_IF_ERROR(access_.CheckMaySendSource(caller_));
+    HONE_RETURN_IF_ERROR(WithContext(daemon_.devices.Find(device.id()).status(),
+                                     "a kernel's source does not travel through a fleet"));
+  }
+  HONE_ASSIGN_OR_RETURN(SharedSubject subject, daemon_.uploads.Open(message));
+  HONE_RETURN_IF_ERROR(CheckFits(*subject, device, daemon_.limits));
+  return subject;
+}
+
+absl::Status Api::Answer(const RequestStream<v1::SendKernelRequest>& stream,
+                         v1::SendKernelResponse& response) {
+  HONE_RETURN_IF_ERROR(access_.CheckMaySendSource(caller_));
+  HONE_ASSIGN_OR_RETURN(const std::string bytes,
+                        ReceiveAll(stream, "kernel", user::kMaxKernelBytes));
+  HONE_ASSIGN_OR_RETURN(*response.mutable_kernel(), daemon_.uploads.Add(bytes));
+  return absl::OkStatus();
+}
+
 absl::Status Api::Answer(const v1::TuneRequest& request,
                          const ReplyStream<v1::TuneResponse>& stream) {
   const v1::SearchOptions& options = request.options();
@@ -88,17 +112,16 @@ absl::Status Api::Answer(const v1::TuneRequest& request,
       .caller = caller_, .device = device.id(), .options = options, .budget_s = request.budget_s()};
   Inbox inbox(request.problems_size());
   const auto admit = [&](int i) -> absl::Status {
-    HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(request.problems(i)));
-    HONE_RETURN_IF_ERROR(CheckFits(problem, device, daemon_.limits));
-    HONE_RETURN_IF_ERROR(Scope::Check(problem, TargetOf(device), options));
+    HONE_ASSIGN_OR_RETURN(const SharedSubject subject, Open(request.problems(i), device));
+    HONE_RETURN_IF_ERROR(subject->Check(TargetOf(device), options));
     HONE_ASSIGN_OR_RETURN(std::optional<v1::Choice> choice,
-                          daemon_.catalog.Settled(device, problem, options, caller_));
+                          daemon_.catalog.Settled(device, subject->key(), options, caller_));
     if (choice) {
       inbox.Post(i, *std::move(choice));
       inbox.Close(i);
     } else {
       const double weight = request.weights().empty() ? 1 : request.weights(i);
-      order.problems.push_back({i, problem, std::max(weight, kMinWeight)});
+      order.problems.push_back({i, subject, std::max(weight, kMinWeight)});
     }
     return absl::OkStatus();
   };
@@ -127,13 +150,17 @@ absl::Status Api::Answer(const v1::BenchRequest& request,
                                                                         request.configs().end());
   *order.options.mutable_spaces() = request.spaces();
   order.options.set_sustained(request.sustained());
-  const auto check = [&](const Problem& problem) {
+  const auto open = [&](const v1::Problem& message) -> absl::StatusOr<SharedSubject> {
     if (stream.cancelled()) return absl::CancelledError("the client left");
-    HONE_RETURN_IF_ERROR(CheckFits(problem, *device, daemon_.limits));
-    return NamedConfigs(problem, TargetOf(*device), *configs, order.options).status();
+    HONE_ASSIGN_OR_RETURN(SharedSubject subject, Open(message, *device));
+    if (message.has_kernel())
+      HONE_RETURN_IF_ERROR(subject->Check(TargetOf(*device), order.options));
+    HONE_RETURN_IF_ERROR(
+        NamedConfigs(*subject, TargetOf(*device), *configs, order.options).status());
+    return subject;
   };
-  HONE_ASSIGN_OR_RETURN(const std::vector<Problem> problems,
-                        ProblemsOf(request.problems(), daemon_.limits.problems, check));
+  HONE_ASSIGN_OR_RETURN(const std::vector<SharedSubject> subjects,
+                        ReadEach<SharedSubject>(request.problems(), daemon_.limits.problems, open));
   for (int i = 0; i < request.problems_size(); ++i) {
     // A later turn of the job goes on after the configs that are published.
     const auto bench = [&queue = daemon_.queue, configs,
@@ -144,7 +171,7 @@ absl::Status Api::Answer(const v1::BenchRequest& request,
         queue.Publish(run.job().id(), result);
       });
     };
-    order.problems.push_back({.index = i, .problem = problems[i], .action = bench});
+    order.problems.push_back({.index = i, .subject = subjects[i], .action = bench});
   }
   Inbox inbox(request.problems_size());
   return Stream(daemon_, order, inbox, stream);
@@ -154,7 +181,8 @@ absl::Status Api::Answer(const v1::BuildRequest& request,
                          const ReplyStream<v1::BuildResponse>& stream) {
   HONE_ASSIGN_OR_RETURN(const v1::Device* const device, daemon_.devices.Find(request.device()));
   HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(request.problem()));
-  HONE_RETURN_IF_ERROR(CheckFits(problem, *device, daemon_.limits));
+  const SharedSubject subject = SubjectOf(problem);
+  HONE_RETURN_IF_ERROR(CheckFits(*subject, *device, daemon_.limits));
   // A running job may outlive this call.
   const auto built = std::make_shared<v1::BuildResponse>();
   const auto build = [built](JobRun& run, auto& /*result*/) -> absl::Status {
@@ -166,7 +194,7 @@ absl::Status Api::Answer(const v1::BuildRequest& request,
   };
   const Order order = {.caller = caller_,
                        .device = device->id(),
-                       .problems = {{.problem = problem, .action = build}}};
+                       .problems = {{.subject = subject, .action = build}}};
   const auto write = [&stream](const v1::BuildResponse& response) {
     return stream.write(response) ? absl::OkStatus() : absl::CancelledError("the client left");
   };

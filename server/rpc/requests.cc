@@ -20,22 +20,9 @@ absl::Status AtProblem(const absl::Status& error,
                        const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int index) {
   if (messages.size() == 1) return error;
   const v1::Problem& message = messages[index];
+  if (message.has_kernel()) return WithContext(error, absl::StrCat("problems[", index, "]"));
   return WithContext(error, absl::StrCat("problems[", index, "] (", message.m(), "x", message.n(),
                                          "x", message.k(), ")"));
-}
-
-absl::StatusOr<std::vector<Problem>> ProblemsOf(
-    const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int most,
-    absl::FunctionRef<absl::Status(const Problem&)> check) {
-  HONE_RETURN_IF_ERROR(CheckProblemCount(messages.size(), most));
-  std::vector<Problem> problems;
-  for (const v1::Problem& message : messages) {
-    const absl::StatusOr<Problem> problem = ProblemFromProto(message);
-    const absl::Status status = problem.ok() ? check(*problem) : problem.status();
-    if (!status.ok()) return AtProblem(status, messages, static_cast<int>(problems.size()));
-    problems.push_back(*problem);
-  }
-  return problems;
 }
 
 absl::Status CheckOptionsSize(size_t bytes, int problems, const Limits& limits) {

@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
 #include "hone/v1/device.pb.h"
 #include "hone/v1/problem.pb.h"
-#include "kernels/problem/problem.h"
 #include "server/jobs/limits.h"
+#include "server/rpc/api.h"
+#include "support/status.h"
+#include "support/text.h"
 
 namespace hone {
 
@@ -19,10 +21,33 @@ absl::Status CheckProblemCount(int count, int most);
 absl::Status AtProblem(const absl::Status& error,
                        const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int index);
 
-// Each must also pass `check`.
-absl::StatusOr<std::vector<Problem>> ProblemsOf(
-    const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int most,
-    absl::FunctionRef<absl::Status(const Problem&)> check);
+// What `read` makes of each.
+template <typename Value, typename Read>
+absl::StatusOr<std::vector<Value>> ReadEach(
+    const google::protobuf::RepeatedPtrField<v1::Problem>& messages, int most, Read read) {
+  HONE_RETURN_IF_ERROR(CheckProblemCount(messages.size(), most));
+  std::vector<Value> values;
+  for (const v1::Problem& message : messages) {
+    absl::StatusOr<Value> value = read(message);
+    if (!value.ok()) return AtProblem(value.status(), messages, static_cast<int>(values.size()));
+    values.push_back(*std::move(value));
+  }
+  return values;
+}
+
+// The bytes of an upload, which errors call by `noun`.
+template <typename Request>
+absl::StatusOr<std::string> ReceiveAll(const RequestStream<Request>& stream, const char* noun,
+                                       int64_t max_bytes) {
+  std::string bytes;
+  for (Request part; stream.read(part);) {
+    bytes += part.bytes();
+    if (std::ssize(bytes) > max_bytes)
+      return ResourceExhausted("the ", noun, " has more than ", WithCommas(max_bytes), " bytes");
+  }
+  if (stream.cancelled()) return absl::CancelledError("the client left");
+  return bytes;
+}
 
 // Each problem's job has its own copy of the options.
 absl::Status CheckOptionsSize(size_t bytes, int problems, const Limits& limits);

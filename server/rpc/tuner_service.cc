@@ -90,6 +90,7 @@ class TunerService final : public v1::Tuner::Service {
   HONE_STREAMING_RPC(Tune, ROLE_TUNE)
   HONE_STREAMING_RPC(Bench, ROLE_TUNE)
   HONE_STREAMING_RPC(Build, ROLE_TUNE)
+  HONE_UPLOADING_RPC(SendKernel, ROLE_TUNE)
   HONE_UNARY_RPC(CancelJob, ROLE_TUNE)
   HONE_UNARY_RPC(Pin, ROLE_TUNE)
   HONE_UNARY_RPC(Revoke, ROLE_TUNE)
@@ -126,7 +127,7 @@ class TunerService final : public v1::Tuner::Service {
     HONE_ASSIGN_OR_RETURN(const v1::Caller caller, access_.Identify(PeerOf(context)));
     HONE_RETURN_IF_ERROR(RequireRole(caller, method.min_role, method.name));
     const LogField name("caller", caller.name());
-    Api api(daemon_, caller);
+    Api api(daemon_, access_, caller);
     if (!method.streams) return answer(api);
 
     // Each holds a thread for as long as its client likes.

@@ -6,7 +6,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "hone/v1/service.pb.h"
 #include "server/search/race.h"
-#include "server/search/scope.h"
 #include "support/status.h"
 
 namespace hone {
@@ -18,10 +17,10 @@ constexpr size_t kHeatSize = 16;
 constexpr size_t kSustainedHeatSize = 2;
 
 absl::StatusOr<Config> DefaultConfig(const JobRun& run) {
-  const v1::Choice choice = run.tools().store.Lookup(run.problem());
+  const v1::Choice choice = run.tools().store.Lookup(run.key());
   absl::StatusOr<Config> config = ParseConfig(choice.config().text());
-  if (config.ok()) config = Complete(run.problem(), run.target(), *config);
-  return config.ok() ? config : BestEstimate(run.problem(), run.target());
+  if (config.ok()) config = run.subject()->Complete(run.target(), *config);
+  return config.ok() ? config : run.subject()->FirstGuess(run.target());
 }
 
 class Benchmark {
@@ -93,7 +92,7 @@ class Benchmark {
   v1::BenchResult ResultOfTrial(const Candidate& candidate) const {
     const v1::Trial& trial = run_.trials().at(candidate.text);
     v1::BenchResult result;
-    *result.mutable_problem() = run_.job().problem();
+    *result.mutable_problem() = ToProto(run_.key());
     *result.mutable_config() = trial.config();
     result.set_outcome(trial.outcome());
     result.set_reason(trial.reason());
@@ -107,20 +106,20 @@ class Benchmark {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Config>> NamedConfigs(const Problem& problem, const Target& target,
+absl::StatusOr<std::vector<Config>> NamedConfigs(const Subject& subject, const Target& target,
                                                  std::span<const std::string> configs,
                                                  const v1::SearchOptions& options) {
   std::vector<Config> named;
   for (const std::string& text : configs) {
     HONE_ASSIGN_OR_RETURN(const Config config, ParseConfig(text));
-    HONE_ASSIGN_OR_RETURN(named.emplace_back(), Complete(problem, target, config));
+    HONE_ASSIGN_OR_RETURN(named.emplace_back(), subject.Complete(target, config));
   }
   if (!options.spaces().empty()) {
-    HONE_ASSIGN_OR_RETURN(const Scope scope, Scope::Of(problem, target, options));
-    if (scope.seeds().empty()) {
+    HONE_ASSIGN_OR_RETURN(const std::vector<Config> listed, subject.ConfigsIn(target, options));
+    if (listed.empty()) {
       return InvalidArgument("spaces: they hold no config; give their knobs some values");
     }
-    for (const Estimate& seed : scope.seeds()) named.push_back(seed.config);
+    named.insert(named.end(), listed.begin(), listed.end());
   }
   absl::flat_hash_set<std::string> seen;
   std::erase_if(named, [&seen](const Config& each) { return !seen.insert(ToString(each)).second; });
@@ -132,7 +131,7 @@ absl::Status Bench(JobRun& run, std::span<const std::string> configs,
                    absl::FunctionRef<void(const v1::BenchResult&)> publish) {
   HONE_RETURN_IF_ERROR(run.Begin());
   HONE_ASSIGN_OR_RETURN(std::vector<Config> named,
-                        NamedConfigs(run.problem(), run.target(), configs, run.job().options()));
+                        NamedConfigs(*run.subject(), run.target(), configs, run.job().options()));
   if (named.empty()) {
     HONE_ASSIGN_OR_RETURN(named.emplace_back(), DefaultConfig(run));
   }

@@ -14,13 +14,13 @@ namespace v1 {
 class BenchResult;
 }
 
-// The complete, distinct configs that `configs` and the options' spaces name for a problem.
-absl::StatusOr<std::vector<Config>> NamedConfigs(const Problem& problem, const Target& target,
+// The complete, distinct configs that `configs` and the options' spaces name for a subject.
+absl::StatusOr<std::vector<Config>> NamedConfigs(const Subject& subject, const Target& target,
                                                  std::span<const std::string> configs,
                                                  const v1::SearchOptions& options);
 
-// Publishes a result for each named config; with none, for the problem's choice, else for the best
-// estimate. Every config is run anew. Its trial is stored, and no choice changes.
+// Publishes a result for each named config; with none, for the subject's choice, else for its first
+// guess. Every config is run anew. Its trial is stored, and no choice changes.
 // Those that an earlier turn has `published` are left out.
 absl::Status Bench(JobRun& run, std::span<const std::string> configs,
                    const std::set<std::string>& published,

@@ -4,7 +4,6 @@
 #include <memory>
 #include <string>
 
-#include "kernels/families/registry.h"
 #include "server/search/search_tools.h"
 
 namespace hone {
@@ -12,19 +11,20 @@ namespace hone {
 struct Candidate {
   Estimate estimate;
   std::string text;
-  Problem problem;                     // The one that it is built and planned for.
+  SharedSubject subject;               // The one that it is built and planned for.
   std::shared_ptr<const Build> build;  // Null if there is nothing to compile.
 
   const Config& config() const { return estimate.config; }
   bool ready() const { return build == nullptr || build->done; }
-  bool servable() const;
+  FamilyTraits traits() const { return subject->TraitsOf(config().family); }
+  bool servable() const { return !traits().only_baseline; }
 };
 
-// Whether a complete config's binary is built or on its way, perhaps for another problem.
-bool IsCompiled(const SearchTools& tools, const Problem& problem, const Config& config);
+// Whether a complete config's binary is built or on its way, perhaps for another subject.
+bool IsCompiled(const SearchTools& tools, const Subject& subject, const Config& config);
 
 // Starts to compile a complete config, unless its binary is known.
-Candidate StartBuild(const SearchTools& tools, const Problem& problem, Estimate estimate);
+Candidate StartBuild(const SearchTools& tools, SharedSubject subject, Estimate estimate);
 
 // For a ready candidate: a trial with what the compiler said, and with an outcome if that rules the
 // config out.
@@ -33,7 +33,8 @@ absl::StatusOr<v1::Trial> TrialOfBuild(const Candidate& candidate);
 // For a ready candidate.
 absl::StatusOr<worker::Contender> ContenderOf(const Target& target, const Candidate& candidate);
 
-// Trials are listed a thousand to a reply, and a compiler's errors can fill pages.
+// Trials are listed a thousand to a reply, and a compiler's errors can fill pages. The result is
+// ASCII, whatever the encoding of a source that they quote.
 std::string ShortReason(absl::string_view reason);
 
 }  // namespace hone

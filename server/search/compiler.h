@@ -3,7 +3,6 @@
 #include <atomic>
 #include <memory>
 #include <stop_token>
-#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -29,11 +28,12 @@ class Compiler {
 
   // `source_hash` stands for the headers that the source includes. Builds are shared between all
   // who ask for the same source, architecture and compiler. An `urgent` one jumps the queue.
-  virtual std::shared_ptr<const Build> Start(std::string source, absl::string_view source_hash,
+  virtual std::shared_ptr<const Build> Start(worker::CompileRequest source,
+                                             absl::string_view source_hash,
                                              const v1::Device& device, bool urgent) = 0;
 
   // Whether Start() would need no further compile.
-  virtual bool Has(absl::string_view source, absl::string_view source_hash,
+  virtual bool Has(const worker::CompileRequest& source, absl::string_view source_hash,
                    const v1::Device& device) = 0;
 
   // Waits until `ready` holds, asking it whenever a build is done. False on timeout or stop.

@@ -10,7 +10,7 @@ absl::StatusOr<LeastEnergy> FindLeastEnergy(JobRun& run, std::span<const Candida
                                             const Race& race, bool may_stay) {
   const auto time_us = [&race](size_t i) { return MedianOf(race.samples_us[i]).value; };
   const size_t fastest = PickWinner(race.samples_us, may_stay);
-  const double max_us = time_us(fastest) * (1 + run.problem().energy_slowdown.value_or(0) / 100.0);
+  const double max_us = time_us(fastest) * (1 + run.key().energy_slowdown().value_or(0) / 100.0);
   std::vector<size_t> metered;
   std::vector<worker::Contender> contenders;
   for (size_t i = 0; i < candidates.size(); ++i) {

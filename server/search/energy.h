@@ -13,7 +13,7 @@ struct LeastEnergy {
   bool provisional = false;
 };
 
-// Meters the baseline, and those of the race that are within the problem's slowdown of its fastest.
+// Meters the baseline, and those of the race that are within the subject's slowdown of its fastest.
 // As with time, a baseline that `may_stay` does unless one beats it by more than the noise.
 absl::StatusOr<LeastEnergy> FindLeastEnergy(JobRun& run, std::span<const Candidate> candidates,
                                             const Race& race, bool may_stay);

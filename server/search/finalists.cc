@@ -4,8 +4,8 @@
 
 #include "absl/time/clock.h"
 #include "server/search/energy.h"
+#include "server/search/options.h"
 #include "server/search/race.h"
-#include "server/search/scope.h"
 #include "server/search/verify.h"
 #include "support/status.h"
 
@@ -25,9 +25,7 @@ void AttachAlternative(const Race& race, std::span<const Candidate> candidates, 
   std::optional<size_t> best;
   const auto time_us = [&race](size_t i) { return MedianOf(race.samples_us[i]).value; };
   for (size_t i = 0; i < candidates.size(); ++i) {
-    if (!TraitsOf(candidates[i].config().family).is_vendor() &&
-        (!best || time_us(i) < time_us(*best)))
-      best = i;
+    if (!candidates[i].traits().is_vendor() && (!best || time_us(i) < time_us(*best))) best = i;
   }
   if (!best) return;
   v1::Alternative& alternative = *choice.mutable_alternative();
@@ -71,15 +69,14 @@ absl::StatusOr<v1::Choice> StoreChoice(const JobRun& run, const Race& race,
     choice.set_provisional(race.provisional || low->provisional);
   }
   AttachFiles(race.contenders[winner], choice, files);
-  if (TraitsOf(candidates[winner].config().family).is_vendor())
-    AttachAlternative(race, candidates, choice, files);
+  if (candidates[winner].traits().is_vendor()) AttachAlternative(race, candidates, choice, files);
   choice.set_caller(run.job().caller().name());
   choice.set_sustained(run.job().options().sustained());
   choice.set_samples(static_cast<int32_t>(race.samples_us[winner].size()));
   choice.set_trials(static_cast<int32_t>(run.trials().size()));
   choice.set_unix_ms(absl::ToUnixMillis(absl::Now()));
   for (const std::string& text : ScopeTexts(run.job().options())) choice.add_scope(text);
-  return run.tools().store.Add(run.problem(), std::move(choice), files);
+  return run.tools().store.Add(run.key(), std::move(choice), files);
 }
 
 }  // namespace
@@ -100,7 +97,7 @@ double Finalists::BestUs() const { return empty() ? 0 : by_time_.front().time_us
 
 double Finalists::BestOwnUs() const {
   for (const Timed& timed : by_time_) {
-    if (!TraitsOf(timed.estimate.config.family).is_vendor()) return timed.time_us;
+    if (!run_.IsVendors(timed.estimate.config.family)) return timed.time_us;
   }
   return 0;
 }
@@ -109,7 +106,7 @@ absl::Duration Finalists::RaceTime() const {
   if (empty()) return absl::ZeroDuration();
   const std::vector<Timed> field = Field();
   const int64_t heated = run_.job().options().sustained() ? std::ssize(field) : 0;
-  const int races = run_.problem().is_range() ? 2 : 1;
+  const int races = run_.key().is_range() ? 2 : 1;
   return races * (Rounds(field) * RoundTime(field) + heated * kHeatingTime);
 }
 
@@ -120,15 +117,15 @@ absl::StatusOr<std::optional<v1::Choice>> Finalists::Confirm() {
   for (const Timed& timed : field) candidates.push_back(run_.Start(timed.estimate));
   HONE_ASSIGN_OR_RETURN(const std::optional<Race> race, RunRace(run_, candidates, Rounds(field)));
   std::optional<Race> low;
-  if (race && run_.problem().is_range()) {
+  if (race && run_.key().is_range()) {
     HONE_ASSIGN_OR_RETURN(low, RunRaceAtLowEdge(run_, candidates, Rounds(field)));
   }
-  if (!race || (run_.problem().is_range() && !low)) {
+  if (!race || (run_.key().is_range() && !low)) {
     DropFailed();
     return std::nullopt;
   }
   std::optional<LeastEnergy> least_energy;
-  if (run_.problem().energy_slowdown) {
+  if (run_.key().energy_slowdown()) {
     HONE_ASSIGN_OR_RETURN(least_energy,
                           FindLeastEnergy(run_, candidates, *race, baseline_may_stay_));
   }
@@ -144,7 +141,7 @@ absl::StatusOr<std::optional<v1::Choice>> Finalists::Confirm() {
 absl::StatusOr<bool> Finalists::DropIfRevoked(const Config& config) {
   if (run_.job().options().force()) return false;
   HONE_ASSIGN_OR_RETURN(const bool revoked,
-                        run_.tools().store.IsRevoked(run_.problem(), ToProto(config)));
+                        run_.tools().store.IsRevoked(run_.key(), ToProto(config)));
   if (!revoked) return false;
   std::erase_if(by_time_, [&](const Timed& timed) { return timed.estimate.config == config; });
   if (baseline_ && baseline_->estimate.config == config) baseline_may_stay_ = false;
@@ -154,7 +151,7 @@ absl::StatusOr<bool> Finalists::DropIfRevoked(const Config& config) {
 // For time, the fastest few within noise. For energy, a spread over all that are fast enough, since
 // neighbours in time tend to be alike.
 std::vector<Finalists::Timed> Finalists::Close() const {
-  const std::optional<int> slowdown = run_.problem().energy_slowdown;
+  const std::optional<int> slowdown = run_.key().energy_slowdown();
   const double max_us =
       BestUs() * std::max(TrialNoise(run_.target()), 1 + slowdown.value_or(0) / 100.0);
   std::vector<Timed> close(by_time_.begin(),
@@ -172,11 +169,11 @@ std::vector<Finalists::Timed> Finalists::Field() const {
   const auto estimate_us = [](const Timed& timed) { return timed.estimate.time_us; };
   std::vector<Timed> field = {baseline_ ? *baseline_ : std::ranges::min(by_time_, {}, estimate_us)};
   const std::vector<Timed> close = Close();
-  const size_t most = run_.problem().energy_slowdown ? kMaxMetered : kMaxFinalists;
-  bool has_own = !TraitsOf(field.front().estimate.config.family).is_vendor();
+  const size_t most = run_.key().energy_slowdown() ? kMaxMetered : kMaxFinalists;
+  bool has_own = !run_.IsVendors(field.front().estimate.config.family);
   for (const Timed& timed : by_time_) {
     if (timed.estimate.config == field.front().estimate.config) continue;
-    const bool is_own = !TraitsOf(timed.estimate.config.family).is_vendor();
+    const bool is_own = !run_.IsVendors(timed.estimate.config.family);
     const auto is_it = [&](const Timed& each) {
       return each.estimate.config == timed.estimate.config;
     };

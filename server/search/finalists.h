@@ -24,7 +24,7 @@ class Finalists {
   // About how long Confirm() would take now.
   absl::Duration RaceTime() const;
 
-  // Races the fastest few, and stores the winner as the problem's choice. Nothing if a config broke
+  // Races the fastest few, and stores the winner as the subject's choice. Nothing if a config broke
   // down in the race or was revoked; it is then no longer here.
   absl::StatusOr<std::optional<v1::Choice>> Confirm();
 

@@ -5,10 +5,11 @@
 #include <optional>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "kernels/families/family.h"
+#include "kernels/families/knob.h"
 #include "server/search/forest.h"
 
 namespace hone {
@@ -34,6 +35,12 @@ class ForestPolicy {
   // A config's time, or nothing if it failed. It need not have come from Next(), but it must be
   // spelled as the seeds are.
   void Record(const Config& config, std::optional<double> time_us);
+
+  // Counts a config as given, unless it has been already or has been told of.
+  bool Take(const Config& config) { return std::exchange(options_[Admit(config)].is_open, false); }
+
+  // A config that is out will not be tried now. It may come again.
+  void Withdraw(const Config& config) { options_[Admit(config)].is_open = true; }
 
  private:
   struct Option {

@@ -18,21 +18,24 @@ bool CostsAWorker(const v1::Trial& trial) {
 
 }  // namespace
 
-JobRun::JobRun(const SearchTools& tools, const Problem& problem, v1::Job job, std::stop_token stop,
+JobRun::JobRun(const SearchTools& tools, SharedSubject subject, v1::Job job, std::stop_token stop,
                JobListener listener)
     : tools_(tools),
-      problem_(problem),
+      subject_(std::move(subject)),
+      key_(subject_->key()),
       target_(TargetOf(tools.device)),
       stop_(std::move(stop)),
       listener_(std::move(listener)),
       earlier_turns_(absl::Seconds(job.elapsed_s())),
       job_(std::move(job)),
-      measurer_(tools.open_measurer(problem, stop_)) {
+      measurer_(tools.open_measurer(*subject_, stop_)) {
   job_.clear_best();
 }
 
 std::unique_ptr<JobRun> JobRun::AtLowEdge() const {
-  auto low = std::make_unique<JobRun>(tools_, WithM(problem_, problem_.min_m), job_, stop_,
+  SharedSubject edge = subject_->LowEdge();
+  if (edge == nullptr) return nullptr;
+  auto low = std::make_unique<JobRun>(tools_, std::move(edge), job_, stop_,
                                       JobListener{[](const v1::Job&) {}, [] {}});
   low->KeepTrialsToItself();
   return low;
@@ -41,15 +44,17 @@ std::unique_ptr<JobRun> JobRun::AtLowEdge() const {
 absl::Status JobRun::Begin() {
   HONE_RETURN_IF_ERROR(measurer_->Admit(/*alone=*/job_.background()));
   SetState(v1::JOB_STATE_SEARCHING);
+  const auto [reference, usual] = subject_->landmarks();
+  if (reference) landmarks_.push_back(Start({.config = *reference}));
+  if (usual && usual != reference) landmarks_.push_back(Start({.config = *usual}));
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<v1::Trial>> JobRun::Recall() {
-  HONE_ASSIGN_OR_RETURN(std::vector<StoredTrial> stored, tools_.store.Trials(problem_));
+  HONE_ASSIGN_OR_RETURN(std::vector<StoredTrial> stored, tools_.store.Trials(key_));
   std::vector<v1::Trial> outdated;
   for (auto& [id, job_id, trial] : stored) {
-    const bool current =
-        SameEnvironment(trial.environment(), tools_.store.EnvironmentOf(trial.config().family()));
+    const bool current = SameEnvironment(trial.environment(), EnvironmentOf(trial));
     // A compile may have failed for a limit that has since been raised.
     const bool to_repeat =
         job_id != job_.id() && (trial.outcome() == v1::OUTCOME_COMPILE_FAILED ||
@@ -66,12 +71,13 @@ absl::StatusOr<std::vector<v1::Trial>> JobRun::Recall() {
 }
 
 absl::StatusOr<std::vector<Candidate>> JobRun::Prepare() {
+  if (subject_->landmarks().reference) HONE_RETURN_IF_ERROR(SetReference(landmarks_.at(0)));
   HONE_ASSIGN_OR_RETURN(const std::vector<std::string> texts, measurer_->Prepare());
-  std::vector<Candidate> vendors;
+  std::vector<Candidate> vendors = landmarks_;
   for (const std::string& text : texts) {
     absl::StatusOr<Config> config = ParseConfig(text);
-    if (config.ok() && !TraitsOf(config->family).only_baseline) {
-      config = Complete(problem_, target_, *config);
+    if (config.ok() && !subject_->TraitsOf(config->family).only_baseline) {
+      config = subject_->Complete(target_, *config);
     }
     if (config.ok()) {
       vendors.push_back(Start({.config = *std::move(config)}));
@@ -80,6 +86,25 @@ absl::StatusOr<std::vector<Candidate>> JobRun::Prepare() {
     }
   }
   return vendors;
+}
+
+// Its own trial shows whether it writes all of its outputs, and the same ones each time.
+absl::Status JobRun::SetReference(const Candidate& reference) {
+  HONE_RETURN_IF_ERROR(AwaitAny({&reference, 1}, absl::InfiniteDuration()).status());
+  if (reference.build->result.ok()) {
+    HONE_ASSIGN_OR_RETURN(const worker::Contender contender, Contender(reference));
+    measurer_->SetReference(contender);
+  }
+  HONE_ASSIGN_OR_RETURN(v1::Trial trial, TrialOfBuild(reference));
+  if (trial.outcome() == v1::OUTCOME_UNSPECIFIED) {
+    HONE_ASSIGN_OR_RETURN(trial, Try(reference, 0));
+  }
+  if (trial.outcome() == v1::OUTCOME_VERIFIED || trial.outcome() == v1::OUTCOME_REVOKED)
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the reference config ",
+      trial.outcome() == v1::OUTCOME_COMPILE_FAILED ? "does not compile" : "fails its own trial",
+      ": ", trial.reason()));
 }
 
 absl::StatusOr<std::optional<Candidate>> JobRun::FindBaseline() {
@@ -92,7 +117,7 @@ absl::StatusOr<std::optional<Candidate>> JobRun::FindBaseline() {
 }
 
 Candidate JobRun::Start(Estimate estimate) const {
-  return StartBuild(tools_, problem_, std::move(estimate));
+  return StartBuild(tools_, subject_, std::move(estimate));
 }
 
 absl::StatusOr<std::optional<size_t>> JobRun::AwaitAny(std::span<const Candidate> candidates,
@@ -135,11 +160,11 @@ absl::StatusOr<worker::Contender> JobRun::Contender(const Candidate& candidate) 
 }
 
 absl::Status JobRun::Commit(v1::Trial& trial) {
-  *trial.mutable_environment() = tools_.store.EnvironmentOf(trial.config().family());
+  *trial.mutable_environment() = EnvironmentOf(trial);
   trial.set_unix_ms(absl::ToUnixMillis(absl::Now()));
   job_.set_trials(job_.trials() + 1);
   job_.set_elapsed_s(absl::ToDoubleSeconds(earlier_turns_ + this_turn_.Read()));
-  if (stores_trials_) HONE_RETURN_IF_ERROR(tools_.store.AddTrial(problem_, trial, job_));
+  if (stores_trials_) HONE_RETURN_IF_ERROR(tools_.store.AddTrial(key_, trial, job_));
   tools_.metrics.CountTrial(tools_.device.id(), trial);
   Log(LogLevel::kDebug, trial.config().text(), ": ", v1::Outcome_Name(trial.outcome()), ", ",
       trial.time_us(), " us ", trial.reason());
@@ -164,11 +189,15 @@ absl::Duration JobRun::Budget() const {
 
 absl::Duration JobRun::TimeLeft() const { return Budget() - earlier_turns_ - this_turn_.Read(); }
 
+v1::Environment JobRun::EnvironmentOf(const v1::Trial& trial) const {
+  return WithUpload(tools_.store.EnvironmentOf(trial.config().family()), key_);
+}
+
 void JobRun::Remember(const v1::Trial& trial) {
   trials_[trial.config().text()] = trial;
   if (trial.outcome() != v1::OUTCOME_VERIFIED) {
     if (job_.best().config().text() == trial.config().text()) job_.clear_best();
-  } else if (!TraitsOf(trial.config().family()).only_baseline &&
+  } else if (!subject_->TraitsOf(trial.config().family()).only_baseline &&
              (!job_.has_best() || trial.time_us() < job_.best().time_us())) {
     *job_.mutable_best() = trial;
   }

@@ -22,10 +22,11 @@ struct JobListener {
 // benching share. Every method may end with CANCELLED, or with an error that MeansLater().
 class JobRun {
  public:
-  JobRun(const SearchTools& tools, const Problem& problem, v1::Job job, std::stop_token stop,
+  JobRun(const SearchTools& tools, SharedSubject subject, v1::Job job, std::stop_token stop,
          JobListener listener);
 
-  // For trying this job's candidates at its range's least M. It stores and reports nothing.
+  // For trying this job's candidates at its subject's low edge, and null if it has none. It stores
+  // and reports nothing.
   std::unique_ptr<JobRun> AtLowEdge() const;
 
   // Its trials from here on are not stored.
@@ -34,14 +35,15 @@ class JobRun {
   // Starts the search, unless it has to wait for the device's other users.
   absl::Status Begin();
 
-  // Loads the problem's stored trials, which Try() then does not repeat. Returns, the fastest
+  // Loads the subject's stored trials, which Try() then does not repeat. Returns, the fastest
   // first, the verified ones that no longer count: they are stale, or the job is forced.
   absl::StatusOr<std::vector<v1::Trial>> Recall();
 
   // The latest trial of each config that counts, by the config's text.
   const absl::flat_hash_map<std::string, v1::Trial>& trials() const { return trials_; }
 
-  // Sets the problem up on the device. Returns the vendor's configs, the baseline first.
+  // Sets the subject up on the device, and verifies its reference config if it has one. Returns its
+  // landmarks or the vendor's configs, the baseline first.
   absl::StatusOr<std::vector<Candidate>> Prepare();
 
   // The same, but it tries them and returns the first that is right, if any.
@@ -73,16 +75,21 @@ class JobRun {
   absl::Duration TimeLeft() const;
 
   const SearchTools& tools() const { return tools_; }
-  const Problem& problem() const { return problem_; }
+  const SharedSubject& subject() const { return subject_; }
+  const SubjectKey& key() const { return key_; }
+  bool IsVendors(absl::string_view family) const { return subject_->TraitsOf(family).is_vendor(); }
   const Target& target() const { return target_; }
   const v1::Job& job() const { return job_; }
   Measurer& measurer() { return *measurer_; }
 
  private:
+  v1::Environment EnvironmentOf(const v1::Trial& trial) const;
+  absl::Status SetReference(const Candidate& reference);
   void Remember(const v1::Trial& trial);
 
   const SearchTools& tools_;
-  const Problem problem_;
+  const SharedSubject subject_;
+  const SubjectKey key_;
   const Target target_;
   const std::stop_token stop_;
   const JobListener listener_;
@@ -90,6 +97,7 @@ class JobRun {
   const ElapsedTime this_turn_;
   v1::Job job_;
   const std::unique_ptr<Measurer> measurer_;
+  std::vector<Candidate> landmarks_;  // From Begin() on, so that they are compiled first.
   bool stores_trials_ = true;
   absl::flat_hash_map<std::string, v1::Trial> trials_;
 };

@@ -12,7 +12,7 @@ namespace hone {
 // Against this best time, a trial's sampling ends as early as it can.
 inline constexpr double kUnbeatableUs = 1e-3;
 
-// One problem on a device. An error is ABORTED if and only if a kernel crashed or the device
+// One subject on a device. An error is ABORTED if and only if a kernel crashed or the device
 // faulted, and DEADLINE_EXCEEDED if one hung.
 class Measurer {
  public:
@@ -22,8 +22,14 @@ class Measurer {
   // use.
   virtual absl::Status Admit(bool alone) = 0;
 
+  // For a subject whose right outputs are this config's. It comes before all that follows.
+  virtual void SetReference(const worker::Contender& /*reference*/) {}
+
   // Returns the vendor's configs, the baseline first.
   virtual absl::StatusOr<std::vector<std::string>> Prepare() = 0;
+
+  // Lengthens the deadlines, if need be, for a config whose calls are known to take this long.
+  virtual void AllowFor(double /*call_us*/) {}
 
   // A crash or a hang is an outcome here, not an error.
   virtual absl::StatusOr<worker::TrialReply> Trial(worker::Contender contender,

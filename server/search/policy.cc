@@ -37,17 +37,6 @@ double PatienceOfBudget(double budget_s) {
   return std::pow(std::max(budget_s / kDefaultBudgetS, 1.0), 6);
 }
 
-SearchPolicy::Space SearchPolicy::Space::Of(const Problem& problem, const Target& target) {
-  return {.find_knobs =
-              [&problem, target](const std::string& family) {
-                return (*FindFamily(family))->Knobs(problem, target);
-              },
-          .roughness =
-              [&problem](const std::string& family) {
-                return (*FindFamily(family))->Roughness(problem);
-              }};
-}
-
 SearchPolicy::SearchPolicy(Space space, double patience)
     : space_(std::move(space)), patience_(patience), errors_(space_.find_knobs) {}
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "kernels/families/registry.h"
+#include "kernels/families/knob.h"
 #include "server/search/surrogate.h"
 
 namespace hone {
@@ -33,9 +33,6 @@ class SearchPolicy {
     std::function<bool(const Config&)> is_compiled = [](const Config&) { return false; };
     // As Family::Roughness().
     std::function<double(const std::string&)> roughness = [](const std::string&) { return 1.0; };
-
-    // With the knobs and the roughness that the families give. The problem must outlive it.
-    static Space Of(const Problem& problem, const Target& target);
   };
 
   // With more `patience` than 1, smaller gains are worth a trial. With infinite, all configs are.

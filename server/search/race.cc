@@ -37,7 +37,7 @@ absl::StatusOr<bool> BlameCandidates(JobRun& run, std::span<const Candidate> can
 
 absl::StatusOr<std::optional<Race>> VerifyAndRace(JobRun& run, std::vector<Candidate> candidates,
                                                   int rounds) {
-  if (TraitsOf(candidates.front().config().family).is_vendor()) {
+  if (candidates.front().traits().is_vendor()) {
     HONE_ASSIGN_OR_RETURN(const std::optional<Candidate> baseline, run.FindBaseline());
     candidates.front() = baseline.value_or(candidates.back());
   }
@@ -56,6 +56,7 @@ absl::StatusOr<std::optional<Race>> RunRace(JobRun& run, std::span<const Candida
   Race race;
   for (const Candidate& candidate : candidates) {
     HONE_ASSIGN_OR_RETURN(race.contenders.emplace_back(), run.Contender(candidate));
+    run.measurer().AllowFor(run.trials().at(candidate.text).time_us());
   }
   const bool sustained = run.job().options().sustained();
   for (int attempt = 1;; ++attempt) {
@@ -92,14 +93,13 @@ absl::StatusOr<std::optional<Race>> RunRaceAtLowEdge(JobRun& run, std::vector<Ca
   if (race) return race;
   bool blamed = false;
   for (auto [text, trial] : low->trials()) {
-    if (trial.outcome() == v1::OUTCOME_VERIFIED || TraitsOf(trial.config().family()).is_vendor())
-      continue;
-    trial.set_reason(absl::StrCat("at M=", low->problem().m(), ", ", trial.reason()));
+    if (trial.outcome() == v1::OUTCOME_VERIFIED || run.IsVendors(trial.config().family())) continue;
+    trial.set_reason(absl::StrCat("at ", ToString(low->key()), ", ", trial.reason()));
     HONE_RETURN_IF_ERROR(run.Commit(trial));
     blamed = true;
   }
   if (blamed) return std::nullopt;
-  return absl::InternalError(absl::StrCat("the baseline fails at M=", low->problem().m()));
+  return absl::InternalError(absl::StrCat("the baseline fails at ", ToString(low->key())));
 }
 
 }  // namespace hone

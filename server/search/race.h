@@ -24,8 +24,8 @@ struct Race {
 absl::StatusOr<std::optional<Race>> RunRace(JobRun& run, std::span<const Candidate> candidates,
                                             int rounds);
 
-// The same at the least M of the run's range, where each candidate is first verified, and that M's
-// baseline takes the first place. One that fails there gets a failed trial of the range.
+// The same at the low edge of the run's range, where each candidate is first verified, and that
+// edge's baseline takes the first place. One that fails there gets a failed trial of the range.
 absl::StatusOr<std::optional<Race>> RunRaceAtLowEdge(JobRun& run, std::vector<Candidate> candidates,
                                                      int rounds);
 

@@ -8,6 +8,7 @@
 #include "server/search/compiler.h"
 #include "server/search/measurer.h"
 #include "server/search/store.h"
+#include "server/search/subject.h"
 
 namespace hone {
 
@@ -17,7 +18,7 @@ class Metrics;
 struct SearchTools {
   const v1::Device& device;
   Compiler& compiler;
-  std::function<std::unique_ptr<Measurer>(const Problem&, std::stop_token)> open_measurer;
+  std::function<std::unique_ptr<Measurer>(const Subject&, std::stop_token)> open_measurer;
   Store& store;
   Metrics& metrics;
 };

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "hone/v1/job.pb.h"
-#include "kernels/problem/problem.h"
+#include "kernels/problem/subject_key.h"
 #include "tuning_db/rows.h"
 
 namespace hone {
@@ -19,23 +19,28 @@ class Store {
   virtual v1::Environment EnvironmentOf(absl::string_view family) const = 0;
 
   // Oldest first.
-  virtual absl::StatusOr<std::vector<StoredTrial>> Trials(const Problem& problem) = 0;
+  virtual absl::StatusOr<std::vector<StoredTrial>> Trials(const SubjectKey& key) = 0;
   // Saves the job's progress with it.
-  virtual absl::Status AddTrial(const Problem& problem, const v1::Trial& trial,
+  virtual absl::Status AddTrial(const SubjectKey& key, const v1::Trial& trial,
                                 const v1::Job& job) = 0;
 
-  virtual v1::Choice Lookup(const Problem& problem) const = 0;
-  // The choices of problems that differ from this one in their sizes at most, the nearest first.
-  virtual std::vector<v1::Choice> Nearest(const Problem& problem, size_t count) const = 0;
+  virtual v1::Choice Lookup(const SubjectKey& key) const = 0;
+  // The choices of subjects that differ from this one in their sizes at most, the nearest first.
+  virtual std::vector<v1::Choice> Nearest(const SubjectKey& key, size_t count) const = 0;
   // The choice that makes the job's search needless, if there is one.
-  virtual absl::StatusOr<std::optional<v1::Choice>> Settled(const Problem& problem,
+  virtual absl::StatusOr<std::optional<v1::Choice>> Settled(const SubjectKey& key,
                                                             const v1::Job& job) const = 0;
-  virtual absl::StatusOr<bool> IsRevoked(const Problem& problem,
-                                         const v1::Config& config) const = 0;
-  // Returns it as a look-up would; or the problem's pinned choice, which stays.
-  virtual absl::StatusOr<v1::Choice> Add(const Problem& problem, v1::Choice choice,
+  virtual absl::StatusOr<bool> IsRevoked(const SubjectKey& key, const v1::Config& config) const = 0;
+  // Returns it as a look-up would; or the subject's pinned choice, which stays.
+  virtual absl::StatusOr<v1::Choice> Add(const SubjectKey& key, v1::Choice choice,
                                          const ChoiceFiles& files) = 0;
 };
+
+// The trials of a subject that brings its own answers hold only for those.
+inline v1::Environment WithUpload(v1::Environment environment, const SubjectKey& key) {
+  if (!key.upload().empty()) environment.set_source_hash(key.upload());
+  return environment;
+}
 
 // Whether times that were taken under one count under the other.
 inline bool SameEnvironment(const v1::Environment& a, const v1::Environment& b) {

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/families/common/knob_values.h"
-
 namespace hone {
 namespace {
 
@@ -49,7 +47,8 @@ Surrogate::Point Surrogate::Add(const Config& config, const Shift& shift) {
                  .shift = shift,
                  .variance = Square(kOfProblem) + Square(kOfConfig) + Square(kOfTrial)};
   for (const Axis& axis : *entry.axes) {
-    const std::string word = WordKnob(config, axis.knob, "");
+    const std::string* const value = config.Find(axis.knob);
+    const std::string word = value == nullptr ? "" : *value;
     if (axis.words.empty()) {
       const std::vector<int> numbers = Numbers(word);
       const int number = axis.number < numbers.size() ? numbers[axis.number] : 0;

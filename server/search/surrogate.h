@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/families/family.h"
+#include "kernels/families/knob.h"
 
 namespace hone {
 

@@ -4,9 +4,9 @@
 #include <limits>
 #include <utility>
 
-#include "kernels/runtime/plan/call.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "server/search/finalists.h"
-#include "server/search/warm_start.h"
 #include "support/status.h"
 
 namespace hone {
@@ -16,11 +16,18 @@ size_t MaxTrials(const v1::SearchOptions& options) {
   return options.max_trials() > 0 ? options.max_trials() : std::numeric_limits<int32_t>::max();
 }
 
-// Feeds the policy's configs through the compilers to the measure worker.
+// A compiler may print warnings, and where a header was included, before its first error.
+absl::string_view Headline(absl::string_view reason) {
+  for (const absl::string_view line : absl::StrSplit(reason, '\n')) {
+    if (absl::StrContains(line, "error")) return line;
+  }
+  return reason.substr(0, reason.find('\n'));
+}
+
+// Feeds the strategy's configs through the compilers to the measure worker.
 class Search {
  public:
-  Search(JobRun& run, const Scope& scope, SearchPolicy policy)
-      : run_(run), scope_(scope), policy_(std::move(policy)), finalists_(run) {}
+  Search(JobRun& run, Strategy& strategy) : run_(run), strategy_(strategy), finalists_(run) {}
 
   absl::StatusOr<v1::Choice> Run() {
     HONE_RETURN_IF_ERROR(AdoptStoredTrials());
@@ -28,7 +35,7 @@ class Search {
     HONE_RETURN_IF_ERROR(TryVendors());
     while (true) {
       HONE_RETURN_IF_ERROR(Explore());
-      for (const Candidate& left : std::exchange(window_, {})) policy_.Withdraw(left.config());
+      for (const Candidate& left : std::exchange(window_, {})) strategy_.Withdraw(left.config());
       if (finalists_.empty()) return NothingPassed();
       HONE_ASSIGN_OR_RETURN(std::optional<v1::Choice> choice, finalists_.Confirm());
       if (choice) {
@@ -45,11 +52,11 @@ class Search {
     for (const auto& [text, trial] : run_.trials()) texts.push_back(text);
     std::ranges::sort(texts);
     for (const std::string& text : texts) {
-      const std::optional<Estimate> estimate = scope_.Adopt(text);
-      if (!estimate || TraitsOf(estimate->config.family).is_vendor() ||
+      const std::optional<Estimate> estimate = strategy_.Adopt(text);
+      if (!estimate || run_.IsVendors(estimate->config.family) ||
           ToString(estimate->config) != text)
         continue;
-      HONE_RETURN_IF_ERROR(Try({.estimate = *estimate, .text = text, .problem = run_.problem()}));
+      HONE_RETURN_IF_ERROR(Try({.estimate = *estimate, .text = text, .subject = run_.subject()}));
     }
     return absl::OkStatus();
   }
@@ -60,8 +67,8 @@ class Search {
     HONE_ASSIGN_OR_RETURN(const std::vector<Candidate> vendors, run_.Prepare());
     bool has_baseline = false;
     for (const Candidate& vendor : vendors) {
-      const bool competes = vendor.servable() && scope_.Contains(vendor.config());
-      const size_t share = scope_.seeds().empty() ? 1 : 2;
+      const bool competes = vendor.servable() && strategy_.Contains(vendor.config());
+      const size_t share = strategy_.HasConfigs() ? 2 : 1;
       const bool affordable = run_.trials().contains(vendor.text) ||
                               (share * TrialsMade() < MaxTrials(run_.job().options()) &&
                                run_.TimeLeft() > absl::ZeroDuration());
@@ -85,15 +92,15 @@ class Search {
       Refill();
       if (window_.empty()) break;
       const bool must_wait = std::ranges::none_of(window_, &Candidate::ready);
-      if (must_wait && run_.target().is_gpu() && !policy_.IsWorthWaiting()) break;
+      if (must_wait && run_.target().is_gpu() && !strategy_.IsWorthWaiting()) break;
       HONE_ASSIGN_OR_RETURN(
           const std::optional<size_t> ready,
           run_.AwaitAny(window_, CanStop() ? TimeLeft() : absl::InfiniteDuration()));
       if (!ready) break;
       const Candidate candidate = std::move(window_[*ready]);
       window_.erase(window_.begin() + static_cast<std::ptrdiff_t>(*ready));
-      if (!policy_.IsWorthTrying(candidate.config())) {
-        policy_.Withdraw(candidate.config());
+      if (!strategy_.IsWorthTrying(candidate.config())) {
+        strategy_.Withdraw(candidate.config());
         continue;
       }
       HONE_RETURN_IF_ERROR(Try(candidate));
@@ -102,16 +109,20 @@ class Search {
     return absl::OkStatus();
   }
 
-  // For a GPU, a second config waits behind each compiler, so that none is ever idle. A CPU cannot
-  // be timed while anything compiles, so it takes turns: a batch of builds, then their trials.
+  // A CPU cannot be timed while anything compiles, so it takes turns: a batch of builds, then their
+  // trials.
   void Refill() {
     const bool is_gpu = run_.target().is_gpu();
     if (!is_gpu && !window_.empty()) return;
-    size_t width = static_cast<size_t>(run_.tools().compiler.workers()) * (is_gpu ? 2 : 1);
+    size_t width = run_.tools().compiler.workers();
+    if (is_gpu) {
+      width =
+          strategy_.Width(width, window_.size(), std::ranges::count_if(window_, &Candidate::ready));
+    }
     width = TimeLeft() > absl::ZeroDuration() ? std::min(width, TrialsLeft()) : 0;
     if (!CanStop()) width = std::max<size_t>(width, 1);
     while (window_.size() < width) {
-      std::optional<Estimate> next = policy_.Next();
+      std::optional<Estimate> next = strategy_.Next();
       if (!next) return;
       window_.push_back(run_.Start(*std::move(next)));
     }
@@ -122,21 +133,20 @@ class Search {
     // Passed over, with no verdict: one config's scratch memory must not hold the job up.
     if (MeansLater(trial.status()) && absl::IsResourceExhausted(trial.status()) &&
         NeedsScratch(candidate) && CanStop()) {
-      policy_.Record(candidate.estimate, std::nullopt);
+      strategy_.Record(candidate.estimate, std::nullopt);
       return absl::OkStatus();
     }
     HONE_RETURN_IF_ERROR(trial.status());
     NoteFailure(*trial);
     const bool verified = trial->outcome() == v1::OUTCOME_VERIFIED;
-    policy_.Record(candidate.estimate, verified ? std::optional(trial->time_us()) : std::nullopt);
+    strategy_.Record(candidate.estimate, verified ? std::optional(trial->time_us()) : std::nullopt);
     if (verified) finalists_.Add(candidate.estimate, trial->time_us());
     return absl::OkStatus();
   }
 
   bool NeedsScratch(const Candidate& candidate) const {
     const absl::StatusOr<worker::Contender> contender = ContenderOf(run_.target(), candidate);
-    return contender.ok() &&
-           Evaluate(contender->plan().scratch_bytes(), CallOf(run_.problem())) > 0;
+    return contender.ok() && run_.subject()->NeedsScratch(contender->plan());
   }
 
   // A vendor's kernel is not enough, since its choice carries one of hone's as the alternative.
@@ -157,8 +167,7 @@ class Search {
   void NoteFailure(const v1::Trial& trial) {
     if (trial.outcome() == v1::OUTCOME_VERIFIED || !first_failure_.empty()) return;
     const std::string& reason = trial.reason();
-    first_failure_ =
-        absl::StrCat(" (", trial.config().text(), ": ", reason.substr(0, reason.find('\n')), ")");
+    first_failure_ = absl::StrCat(" (", trial.config().text(), ": ", Headline(reason), ")");
   }
 
   absl::Status NothingPassed() const {
@@ -168,10 +177,9 @@ class Search {
   }
 
   JobRun& run_;
-  const Scope& scope_;
-  SearchPolicy policy_;
+  Strategy& strategy_;
   Finalists finalists_;
-  std::vector<Candidate> window_;  // Handed out by the policy, and not yet tried.
+  std::vector<Candidate> window_;  // Handed out by the strategy, and not yet tried.
   std::string first_failure_;
 };
 
@@ -179,29 +187,27 @@ class Search {
 
 absl::StatusOr<v1::Choice> Tune(JobRun& run) {
   const SearchTools& tools = run.tools();
-  const v1::SearchOptions& options = run.job().options();
   HONE_ASSIGN_OR_RETURN(std::optional<v1::Choice> settled,
-                        tools.store.Settled(run.problem(), run.job()));
+                        tools.store.Settled(run.key(), run.job()));
   if (settled) return *std::move(settled);
 
   HONE_RETURN_IF_ERROR(run.Begin());
-  HONE_ASSIGN_OR_RETURN(const Scope scope, Scope::Of(run.problem(), run.target(), options));
   HONE_ASSIGN_OR_RETURN(const std::vector<v1::Trial> outdated, run.Recall());
-  return Search(run, scope, WarmStart(tools, run.problem(), scope, run.job(), outdated)).Run();
+  HONE_ASSIGN_OR_RETURN(const auto strategy, run.subject()->Search(tools, run.job(), outdated));
+  return Search(run, *strategy).Run();
 }
 
-std::vector<Candidate> CompileAhead(const SearchTools& tools, const Problem& problem,
+std::vector<Candidate> CompileAhead(const SearchTools& tools, const SharedSubject& subject,
                                     const v1::Job& job) {
   const v1::SearchOptions& options = job.options();
   std::vector<Candidate> candidates;
-  const absl::StatusOr<Scope> scope = Scope::Of(problem, TargetOf(tools.device), options);
-  if (!scope.ok()) return candidates;
-  SearchPolicy policy = WarmStart(tools, problem, *scope, job, {});
+  const absl::StatusOr<std::unique_ptr<Strategy>> strategy = subject->Search(tools, job, {});
+  if (!strategy.ok()) return candidates;
   const size_t count = std::min<size_t>(tools.compiler.workers(), MaxTrials(options));
   while (candidates.size() < count) {
-    std::optional<Estimate> next = policy.Next();
+    std::optional<Estimate> next = (*strategy)->Next();
     if (!next) break;
-    candidates.push_back(StartBuild(tools, problem, *std::move(next)));
+    candidates.push_back(StartBuild(tools, subject, *std::move(next)));
   }
   return candidates;
 }

@@ -1,4 +1,4 @@
-// From a problem to a stored choice.
+// From a subject to a stored choice.
 #pragma once
 
 #include <vector>
@@ -11,8 +11,8 @@ namespace hone {
 // baseline, and stores the winner. However small the budget, it goes on until a config is verified.
 absl::StatusOr<v1::Choice> Tune(JobRun& run);
 
-// Starts the builds that tuning a problem will begin with. They go on while the result is held.
-std::vector<Candidate> CompileAhead(const SearchTools& tools, const Problem& problem,
+// Starts the builds that tuning a subject will begin with. They go on while the result is held.
+std::vector<Candidate> CompileAhead(const SearchTools& tools, const SharedSubject& subject,
                                     const v1::Job& job);
 
 }  // namespace hone

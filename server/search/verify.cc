@@ -17,7 +17,7 @@ absl::Status VerifyKernel(JobRun& run, const Bundle& bundle, const Kernel& kerne
   HONE_ASSIGN_OR_RETURN(const worker::TrialReply reply,
                         run.measurer().Trial(std::move(contender), kUnbeatableUs));
   if (reply.outcome() == v1::OUTCOME_VERIFIED) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("the kernel for ", ToString(run.problem()),
+  return absl::FailedPreconditionError(absl::StrCat("the kernel for ", ToString(run.key()),
                                                     " fails here: ", ShortReason(reply.reason())));
 }
 
@@ -30,11 +30,11 @@ absl::Status RequireVerified(JobRun& run, const Candidate& candidate) {
 template <typename Kernel>
 absl::Status RebuildKernel(JobRun& run, Kernel& kernel, ChoiceFiles& files) {
   HONE_ASSIGN_OR_RETURN(const Config given, ParseConfig(kernel.config().text()));
-  HONE_ASSIGN_OR_RETURN(const Config config, Complete(run.problem(), run.target(), given));
-  HONE_RETURN_IF_ERROR(CheckMayServe(**FindFamily(config.family), run.problem(), run.target()));
+  HONE_ASSIGN_OR_RETURN(const Config config, run.subject()->Complete(run.target(), given));
+  HONE_RETURN_IF_ERROR(run.subject()->CheckMayServe(run.target(), config));
   const Candidate candidate = run.Start({.config = config});
   HONE_RETURN_IF_ERROR(RequireVerified(run, candidate));
-  if (run.problem().is_range()) HONE_RETURN_IF_ERROR(RequireVerified(*run.AtLowEdge(), candidate));
+  if (run.key().is_range()) HONE_RETURN_IF_ERROR(RequireVerified(*run.AtLowEdge(), candidate));
   HONE_ASSIGN_OR_RETURN(const worker::Contender contender, run.Contender(candidate));
   *kernel.mutable_config() = ToProto(config);
   kernel.clear_binary_hash();
@@ -67,8 +67,7 @@ absl::Status Verify(JobRun& run, const Bundle& bundle, const v1::Choice& choice)
   HONE_RETURN_IF_ERROR(VerifyKernel(run, bundle, choice));
   if (choice.has_alternative())
     HONE_RETURN_IF_ERROR(VerifyKernel(run, bundle, choice.alternative()));
-  return run.problem().is_range() ? VerifyKernel(*run.AtLowEdge(), bundle, choice)
-                                  : absl::OkStatus();
+  return run.key().is_range() ? VerifyKernel(*run.AtLowEdge(), bundle, choice) : absl::OkStatus();
 }
 
 }  // namespace hone

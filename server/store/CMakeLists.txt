@@ -1,2 +1,2 @@
-hone_library(store SOURCES catalog.cc history.cc store_keeper.cc
-             LINKS hone_access hone_search hone_tuning_db)
+hone_library(store SOURCES catalog.cc history.cc store_keeper.cc uploads.cc
+             LINKS hone_access hone_subjects hone_tuning_db)

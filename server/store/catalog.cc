@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "absl/time/clock.h"
+#include "kernels/families/registry.h"
 #include "kernels/runtime/choice/kernel_faults.h"
 #include "kernels/runtime/choice/keys.h"
 #include "kernels/runtime/choice/packed_choice.h"
 #include "kernels/runtime/plan/call.h"
 #include "server/access/access.h"
-#include "server/search/scope.h"
+#include "server/search/options.h"
 #include "server/search/store.h"
 #include "server/store/history.h"
 #include "support/sha256.h"
@@ -30,8 +31,8 @@ bool IsHeld(const v1::Choice& served) {
 
 }  // namespace
 
-ProblemKey KeyOf(const v1::Device& device, const Problem& problem) {
-  return {KeyOf(device.device_class()), ExactKey(problem), ToString(problem)};
+ProblemKey KeyOf(const v1::Device& device, const SubjectKey& key) {
+  return {KeyOf(device.device_class()), ExactKey(key), ToString(key)};
 }
 
 Catalog::Catalog(Database& database, Metrics& metrics) : database_(database), metrics_(metrics) {
@@ -51,11 +52,11 @@ absl::Status Catalog::Refresh() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Choice> Catalog::Add(const v1::Device& device, const Problem& problem,
+absl::StatusOr<v1::Choice> Catalog::Add(const v1::Device& device, const SubjectKey& key,
                                         v1::Choice choice, const ChoiceFiles& files) {
-  *choice.mutable_problem() = ToProto(problem);
+  *choice.mutable_problem() = ToProto(key);
   *choice.mutable_device_class() = device.device_class();
-  *choice.mutable_environment() = EnvironmentOf(device, OwnFamily(choice));
+  *choice.mutable_environment() = WithUpload(EnvironmentOf(device, OwnFamily(choice)), key);
   choice.set_match(v1::MATCH_EXACT);
   choice.set_kernel_revision(KernelRevision());
   const std::lock_guard lock(changes_);
@@ -76,7 +77,7 @@ absl::StatusOr<int> Catalog::Import(std::vector<v1::Choice> choices, const Choic
 absl::StatusOr<int> Catalog::Restore(BackupFile& backup) {
   const std::lock_guard lock(changes_);
   const auto is_held = [this](const v1::Choice& choice) {
-    return ProblemFromProto(choice.problem()).ok() && PinnedChoice(choice).has_value();
+    return KeyFromProto(choice.problem()).ok() && PinnedChoice(choice).has_value();
   };
   int restored = 0;
   HONE_RETURN_IF_ERROR(database_.Restore(backup, [&](const auto& here, const auto& there) {
@@ -90,11 +91,11 @@ absl::StatusOr<int> Catalog::Restore(BackupFile& backup) {
   return restored;
 }
 
-absl::Status Catalog::Renew(const v1::Device& device, const Problem& problem,
+absl::Status Catalog::Renew(const v1::Device& device, const SubjectKey& key,
                             const v1::Choice& withdrawn, v1::Choice renewed,
                             const ChoiceFiles& files) {
   const std::lock_guard lock(changes_);
-  HONE_ASSIGN_OR_RETURN(const History history, HistoryOf(device, problem));
+  HONE_ASSIGN_OR_RETURN(const History history, HistoryOf(device, key));
   if (history.empty()) return absl::OkStatus();
   const v1::Choice& latest = history.front();
   if (latest.revoked() || latest.unix_ms() != withdrawn.unix_ms() ||
@@ -107,18 +108,18 @@ absl::Status Catalog::Renew(const v1::Device& device, const Problem& problem,
   return Append({&renewed, 1}, files, /*adopted=*/true);
 }
 
-absl::StatusOr<History> Catalog::HistoryOf(const v1::Device& device, const Problem& problem) const {
+absl::StatusOr<History> Catalog::HistoryOf(const v1::Device& device, const SubjectKey& key) const {
   HONE_ASSIGN_OR_RETURN(const std::vector<std::string> messages,
-                        database_.ChoicesOf(KeyOf(device, problem)));
+                        database_.ChoicesOf(KeyOf(device, key)));
   return ParseHistory(messages);
 }
 
-absl::StatusOr<v1::Choice> Catalog::Pin(const v1::Device& device, const Problem& problem,
+absl::StatusOr<v1::Choice> Catalog::Pin(const v1::Device& device, const SubjectKey& key,
                                         bool pinned, const v1::Caller& caller) {
   const std::lock_guard lock(changes_);
-  HONE_ASSIGN_OR_RETURN(v1::Choice choice, ChoiceToChange(device, problem, caller));
-  if (pinned && problem.is_range()) {
-    for (const v1::Choice& other : index_.Overlapping(device.device_class(), problem)) {
+  HONE_ASSIGN_OR_RETURN(v1::Choice choice, ChoiceToChange(device, key, caller));
+  if (pinned && key.is_range()) {
+    for (const v1::Choice& other : index_.Overlapping(device.device_class(), *key.problem())) {
       if (IsCaller(caller, other.caller())) continue;
       HONE_RETURN_IF_ERROR(
           RequireRole(caller, v1::ROLE_ADMIN,
@@ -132,52 +133,54 @@ absl::StatusOr<v1::Choice> Catalog::Pin(const v1::Device& device, const Problem&
     choice.clear_stale();
     HONE_RETURN_IF_ERROR(Append({&choice, 1}, {}));
   }
-  return Lookup(device, problem, kPlanVersion);
+  return Lookup(device, key, kPlanVersion);
 }
 
-absl::Status Catalog::Revoke(const v1::Device& device, const Problem& problem,
+absl::Status Catalog::Revoke(const v1::Device& device, const SubjectKey& key,
                              const v1::Caller& caller) {
   const std::lock_guard lock(changes_);
-  HONE_ASSIGN_OR_RETURN(v1::Choice choice, ChoiceToChange(device, problem, caller));
-  HONE_ASSIGN_OR_RETURN(const History history, HistoryOf(device, problem));
-  HONE_RETURN_IF_ERROR(AddRevokedTrial(device, problem, choice, caller.name()));
+  HONE_ASSIGN_OR_RETURN(v1::Choice choice, ChoiceToChange(device, key, caller));
+  HONE_ASSIGN_OR_RETURN(const History history, HistoryOf(device, key));
+  HONE_RETURN_IF_ERROR(AddRevokedTrial(device, key, choice, caller.name()));
   choice.set_revoked(true);
   std::vector<v1::Choice> appended = {choice};
   if (auto earlier = Predecessor(choice, history)) appended.push_back(*std::move(earlier));
   return Append(appended, {});
 }
 
-absl::Status Catalog::AddRevokedTrial(const v1::Device& device, const Problem& problem,
+absl::Status Catalog::AddRevokedTrial(const v1::Device& device, const SubjectKey& key,
                                       const v1::Choice& choice, const std::string& by) {
   v1::Trial trial;
   *trial.mutable_config() = choice.config();
   *trial.mutable_environment() = EnvironmentOf(device, choice.config().family());
+  if (key.kernel() != nullptr)
+    trial.mutable_environment()->set_source_hash(choice.environment().source_hash());
   trial.set_outcome(v1::OUTCOME_REVOKED);
   trial.set_reason(by + " revoked its choice");
   trial.set_time_us(choice.time_us());
   trial.set_unix_ms(absl::ToUnixMillis(absl::Now()));
-  return database_.AddTrial(KeyOf(device, problem), trial, {});
+  return database_.AddTrial(KeyOf(device, key), trial, {});
 }
 
-absl::StatusOr<bool> Catalog::IsRevoked(const v1::Device& device, const Problem& problem,
+absl::StatusOr<bool> Catalog::IsRevoked(const v1::Device& device, const SubjectKey& key,
                                         const v1::Config& config) const {
-  HONE_ASSIGN_OR_RETURN(const History history, HistoryOf(device, problem));
+  HONE_ASSIGN_OR_RETURN(const History history, HistoryOf(device, key));
   return IsRevokedIn(history, config.text());
 }
 
 std::optional<v1::Choice> Catalog::PinnedChoice(const v1::Choice& rival) const {
   v1::Choice choice =
-      index_.Find(rival.device_class(), ProblemFromProto(rival.problem()).value(), kPlanVersion);
+      index_.Find(rival.device_class(), KeyFromProto(rival.problem()).value(), kPlanVersion);
   if (!IsHeld(choice)) return std::nullopt;
   return choice;
 }
 
-absl::StatusOr<v1::Choice> Catalog::ChoiceToChange(const v1::Device& device, const Problem& problem,
+absl::StatusOr<v1::Choice> Catalog::ChoiceToChange(const v1::Device& device, const SubjectKey& key,
                                                    const v1::Caller& caller) const {
-  v1::Choice choice = Lookup(device, problem, kPlanVersion);
+  v1::Choice choice = Lookup(device, key, kPlanVersion);
   if (choice.match() != v1::MATCH_EXACT) {
     const absl::StatusOr<Problem> range = ProblemFromProto(choice.tuned_problem());
-    return absl::NotFoundError(absl::StrCat(ToString(problem), " has no choice of its own; ",
+    return absl::NotFoundError(absl::StrCat(ToString(key), " has no choice of its own; ",
                                             choice.match() == v1::MATCH_RANGE && range.ok()
                                                 ? "name its range, " + ToString(*range)
                                                 : "`hone list` shows those that do"));
@@ -192,8 +195,8 @@ absl::Status Catalog::Append(std::span<const v1::Choice> choices, const ChoiceFi
                              bool adopted) {
   std::vector<NewChoice> rows;
   for (const v1::Choice& choice : choices) {
-    HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(choice.problem()));
-    rows.push_back({{KeyOf(choice.device_class()), ExactKey(problem), ToString(problem)},
+    HONE_ASSIGN_OR_RETURN(const SubjectKey key, KeyFromProto(choice.problem()));
+    rows.push_back({{KeyOf(choice.device_class()), ExactKey(key), ToString(key)},
                     PackChoice(choice),
                     adopted});
   }
@@ -209,18 +212,21 @@ absl::Status Catalog::Append(std::span<const v1::Choice> choices, const ChoiceFi
   return absl::OkStatus();
 }
 
-v1::Choice Catalog::Lookup(const v1::Device& device, const Problem& problem,
+v1::Choice Catalog::Lookup(const v1::Device& device, const SubjectKey& key,
                            int plan_version) const {
-  v1::Choice choice = index_.Find(device.device_class(), problem, plan_version);
-  if (choice.match() != v1::MATCH_NONE) choice.set_stale(IsStale(device, choice));
+  v1::Choice choice = index_.Find(device.device_class(), key, plan_version);
+  if (choice.match() != v1::MATCH_NONE) {
+    choice.set_stale(IsStale(device, choice) ||
+                     (!key.upload().empty() && key.upload() != choice.environment().source_hash()));
+  }
   return choice;
 }
 
 absl::StatusOr<std::optional<v1::Choice>> Catalog::Settled(const v1::Device& device,
-                                                           const Problem& problem,
+                                                           const SubjectKey& key,
                                                            const v1::SearchOptions& options,
                                                            const v1::Caller& caller) const {
-  v1::Choice choice = Lookup(device, problem, kPlanVersion);
+  v1::Choice choice = Lookup(device, key, kPlanVersion);
   const bool always_searches = options.force() || options.exhaustive() || !options.spaces().empty();
   if (IsHeld(choice)) {
     if (!always_searches) return choice;
@@ -241,9 +247,8 @@ absl::StatusOr<std::optional<v1::Choice>> Catalog::Settled(const v1::Device& dev
       !choice.stale() && (choice.match() == v1::MATCH_EXACT ||
                           (choice.match() == v1::MATCH_RANGE && is_others(choice)));
   if (!is_fresh) {
-    if (!is_particular || !problem.is_range() || choice.match() == v1::MATCH_EXACT)
-      return std::nullopt;
-    for (const v1::Choice& other : index_.Overlapping(device.device_class(), problem)) {
+    if (!is_particular || !key.is_range() || choice.match() == v1::MATCH_EXACT) return std::nullopt;
+    for (const v1::Choice& other : index_.Overlapping(device.device_class(), *key.problem())) {
       if (other.problem().min_m() > 0 && is_others(other) && !IsStale(device, other))
         return refusal(other);
     }
@@ -273,8 +278,10 @@ v1::Environment Catalog::EnvironmentOf(const v1::Device& device, absl::string_vi
 }
 
 bool Catalog::IsStale(const v1::Device& device, const v1::Choice& choice) const {
-  return !choice.withdrawn().empty() ||
-         !SameEnvironment(choice.environment(), EnvironmentOf(device, OwnFamily(choice)));
+  v1::Environment now = EnvironmentOf(device, OwnFamily(choice));
+  // Only a caller that brings a kernel's data can tell whether that has changed.
+  if (choice.problem().has_kernel()) now.set_source_hash(choice.environment().source_hash());
+  return !choice.withdrawn().empty() || !SameEnvironment(choice.environment(), now);
 }
 
 }  // namespace hone

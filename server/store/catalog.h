@@ -16,7 +16,7 @@
 
 namespace hone {
 
-ProblemKey KeyOf(const v1::Device& device, const Problem& problem);
+ProblemKey KeyOf(const v1::Device& device, const SubjectKey& key);
 
 // The choices: written to the database, read from an index in memory, and judged against the
 // present environment. Thread-safe.
@@ -26,8 +26,8 @@ class Catalog {
 
   // Fills in the choice's problem, device class and environment. Returns it as a look-up would;
   // or the problem's pinned choice, which stays.
-  absl::StatusOr<v1::Choice> Add(const v1::Device& device, const Problem& problem,
-                                 v1::Choice choice, const ChoiceFiles& files);
+  absl::StatusOr<v1::Choice> Add(const v1::Device& device, const SubjectKey& key, v1::Choice choice,
+                                 const ChoiceFiles& files);
 
   // Adds verified choices that are complete, all or none. Returns the number left out since their
   // problem's choice is pinned.
@@ -37,22 +37,22 @@ class Catalog {
   absl::StatusOr<int> Restore(BackupFile& backup);
 
   // Gives a withdrawn choice new files, unless it has been replaced or revoked meanwhile.
-  absl::Status Renew(const v1::Device& device, const Problem& problem, const v1::Choice& withdrawn,
+  absl::Status Renew(const v1::Device& device, const SubjectKey& key, const v1::Choice& withdrawn,
                      v1::Choice renewed, const ChoiceFiles& files);
 
   // These two take an admin for another caller's choice, and so does a pin on a range that
   // overlaps one. NOT_FOUND if the problem has none.
-  absl::StatusOr<v1::Choice> Pin(const v1::Device& device, const Problem& problem, bool pinned,
+  absl::StatusOr<v1::Choice> Pin(const v1::Device& device, const SubjectKey& key, bool pinned,
                                  const v1::Caller& caller);
   // Brings back the latest of the problem's choices whose kernel was never revoked, if any.
-  absl::Status Revoke(const v1::Device& device, const Problem& problem, const v1::Caller& caller);
-  absl::StatusOr<History> HistoryOf(const v1::Device& device, const Problem& problem) const;
+  absl::Status Revoke(const v1::Device& device, const SubjectKey& key, const v1::Caller& caller);
+  absl::StatusOr<History> HistoryOf(const v1::Device& device, const SubjectKey& key) const;
   // Whether the problem's latest choice of this config was revoked.
-  absl::StatusOr<bool> IsRevoked(const v1::Device& device, const Problem& problem,
+  absl::StatusOr<bool> IsRevoked(const v1::Device& device, const SubjectKey& key,
                                  const v1::Config& config) const;
 
   // Keeps the search of every device from trying a config again, unless it is forced.
-  absl::Status AddRevokedTrial(const v1::Device& device, const Problem& problem,
+  absl::Status AddRevokedTrial(const v1::Device& device, const SubjectKey& key,
                                const v1::Choice& choice, const std::string& by);
 
   // Rises with every change that was not adopted.
@@ -66,14 +66,13 @@ class Catalog {
 
   // Touches no disk and waits for no commit. A withdrawn choice still holds its problem, so it is
   // found too, but must reach no client.
-  v1::Choice Lookup(const v1::Device& device, const Problem& problem, int plan_version) const;
+  v1::Choice Lookup(const v1::Device& device, const SubjectKey& key, int plan_version) const;
 
   // The stored choice, if it is pinned, or fresh and a search with these options has nothing to add
   // to it. Only an admin may search for a successor to another caller's fresh choice, or for one
   // inside its range. The others get that choice, or PERMISSION_DENIED if they asked for a
   // particular search.
-  absl::StatusOr<std::optional<v1::Choice>> Settled(const v1::Device& device,
-                                                    const Problem& problem,
+  absl::StatusOr<std::optional<v1::Choice>> Settled(const v1::Device& device, const SubjectKey& key,
                                                     const v1::SearchOptions& options,
                                                     const v1::Caller& caller) const;
 
@@ -95,7 +94,7 @@ class Catalog {
 
   // These three need `changes_`.
   std::optional<v1::Choice> PinnedChoice(const v1::Choice& rival) const;
-  absl::StatusOr<v1::Choice> ChoiceToChange(const v1::Device& device, const Problem& problem,
+  absl::StatusOr<v1::Choice> ChoiceToChange(const v1::Device& device, const SubjectKey& key,
                                             const v1::Caller& caller) const;
   absl::Status Append(std::span<const v1::Choice> choices, const ChoiceFiles& files,
                       bool adopted = false);

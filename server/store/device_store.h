@@ -15,29 +15,30 @@ class DeviceStore final : public Store {
   v1::Environment EnvironmentOf(absl::string_view family) const override {
     return catalog_.EnvironmentOf(device_, family);
   }
-  absl::StatusOr<std::vector<StoredTrial>> Trials(const Problem& problem) override {
-    return database_.Trials(KeyOf(device_, problem));
+  absl::StatusOr<std::vector<StoredTrial>> Trials(const SubjectKey& key) override {
+    return database_.Trials(KeyOf(device_, key));
   }
-  absl::Status AddTrial(const Problem& problem, const v1::Trial& trial,
+  absl::Status AddTrial(const SubjectKey& key, const v1::Trial& trial,
                         const v1::Job& job) override {
-    return database_.AddTrial(KeyOf(device_, problem), trial, job);
+    return database_.AddTrial(KeyOf(device_, key), trial, job);
   }
-  v1::Choice Lookup(const Problem& problem) const override {
-    return catalog_.Lookup(device_, problem, kPlanVersion);
+  v1::Choice Lookup(const SubjectKey& key) const override {
+    return catalog_.Lookup(device_, key, kPlanVersion);
   }
-  std::vector<v1::Choice> Nearest(const Problem& problem, size_t count) const override {
-    return catalog_.index().Nearest(device_.device_class(), problem, count);
+  std::vector<v1::Choice> Nearest(const SubjectKey& key, size_t count) const override {
+    if (key.problem() == nullptr) return {};
+    return catalog_.index().Nearest(device_.device_class(), *key.problem(), count);
   }
-  absl::StatusOr<std::optional<v1::Choice>> Settled(const Problem& problem,
+  absl::StatusOr<std::optional<v1::Choice>> Settled(const SubjectKey& key,
                                                     const v1::Job& job) const override {
-    return catalog_.Settled(device_, problem, job.options(), job.caller());
+    return catalog_.Settled(device_, key, job.options(), job.caller());
   }
-  absl::StatusOr<bool> IsRevoked(const Problem& problem, const v1::Config& config) const override {
-    return catalog_.IsRevoked(device_, problem, config);
+  absl::StatusOr<bool> IsRevoked(const SubjectKey& key, const v1::Config& config) const override {
+    return catalog_.IsRevoked(device_, key, config);
   }
-  absl::StatusOr<v1::Choice> Add(const Problem& problem, v1::Choice choice,
+  absl::StatusOr<v1::Choice> Add(const SubjectKey& key, v1::Choice choice,
                                  const ChoiceFiles& files) override {
-    return catalog_.Add(device_, problem, std::move(choice), files);
+    return catalog_.Add(device_, key, std::move(choice), files);
   }
 
  private:

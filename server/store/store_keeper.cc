@@ -1,5 +1,6 @@
 #include "server/store/store_keeper.h"
 
+#include "server/store/uploads.h"
 #include "server/telemetry/log.h"
 #include "server/telemetry/metrics.h"
 #include "support/status.h"
@@ -23,6 +24,7 @@ absl::Status StoreKeeper::MakeRoom() {
 }
 
 void StoreKeeper::Recheck() {
+  uploads_.Sweep();
   if (!database_.writable().ok() && database_.TryWriting().ok()) MakeRoom().IgnoreError();
 }
 

@@ -19,6 +19,8 @@
 
 namespace hone {
 
+inline constexpr absl::string_view kCpuId = "cpu";
+
 struct TestbedLimits {
   int64_t memory_bytes = 0;
   int64_t l2_bytes = 0;

@@ -44,12 +44,9 @@ bool HasEnoughSamples(std::span<const double> samples_us, double best_us, double
   return samples_us.size() >= (elapsed_us > kTrialUs ? kFewSamples : kMaxSamples);
 }
 
-absl::StatusOr<std::vector<double>> Timer::Trial(Workbench& workbench, const Runner& runner,
-                                                 double best_us) {
+absl::StatusOr<std::vector<double>> Timer::Trial(const Calls& calls, double best_us) {
   const Clock::time_point start = Clock::now();
-  HONE_RETURN_IF_ERROR(workbench.ReserveScratch(runner));
-  HONE_ASSIGN_OR_RETURN(const Sampler sampler,
-                        Calibrate(workbench, runner, testbed_.limits().trial_span_us));
+  HONE_ASSIGN_OR_RETURN(const Sampler sampler, Calibrate(calls, testbed_.limits().trial_span_us));
   std::vector<double> samples_us = {sampler.first_us};
   while (!HasEnoughSamples(samples_us, best_us, Microseconds(Clock::now() - start).count())) {
     HONE_ASSIGN_OR_RETURN(samples_us.emplace_back(), SampleAfterGap(sampler));
@@ -57,24 +54,21 @@ absl::StatusOr<std::vector<double>> Timer::Trial(Workbench& workbench, const Run
   return samples_us;
 }
 
-absl::StatusOr<RaceResult> Timer::Race(Workbench& workbench,
-                                       std::span<const std::unique_ptr<Runner>> runners, int rounds,
+absl::StatusOr<RaceResult> Timer::Race(std::span<const Calls> contenders, int rounds,
                                        bool sustained, int min_rounds) {
   const double span_us = sustained ? kSustainedSpanUs : 2 * testbed_.limits().trial_span_us;
-  HONE_ASSIGN_OR_RETURN(const std::vector<Sampler> samplers,
-                        CalibrateAll(workbench, runners, span_us));
+  HONE_ASSIGN_OR_RETURN(const std::vector<Sampler> samplers, CalibrateAll(contenders, span_us));
   RaceResult result;
-  result.times_us.resize(runners.size());
+  result.times_us.resize(contenders.size());
   HONE_RETURN_IF_ERROR(sustained ? Sustain(samplers, rounds, result)
                                  : Interleave(samplers, rounds, min_rounds, result));
   return result;
 }
 
-absl::StatusOr<worker::EnergyReply> Timer::Meter(Workbench& workbench,
-                                                 std::span<const std::unique_ptr<Runner>> runners,
-                                                 int rounds, const MeterTimes& times) {
+absl::StatusOr<worker::EnergyReply> Timer::Meter(std::span<const Calls> contenders, int rounds,
+                                                 const MeterTimes& times) {
   HONE_ASSIGN_OR_RETURN(const std::vector<Sampler> samplers,
-                        CalibrateAll(workbench, runners, kSustainedSpanUs));
+                        CalibrateAll(contenders, kSustainedSpanUs));
   worker::EnergyReply reply;
   reply.mutable_joules()->Resize(static_cast<int>(samplers.size()) * rounds, 0);
   // In turn, since a GPU draws more as it warms.
@@ -103,30 +97,29 @@ absl::StatusOr<double> Timer::SampleJoules(const Sampler& sampler, const MeterTi
   return watts * elapsed.count() / static_cast<double>(calls);
 }
 
-absl::StatusOr<std::vector<Timer::Sampler>> Timer::CalibrateAll(
-    Workbench& workbench, std::span<const std::unique_ptr<Runner>> runners, double span_us) {
-  // All of them first, since a graph keeps the scratch's address.
-  for (const auto& runner : runners) HONE_RETURN_IF_ERROR(workbench.ReserveScratch(*runner));
+absl::StatusOr<std::vector<Timer::Sampler>> Timer::CalibrateAll(std::span<const Calls> contenders,
+                                                                double span_us) {
   std::vector<Sampler> samplers;
-  for (const auto& runner : runners) {
+  for (const Calls& calls : contenders) {
     // What a first call alone pays for, such as loading code, must not set the burst's length.
-    HONE_RETURN_IF_ERROR(runner->Run(workbench.NextCall(), nullptr));
-    HONE_ASSIGN_OR_RETURN(samplers.emplace_back(), Calibrate(workbench, *runner, span_us));
+    if (calls.restore) HONE_RETURN_IF_ERROR(calls.restore());
+    HONE_RETURN_IF_ERROR(calls.next(nullptr));
+    HONE_ASSIGN_OR_RETURN(samplers.emplace_back(), Calibrate(calls, span_us));
   }
   return samplers;
 }
 
 // Starts from one bare call, and lengthens the burst until it fills most of the span.
-absl::StatusOr<Timer::Sampler> Timer::Calibrate(Workbench& workbench, const Runner& runner,
-                                                double span_us) {
-  const Rotation& rotation = workbench.rotation();
+absl::StatusOr<Timer::Sampler> Timer::Calibrate(const Calls& calls, double span_us) {
+  const Rotation& rotation = calls.rotation;
   // Two thirds of the calls are timed.
   const int64_t max_calls = rotation.laps ? testbed_.limits().max_calls : rotation.copies;
   const int64_t max_timed_calls = 2 * max_calls / 3;
-  Burst burst{.call = [&](Stream stream) { return runner.Run(workbench.NextCall(), stream); },
-              .cold = !workbench.problem().warm_cache};
+  Burst burst{.call = calls.next, .cold = calls.cold};
   while (true) {
-    Sampler sampler{.timed_calls = burst.timed_calls, .warm_up_calls = burst.warm_up_calls};
+    Sampler sampler{.restore = calls.restore,
+                    .timed_calls = burst.timed_calls,
+                    .warm_up_calls = burst.warm_up_calls};
     HONE_ASSIGN_OR_RETURN(sampler.stopwatch, testbed_.MakeStopwatch(burst));
     HONE_ASSIGN_OR_RETURN(sampler.first_us, SampleAfterGap(sampler));
     const double spans = sampler.first_us * static_cast<double>(burst.timed_calls) / span_us;
@@ -142,6 +135,7 @@ absl::StatusOr<Timer::Sampler> Timer::Calibrate(Workbench& workbench, const Runn
 
 absl::StatusOr<double> Timer::Sample(const Sampler& sampler) {
   const TestbedLimits& limits = testbed_.limits();
+  if (sampler.restore) HONE_RETURN_IF_ERROR(sampler.restore());
   const Clock::time_point start = Clock::now();
   HONE_ASSIGN_OR_RETURN(const double burst_us, sampler.stopwatch());
   const Clock::time_point end = Clock::now();

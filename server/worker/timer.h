@@ -9,9 +9,8 @@
 #include "absl/status/statusor.h"
 #include "hone/worker/worker.pb.h"
 #include "server/worker/power_meter.h"
-#include "server/worker/runner.h"
+#include "server/worker/setup.h"
 #include "server/worker/testbed.h"
-#include "server/worker/workbench.h"
 
 namespace hone {
 
@@ -30,32 +29,30 @@ class Timer {
   explicit Timer(Testbed& testbed) : testbed_(testbed) {}
 
   // See TrialRequest.
-  absl::StatusOr<std::vector<double>> Trial(Workbench& workbench, const Runner& runner,
-                                            double best_us);
+  absl::StatusOr<std::vector<double>> Trial(const Calls& calls, double best_us);
 
   // See RaceRequest.
-  absl::StatusOr<RaceResult> Race(Workbench& workbench,
-                                  std::span<const std::unique_ptr<Runner>> runners, int rounds,
-                                  bool sustained, int min_rounds = 0);
+  absl::StatusOr<RaceResult> Race(std::span<const Calls> contenders, int rounds, bool sustained,
+                                  int min_rounds = 0);
 
   // See EnergyRequest.
-  absl::StatusOr<worker::EnergyReply> Meter(Workbench& workbench,
-                                            std::span<const std::unique_ptr<Runner>> runners,
-                                            int rounds, const MeterTimes& times = {});
+  absl::StatusOr<worker::EnergyReply> Meter(std::span<const Calls> contenders, int rounds,
+                                            const MeterTimes& times = {});
 
  private:
   using Clock = std::chrono::steady_clock;
 
   struct Sampler {
     Stopwatch stopwatch;
+    std::function<absl::Status()> restore;
     int64_t timed_calls = 1;
     int64_t warm_up_calls = 0;
     double first_us = 0;  // The sample that showed the burst to be long enough.
   };
 
-  absl::StatusOr<Sampler> Calibrate(Workbench& workbench, const Runner& runner, double span_us);
-  absl::StatusOr<std::vector<Sampler>> CalibrateAll(
-      Workbench& workbench, std::span<const std::unique_ptr<Runner>> runners, double span_us);
+  absl::StatusOr<Sampler> Calibrate(const Calls& calls, double span_us);
+  absl::StatusOr<std::vector<Sampler>> CalibrateAll(std::span<const Calls> contenders,
+                                                    double span_us);
   absl::StatusOr<double> SampleJoules(const Sampler& sampler, const MeterTimes& times);
   absl::StatusOr<double> Sample(const Sampler& sampler);
   absl::StatusOr<double> SampleAfterGap(const Sampler& sampler);

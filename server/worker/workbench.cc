@@ -48,12 +48,8 @@ Role RoleOf(const Problem& problem, int slot, const OperandSpec& spec) {
 }  // namespace
 
 Rotation PlanRotation(const Problem& problem, int64_t copy_bytes, const TestbedLimits& limits) {
-  const int64_t plenty_bytes = 16 * limits.l2_bytes;
-  const auto touched_bytes = static_cast<int64_t>(TrafficBytes(problem));
-  if (problem.warm_cache || touched_bytes == 0 || touched_bytes >= plenty_bytes) return {};
-  const int64_t wanted = 1 + DivideUp(2 * limits.l2_bytes, touched_bytes);
-  const int64_t most = std::clamp<int64_t>(1 + plenty_bytes / copy_bytes, 2, limits.max_calls);
-  return {.copies = std::min(wanted, most), .laps = wanted <= most};
+  if (problem.warm_cache) return {};
+  return PlanRotation(static_cast<int64_t>(TrafficBytes(problem)), copy_bytes, limits);
 }
 
 absl::StatusOr<std::unique_ptr<Workbench>> Workbench::Create(Testbed& testbed,
@@ -88,16 +84,7 @@ absl::Status Workbench::Allocate(int64_t max_bytes) {
       problem_.is_moe() ? MoeOracle::Bytes(problem_) : AccumulatorBoundsBytes(problem_);
   for (const Slot& slot : slots_)
     total_bytes += slot.operand.TotalBytes(rotation_.copies) + bounds_bytes(slot);
-  if (total_bytes > testbed_.limits().memory_bytes) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "verifying and timing it takes ", WithCommas(total_bytes), " bytes, and the device has ",
-        WithCommas(testbed_.limits().memory_bytes), "; use a smaller problem"));
-  }
-  if (max_bytes > 0 && total_bytes > max_bytes) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("verifying and timing it takes ", DivideUp(total_bytes, int64_t{1} << 20),
-                     " MiB; raise honed's --max-device-mib from ", max_bytes >> 20));
-  }
+  HONE_RETURN_IF_ERROR(CheckMemory(total_bytes, max_bytes, testbed_.limits()));
   max_scratch_bytes_ = max_bytes > 0 ? max_bytes - total_bytes : testbed_.limits().memory_bytes;
   Driver& driver = testbed_.driver();
   int seed = static_cast<int>(slots_.size());
@@ -252,6 +239,17 @@ absl::StatusOr<std::string> Workbench::CheckAll(bool outputs, Data data) {
 Call Workbench::NextCall() {
   next_copy_ = (next_copy_ + 1) % rotation_.copies;
   return CallOn(next_copy_);
+}
+
+Calls Workbench::CallsOf(std::shared_ptr<const Runner> runner) {
+  return {.verify = [this, runner]() -> absl::StatusOr<Verdict> {
+            HONE_ASSIGN_OR_RETURN(std::string fault, FindFault(*runner));
+            return Verdict{std::move(fault)};
+          },
+          .next = [this, runner = std::move(runner)](
+                      Stream stream) { return runner->Run(NextCall(), stream); },
+          .rotation = rotation_,
+          .cold = !problem_.warm_cache};
 }
 
 Call Workbench::CallOn(int64_t copy, Data data) const {

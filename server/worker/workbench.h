@@ -14,17 +14,10 @@
 #include "server/worker/operand.h"
 #include "server/worker/runner.h"
 #include "server/worker/scratch.h"
+#include "server/worker/setup.h"
 #include "server/worker/testbed.h"
 
 namespace hone {
-
-// How many copies of the operands the timed calls go round.
-struct Rotation {
-  int64_t copies = 1;
-  // Whether an operand has left the L2 by the time its turn comes again. If the cache is to be cold
-  // and this is false, a sample uses each copy at most once.
-  bool laps = true;
-};
 
 // `copy_bytes` is the memory that one more copy of every operand takes.
 Rotation PlanRotation(const Problem& problem, int64_t copy_bytes, const TestbedLimits& limits);
@@ -51,6 +44,9 @@ class Workbench {
 
   // A call on random data, on the copy that has gone unused for longest.
   Call NextCall();
+
+  // The runner's scratch must have been reserved before they are timed.
+  Calls CallsOf(std::shared_ptr<const Runner> runner);
 
  private:
   struct Slot {

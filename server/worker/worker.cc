@@ -1,20 +1,28 @@
 #include "server/worker/worker.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
-#include "kernels/families/registry.h"
 #include "server/worker/admission.h"
-#include "server/worker/bare_gemm.h"
+#include "server/worker/kernel_setup.h"
 #include "server/worker/limited_compile.h"
-#include "server/worker/openblas.h"
 #include "server/worker/probe.h"
+#include "server/worker/product_setup.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
 
-constexpr absl::string_view kCpu = "cpu";
+// A config that is this much slower than the best will not be a finalist.
+constexpr double kHopelessRatio = 1.3;
+// What a first call may take beyond later ones, by the host's clock.
+constexpr double kFirstCallUs = 2000;
+
+std::span<const worker::Contender* const> SpanOf(
+    const google::protobuf::RepeatedPtrField<worker::Contender>& contenders) {
+  return {contenders.data(), static_cast<size_t>(contenders.size())};
+}
 
 }  // namespace
 
@@ -25,7 +33,7 @@ worker::Reply Worker::Handle(const worker::Request& request) {
     reply.clear_kind();
     reply.set_code(static_cast<int>(status.code()));
     reply.set_message(std::string(status.message()));
-    workbench_.reset();  // If memory is short, others need it more than a job that has to wait.
+    setup_.reset();  // If memory is short, others need it more than a job that has to wait.
   }
   reply.set_exiting(ContextIsLost());
   return reply;
@@ -37,7 +45,7 @@ absl::Status Worker::Dispatch(const worker::Request& request, worker::Reply& rep
   if (request.has_race()) return Race(request.race(), *reply.mutable_race());
   if (request.has_energy()) return Meter(request.energy(), *reply.mutable_energy());
   if (request.has_admit()) {
-    if (request.admit().bytes() > 0) workbench_.reset();  // Its memory is there for the next job.
+    if (request.admit().bytes() > 0) setup_.reset();  // Its memory is there for the next job.
     return Admit(request.admit(), testbed_ != nullptr);
   }
   if (request.has_compile()) {
@@ -51,39 +59,23 @@ absl::Status Worker::Dispatch(const worker::Request& request, worker::Reply& rep
 }
 
 absl::StatusOr<std::shared_ptr<void>> Worker::SetUp(const worker::Task& task) {
-  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(task.problem()));
   if (testbed_ == nullptr || task.device() != device_) {
-    workbench_.reset();
+    setup_.reset();
     timer_.reset();
     testbed_.reset();
     device_ = task.device();
-    HONE_ASSIGN_OR_RETURN(testbed_, device_ == kCpu ? OpenCpuTestbed() : OpenGpuTestbed(device_));
+    HONE_ASSIGN_OR_RETURN(testbed_, device_ == kCpuId ? OpenCpuTestbed() : OpenGpuTestbed(device_));
     timer_ = std::make_unique<Timer>(*testbed_);
   }
   HONE_ASSIGN_OR_RETURN(std::shared_ptr<void> claim, testbed_->Claim());
-  if (workbench_ == nullptr || workbench_->problem() != problem) {
-    workbench_.reset();
-    HONE_ASSIGN_OR_RETURN(workbench_, Workbench::Create(*testbed_, problem, task.max_bytes()));
+  if (std::string subject = task.problem().SerializeAsString();
+      setup_ == nullptr || subject != subject_) {
+    setup_.reset();
+    subject_ = std::move(subject);
+    HONE_ASSIGN_OR_RETURN(setup_, task.problem().has_kernel() ? SetUpKernel(*testbed_, task)
+                                                              : SetUpProduct(*testbed_, task));
   }
   return claim;
-}
-
-absl::StatusOr<std::unique_ptr<Runner>> Worker::Load(const worker::Contender& contender) {
-  const Problem& problem = workbench_->problem();
-  if (device_ == kCpu && contender.config() == kOpenblasFamily) return LoadOpenblas(problem);
-  HONE_RETURN_IF_ERROR(CheckServes(contender.plan(), problem));
-  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Launcher> launcher,
-                        Launcher::Load(testbed_->driver(), contender.plan(), contender.binary()));
-  return std::make_unique<PlanRunner>(std::move(launcher));
-}
-
-absl::StatusOr<std::vector<std::unique_ptr<Runner>>> Worker::LoadAll(
-    const google::protobuf::RepeatedPtrField<worker::Contender>& contenders) {
-  std::vector<std::unique_ptr<Runner>> runners;
-  for (const worker::Contender& contender : contenders) {
-    HONE_ASSIGN_OR_RETURN(runners.emplace_back(), Load(contender));
-  }
-  return runners;
 }
 
 // After a kernel's fault, every later call in the process fails too.
@@ -93,7 +85,7 @@ bool Worker::ContextIsLost() {
 
 absl::Status Worker::Prepare(const worker::PrepareRequest& request, worker::PrepareReply& reply) {
   HONE_ASSIGN_OR_RETURN(const auto claim, SetUp(request.task()));
-  HONE_ASSIGN_OR_RETURN(const auto configs, testbed_->VendorConfigs(workbench_->problem()));
+  HONE_ASSIGN_OR_RETURN(const auto configs, setup_->VendorConfigs());
   reply.mutable_vendor_configs()->Assign(configs.begin(), configs.end());
   return absl::OkStatus();
 }
@@ -107,19 +99,33 @@ absl::Status Worker::Trial(const worker::TrialRequest& request, worker::TrialRep
     reply.set_reason(std::string(status.message()));
   }
   // It may have written over the reference, and the next config must not pay for that.
-  if (reply.outcome() != v1::OUTCOME_VERIFIED) workbench_.reset();
+  if (reply.outcome() != v1::OUTCOME_VERIFIED && !setup_->Recover()) setup_.reset();
   return absl::OkStatus();
 }
 
 absl::Status Worker::VerifyAndTime(const worker::TrialRequest& request, worker::TrialReply& reply) {
-  HONE_ASSIGN_OR_RETURN(const std::unique_ptr<Runner> runner, Load(request.contender()));
-  HONE_ASSIGN_OR_RETURN(*reply.mutable_reason(), workbench_->FindFault(*runner));
-  if (!reply.reason().empty()) {
-    reply.set_outcome(v1::OUTCOME_WRONG);
-    return absl::OkStatus();
+  const worker::Contender* const contender = &request.contender();
+  HONE_ASSIGN_OR_RETURN(const auto loaded, setup_->Load({&contender, 1}, /*for_race=*/false));
+  const Calls& calls = loaded.front();
+  reply.set_outcome(v1::OUTCOME_WRONG);
+  HONE_ASSIGN_OR_RETURN(const Verdict first, calls.verify());
+  reply.set_reason(first.fault);
+  if (!first.fault.empty()) return absl::OkStatus();
+  const double best_us = request.best_time_us();
+  const auto is_hopeless = [best_us](double time_us) {
+    return best_us > 0 && time_us > kHopelessRatio * best_us;
+  };
+  std::vector<double> samples_us = {first.call_us};
+  if (!is_hopeless(first.call_us - kFirstCallUs)) {
+    HONE_ASSIGN_OR_RETURN(samples_us, timer_->Trial(calls, best_us));
   }
-  HONE_ASSIGN_OR_RETURN(const std::vector<double> samples_us,
-                        timer_->Trial(*workbench_, *runner, request.best_time_us()));
+  if (calls.may_keep_state && !is_hopeless(std::ranges::min(samples_us))) {
+    HONE_ASSIGN_OR_RETURN(const Verdict later, calls.verify());
+    if (!later.fault.empty()) {
+      reply.set_reason("on a later call, " + later.fault);
+      return absl::OkStatus();
+    }
+  }
   reply.mutable_samples_us()->Assign(samples_us.begin(), samples_us.end());
   reply.set_outcome(v1::OUTCOME_VERIFIED);
   return absl::OkStatus();
@@ -127,19 +133,19 @@ absl::Status Worker::VerifyAndTime(const worker::TrialRequest& request, worker::
 
 absl::Status Worker::Meter(const worker::EnergyRequest& request, worker::EnergyReply& reply) {
   HONE_ASSIGN_OR_RETURN(const auto claim, SetUp(request.task()));
-  HONE_ASSIGN_OR_RETURN(const auto runners, LoadAll(request.contenders()));
-  HONE_ASSIGN_OR_RETURN(reply, timer_->Meter(*workbench_, runners, request.rounds()));
+  HONE_ASSIGN_OR_RETURN(const auto calls,
+                        setup_->Load(SpanOf(request.contenders()), /*for_race=*/false));
+  HONE_ASSIGN_OR_RETURN(reply, timer_->Meter(calls, request.rounds()));
   return absl::OkStatus();
 }
 
 absl::Status Worker::Race(const worker::RaceRequest& request, worker::RaceReply& reply) {
   HONE_ASSIGN_OR_RETURN(const auto claim, SetUp(request.task()));
-  HONE_ASSIGN_OR_RETURN(auto runners, LoadAll(request.contenders()));
-  HONE_ASSIGN_OR_RETURN(std::unique_ptr<Runner> bare, LoadBareGemm(*testbed_, *workbench_));
-  if (bare != nullptr) runners.push_back(std::move(bare));
-  HONE_ASSIGN_OR_RETURN(const RaceResult result,
-                        timer_->Race(*workbench_, runners, request.rounds(), request.sustained(),
-                                     request.min_rounds()));
+  HONE_ASSIGN_OR_RETURN(const auto calls,
+                        setup_->Load(SpanOf(request.contenders()), /*for_race=*/true));
+  HONE_ASSIGN_OR_RETURN(
+      const RaceResult result,
+      timer_->Race(calls, request.rounds(), request.sustained(), request.min_rounds()));
   for (const std::vector<double>& times_us : result.times_us) {
     const bool asked_for = reply.samples_size() < request.contenders_size();
     (asked_for ? reply.add_samples() : reply.mutable_bare())

@@ -6,13 +6,13 @@
 
 #include "absl/status/statusor.h"
 #include "hone/worker/worker.pb.h"
+#include "server/worker/setup.h"
 #include "server/worker/testbed.h"
 #include "server/worker/timer.h"
-#include "server/worker/workbench.h"
 
 namespace hone {
 
-// It keeps the last device open, and the last problem set up on it.
+// It keeps the last device open, and the last subject set up on it.
 class Worker {
  public:
   worker::Reply Handle(const worker::Request& request);
@@ -22,7 +22,6 @@ class Worker {
 
   // The device is this worker's alone while the result is held.
   absl::StatusOr<std::shared_ptr<void>> SetUp(const worker::Task& task);
-  absl::StatusOr<std::unique_ptr<Runner>> Load(const worker::Contender& contender);
   bool ContextIsLost();
 
   absl::Status Prepare(const worker::PrepareRequest& request, worker::PrepareReply& reply);
@@ -30,13 +29,12 @@ class Worker {
   absl::Status VerifyAndTime(const worker::TrialRequest& request, worker::TrialReply& reply);
   absl::Status Race(const worker::RaceRequest& request, worker::RaceReply& reply);
   absl::Status Meter(const worker::EnergyRequest& request, worker::EnergyReply& reply);
-  absl::StatusOr<std::vector<std::unique_ptr<Runner>>> LoadAll(
-      const google::protobuf::RepeatedPtrField<worker::Contender>& contenders);
 
   std::string device_;
   std::unique_ptr<Testbed> testbed_;
   std::unique_ptr<Timer> timer_;
-  std::unique_ptr<Workbench> workbench_;
+  std::string subject_;  // That of `setup_`, serialised.
+  std::unique_ptr<Setup> setup_;
 };
 
 }  // namespace hone

@@ -4,6 +4,7 @@
 
 #include "client/cli/output/figures.h"
 #include "client/cli/output/table.h"
+#include "client/workloads/problem_fields.h"
 
 namespace hone::cli {
 namespace {

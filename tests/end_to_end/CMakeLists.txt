@@ -9,7 +9,8 @@ hone_test(end_to_end LABEL end-to-end
           fleet_test.cc harness.cc install_test.cc jobs_test.cc
           kills_test.cc library_test.cc limits_test.cc neighbour_test.cc own_daemon_test.cc outsider.cc planted_test.cc
           process.cc ranges_test.cc raw_call.cc service_test.cc settings_test.cc soak_test.cc
-          store_test.cc tensors.cc trust_test.cc upgrade_test.cc workload_test.cc
+          store_test.cc tensors.cc trust_test.cc upgrade_test.cc user_kernel_service_test.cc
+          user_kernel_test.cc user_kernels.cc workload_test.cc
   LINKS hone_dispatcher hone_worker_process hone_workloads hone_fleet PkgConfig::NATS
         SQLite::SQLite3)
 string(COMPARE NOTEQUAL "${HONE_SANITIZE}" "" sanitized)

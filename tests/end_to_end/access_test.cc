@@ -78,7 +78,7 @@ class Access : public EndToEnd {
         {"Backup", v1::ROLE_ADMIN},     {"Restore", v1::ROLE_ADMIN},
         {"CheckStore", v1::ROLE_ADMIN}, {"Pin", v1::ROLE_TUNE},
         {"Revoke", v1::ROLE_TUNE},      {"Import", v1::ROLE_ADMIN},
-        {"Build", v1::ROLE_TUNE}};
+        {"Build", v1::ROLE_TUNE},       {"SendKernel", v1::ROLE_ADMIN}};
     for (const auto& [name, code] : TryAll(credentials)) {
       ASSERT_TRUE(least.contains(name)) << "Which role may call " << name << "?";
       if (role < least.at(name)) {

@@ -234,7 +234,7 @@ TEST_P(Formats, NoKeyDependsOnAProblemsText) {
             GetParam() == 1 ? "0" : "3");
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Formats, testing::Values(1, 2, 3));
+INSTANTIATE_TEST_SUITE_P(Each, Formats, testing::Values(1, 2, 3, 4));
 
 }  // namespace
 }  // namespace hone::test

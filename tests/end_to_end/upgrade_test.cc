@@ -106,6 +106,7 @@ TEST_F(Classes, ThoseOfOneCardAreMerged) {
     UPDATE problems SET device_class = 'sm_90a/132/39';
     INSERT INTO problems SELECT 100, 'sm_90a/132/40', text, message FROM problems WHERE id = 1;
     UPDATE trials SET problem_id = 100 WHERE id = 1;
+    ALTER TABLE builds DROP COLUMN symbols;
     PRAGMA user_version = 2)sql");
   for (const char* reported : {"39", "40"}) {
     Write("memory_gib", reported);
@@ -128,8 +129,8 @@ TEST_F(Classes, APinOrARevocationInEitherOutlastsTheMerge) {
   run_on("48", {"tune --families sm90 --trials 2 8x64x64", simt + "8x128x64"});
   daemon_.reset();
   Outsider(database_).Run(
-      "UPDATE problems SET device_class = replace(device_class, '/48', '/39'); PRAGMA user_version "
-      "= 2");
+      "UPDATE problems SET device_class = replace(device_class, '/48', '/39');"
+      "ALTER TABLE builds DROP COLUMN symbols; PRAGMA user_version = 2");
   run_on("39", {});
   const auto choices = All<v1::Choice>("list");
   ASSERT_THAT(choices, SizeIs(1));

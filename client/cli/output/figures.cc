@@ -7,7 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "kernels/problem/problem.h"
+#include "kernels/problem/subject_key.h"
 #include "support/text.h"
 
 namespace hone::cli {
@@ -42,7 +42,7 @@ std::string EnergyText(const v1::Energy& energy) {
 }
 
 std::string ProblemText(const v1::Problem& problem) {
-  const absl::StatusOr<Problem> known = ProblemFromProto(problem);
+  const absl::StatusOr<SubjectKey> known = KeyFromProto(problem);
   // A newer daemon may hold problems that this program cannot state.
   return known.ok() ? ToString(*known) : problem.ShortDebugString();
 }

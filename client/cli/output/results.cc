@@ -30,15 +30,17 @@ std::string JsonOf(Message message) {
 
 // For a Choice or a BenchResult, whose times were taken on `timed_problem`.
 template <typename Message>
-Result FromTimes(const WorkloadRow& row, const Message& message, const v1::Problem& timed_problem) {
+Result FromTimes(const Row& row, const Message& message, const v1::Problem& timed_problem) {
   const Problem work = ProblemFromProto(timed_problem).value_or(Problem());
   Result result{.name = row.name,
                 .count = row.count,
                 .uses = row.uses,
                 .problem = ProblemText(message.problem()),
                 .config = message.config().text(),
-                .baseline_family = message.baseline().config().family(),
+                .baseline_name = timed_problem.has_kernel() ? message.baseline().config().text()
+                                                            : message.baseline().config().family(),
                 .timed = message.time_us() > 0,
+                .is_product = !timed_problem.has_kernel(),
                 .flops = Flops(work),
                 .traffic_bytes = TrafficBytes(work),
                 .time_us = message.time_us(),
@@ -83,7 +85,7 @@ std::string BaselineAndMean(const std::vector<Result>& results) {
   int64_t measured = 0;
   double log_sum = 0;
   for (const Result& result : results) {
-    if (HasSpeedup(result)) baselines.insert(result.baseline_family);
+    if (HasSpeedup(result)) baselines.insert(result.baseline_name);
     if (!IsMeasured(result)) continue;
     ++measured;
     log_sum += std::log(result.speedup);
@@ -97,7 +99,7 @@ std::string BaselineAndMean(const std::vector<Result>& results) {
 }
 
 // All but the JSON, which takes the longest to make.
-Result TableRowOf(const WorkloadRow& row, const v1::Choice& choice) {
+Result TableRowOf(const Row& row, const v1::Choice& choice) {
   const bool inexact = choice.has_tuned_problem();
   Result result = FromTimes(row, choice, inexact ? choice.tuned_problem() : choice.problem());
   const bool timed_at_this_m =
@@ -121,13 +123,13 @@ Result TableRowOf(const WorkloadRow& row, const v1::Choice& choice) {
 
 }  // namespace
 
-Result ResultOf(const WorkloadRow& row, const v1::Choice& choice) {
+Result ResultOf(const Row& row, const v1::Choice& choice) {
   Result result = TableRowOf(row, choice);
   result.json = JsonOf(choice);
   return result;
 }
 
-Result ResultOf(const WorkloadRow& row, const v1::BenchResult& bench) {
+Result ResultOf(const Row& row, const v1::BenchResult& bench) {
   Result result = FromTimes(row, bench, bench.problem());
   result.json = JsonOf(bench);
   if (bench.outcome() != v1::OUTCOME_VERIFIED) {
@@ -136,11 +138,11 @@ Result ResultOf(const WorkloadRow& row, const v1::BenchResult& bench) {
   return result;
 }
 
-Result ResultOf(const WorkloadRow& row, const v1::Failure& failure) {
+Result ResultOf(const Row& row, const v1::Failure& failure) {
   return {
-      .json = JsonLine({{"problem", ValueOf(ToProto(row.problem))}, {"failure", ValueOf(failure)}}),
+      .json = JsonLine({{"problem", ValueOf(ToProto(row.subject))}, {"failure", ValueOf(failure)}}),
       .name = row.name,
-      .problem = ToString(row.problem),
+      .problem = ToString(row.subject),
       .note = failure.message()};
 }
 
@@ -162,11 +164,12 @@ std::string ResultTable(const std::vector<Result>& results, bool is_one_of_sever
                {"note"}});
   for (const Result& each : results) {
     const bool compared = HasSpeedup(each);
+    const bool has_rates = each.timed && each.is_product;
     table.AddRow({each.name, each.problem,
                   classes.size() > 1 || is_one_of_several ? each.device_class : "",
                   each.timed ? TimeText(each.time_us) : "",
-                  each.timed ? Figure(each.flops / each.time_us / 1e6) : "",
-                  each.timed ? Figure(each.traffic_bytes / each.time_us / 1e3) : "",
+                  has_rates ? Figure(each.flops / each.time_us / 1e6) : "",
+                  has_rates ? Figure(each.traffic_bytes / each.time_us / 1e3) : "",
                   compared ? TimeText(each.baseline_us) : "",
                   compared ? SpeedupText(each.speedup, each.speedup_interval) : "",
                   SpeedupText(each.low_edge.speedup(), each.low_edge.speedup_interval()),

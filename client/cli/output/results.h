@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "client/workloads/workload.h"
+#include "client/cli/row.h"
 #include "hone/v1/service.pb.h"
 
 namespace hone::cli {
@@ -17,13 +17,14 @@ struct Result {
   std::vector<Use> uses;
   std::string problem;
   std::string config;
-  std::string baseline_family;
+  std::string baseline_name;
   std::string device_class;
   // Why there is no time, or what to know of it.
   std::string note;
   // The figures mean nothing unless `timed`. A neighbour's are `borrowed`.
   bool timed = false;
   bool borrowed = false;
+  bool is_product = true;  // Else its flops and bytes are not known.
   double flops = 0;
   double traffic_bytes = 0;
   double time_us = 0;
@@ -35,9 +36,9 @@ struct Result {
 };
 
 // `row` lends its name, count and uses.
-Result ResultOf(const WorkloadRow& row, const v1::Choice& choice);
-Result ResultOf(const WorkloadRow& row, const v1::BenchResult& bench);
-Result ResultOf(const WorkloadRow& row, const v1::Failure& failure);
+Result ResultOf(const Row& row, const v1::Choice& choice);
+Result ResultOf(const Row& row, const v1::BenchResult& bench);
+Result ResultOf(const Row& row, const v1::Failure& failure);
 
 // Names the device class in a column if there are several, or if other tables may have others.
 std::string ResultTable(const std::vector<Result>& results, bool is_one_of_several = false);

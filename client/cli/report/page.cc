@@ -50,7 +50,8 @@ constexpr Badge kBadges[] = {
     {"provisional", [](const Entry& entry) { return entry.choice.provisional(); },
      "Throttling or another user of the device disturbed its timing.", true},
     {"stand-in", HasStandIn,
-     "The vendor has no such kernel, so the baseline is hone's own config with the best estimate.",
+     "The vendor has no such kernel, so the baseline is hone's own config with the best estimate, "
+     "or the reference or default config of a user's kernel.",
      true},
     {"overlap", [](const Entry& entry) { return entry.choice.problem().overlap() == "on"; },
      "Its kernel may start while the one before it ends, so the comparison is not like for like.",
@@ -148,7 +149,8 @@ std::string Cards(const Contents& contents) {
   const std::string winners = Card(
       absl::StrCat(WithCommas(totals.problems - totals.vendor_wins), " of ",
                    WithCommas(totals.problems)),
-      "winners are hone's own kernels.", totals.vendor_wins == 0 ? "" : " The rest are cuBLASLt's.",
+      "winners are kernels that hone compiled.",
+      totals.vendor_wins == 0 ? "" : " The rest are cuBLASLt's.",
       totals.never_served.empty() ? ""
                                   : " " + totals.never_served + " is timed, but never served.");
   return Element("div class=cards", speedup, saving, winners);

@@ -21,7 +21,7 @@ namespace {
 
 // The choices that were tuned for a workload's problems, or for ranges that hold them.
 absl::StatusOr<std::vector<v1::Choice>> ChoicesOfWorkload(const Arguments& arguments,
-                                                          const std::vector<WorkloadRow>& rows,
+                                                          const std::vector<Row>& rows,
                                                           Connection& connection) {
   HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> found,
                         connection.Lookup(LookupRequestOf(arguments, rows)));
@@ -95,13 +95,13 @@ template <typename Request>
 absl::Status ChangeEach(const Arguments& arguments, Request request,
                         absl::StatusOr<v1::Choice> (Connection::*change)(const Request&),
                         absl::string_view heading) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
+  HONE_ASSIGN_OR_RETURN(const std::vector<Row> rows, RowsOf(arguments));
   HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
   request.set_device(arguments.device);
   std::vector<Result> results;
   absl::Status failure;
-  for (const WorkloadRow& row : rows) {
-    *request.mutable_problem() = ToProto(row.problem);
+  for (const Row& row : rows) {
+    *request.mutable_problem() = ToProto(row.subject);
     const absl::StatusOr<v1::Choice> choice = (session.connection().*change)(request);
     if (choice.ok()) {
       results.push_back(ResultOf(row, *choice));
@@ -126,14 +126,14 @@ absl::Status Pin(const Arguments& arguments) {
 }
 
 absl::Status Revoke(const Arguments& arguments) {
-  HONE_RETURN_IF_ERROR(ProblemOf(arguments).status());
+  HONE_RETURN_IF_ERROR(SubjectKeyOf(arguments).status());
   return ChangeEach(arguments, v1::RevokeRequest(), &Connection::Revoke,
                     "Revoked. A look-up now gives:\n");
 }
 
 absl::Status Export(const Arguments& arguments) {
-  std::vector<WorkloadRow> rows;
-  if (arguments.workload) {
+  std::vector<Row> rows;
+  if (NamesRows(arguments)) {
     HONE_ASSIGN_OR_RETURN(rows, RowsOf(arguments));
   } else if (!arguments.fields.empty() || !ModelOptionsOf(arguments).empty()) {
     return InvalidArgument("flags that describe problems need --workload");
@@ -142,8 +142,8 @@ absl::Status Export(const Arguments& arguments) {
   HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
   Connection& connection = session.connection();
   HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> choices,
-                        arguments.workload ? ChoicesOfWorkload(arguments, rows, connection)
-                                           : connection.ListChoices(arguments.device));
+                        NamesRows(arguments) ? ChoicesOfWorkload(arguments, rows, connection)
+                                             : connection.ListChoices(arguments.device));
   if (choices.empty()) return absl::NotFoundError("no choices to export; `hone tune` makes them");
   const auto is_withdrawn = [](const v1::Choice& each) { return !each.withdrawn().empty(); };
   if (const int64_t count = std::ranges::count_if(choices, is_withdrawn); count > 0) {
@@ -170,12 +170,16 @@ absl::Status Import(const Arguments& arguments) {
        {std::pair(response.unchanged(), " served already"),
         std::pair(response.pinned(), " left out for a pinned choice"),
         std::pair(response.revoked(), " left out as revoked"),
+        std::pair(response.for_user_kernels(), " of users' kernels, which only tuning verifies"),
         std::pair(response.for_other_devices(), " for devices that the daemon lacks")}) {
     if (count > 0) absl::StrAppend(&text, "; ", WithCommas(count), why);
   }
   std::cout << (arguments.json ? Json(response) : text) << "\n";
   if (response.imported() + response.unchanged() + response.pinned() + response.revoked() > 0)
     return absl::OkStatus();
+  if (response.for_user_kernels() > 0)
+    return absl::NotFoundError(
+        "a program takes a kernel's choice from the bundle itself, by $HONE_BUNDLE");
   return absl::NotFoundError("no choice in it is for a device here; compare `hone devices`");
 }
 

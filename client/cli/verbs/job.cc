@@ -10,6 +10,7 @@
 #include "client/cli/output/results.h"
 #include "client/cli/session.h"
 #include "client/cli/verbs/verbs.h"
+#include "hone/user/kernel.pb.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -22,11 +23,11 @@ struct Answer {
   absl::Status status;
 };
 
-void AddResult(const WorkloadRow& row, const v1::TuneResponse& response, Answer& answer) {
+void AddResult(const Row& row, const v1::TuneResponse& response, Answer& answer) {
   if (response.has_choice()) answer.results.push_back(ResultOf(row, response.choice()));
 }
 
-void AddResult(const WorkloadRow& row, const v1::BenchResponse& response, Answer& answer) {
+void AddResult(const Row& row, const v1::BenchResponse& response, Answer& answer) {
   if (!response.has_result()) return;
   const v1::BenchResult& result = response.result();
   answer.results.push_back(ResultOf(row, result));
@@ -38,7 +39,7 @@ void AddResult(const WorkloadRow& row, const v1::BenchResponse& response, Answer
 }
 
 template <typename Response>
-void Record(const std::vector<WorkloadRow>& rows, const Response& response, Progress& progress,
+void Record(const std::vector<Row>& rows, const Response& response, Progress& progress,
             std::vector<Answer>& answers) {
   const int index = response.index();
   if (index < 0 || index >= std::ssize(rows)) return;
@@ -71,8 +72,7 @@ void PrintAnswers(std::vector<Answer> answers, const Arguments& arguments) {
   if (arguments.json && arguments.workload) std::cerr << TimeSaved(fastest);
 }
 
-absl::Status FirstFailure(const std::vector<WorkloadRow>& rows,
-                          const std::vector<Answer>& answers) {
+absl::Status FirstFailure(const std::vector<Row>& rows, const std::vector<Answer>& answers) {
   absl::Status first;
   int failures = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -81,7 +81,7 @@ absl::Status FirstFailure(const std::vector<WorkloadRow>& rows,
       status.Update(absl::AbortedError("no config was verified"));
     }
     failures += status.ok() ? 0 : 1;
-    first.Update(WithContext(status, ToString(rows[i].problem)));
+    first.Update(WithContext(status, ToString(rows[i].subject)));
   }
   if (failures <= 1) return first;
   return WithContext(first, absl::StrCat(failures, " of ", rows.size(), " problems failed, first"));
@@ -90,7 +90,7 @@ absl::Status FirstFailure(const std::vector<WorkloadRow>& rows,
 // Whatever ends the stream, the results that came before are printed.
 template <typename Request, typename Response>
 absl::Status AwaitJobs(const Arguments& arguments, const Session& session,
-                       const std::vector<WorkloadRow>& rows, const Request& request,
+                       const std::vector<Row>& rows, Request request,
                        absl::Status (Connection::*stream)(
                            const Request&, const std::function<void(const Response&)>&)) {
   Connection& connection = session.connection();
@@ -103,6 +103,10 @@ absl::Status AwaitJobs(const Arguments& arguments, const Session& session,
     const auto listed = connection.ListDevices(/*with_fleet=*/false);
     if (listed.ok() && !listed->gpu_fault().empty())
       std::cerr << "hone: " << OneLine(listed->gpu_fault()) << "\n";
+  }
+  if (arguments.kernel != nullptr) {
+    HONE_ASSIGN_OR_RETURN(*request.mutable_problems(0)->mutable_kernel(),
+                          connection.SendKernel(arguments.kernel->SerializeAsString()));
   }
   std::vector<Answer> answers(rows.size());
   absl::Status status;
@@ -120,14 +124,18 @@ absl::Status AwaitJobs(const Arguments& arguments, const Session& session,
   return status.ok() ? FirstFailure(rows, answers) : status;
 }
 
-absl::StatusOr<std::vector<WorkloadRow>> StaleRows(Connection& connection, const std::string& id) {
+absl::StatusOr<std::vector<Row>> StaleRows(Connection& connection, const std::string& id) {
   HONE_ASSIGN_OR_RETURN(const std::vector<v1::Device> devices, connection.ListDevices());
   HONE_ASSIGN_OR_RETURN(const v1::Device device, FindDevice(devices, id));
   HONE_ASSIGN_OR_RETURN(const std::vector<v1::Choice> choices, connection.ListChoices(device.id()));
-  std::vector<WorkloadRow> rows;
+  std::vector<Row> rows;
   for (const v1::Choice& choice : choices) {
     if (!choice.stale() || choice.pinned() || choice.revoked()) continue;
-    HONE_ASSIGN_OR_RETURN(rows.emplace_back().problem, ProblemFromProto(choice.problem()));
+    if (choice.problem().has_kernel()) {
+      std::cerr << "hone: leaving out " << ProblemText(choice.problem()) << "; use --kernel\n";
+      continue;
+    }
+    HONE_ASSIGN_OR_RETURN(rows.emplace_back().subject, KeyFromProto(choice.problem()));
   }
   return rows;
 }
@@ -141,7 +149,7 @@ absl::Status TuneStale(const Arguments& arguments) {
     std::cerr << "Nothing to tune: every choice is fresh or pinned.\n";
     return absl::OkStatus();
   }
-  for (const WorkloadRow& row : rows) *request.add_problems() = ToProto(row.problem);
+  for (const Row& row : rows) *request.add_problems() = ToProto(row.subject);
   return AwaitJobs(arguments, session, rows, request, &Connection::Tune);
 }
 
@@ -149,14 +157,14 @@ absl::Status TuneStale(const Arguments& arguments) {
 
 absl::Status Tune(const Arguments& arguments) {
   if (arguments.stale) return TuneStale(arguments);
-  HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
+  HONE_ASSIGN_OR_RETURN(const std::vector<Row> rows, RowsOf(arguments));
   HONE_ASSIGN_OR_RETURN(const v1::TuneRequest request, TuneRequestOf(arguments, rows));
   HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
   return AwaitJobs(arguments, session, rows, request, &Connection::Tune);
 }
 
 absl::Status Bench(const Arguments& arguments) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
+  HONE_ASSIGN_OR_RETURN(const std::vector<Row> rows, RowsOf(arguments));
   HONE_ASSIGN_OR_RETURN(const v1::BenchRequest request, BenchRequestOf(arguments, rows));
   HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
   return AwaitJobs(arguments, session, rows, request, &Connection::Bench);

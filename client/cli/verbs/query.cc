@@ -9,6 +9,7 @@
 #include "client/cli/output/figures.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/results.h"
+#include "client/cli/output/t4.h"
 #include "client/cli/output/table.h"
 #include "client/cli/session.h"
 #include "client/cli/verbs/verbs.h"
@@ -108,7 +109,7 @@ void PrintJobs(const Arguments& arguments, const std::vector<v1::Job>& jobs) {
 }
 
 absl::StatusOr<std::vector<v1::Choice>> AskDaemon(const Arguments& arguments,
-                                                  const std::vector<WorkloadRow>& rows) {
+                                                  const std::vector<Row>& rows) {
   if (arguments.tune_on_miss && arguments.local) {
     return InvalidArgument("--tune-on-miss needs a daemon that keeps running, not --local");
   }
@@ -132,7 +133,7 @@ absl::StatusOr<v1::DeviceClass> ClassToServe(const Arguments& arguments, const B
 }
 
 absl::StatusOr<std::vector<v1::Choice>> LookInBundle(const Arguments& arguments,
-                                                     const std::vector<WorkloadRow>& rows) {
+                                                     const std::vector<Row>& rows) {
   if (arguments.tune_on_miss) return InvalidArgument("--tune-on-miss needs a daemon, not --bundle");
   HONE_ASSIGN_OR_RETURN(const Bundle bundle, ReadBundle(*arguments.bundle));
   HONE_ASSIGN_OR_RETURN(const v1::DeviceClass device_class, ClassToServe(arguments, bundle));
@@ -140,8 +141,8 @@ absl::StatusOr<std::vector<v1::Choice>> LookInBundle(const Arguments& arguments,
   AddToIndex(bundle, index);
   std::vector<v1::Choice> choices;
   choices.reserve(rows.size());
-  for (const WorkloadRow& row : rows) {
-    choices.push_back(index.Find(device_class, row.problem, kPlanVersion));
+  for (const Row& row : rows) {
+    choices.push_back(index.Find(device_class, row.subject, kPlanVersion));
   }
   return choices;
 }
@@ -184,7 +185,7 @@ absl::Status Devices(const Arguments& arguments) {
 }
 
 absl::Status Lookup(const Arguments& arguments) {
-  HONE_ASSIGN_OR_RETURN(const std::vector<WorkloadRow> rows, RowsOf(arguments));
+  HONE_ASSIGN_OR_RETURN(const std::vector<Row> rows, RowsOf(arguments));
   HONE_ASSIGN_OR_RETURN(const auto choices, arguments.bundle ? LookInBundle(arguments, rows)
                                                              : AskDaemon(arguments, rows));
   std::vector<Result> results;
@@ -222,11 +223,16 @@ absl::Status List(const Arguments& arguments) {
 }
 
 absl::Status Trials(const Arguments& arguments) {
-  if (arguments.csv && arguments.json) return InvalidArgument("give either --csv or --json");
-  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemOf(arguments));
+  if (arguments.csv + arguments.json + arguments.t4 > 1)
+    return InvalidArgument("give either --csv, --json or --t4");
+  HONE_ASSIGN_OR_RETURN(const SubjectKey problem, SubjectKeyOf(arguments));
   HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
   HONE_ASSIGN_OR_RETURN(auto trials,
                         session.connection().ListTrials(ToProto(problem), arguments.device));
+  if (arguments.t4) {
+    std::cout << T4Of(trials) << "\n";
+    return absl::OkStatus();
+  }
   std::ranges::stable_sort(trials, {}, [](const v1::Trial& trial) {
     return std::pair(trial.outcome(), trial.time_us());
   });

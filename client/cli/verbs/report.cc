@@ -26,7 +26,7 @@ constexpr int64_t kMaxProblems = 1000;
 constexpr int64_t kMaxTrials = 200'000;
 
 absl::Status CheckArguments(const Arguments& arguments) {
-  if (!arguments.workload && (!ModelOptionsOf(arguments).empty() || !arguments.fields.empty())) {
+  if (!NamesRows(arguments) && (!ModelOptionsOf(arguments).empty() || !arguments.fields.empty())) {
     return InvalidArgument("a model's and a problem's flags need --workload FILE");
   }
   return CheckOutput(arguments);
@@ -34,11 +34,11 @@ absl::Status CheckArguments(const Arguments& arguments) {
 
 // One for each row, or without rows, for each of the device's choices. They have no timings yet.
 absl::StatusOr<std::vector<Entry>> FetchEntries(Connection& connection, const Arguments& arguments,
-                                                const std::vector<WorkloadRow>& rows,
+                                                const std::vector<Row>& rows,
                                                 const v1::Device& device) {
   HONE_ASSIGN_OR_RETURN(std::vector<v1::Choice> choices,
-                        arguments.workload ? connection.Lookup(LookupRequestOf(arguments, rows))
-                                           : connection.ListChoices(device.id()));
+                        NamesRows(arguments) ? connection.Lookup(LookupRequestOf(arguments, rows))
+                                             : connection.ListChoices(device.id()));
   std::vector<Entry> entries(choices.size());
   for (size_t i = 0; i < choices.size(); ++i) entries[i].choice = std::move(choices[i]);
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -116,10 +116,12 @@ absl::Status TallyTrials(Connection& connection, Contents& contents) {
 
 absl::StatusOr<Contents> Gather(const Arguments& arguments) {
   Contents contents;
-  std::vector<WorkloadRow> rows;
-  if (arguments.workload) {
+  std::vector<Row> rows;
+  if (NamesRows(arguments)) {
     HONE_ASSIGN_OR_RETURN(rows, RowsOf(arguments));
-    contents.workload = std::filesystem::path(*arguments.workload).filename();
+    contents.workload =
+        std::filesystem::path(arguments.workload.value_or(arguments.kernel_file.value_or("")))
+            .filename();
   }
   HONE_ASSIGN_OR_RETURN(const Session session, Session::Open(arguments));
   Connection& connection = session.connection();

@@ -33,7 +33,7 @@ absl::StatusOr<Runnable> FetchChoice(const Arguments& arguments, const Problem& 
   HONE_ASSIGN_OR_RETURN(const std::vector<v1::Device> devices, connection.ListDevices());
   HONE_ASSIGN_OR_RETURN(runnable.device, FindDevice(devices, arguments.device));
   HONE_ASSIGN_OR_RETURN(const std::vector<v1::Choice> choices,
-                        connection.Lookup(LookupRequestOf(arguments, {{.problem = problem}})));
+                        connection.Lookup(LookupRequestOf(arguments, {{.subject = problem}})));
   const v1::Choice& choice = choices.front();
   if (choice.match() == v1::MATCH_NONE) {
     return absl::NotFoundError(absl::StrCat("no choice for ", ToString(problem),

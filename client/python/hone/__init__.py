@@ -1,10 +1,12 @@
-"""Multiplies matrices with the kernels that hone has tuned."""
+"""Runs the kernels that hone has tuned: its own for products, and the user's."""
 
 import importlib
 import pkgutil
 from typing import TYPE_CHECKING
 
 from hone._client import configure, counts, lookup, matmul, refresh, tune
+from hone._kernels.tune import tune_kernel
+from hone._kernels.tuned import TunedKernel, load_kernel
 from hone._types import Choice, Counts, Error, Problem
 from hone._weights import interleave, tile_scales
 
@@ -13,14 +15,17 @@ __all__ = [
     "Counts",
     "Error",
     "Problem",
+    "TunedKernel",
     "configure",
     "counts",
     "interleave",
+    "load_kernel",
     "lookup",
     "matmul",
     "refresh",
     "tile_scales",
     "tune",
+    "tune_kernel",
 ]
 
 # Stubs generated from the proto files are the package hone.v1, wherever they lie.

@@ -161,14 +161,14 @@ def tune_with(
     choices: dict[Problem, Choice] = {}
     for device in dict.fromkeys(problem.device for problem in calls):
         own = {each: cast(float, calls[each]) for each in calls if each.device == device}
-        found = _core.tune(own, device, *search, *_honed(), show)
+        found = _core.tune(own, device, *search, *honed_command(), show)
         choices |= {problem: Choice(*fields) for problem, fields in zip(own, found, strict=True)}
     if choices:
         refresh()
     return choices
 
 
-def _honed() -> tuple[str, list[str]]:
+def honed_command() -> tuple[str, list[str]]:
     """The program, and its environment."""
     variables = _programs.environment().items()
     return str(_programs.FOLDER / "honed"), [f"{name}={value}" for name, value in variables]
@@ -176,7 +176,7 @@ def _honed() -> tuple[str, list[str]]:
 
 def start_own_daemon() -> None:
     """Unless one runs, another source is named, or misses are not to be tuned."""
-    _core.start_own_daemon(*_honed())
+    _core.start_own_daemon(*honed_command())
 
 
 def refresh() -> None:

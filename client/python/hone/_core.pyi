@@ -2,6 +2,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from hone._frameworks import Framework
+from hone._kernels.tuned import KernelOptions
 from hone._types import Device, Match, Problem
 
 _Choice = tuple[Match, str, float, float, bool]
@@ -82,6 +83,28 @@ def tune(
     progress: Callable[[int, int], None] | None,
     /,
 ) -> list[_Choice]: ...
+def tune_kernel(
+    kernel: KernelOptions,
+    reference: str,
+    atol: float | None,
+    rtol: float | None,
+    budget_s: float,
+    max_trials: int,
+    force: bool,
+    seed: int,
+    honed: str,
+    environment: Sequence[str],
+    progress: Callable[[int, int], None] | None,
+    /,
+) -> None: ...
+
+class LoadedKernel:
+    def __init__(self, kernel: KernelOptions, /) -> None: ...
+    def name(self) -> str: ...
+    def choice(self) -> _Choice: ...
+    def arguments(self) -> list[tuple[str, str, bool, bool]]: ...
+    def launch(self, framework: Framework, arguments: list[object], /) -> None: ...
+
 def start_own_daemon(honed: str, environment: Sequence[str], /) -> None: ...
 def keep_to_known_choices() -> None: ...
 def refresh() -> None: ...

@@ -41,14 +41,14 @@ absl::StatusOr<absl::string_view> MessageIn(absl::string_view file) {
 
 // For a choice or an alternative.
 template <typename Kernel>
-absl::Status CheckKernel(const Bundle& bundle, const Kernel& kernel, const Problem& problem) {
+absl::Status CheckKernel(const Bundle& bundle, const Kernel& kernel, const SubjectKey& key) {
   const auto serialized = bundle.plans.find(kernel.plan_hash());
   v1::Plan plan;
   if (serialized == bundle.plans.end() || !plan.ParseFromString(serialized->second) ||
       !(kernel.binary_hash().empty() || bundle.binaries.contains(kernel.binary_hash()))) {
     return InvalidArgument("its plan or binary is missing");
   }
-  return CheckServes(plan, problem);
+  return CheckServes(plan, key);
 }
 
 // Two sizes of memory that were stored apart may be one class. A pin then holds, or else the later.
@@ -58,20 +58,20 @@ struct Places {
 };
 
 absl::Status AddChoice(v1::Choice choice, Bundle& bundle, Places& places) {
-  HONE_ASSIGN_OR_RETURN(const Problem problem, ProblemFromProto(choice.problem()));
-  if (!places.stored.insert(choice.device_class().SerializeAsString() + ToString(problem)).second) {
+  HONE_ASSIGN_OR_RETURN(const SubjectKey key, KeyFromProto(choice.problem()));
+  if (!places.stored.insert(choice.device_class().SerializeAsString() + ToString(key)).second) {
     return InvalidArgument("its problem comes twice");
   }
   if (choice.revoked()) return InvalidArgument("it is revoked");
-  HONE_RETURN_IF_ERROR(CheckKernel(bundle, choice, problem));
+  HONE_RETURN_IF_ERROR(CheckKernel(bundle, choice, key));
   if (choice.has_alternative()) {
-    HONE_RETURN_IF_ERROR(CheckKernel(bundle, choice.alternative(), problem));
+    HONE_RETURN_IF_ERROR(CheckKernel(bundle, choice.alternative(), key));
   }
-  *choice.mutable_problem() = ToProto(problem);
+  *choice.mutable_problem() = ToProto(key);
   choice.clear_tuned_problem();
   RestoreFamilies(choice);
   const auto [place, is_new] = places.of_class.try_emplace(
-      KeyOf(choice.device_class()) + " " + ToString(problem), bundle.choices.size());
+      KeyOf(choice.device_class()) + " " + ToString(key), bundle.choices.size());
   if (is_new) bundle.choices.emplace_back();
   if (v1::Choice& kept = bundle.choices[place->second]; choice.pinned() || !kept.pinned())
     kept = std::move(choice);

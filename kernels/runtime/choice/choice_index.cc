@@ -103,9 +103,14 @@ Standing StandingOf(const std::string& common_part) {
 
 // The two parts of a packed choice. Parsed, they would take three times the memory.
 struct Entry {
-  const Group* group;
+  const std::string* class_key;
   const std::pair<const std::string, Standing>* common;
   std::string own;
+};
+
+struct KernelSlot {
+  std::string class_key;
+  int64_t choice_id = 0;
 };
 
 struct KnownPlan {
@@ -212,12 +217,34 @@ struct ChoiceIndex::State {
     return choice;
   }
 
+  const std::pair<const std::string, Standing>& CommonPart(absl::string_view common) {
+    const auto [part, is_new] = common_parts.try_emplace(common);
+    if (is_new) part->second = StandingOf(part->first);
+    return *part;
+  }
+
+  void AddForKernel(int64_t id, absl::string_view class_key, const v1::Problem& message,
+                    absl::string_view packed_choice) {
+    const absl::StatusOr<SubjectKey> key = KeyFromProto(message);
+    if (!key.ok()) return;
+    const std::string canonical_key = CanonicalClassKey(class_key);
+    KernelSlot& slot = kernels[absl::StrCat(canonical_key, " ", ExactKey(*key))];
+    if (slot.choice_id > id) return;
+    slot.class_key = canonical_key;
+    choices.erase(std::exchange(slot.choice_id, id));
+    const auto [common, own] = SplitPacked(packed_choice);
+    const auto& part = CommonPart(common);
+    if (!part.second.revoked)
+      choices.try_emplace(id, Entry{&slot.class_key, &part, std::string(own)});
+  }
+
   std::shared_mutex mutex;
   absl::btree_map<int64_t, Entry> choices;
   absl::btree_map<int64_t, const char*> faults;  // Of those that are withdrawn.
   absl::node_hash_map<std::string, Standing> common_parts;
   absl::node_hash_map<std::string, Group> groups;
   absl::flat_hash_map<std::string, Group*> groups_by_spelling;
+  absl::node_hash_map<std::string, KernelSlot> kernels;  // By the class's key and their own.
   absl::flat_hash_set<std::string> binaries;
   absl::flat_hash_map<std::string, KnownPlan> plans;
 };
@@ -271,12 +298,12 @@ void ChoiceIndex::Add(int64_t id, absl::string_view class_key, const v1::Problem
                       absl::string_view packed_choice) {
   const auto [common, own] = SplitPacked(packed_choice);
   const std::lock_guard lock(state_->mutex);
+  if (problem.has_kernel()) return state_->AddForKernel(id, class_key, problem, packed_choice);
   Group* const group = state_->GroupFor(class_key, problem);
   if (group == nullptr || problem.layout().empty()) return;
   const auto [slot, is_new] = group->slots.try_emplace(SizesOf(problem), group->choice_ids.size());
-  const auto [part, is_new_part] = state_->common_parts.try_emplace(common);
-  if (is_new_part) part->second = StandingOf(part->first);
-  const Standing& standing = part->second;
+  const auto& part = state_->CommonPart(common);
+  const Standing& standing = part.second;
   if (standing.revoked) group->revoked_configs[slot->second].push_back(standing.config);
   if (is_new) {
     group->AddSlot(problem, id);
@@ -291,7 +318,8 @@ void ChoiceIndex::Add(int64_t id, absl::string_view class_key, const v1::Problem
                                       {standing.config, standing.alternative})) {
     state_->faults[id] = fault;
   }
-  state_->choices.try_emplace(state_->choices.end(), id, Entry{group, &*part, std::string(own)});
+  state_->choices.try_emplace(state_->choices.end(), id,
+                              Entry{&group->class_key, &part, std::string(own)});
 }
 
 v1::Choice ChoiceIndex::Find(const v1::DeviceClass& device_class, const Problem& problem,
@@ -312,6 +340,24 @@ v1::Choice ChoiceIndex::Find(const v1::DeviceClass& device_class, const Problem&
     *choice->mutable_problem() = std::move(message);
   }
   return *std::move(choice);
+}
+
+v1::Choice ChoiceIndex::Find(const v1::DeviceClass& device_class, const SubjectKey& key,
+                             int plan_version) const {
+  if (key.problem() != nullptr) return Find(device_class, *key.problem(), plan_version);
+  const std::shared_lock lock(state_->mutex);
+  const auto slot = state_->kernels.find(absl::StrCat(KeyOf(device_class), " ", ExactKey(key)));
+  if (slot != state_->kernels.end()) {
+    v1::Choice choice = state_->Parse(slot->second.choice_id);
+    const KnownPlan* const plan = state_->SoundPlan(choice);
+    choice.set_match(v1::MATCH_EXACT);
+    if (plan != nullptr && plan->version <= plan_version) return choice;
+  }
+  v1::Choice none;
+  none.set_match(v1::MATCH_NONE);
+  *none.mutable_device_class() = device_class;
+  *none.mutable_problem() = ToProto(key);
+  return none;
 }
 
 std::vector<v1::Choice> ChoiceIndex::Nearest(const v1::DeviceClass& device_class,
@@ -336,7 +382,7 @@ std::vector<std::pair<int64_t, v1::Choice>> ChoiceIndex::List(absl::string_view 
   const std::shared_lock lock(state_->mutex);
   for (auto entry = state_->choices.upper_bound(after_id);
        entry != state_->choices.end() && page.size() < count; ++entry) {
-    if (!class_key.empty() && entry->second.group->class_key != class_key) continue;
+    if (!class_key.empty() && *entry->second.class_key != class_key) continue;
     v1::Choice choice = state_->Parse(entry->first);
     if (state_->SoundPlan(choice) == nullptr) continue;
     if (state_->SoundPlan(choice.alternative()) == nullptr) choice.clear_alternative();

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "kernels/problem/problem.h"
+#include "kernels/problem/subject_key.h"
 
 namespace hone {
 namespace v1 {
@@ -48,6 +48,9 @@ class ChoiceIndex {
   // else MATCH_NONE. No plan newer than `plan_version` is served, and a config that was revoked for
   // the problem is not taken from another.
   v1::Choice Find(const v1::DeviceClass& device_class, const Problem& problem,
+                  int plan_version) const;
+  // A user's kernel is served only by its own choice.
+  v1::Choice Find(const v1::DeviceClass& device_class, const SubjectKey& key,
                   int plan_version) const;
 
   // The choices of the problems that differ from this one in sizes, strides and alignment at most,

@@ -8,13 +8,13 @@
 #include "absl/strings/string_view.h"
 #include "hone/v1/problem.pb.h"
 #include "kernels/problem/fields.h"
-#include "kernels/problem/problem.h"
+#include "kernels/problem/subject_key.h"
 
 namespace hone {
 
 // The serialised canonical message. It names fields by their numbers, so no flag's spelling shows.
 // Stores keep it, so a new field must stay empty while it has its default.
-inline std::string ExactKey(const Problem& problem) { return ToProto(problem).SerializeAsString(); }
+inline std::string ExactKey(const SubjectKey& key) { return ToProto(key).SerializeAsString(); }
 
 // Whether the texts of two complete configs agree in the family and in each knob that both have. A
 // revocation thus holds when a later release gives the family another knob.

@@ -36,6 +36,7 @@
   EACH(cuKernelGetFunction)         \
   EACH(cuKernelSetAttribute)        \
   EACH(cuLaunchKernelEx)            \
+  EACH(cuLibraryGetGlobal)          \
   EACH(cuLibraryGetKernel)          \
   EACH(cuLibraryLoadData)           \
   EACH(cuLibraryUnload)             \
@@ -46,6 +47,7 @@
   EACH(cuMemPoolDestroy)            \
   EACH(cuMemPoolSetAttribute)       \
   EACH(cuMemFree)                   \
+  EACH(cuMemcpyDtoDAsync)           \
   EACH(cuMemcpyDtoH)                \
   EACH(cuMemcpyHtoD)                \
   EACH(cuMemsetD8Async)             \

@@ -154,6 +154,38 @@ class GpuDriver final : public CudaDriver {
     return HONE_CUDA(cuMemsetD8Async, address, value, bytes, static_cast<CUstream>(stream));
   }
 
+  absl::Status LaunchFunction(KernelHandle kernel, const FunctionGrid& grid,
+                              std::span<const void* const> parameters, Stream stream) override {
+    const CUlaunchConfig config{.gridDimX = grid.blocks[0],
+                                .gridDimY = grid.blocks[1],
+                                .gridDimZ = grid.blocks[2],
+                                .blockDimX = grid.threads[0],
+                                .blockDimY = grid.threads[1],
+                                .blockDimZ = grid.threads[2],
+                                .sharedMemBytes = grid.shared_bytes,
+                                .hStream = static_cast<CUstream>(stream)};
+    const ContextScope scope(ContextOf(stream));
+    return HONE_CUDA(cuLaunchKernelEx, &config, static_cast<CUfunction>(kernel),
+                     const_cast<void**>(parameters.data()), nullptr);
+  }
+
+  absl::StatusOr<DeviceVariable> FindVariable(BinaryHandle binary, const std::string& name,
+                                              Stream stream) override {
+    const ContextScope scope(ContextOf(stream));
+    const BesideCapture beside_capture;
+    CUdeviceptr address = 0;
+    size_t bytes = 0;
+    HONE_RETURN_IF_ERROR(WithContext(HONE_CUDA(cuLibraryGetGlobal, &address, &bytes,
+                                               static_cast<CUlibrary>(binary), name.c_str()),
+                                     Quoted(name)));
+    return DeviceVariable{address, static_cast<int64_t>(bytes)};
+  }
+
+  absl::Status Copy(Address to, Address from, int64_t bytes, Stream stream) override {
+    const ContextScope scope(ContextOf(stream));
+    return HONE_CUDA(cuMemcpyDtoDAsync, to, from, bytes, static_cast<CUstream>(stream));
+  }
+
   absl::Status CallCublaslt(const CublasltCall& call, Stream stream) override {
     const ContextScope scope(ContextOf(stream));
     const BesideCapture beside_capture;  // It loads its kernels on their first use.

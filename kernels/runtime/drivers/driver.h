@@ -64,6 +64,19 @@ struct LaunchShape {
   bool overlaps_previous = false;  // As in v1::KernelStep. A driver may ignore it.
 };
 
+// How a user's function is launched.
+struct FunctionGrid {
+  std::array<unsigned, 3> blocks = {1, 1, 1};
+  std::array<unsigned, 3> threads = {1, 1, 1};
+  unsigned shared_bytes = 0;
+};
+
+// A `__constant__` or `__device__` variable of a binary.
+struct DeviceVariable {
+  Address address = 0;
+  int64_t bytes = 0;
+};
+
 // One operand of a call.
 struct Tensor {
   Address address = 0;
@@ -95,7 +108,7 @@ struct CublasltCall {
   bool fast_accumulation = false;
 };
 
-// Implemented for CUDA, for the host's CPU, and by the tests' GPU model. Launch, Fill and
+// Implemented for CUDA, for the host's CPU, and by the tests' GPU model. Launches, Fill, Copy and
 // CallCublaslt only enqueue, and are safe during graph capture.
 class Driver {
  public:
@@ -114,6 +127,23 @@ class Driver {
                               std::span<const std::byte> parameter, Stream stream) = 0;
   virtual absl::Status Fill(Address address, uint8_t value, int64_t bytes, Stream stream) = 0;
   virtual absl::Status CallCublaslt(const CublasltCall& call, Stream stream) = 0;
+
+  // Only users' kernels need these three. Each of `parameters` points to a parameter's value.
+  virtual absl::Status LaunchFunction(KernelHandle /*kernel*/, const FunctionGrid& /*grid*/,
+                                      std::span<const void* const> /*parameters*/,
+                                      Stream /*stream*/) {
+    return absl::UnimplementedError("this device runs no user's kernel");
+  }
+  // As the work of `stream` sees it.
+  virtual absl::StatusOr<DeviceVariable> FindVariable(BinaryHandle /*binary*/,
+                                                      const std::string& /*name*/,
+                                                      Stream /*stream*/) {
+    return absl::UnimplementedError("only a CUDA kernel has variables to set");
+  }
+  virtual absl::Status Copy(Address /*to*/, Address /*from*/, int64_t /*bytes*/,
+                            Stream /*stream*/) {
+    return absl::UnimplementedError("this device runs no user's kernel");
+  }
 
   // Aligned to 256 bytes. RESOURCE_EXHAUSTED when memory is short.
   virtual absl::StatusOr<Address> Allocate(int64_t bytes) = 0;

@@ -115,6 +115,17 @@ class HostDriver : public Driver {
     return absl::OkStatus();
   }
 
+  absl::Status LaunchFunction(KernelHandle kernel, const FunctionGrid& /*grid*/,
+                              std::span<const void* const> parameters, Stream /*stream*/) override {
+    reinterpret_cast<HostFunction>(kernel)(parameters.data());
+    return absl::OkStatus();
+  }
+
+  absl::Status Copy(Address to, Address from, int64_t bytes, Stream /*stream*/) override {
+    std::memcpy(PointerTo(to), PointerTo(from), bytes);
+    return absl::OkStatus();
+  }
+
   absl::Status CallCublaslt(const CublasltCall& /*call*/, Stream /*stream*/) override {
     return absl::FailedPreconditionError("a plan that calls cuBLASLt needs a GPU");
   }

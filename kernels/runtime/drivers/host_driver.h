@@ -14,6 +14,9 @@ namespace hone {
 // aligned to a page, that no other block uses meanwhile.
 using HostKernel = void (*)(const void* parameter, int64_t block, void* shared);
 
+// What calls a user's function there, once and on the caller's thread.
+using HostFunction = void (*)(const void* const* parameters);
+
 // Addresses are plain pointers, and every call is done when it returns. Blocks run on HostCores()
 // threads, the caller's among them. Thread-safe: launches take turns.
 std::unique_ptr<Driver> MakeHostDriver();

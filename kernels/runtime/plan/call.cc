@@ -55,6 +55,33 @@ bool IsSound(const v1::Step& step, int operands) {
                      [operands](const v1::Argument& each) { return IsSound(each, operands); });
 }
 
+bool IsSoundForFunction(const v1::Step& step, int operands) {
+  const auto is_operand = [operands](int position) { return position >= 0 && position < operands; };
+  if (step.has_variable()) return is_operand(step.variable().operand());
+  const v1::FunctionStep& function = step.function();
+  return function.blocks_size() == 3 && function.threads_size() == 3 &&
+         function.operands_size() <= kMaxArguments &&
+         std::ranges::all_of(function.operands(), is_operand);
+}
+
+bool IsSoundForFunction(const v1::Operand& operand) {
+  return operand.bytes() > 0 && (!operand.is_scalar() || operand.bytes() <= kMaxScalarBytes);
+}
+
+bool IsSound(const v1::Plan& plan) {
+  const int operands = plan.operands_size();
+  bool sound = true;
+  if (!plan.kernel().empty()) {
+    for (const v1::Operand& each : plan.operands()) sound &= IsSoundForFunction(each);
+    for (const v1::Step& each : plan.steps()) sound &= IsSoundForFunction(each, operands);
+    return sound && operands <= kMaxArguments && plan.conditions().empty();
+  }
+  for (const v1::Condition& each : plan.conditions()) sound &= IsSound(each.holds(), operands);
+  for (const v1::Step& each : plan.steps()) sound &= IsSound(each, operands);
+  return sound && operands > kOperandD && operands <= kMaxOperands &&
+         IsSound(plan.scratch_bytes(), operands);
+}
+
 int64_t Apply(Formula::Op op, int64_t a, int64_t b) {
   switch (op) {
     case Formula::OP_ADD:
@@ -126,12 +153,7 @@ absl::Status CheckPlan(const v1::Plan& plan) {
                                                       ", and this program runs up to ",
                                                       kPlanVersion, "; upgrade it"));
   }
-  const int operands = plan.operands_size();
-  bool sound =
-      operands > kOperandD && operands <= kMaxOperands && IsSound(plan.scratch_bytes(), operands);
-  for (const v1::Condition& each : plan.conditions()) sound &= IsSound(each.holds(), operands);
-  for (const v1::Step& each : plan.steps()) sound &= IsSound(each, operands);
-  return sound ? absl::OkStatus() : absl::DataLossError("the plan is malformed");
+  return IsSound(plan) ? absl::OkStatus() : absl::DataLossError("the plan is malformed");
 }
 
 bool MeetsConditions(const v1::Plan& plan, const Call& call) {
@@ -151,6 +173,7 @@ absl::Status CheckConditions(const v1::Plan& plan, const Call& call) {
 
 absl::Status CheckServes(const v1::Plan& plan, const Problem& problem) {
   HONE_RETURN_IF_ERROR(CheckPlan(plan));
+  if (!plan.kernel().empty()) return absl::FailedPreconditionError("the plan is for no product");
   const std::vector<OperandSpec> operands = OperandsOf(problem);
   if (plan.epilogue() != problem.epilogue->text)
     return absl::FailedPreconditionError("the plan is for another epilogue");
@@ -173,6 +196,13 @@ absl::Status CheckServes(const v1::Plan& plan, const Problem& problem) {
     min_aligned.push_back(spec.align_bytes);
   }
   return CheckConditions(plan, CallOf(problem, min_aligned));
+}
+
+absl::Status CheckServes(const v1::Plan& plan, const SubjectKey& key) {
+  if (key.problem() != nullptr) return CheckServes(plan, *key.problem());
+  HONE_RETURN_IF_ERROR(CheckPlan(plan));
+  if (plan.kernel() == key.kernel()->name) return absl::OkStatus();
+  return absl::FailedPreconditionError("the plan is for another kernel");
 }
 
 }  // namespace hone

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "kernels/problem/problem.h"
+#include "kernels/problem/subject_key.h"
 #include "kernels/runtime/drivers/driver.h"
 
 namespace hone {
@@ -16,16 +16,21 @@ class Plan;
 }  // namespace v1
 
 // The newest plan version that this build runs.
-inline constexpr int kPlanVersion = 2;
+inline constexpr int kPlanVersion = 3;
 // From this version on, a call gives the rows of a gathered A as the leading dimension of a_rows,
 // which as a vector has no other use for one.
 inline constexpr int kPlanVersionWithRowsOfA = 2;
+inline constexpr int kPlanVersionWithFunctions = 3;
 
 // Positions in a plan's operands and a call's tensors.
 inline constexpr int kOperandA = 0;
 inline constexpr int kOperandB = 1;
 inline constexpr int kOperandD = 2;
 inline constexpr int kMaxOperands = kOperandD + epilogue::kMaxTensors + kMaxFurtherOperands;
+
+// Of a user's kernel.
+inline constexpr int kMaxArguments = 128;
+inline constexpr int kMaxScalarBytes = 8;
 
 struct Call {
   int64_t m = 0;
@@ -56,5 +61,6 @@ absl::Status CheckConditions(const v1::Plan& plan, const Call& call);
 // operands' types and orders agree, and its conditions hold at the least alignment that the problem
 // allows.
 absl::Status CheckServes(const v1::Plan& plan, const Problem& problem);
+absl::Status CheckServes(const v1::Plan& plan, const SubjectKey& key);
 
 }  // namespace hone

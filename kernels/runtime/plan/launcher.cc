@@ -71,6 +71,7 @@ absl::Status AddArgument(Driver& driver, const v1::Argument& argument, const Cal
 absl::StatusOr<std::unique_ptr<Launcher>> Launcher::Load(Driver& driver, v1::Plan plan,
                                                          absl::string_view binary) {
   HONE_RETURN_IF_ERROR(CheckPlan(plan));
+  if (!plan.kernel().empty()) return absl::FailedPreconditionError("the plan is for no product");
   std::unique_ptr<Launcher> launcher(new Launcher(driver, std::move(plan)));
   HONE_RETURN_IF_ERROR(launcher->LoadSteps(binary));
   return launcher;

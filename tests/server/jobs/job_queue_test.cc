@@ -1,6 +1,8 @@
 #include "server/jobs/job_queue.h"
 
 #include "server/fleet/shared_lane.h"
+#include "server/store/uploads.h"
+#include "server/subjects/product_subject.h"
 #include "server/telemetry/metrics.h"
 #include "tests/problems.h"
 #include "tuning_db/database.h"
@@ -19,7 +21,7 @@ class Queue : public testing::Test {
     v1::Device device;
     device.set_id("cpu");
     queue_.emplace(*database_, metrics_, limits_, routing);
-    ASSERT_EQ(ErrorOf(queue_->Resume({&device, 1})), "OK");
+    ASSERT_EQ(ErrorOf(queue_->Resume({&device, 1}, uploads_)), "OK");
   }
 
   static Problem WithM(int m) { return TestProblem(absl::StrCat(m, "x8x8")); }
@@ -35,7 +37,7 @@ class Queue : public testing::Test {
                            double budget_s = 0) {
     Order order = {.caller = Named(caller), .device = "cpu", .budget_s = budget_s};
     for (const int m : ms)
-      order.problems.push_back({static_cast<int>(order.problems.size()), WithM(m)});
+      order.problems.push_back({static_cast<int>(order.problems.size()), SubjectOf(WithM(m))});
     return queue_->Submit(order, inboxes_.emplace_back(ms.size()));
   }
 
@@ -58,6 +60,7 @@ class Queue : public testing::Test {
 
   const std::filesystem::path folder_ = absl::StrCat(testing::TempDir(), "hone-queue-", getpid());
   const std::unique_ptr<Database> database_ = Database::Open(folder_ / "hone.db").value();
+  Uploads uploads_{folder_ / "hone.db", *database_, 1 << 20};
   Metrics metrics_;
   Limits limits_;
   SharedLane shared_;
@@ -178,7 +181,7 @@ TEST_F(Queue, ADeviceTakesARoutedSearchOnlyWhenTheRoutingSaysSo) {
   EXPECT_THAT(RunAll(), testing::IsEmpty());
   EXPECT_EQ(queue_->OwnJobs("cpu"), 0);
   const auto any = [](const std::string&, CallId) { return true; };
-  EXPECT_EQ(queue_->TakeFrom(SharedLane::kName, 1, any).value().problem.m(), 1);
+  EXPECT_EQ(queue_->TakeFrom(SharedLane::kName, 1, any).value().job.problem().m(), 1);
   const Turn second = queue_->TakeFrom(SharedLane::kName, 1, any).value();
   queue_->Keep(second.job.id(), [](auto&, auto&) { return absl::OkStatus(); });
   EXPECT_EQ(queue_->OwnJobs("cpu"), 1);

@@ -5,8 +5,10 @@
 #include <map>
 #include <set>
 
+#include "kernels/families/registry.h"
 #include "server/search/job_run.h"
 #include "server/search/tune.h"
+#include "server/subjects/product_subject.h"
 #include "server/telemetry/metrics.h"
 
 namespace hone::test {
@@ -16,18 +18,19 @@ class FakeCompiler final : public Compiler {
  public:
   int workers() const override { return 8; }
 
-  std::shared_ptr<const Build> Start(std::string source, absl::string_view /*source_hash*/,
+  std::shared_ptr<const Build> Start(worker::CompileRequest source,
+                                     absl::string_view /*source_hash*/,
                                      const v1::Device& /*device*/, bool /*urgent*/) override {
-    std::shared_ptr<Build>& build = builds_[source];
+    std::shared_ptr<Build>& build = builds_[source.source()];
     if (build != nullptr) return build;
     build = std::make_shared<Build>();
-    build->result.emplace().set_binary(std::move(source));
+    build->result.emplace().set_binary(source.source());
     return build;
   }
 
-  bool Has(absl::string_view source, absl::string_view /*source_hash*/,
+  bool Has(const worker::CompileRequest& source, absl::string_view /*source_hash*/,
            const v1::Device& /*device*/) override {
-    return builds_.contains(std::string(source));
+    return builds_.contains(source.source());
   }
 
   bool Await(absl::FunctionRef<bool()> ready, absl::Duration /*timeout*/,
@@ -105,27 +108,27 @@ class FakeMeasurer final : public Measurer {
 class FakeStore final : public Store {
  public:
   v1::Environment EnvironmentOf(absl::string_view /*family*/) const override { return {}; }
-  absl::StatusOr<std::vector<StoredTrial>> Trials(const Problem& problem) override {
+  absl::StatusOr<std::vector<StoredTrial>> Trials(const SubjectKey& problem) override {
     return trials[ToString(problem)];
   }
-  absl::Status AddTrial(const Problem& problem, const v1::Trial& trial,
+  absl::Status AddTrial(const SubjectKey& problem, const v1::Trial& trial,
                         const v1::Job& job) override {
     trials[ToString(problem)].push_back({.job_id = job.id(), .trial = trial});
     return absl::OkStatus();
   }
-  v1::Choice Lookup(const Problem& /*problem*/) const override { return {}; }
-  std::vector<v1::Choice> Nearest(const Problem& /*problem*/, size_t count) const override {
+  v1::Choice Lookup(const SubjectKey& /*problem*/) const override { return {}; }
+  std::vector<v1::Choice> Nearest(const SubjectKey& /*problem*/, size_t count) const override {
     return {choices.rbegin(), choices.rbegin() + static_cast<int>(std::min(count, choices.size()))};
   }
-  absl::StatusOr<std::optional<v1::Choice>> Settled(const Problem& /*problem*/,
+  absl::StatusOr<std::optional<v1::Choice>> Settled(const SubjectKey& /*problem*/,
                                                     const v1::Job& /*job*/) const override {
     return std::nullopt;
   }
-  absl::StatusOr<bool> IsRevoked(const Problem& /*problem*/,
+  absl::StatusOr<bool> IsRevoked(const SubjectKey& /*problem*/,
                                  const v1::Config& config) const override {
     return revoked.contains(config.text());
   }
-  absl::StatusOr<v1::Choice> Add(const Problem& problem, v1::Choice choice,
+  absl::StatusOr<v1::Choice> Add(const SubjectKey& problem, v1::Choice choice,
                                  const ChoiceFiles& /*files*/) override {
     *choice.mutable_problem() = ToProto(problem);
     return choices.emplace_back(std::move(choice));
@@ -148,11 +151,11 @@ struct FakeDevice {
   absl::StatusOr<v1::Choice> Tune(const Problem& problem, int max_trials = 0) {
     v1::Job job;
     job.mutable_options()->set_max_trials(max_trials);
-    const auto open = [this](const Problem& each, const std::stop_token& /*stop*/) {
-      return std::make_unique<FakeMeasurer>(behaviour, each);
+    const auto open = [this](const Subject& each, const std::stop_token& /*stop*/) {
+      return std::make_unique<FakeMeasurer>(behaviour, *each.key().problem());
     };
     const SearchTools tools = {device, compiler, open, store, metrics};
-    JobRun run(tools, problem, job, {}, {[](const v1::Job&) {}, [] {}});
+    JobRun run(tools, SubjectOf(problem), job, {}, {[](const v1::Job&) {}, [] {}});
     return hone::Tune(run);
   }
 

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cmath>
 #include "server/worker/gpu_lock.h"
+#include "server/worker/workbench.h"
 #include "tests/server/worker/test_problems.h"
 
 namespace hone {
@@ -78,7 +79,15 @@ class Timing : public testing::Test {
  protected:
   std::vector<double> Trial(const char* shape, double time_us, double best_us) {
     const auto workbench = Workbench::Create(testbed_, TestProblem(shape)).value();
-    return Timer(testbed_).Trial(*workbench, PaperRunner(testbed_, time_us), best_us).value();
+    return Timer(testbed_).Trial(CallsOf(*workbench, {time_us}).front(), best_us).value();
+  }
+
+  std::vector<Calls> CallsOf(Workbench& workbench, const std::vector<double>& times_us) {
+    std::vector<Calls> calls;
+    calls.reserve(times_us.size());
+    for (const double time_us : times_us)
+      calls.push_back(workbench.CallsOf(std::make_shared<PaperRunner>(testbed_, time_us)));
+    return calls;
   }
 
   PaperTestbed testbed_;
@@ -88,12 +97,10 @@ class Timing : public testing::Test {
 TEST_F(Timing, EnergyIsThatOfOneCall) {
   using std::chrono::milliseconds;
   const auto workbench = Workbench::Create(testbed_, TestProblem("1x256x256")).value();
-  std::vector<std::unique_ptr<Runner>> runners;
-  for (const double time_us : {10, 100})
-    runners.push_back(std::make_unique<PaperRunner>(testbed_, time_us));
   const google::protobuf::RepeatedField<double> joules =
       Timer(testbed_)
-          .Meter(*workbench, runners, 7, {milliseconds(0), milliseconds(50), milliseconds(60'000)})
+          .Meter(CallsOf(*workbench, {10, 100}), 7,
+                 {milliseconds(0), milliseconds(50), milliseconds(60'000)})
           .value()
           .joules();
   ASSERT_THAT(joules, SizeIs(14));
@@ -138,10 +145,9 @@ TEST_F(Timing, CopiesThatAreTooFewToLeaveTheCacheAreUsedOnceInASample) {
 TEST_F(Timing, ARaceTakesOneSampleOfEachInEveryRoundInChangingOrder) {
   constexpr size_t kRounds = 30;
   const std::vector<double> times_us = {300, 100, 200};
-  std::vector<std::unique_ptr<Runner>> runners;
-  for (const double time_us : times_us) runners.emplace_back(new PaperRunner(testbed_, time_us));
   const auto workbench = Workbench::Create(testbed_, TestProblem("64x64x64")).value();
-  const RaceResult result = Timer(testbed_).Race(*workbench, runners, kRounds, false).value();
+  const RaceResult result =
+      Timer(testbed_).Race(CallsOf(*workbench, times_us), kRounds, false).value();
 
   for (size_t i = 0; i < times_us.size(); ++i) {
     EXPECT_THAT(result.times_us[i], SizeIs(kRounds));
@@ -163,10 +169,8 @@ TEST_F(Timing, ARaceTakesOneSampleOfEachInEveryRoundInChangingOrder) {
 TEST_F(Timing, StallsDoNotChangeTheWinnerOrItsTime) {
   testbed_.stall_us = [samples = 0]() mutable { return ++samples % 5 == 0 ? 4000 : 0; };
   const std::vector<double> times_us = {103, 100};
-  std::vector<std::unique_ptr<Runner>> runners;
-  for (const double time_us : times_us) runners.emplace_back(new PaperRunner(testbed_, time_us));
   const auto workbench = Workbench::Create(testbed_, TestProblem("64x64x64")).value();
-  RaceResult result = Timer(testbed_).Race(*workbench, runners, 21, false, 7).value();
+  RaceResult result = Timer(testbed_).Race(CallsOf(*workbench, times_us), 21, false, 7).value();
   for (size_t i = 0; i < times_us.size(); ++i) {
     std::vector<double>& samples = result.times_us[i];
     std::ranges::sort(samples);
@@ -176,10 +180,9 @@ TEST_F(Timing, StallsDoNotChangeTheWinnerOrItsTime) {
 }
 
 TEST_F(Timing, ARaceWhoseSamplesAgreeEndsEarly) {
-  std::vector<std::unique_ptr<Runner>> runners;
-  runners.emplace_back(new PaperRunner(testbed_, 100));
   const auto workbench = Workbench::Create(testbed_, TestProblem("64x64x64")).value();
-  EXPECT_THAT(Timer(testbed_).Race(*workbench, runners, 21, false, 7)->times_us, Each(SizeIs(7)));
+  EXPECT_THAT(Timer(testbed_).Race(CallsOf(*workbench, {100}), 21, false, 7)->times_us,
+              Each(SizeIs(7)));
 }
 
 TEST(StoppingRule, SamplesThatAgreeEndATrialSooner) {

@@ -1,11 +1,15 @@
-// libhone: multiplies matrices with the kernels that hone has tuned. It needs C++17.
+// libhone: runs the kernels that hone has tuned. It needs C++17.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <initializer_list>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace hone::client {
@@ -15,6 +19,7 @@ struct [[nodiscard]] Status {
   enum Code : int {
     kOk = 0,
     kInvalidArgument = 3,
+    kNotFound = 5,
     kResourceExhausted = 8,
     kFailedPrecondition = 9,
     kUnavailable = 14,
@@ -134,6 +139,55 @@ __attribute__((visibility("default"))) std::vector<uint8_t> TileScales(const uin
                                                                        uint32_t lines,
                                                                        uint32_t count);
 
+// Names a kernel of the user's own: by its T1 file and sizes, or as `hone list` does.
+struct KernelOptions {
+  std::string file;
+  std::map<std::string, int64_t> sizes;
+  std::string name;
+  // These three are as in Problem. The file of a C++ function implies kCpu.
+  std::string cache;
+  std::string objective;
+  int32_t device = 0;
+};
+
+// An array on the kernel's device, or a scalar of the very type that the kernel declares.
+struct Argument {
+  enum class Kind { kArray, kInteger, kReal, kOther };
+
+  template <typename T>
+  Argument(T* data) : array(data) {}
+
+  template <typename T, typename = std::enable_if_t<!std::is_pointer_v<T>>>
+  Argument(T value)
+      : kind(std::is_integral_v<T>         ? Kind::kInteger
+             : std::is_floating_point_v<T> ? Kind::kReal
+                                           : Kind::kOther),
+        bytes(sizeof(T)) {
+    static_assert(sizeof(T) <= sizeof bits);
+    std::memcpy(&bits, &value, sizeof(T));
+  }
+
+  Kind kind = Kind::kArray;
+  const void* array = nullptr;
+  size_t bytes = 0;
+  uint64_t bits = 0;
+};
+
+// The config that won for a user's kernel. It is cheap to copy, and its Client must outlive it.
+class __attribute__((visibility("default"))) TunedKernel {
+ public:
+  // Enqueues it on a cudaStream_t; on the CPU, calls it. Arguments are in the file's order.
+  Status Launch(std::initializer_list<Argument> arguments, void* stream = nullptr) const;
+
+  const Choice& choice() const { return choice_; }
+
+ private:
+  friend class Client;
+
+  const void* launcher_ = nullptr;
+  Choice choice_;
+};
+
 // Thread-safe, and safe under graph capture. It must outlive the work and the graphs that it has
 // put kernels in.
 class __attribute__((visibility("default"))) Client {
@@ -149,6 +203,9 @@ class __attribute__((visibility("default"))) Client {
 
   // Fails if the daemon or the bundle could not be asked.
   Status Lookup(const Problem& problem, Choice& choice);
+
+  // Asks for the kernel's choice, and loads it. kNotFound if it has none.
+  Status LoadKernel(const KernelOptions& options, TunedKernel& kernel);
 
   // Asks again about every problem so far, and adopts the answers. On an error, nothing changes.
   Status Refresh();

@@ -1,4 +1,4 @@
-#include "server/search/warm_start.h"
+#include "server/subjects/warm_start.h"
 
 #include <algorithm>
 #include <cmath>
@@ -76,14 +76,26 @@ std::vector<Estimate> Hints(const Scope& scope, const std::vector<v1::Trial>& ou
 
 }  // namespace
 
-SearchPolicy WarmStart(const SearchTools& tools, const Problem& problem, const Scope& scope,
+SearchPolicy::Space SpaceOf(const Problem& problem, const Target& target) {
+  return {.find_knobs =
+              [&problem, target](const std::string& family) {
+                return (*FindFamily(family))->Knobs(problem, target);
+              },
+          .roughness =
+              [&problem](const std::string& family) {
+                return (*FindFamily(family))->Roughness(problem);
+              }};
+}
+
+SearchPolicy WarmStart(const SearchTools& tools, const ProductSubject& subject, const Scope& scope,
                        const v1::Job& job, const std::vector<v1::Trial>& outdated) {
+  const Problem& problem = subject.problem();
   const std::vector<v1::Choice> nearest = tools.store.Nearest(problem, kNeighbours);
-  auto space = SearchPolicy::Space::Of(problem, TargetOf(tools.device));
+  auto space = SpaceOf(problem, TargetOf(tools.device));
   space.hints = Hints(scope, outdated, nearest);
   space.seeds = scope.seeds();
   space.find_neighbours = [&scope](const Config& config) { return scope.NeighboursOf(config); };
-  space.is_compiled = [&](const Config& config) { return IsCompiled(tools, problem, config); };
+  space.is_compiled = [&](const Config& config) { return IsCompiled(tools, subject, config); };
   SearchPolicy policy(std::move(space), Patience(job));
   for (const v1::Choice& choice : nearest) {
     const absl::StatusOr<Problem> other = ProblemFromProto(choice.problem());

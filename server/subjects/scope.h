@@ -1,4 +1,4 @@
-// The configs that a job may consider.
+// The configs of a product that a job may consider.
 #pragma once
 
 #include <optional>
@@ -12,15 +12,8 @@
 
 namespace hone {
 namespace v1 {
-class Choice;
 class SearchOptions;
 }  // namespace v1
-
-// The families and spaces that the options name, as a choice records them: in order, and once each.
-std::vector<std::string> ScopeTexts(const v1::SearchOptions& options);
-
-// Those of the search that made a choice, as far as it records them.
-v1::SearchOptions OptionsOf(const v1::Choice& choice);
 
 class Scope {
  public:

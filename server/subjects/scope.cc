@@ -1,19 +1,14 @@
-#include "server/search/scope.h"
+#include "server/subjects/scope.h"
 
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "hone/v1/job.pb.h"
+#include "server/search/options.h"
 #include "support/status.h"
 
 namespace hone {
 namespace {
-
-std::string Normalized(absl::string_view text) {
-  return absl::AsciiStrToLower(absl::StripAsciiWhitespace(text));
-}
 
 // The options' spaces, then a space with no knobs for each other family that they allow.
 absl::StatusOr<std::vector<Space>> SpacesOf(const v1::SearchOptions& options) {
@@ -41,23 +36,6 @@ absl::StatusOr<std::vector<Space>> SpacesOf(const v1::SearchOptions& options) {
 }
 
 }  // namespace
-
-std::vector<std::string> ScopeTexts(const v1::SearchOptions& options) {
-  std::set<std::string> texts;
-  for (const std::string& family : options.families()) texts.insert(Normalized(family));
-  for (const std::string& space : options.spaces()) texts.insert(Normalized(space));
-  return {texts.begin(), texts.end()};
-}
-
-v1::SearchOptions OptionsOf(const v1::Choice& choice) {
-  v1::SearchOptions options;
-  options.set_sustained(choice.sustained());
-  for (const std::string& text : choice.scope()) {
-    const bool is_space = absl::StrContains(text, ':');
-    (is_space ? options.mutable_spaces() : options.mutable_families())->Add(std::string(text));
-  }
-  return options;
-}
 
 absl::StatusOr<Scope> Scope::Of(const Problem& problem, const Target& target,
                                 const v1::SearchOptions& options) {

@@ -6,8 +6,8 @@
 
 namespace hone {
 
-// The first config to pass its trial, by their estimates. It does not wait for the device's other
-// users, so the trial's time means nothing, and is not stored.
+// For a product, the first config to pass its trial, by their estimates. It does not wait for the
+// device's other users, so the trial's time means nothing, and is not stored.
 absl::StatusOr<worker::Contender> BuildFirstKernel(JobRun& run);
 
 }  // namespace hone

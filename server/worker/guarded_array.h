@@ -1,0 +1,63 @@
+// One array of a user's kernel on a device, with its guard zones and its spare copies.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "kernels/runtime/drivers/device_memory.h"
+#include "kernels/user/elements.h"
+
+namespace hone {
+
+// As with an Operand, copy 0 lies between guard zones and is verified on. What it must hold is
+// kept on the host, out of a GPU kernel's reach.
+class GuardedArray {
+ public:
+  // `position` tells its guard zones from other arrays'.
+  GuardedArray(Driver& driver, const user::Argument& argument, int position, std::string contents);
+
+  bool is_written() const { return access_ != user::Argument::ACCESS_READ; }
+  bool is_in_place() const { return access_ == user::Argument::ACCESS_READ_WRITE; }
+  int64_t copy_bytes() const;
+  int64_t TotalBytes(int64_t copies) const;
+
+  absl::Status Allocate(int64_t copies);
+  // It is then not judged by its guard zones alone. An error if the answer can prove nothing.
+  absl::Status Expect(std::string answer, const user::Answer& tolerances);
+  // Writes all of its memory from the host.
+  absl::Status Upload();
+
+  // Of the copy for a call with this number.
+  Address AddressOf(int64_t call) const;
+
+  // Gives copy 0 the contents or the poison that a launch starts from.
+  absl::Status Reset() const;
+  // The same for all copies, if the kernel changes them in place.
+  absl::Status Restore() const;
+
+  // Copy 0 as it is now.
+  absl::StatusOr<std::string> Download() const;
+  // In words. Empty if there is none. `buffer` saves allocating for each call.
+  absl::StatusOr<std::string> FindFault(std::string& buffer) const;
+
+ private:
+  int64_t bytes() const { return std::ssize(start_); }
+  std::string OverrunIn(absl::string_view before, absl::string_view after) const;
+  std::string MismatchIn(absl::string_view actual) const;
+
+  Driver* driver_;
+  std::string name_;
+  const user::ElementType* type_;
+  user::Argument::Access access_;
+  std::string guard_;
+  std::string start_;  // What copy 0 holds before a launch.
+  std::optional<std::string> answer_;
+  user::Answer tolerances_;
+  int64_t copies_ = 0;
+  DeviceMemory memory_;
+  DeviceMemory pristine_;  // Holds `start_`, if the array is written.
+};
+
+}  // namespace hone
