@@ -9,6 +9,7 @@
 #include <cstring>
 #include <fstream>
 #include <random>
+#include <utility>
 
 #include "support/status.h"
 #include "support/text.h"
@@ -40,6 +41,10 @@ absl::Status ReadBlocks(const std::filesystem::path& path,
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, int64_t max_bytes) {
   std::string bytes;
+  std::error_code unknown;
+  if (const auto size = std::filesystem::file_size(path, unknown);
+      std::cmp_less_equal(size, max_bytes))
+    bytes.reserve(size);
   HONE_RETURN_IF_ERROR(ReadBlocks(path, [&](absl::string_view block) {
     return std::ssize(bytes.append(block.data(), block.size())) <= max_bytes;
   }));

@@ -13,7 +13,8 @@ struct Sweep {
     kCheckOutput,
     kFindScales,
     kGatherRows,
-    kSumPairs
+    kSumPairs,
+    kCompare
   };
 
   Action action;
@@ -43,6 +44,11 @@ struct Sweep {
   // For kSumPairs, which works out the `bounds` of a layer's D. `a` is then the router's weights,
   // and `row_groups` has each pair's expert.
   Bounds results;
+
+  // For kCompare, where `a` is what `view` and its guard zones should hold. An element may be off
+  // by less than `absolute`, plus `relative` times its size there.
+  double absolute;
+  double relative;
 };
 
 // The offsets at which a check failed.
@@ -83,6 +89,16 @@ inline bool OutputIsRight(const Sweep& sweep, Index offset) {
   const Interval allowed = sweep.bounds.Load(place);
   const double value = Decode(view.type, bits);
   return isnan(value) ? allowed.nan : allowed.Holds(value);
+}
+
+inline bool IsClose(const Sweep& sweep, Index offset) {
+  const View& view = sweep.view;
+  const Bits bits = LoadBits(view.type, view.address, offset);
+  const Bits wanted = LoadBits(view.type, sweep.a.address, offset);
+  if (bits == wanted) return true;
+  const double expected = Decode(view.type, wanted);
+  return view.Holds(offset) && fabs(Decode(view.type, bits) - expected) <
+                                   sweep.absolute + sweep.relative * fabs(expected);
 }
 
 // What brings the greatest magnitude of a block of A to the greatest e4m3.
@@ -134,6 +150,8 @@ inline Faults Walk(const Sweep& sweep, Index first, Index end, Index step) {
       BoundSumOfPairs(sweep, view.PlaceOf(offset));
     } else if (sweep.action == Sweep::Action::kCheckInput) {
       right = LoadBits(view.type, view.address, offset) == InputBits(sweep, offset);
+    } else if (sweep.action == Sweep::Action::kCompare) {
+      right = IsClose(sweep, offset);
     } else {
       right = OutputIsRight(sweep, offset);
     }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "kernels/user/compare.h"
 #include "support/arithmetic.h"
@@ -50,14 +51,15 @@ int64_t GuardedArray::copy_bytes() const { return RoundUp(bytes(), kAlignBytes);
 
 // The last guard zone is only room, so that a small overrun harms nothing while it is timed.
 int64_t GuardedArray::TotalBytes(int64_t copies) const {
-  return 3 * kGuardBytes + (copies + (access_ == Argument::ACCESS_READ ? 0 : 1)) * copy_bytes();
+  return 5 * kGuardBytes + (copies + (is_written() ? 2 : 1)) * copy_bytes();
 }
 
 absl::Status GuardedArray::Allocate(int64_t copies) {
   copies_ = copies;
   HONE_ASSIGN_OR_RETURN(memory_,
                         DeviceMemory::Allocate(*driver_, 3 * kGuardBytes + copies * copy_bytes()));
-  if (access_ == Argument::ACCESS_READ) return absl::OkStatus();
+  HONE_ASSIGN_OR_RETURN(expected_, DeviceMemory::Allocate(*driver_, 2 * kGuardBytes + bytes()));
+  if (!is_written()) return absl::OkStatus();
   HONE_ASSIGN_OR_RETURN(pristine_, DeviceMemory::Allocate(*driver_, bytes()));
   return absl::OkStatus();
 }
@@ -80,7 +82,11 @@ absl::Status GuardedArray::Upload() {
   HONE_RETURN_IF_ERROR(driver_->Upload(memory_.address(), SpanOf(guard_)));
   HONE_RETURN_IF_ERROR(driver_->Upload(AddressOf(0), SpanOf(start_)));
   HONE_RETURN_IF_ERROR(driver_->Upload(AddressOf(0) + bytes(), SpanOf(guard_)));
-  if (access_ != Argument::ACCESS_READ)
+  HONE_RETURN_IF_ERROR(
+      driver_->Copy(expected_.address(), memory_.address(), expected_.bytes(), nullptr));
+  if (answer_)
+    HONE_RETURN_IF_ERROR(driver_->Upload(expected_.address() + kGuardBytes, SpanOf(*answer_)));
+  if (is_written())
     HONE_RETURN_IF_ERROR(driver_->Copy(pristine_.address(), AddressOf(0), bytes(), nullptr));
   for (int64_t copy = 1; copy < copies_; ++copy)
     HONE_RETURN_IF_ERROR(driver_->Copy(AddressOf(copy), AddressOf(0), bytes(), nullptr));
@@ -93,7 +99,7 @@ Address GuardedArray::AddressOf(int64_t call) const {
 }
 
 absl::Status GuardedArray::Reset() const {
-  if (access_ == Argument::ACCESS_READ) return absl::OkStatus();
+  if (!is_written()) return absl::OkStatus();
   return driver_->Copy(AddressOf(0), pristine_.address(), bytes(), nullptr);
 }
 
@@ -110,12 +116,33 @@ absl::StatusOr<std::string> GuardedArray::Download() const {
   return contents;
 }
 
-absl::StatusOr<std::string> GuardedArray::FindFault(std::string& buffer) const {
-  const size_t size = bytes() + 2 * kGuardBytes;
-  if (buffer.size() < size) buffer.resize(size);
+absl::StatusOr<bool> GuardedArray::LooksRight(Reference& reference) const {
+  const DType type = type_->real.value_or(DType::kS8);
+  const Matrix row = PackedAs(type, {.rows = 1, .columns = bytes() / SizeBytes(type)});
+  const int64_t guard = kGuardBytes / SizeBytes(type);
+  std::vector<std::pair<int64_t, int64_t>> spans = {{-guard, row.columns + guard}};
+  if (is_written() && !answer_) spans = {{-guard, 0}, {row.columns, row.columns + guard}};
+  for (const auto& [first, end] : spans) {
+    HONE_ASSIGN_OR_RETURN(const reference::Faults faults,
+                          reference.Run({.action = reference::Sweep::Action::kCompare,
+                                         .view = ViewOf(row, 1, AddressOf(0)),
+                                         .first = first,
+                                         .end = end,
+                                         .a = ViewOf(row, 1, expected_.address() + kGuardBytes),
+                                         .absolute = type_->real ? tolerances_.absolute() : 0,
+                                         .relative = type_->real ? tolerances_.relative() : 0}));
+    if (faults.count > 0) return false;
+  }
+  return true;
+}
+
+absl::StatusOr<std::string> GuardedArray::FindFault(Reference& reference) const {
+  HONE_ASSIGN_OR_RETURN(const bool looks_right, LooksRight(reference));
+  if (looks_right) return "";
+  std::string buffer(expected_.bytes(), '\0');
   HONE_RETURN_IF_ERROR(
-      driver_->Download(std::as_writable_bytes(std::span(buffer).first(size)), memory_.address()));
-  const absl::string_view all(buffer.data(), size);
+      driver_->Download(std::as_writable_bytes(std::span(buffer)), memory_.address()));
+  const absl::string_view all = buffer;
   const std::string overrun =
       OverrunIn(all.substr(0, kGuardBytes), all.substr(kGuardBytes + bytes()));
   return overrun.empty() ? MismatchIn(all.substr(kGuardBytes, bytes())) : overrun;
@@ -132,7 +159,7 @@ std::string GuardedArray::OverrunIn(absl::string_view before, absl::string_view 
 }
 
 std::string GuardedArray::MismatchIn(absl::string_view actual) const {
-  if (access_ == Argument::ACCESS_READ) {
+  if (!is_written()) {
     if (actual == start_) return "";
     const int64_t offset = std::ranges::mismatch(actual, start_).in1 - actual.begin();
     return absl::StrCat("it wrote ", name_, "[", offset / type_->bytes, "], which is read-only");

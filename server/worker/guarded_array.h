@@ -6,13 +6,14 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "kernels/reference/reference.h"
 #include "kernels/runtime/drivers/device_memory.h"
 #include "kernels/user/elements.h"
 
 namespace hone {
 
-// As with an Operand, copy 0 lies between guard zones and is verified on. What it must hold is
-// kept on the host, out of a GPU kernel's reach.
+// As with an Operand, copy 0 lies between guard zones and is verified on. It is compared on the
+// device, and any difference is then judged on the host, out of a GPU kernel's reach.
 class GuardedArray {
  public:
   // `position` tells its guard zones from other arrays'.
@@ -39,11 +40,12 @@ class GuardedArray {
 
   // Copy 0 as it is now.
   absl::StatusOr<std::string> Download() const;
-  // In words. Empty if there is none. `buffer` saves allocating for each call.
-  absl::StatusOr<std::string> FindFault(std::string& buffer) const;
+  // In words. Empty if there is none.
+  absl::StatusOr<std::string> FindFault(Reference& reference) const;
 
  private:
   int64_t bytes() const { return std::ssize(start_); }
+  absl::StatusOr<bool> LooksRight(Reference& reference) const;
   std::string OverrunIn(absl::string_view before, absl::string_view after) const;
   std::string MismatchIn(absl::string_view actual) const;
 
@@ -57,6 +59,7 @@ class GuardedArray {
   user::Answer tolerances_;
   int64_t copies_ = 0;
   DeviceMemory memory_;
+  DeviceMemory expected_;  // Copy 0 and its guard zones, as a launch must leave them.
   DeviceMemory pristine_;  // Holds `start_`, if the array is written.
 };
 

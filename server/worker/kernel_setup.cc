@@ -1,5 +1,7 @@
 #include "server/worker/kernel_setup.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <chrono>
 #include <map>
@@ -9,7 +11,7 @@
 #include "kernels/runtime/plan/function_launcher.h"
 #include "kernels/user/kernel.h"
 #include "server/worker/guarded_array.h"
-#include "support/files.h"
+#include "support/descriptor.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -19,11 +21,17 @@ namespace {
 // Each is restored before every sample.
 constexpr int64_t kMaxCopiesInPlace = 384;
 
+absl::StatusOr<std::string> Take(const user::Kernel& kernel, const user::Argument& argument,
+                                 user::Fill& fill) {
+  if (fill.has_data()) return std::move(*fill.mutable_data());
+  return user::BytesOf(kernel, argument, fill);
+}
+
 class KernelSetup final : public Setup {
  public:
   KernelSetup(Testbed& testbed, KernelKey key) : testbed_(testbed), key_(std::move(key)) {}
 
-  absl::Status Fill(const user::Kernel& kernel, int64_t max_bytes) {
+  absl::Status Fill(user::Kernel& kernel, int64_t max_bytes) {
     int64_t bytes = 0;
     for (const user::Argument& each : kernel.arguments()) bytes += user::BytesOf(each);
     HONE_RETURN_IF_ERROR(CheckMemory(bytes, max_bytes, testbed_.limits()));
@@ -32,9 +40,9 @@ class KernelSetup final : public Setup {
           absl::StrCat("the host keeps a copy of the arguments, and has no room for ",
                        WithCommas(bytes), " bytes"));
     }
-    for (const user::Argument& argument : kernel.arguments()) {
+    for (user::Argument& argument : *kernel.mutable_arguments()) {
       const auto position = static_cast<int>(scalars_.size());
-      absl::StatusOr<std::string> contents = user::BytesOf(kernel, argument, argument.fill());
+      absl::StatusOr<std::string> contents = Take(kernel, argument, *argument.mutable_fill());
       HONE_RETURN_IF_ERROR(WithContext(contents.status(), "argument " + Quoted(argument.name())));
       scalars_.emplace_back();
       if (argument.elements() == 0) {
@@ -46,7 +54,7 @@ class KernelSetup final : public Setup {
     return Allocate(max_bytes);
   }
 
-  absl::Status SetAnswers(const user::Kernel& kernel, const worker::Task& task) {
+  absl::Status SetAnswers(user::Kernel& kernel, const worker::Task& task) {
     if (task.has_reference()) {
       HONE_ASSIGN_OR_RETURN(const auto reference, LauncherOf(task.reference()));
       const absl::Status status = RunOnce(*reference).status();
@@ -55,15 +63,14 @@ class KernelSetup final : public Setup {
         return absl::FailedPreconditionError(
             absl::StrCat("the reference config: ", status.message()));
     }
-    for (const user::Answer& answer : kernel.check().answers()) {
+    for (user::Answer& answer : *kernel.mutable_check()->mutable_answers()) {
       GuardedArray& array = arrays_.at(answer.argument());
       if (!answer.has_values() && !task.has_reference())
         return absl::InternalError("the task lacks its reference config");
-      HONE_ASSIGN_OR_RETURN(
-          std::string values,
-          answer.has_values()
-              ? user::BytesOf(kernel, kernel.arguments(answer.argument()), answer.values())
-              : array.Download());
+      HONE_ASSIGN_OR_RETURN(std::string values,
+                            answer.has_values() ? Take(kernel, kernel.arguments(answer.argument()),
+                                                       *answer.mutable_values())
+                                                : array.Download());
       HONE_RETURN_IF_ERROR(array.Expect(std::move(values), answer));
     }
     is_sound_ = false;
@@ -167,7 +174,7 @@ class KernelSetup final : public Setup {
     for (const bool outputs : {false, true}) {
       for (const auto& [position, array] : arrays_) {
         if (array.is_written() != outputs) continue;
-        HONE_ASSIGN_OR_RETURN(std::string fault, array.FindFault(buffer_));
+        HONE_ASSIGN_OR_RETURN(std::string fault, array.FindFault(testbed_.reference()));
         if (fault.empty()) continue;
         is_sound_ = false;
         return Verdict{std::move(fault)};
@@ -181,7 +188,6 @@ class KernelSetup final : public Setup {
   std::map<int, GuardedArray> arrays_;  // By position among the arguments.
   std::vector<uint64_t> scalars_;       // The same, with a zero for each array.
   std::vector<const void*> arguments_;
-  std::string buffer_;
   Rotation rotation_;
   int64_t call_ = 0;
   bool is_sound_ = false;  // Whether the device holds what the arrays last uploaded.
@@ -192,11 +198,9 @@ class KernelSetup final : public Setup {
 absl::StatusOr<std::unique_ptr<Setup>> SetUpKernel(Testbed& testbed, const worker::Task& task) {
   HONE_ASSIGN_OR_RETURN(const SubjectKey key, KeyFromProto(task.problem()));
   user::Kernel kernel;
-  {
-    HONE_ASSIGN_OR_RETURN(const std::string bytes,
-                          ReadFile(task.kernel_path(), user::kMaxKernelBytes));
-    if (!kernel.ParseFromString(bytes)) return absl::DataLossError("the kernel's file is damaged");
-  }
+  const Descriptor file(open(task.kernel_path().c_str(), O_RDONLY | O_CLOEXEC));
+  if (!kernel.ParseFromFileDescriptor(file.get()))
+    return absl::DataLossError("the daemon's copy of the kernel cannot be read; send it again");
   auto setup = std::make_unique<KernelSetup>(testbed, *key.kernel());
   HONE_RETURN_IF_ERROR(setup->Fill(kernel, task.max_bytes()));
   HONE_RETURN_IF_ERROR(setup->SetAnswers(kernel, task));

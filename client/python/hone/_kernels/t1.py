@@ -28,10 +28,9 @@ def _contents(value: Any, file: Path) -> Json:
         import torch
 
         value = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
-    data = value.tobytes()
-    if data == bytes(len(data)):  # As outputs often are, and they are often the largest.
+    if not value.ravel().view("u1").any():  # As outputs often are, and they are large.
         return {"FillType": "Constant", "FillValue": 0}
-    file.write_bytes(data)
+    value.tofile(str(file))
     return {"FillType": "BinaryRaw", "DataSource": file.name}
 
 
