@@ -99,13 +99,15 @@ absl::Status TemporaryFile::Append(absl::string_view bytes) const {
              : absl::ResourceExhaustedError(Cannot("write", beside_));
 }
 
-absl::Status TemporaryFile::RenameTo(const std::filesystem::path& path) {
+std::filesystem::path TemporaryFile::path() const { return PathOfDescriptor(descriptor_.get()); }
+
+absl::Status TemporaryFile::RenameTo(const std::filesystem::path& path, bool awaits_disk) {
   const auto failure = [&path] { return absl::FailedPreconditionError(Cannot("write", path)); };
   const auto link_as = [this](const std::filesystem::path& name) {
     return linkat(AT_FDCWD, PathOfDescriptor(descriptor_.get()).c_str(), AT_FDCWD, name.c_str(),
                   AT_SYMLINK_FOLLOW) == 0;
   };
-  if (fsync(descriptor_.get()) != 0) return failure();
+  if (awaits_disk && fsync(descriptor_.get()) != 0) return failure();
   if (name_.empty()) {
     if (link_as(path)) return absl::OkStatus();
     // Only a rename replaces a file, and it needs a name to start from.

@@ -36,8 +36,12 @@ class TemporaryFile {
 
   absl::Status Append(absl::string_view bytes) const;
 
-  // Its bytes reach the disk first, so that a crash leaves the old file or the whole new one.
-  absl::Status RenameTo(const std::filesystem::path& path);
+  // By which this process can read it meanwhile.
+  std::filesystem::path path() const;
+
+  // Its bytes reach the disk first, so that a crash leaves the old file or the whole new one. That
+  // wait can be spared for a file whose reader checks it.
+  absl::Status RenameTo(const std::filesystem::path& path, bool awaits_disk = true);
 
  private:
   explicit TemporaryFile(std::filesystem::path beside) : beside_(std::move(beside)) {}

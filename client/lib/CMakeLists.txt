@@ -1,5 +1,5 @@
 hone_library(connection SOURCES connection.cc credentials.cc honed_process.cc local_socket.cc own_daemon.cc
-             LINKS hone_grpc_stubs hone_support)
+             LINKS hone_grpc_stubs hone_support hone_user_proto)
 
 hone_library(dispatcher SOURCES client.cc dispatcher.cc entry.cc interleave.cc loader.cc
                                 overlap.cc resolver.cc router.cc source.cc store_reader.cc tile_scales.cc

@@ -1,5 +1,6 @@
 #include "client/lib/connection.h"
 
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/create_channel_posix.h>
@@ -12,6 +13,7 @@
 
 #include "absl/strings/match.h"
 #include "client/lib/local_socket.h"
+#include "hone/user/kernel.pb.h"
 #include "hone/v1/service.grpc.pb.h"
 #include "support/address.h"
 #include "support/defaults.h"
@@ -68,6 +70,18 @@ absl::Status StartGrpc() {
   gpr_set_log_function([](gpr_log_func_args*) {});
   return absl::OkStatus();
 }
+
+class BlockSink final : public google::protobuf::io::CopyingOutputStream {
+ public:
+  explicit BlockSink(absl::FunctionRef<bool(absl::string_view)> take) : take_(take) {}
+
+  bool Write(const void* block, int bytes) override {
+    return take_({static_cast<const char*>(block), static_cast<size_t>(bytes)});
+  }
+
+ private:
+  absl::FunctionRef<bool(absl::string_view)> take_;
+};
 
 }  // namespace
 
@@ -283,11 +297,13 @@ absl::StatusOr<v1::BuildResponse> Connection::Build(const v1::BuildRequest& requ
   return last;
 }
 
-absl::StatusOr<v1::Kernel> Connection::SendKernel(absl::string_view bytes) {
-  constexpr size_t kBlockBytes = 512 << 10;
-  const auto read = [bytes](const auto& take) {
-    for (size_t at = 0; at < bytes.size() && take(bytes.substr(at, kBlockBytes));)
-      at += kBlockBytes;
+absl::StatusOr<v1::Kernel> Connection::SendKernel(const user::Kernel& kernel) {
+  const auto read = [&kernel](absl::FunctionRef<bool(absl::string_view)> take) {
+    constexpr int kBlockBytes = 512 << 10;
+    BlockSink sink(take);
+    google::protobuf::io::CopyingOutputStreamAdaptor stream(&sink, kBlockBytes);
+    // If the daemon stops reading, the call's status says why.
+    if (kernel.SerializeToZeroCopyStream(&stream)) stream.Flush();
     return absl::OkStatus();
   };
   HONE_ASSIGN_OR_RETURN(

@@ -15,6 +15,9 @@
 #include "support/descriptor.h"
 
 namespace hone {
+namespace user {
+class Kernel;
+}
 
 // `given`, else $HONE_SERVER. Empty if neither names one.
 std::string NamedServer(const std::string& given);
@@ -48,8 +51,8 @@ class Connection {
   // deadline for an answer. It brings code, as FetchBinary() does.
   absl::StatusOr<v1::BuildResponse> Build(const v1::BuildRequest& request);
 
-  // `bytes` are a serialised user::Kernel. The result names it in a Tune or a Bench.
-  absl::StatusOr<v1::Kernel> SendKernel(absl::string_view bytes);
+  // The result names it in a Tune or a Bench.
+  absl::StatusOr<v1::Kernel> SendKernel(const user::Kernel& kernel);
 
   // Ends the open stream and any later one with CANCELLED, which cancels their jobs.
   void Cancel();

@@ -138,7 +138,7 @@ void TuneKernel(const Tuner& tuner, int device, const user::Kernel& kernel, v1::
   const std::unique_ptr<Connection> connection =
       Checked(WithoutGil([&] { return Connect(tuner, device, request); }));
   *request.mutable_problems(0)->mutable_kernel() =
-      Checked(WithoutGil([&] { return connection->SendKernel(kernel.SerializeAsString()); }));
+      Checked(WithoutGil([&] { return connection->SendKernel(kernel); }));
   AwaitChoices(*connection, request, progress);
 }
 

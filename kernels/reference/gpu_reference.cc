@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <span>
 
 #include "kernels/reference/gpu_parameters.cuh"
@@ -22,31 +23,28 @@ class GpuReference final : public Reference {
 
   ~GpuReference() override {
     if (faults_ != 0) driver_.Free(faults_);
-    if (binary_ != nullptr) driver_.UnloadBinary(binary_);
-    if (evaluator_ != nullptr) driver_.UnloadBinary(evaluator_);
+    for (const auto& [source, binary] : binaries_) driver_.UnloadBinary(binary);
   }
 
-  absl::Status Load(absl::string_view binary) {
-    HONE_ASSIGN_OR_RETURN(binary_, driver_.LoadBinary(binary));
-    HONE_ASSIGN_OR_RETURN(product_f32_, driver_.FindKernel(binary_, "reference_product_f32", 0));
-    HONE_ASSIGN_OR_RETURN(product_f64_, driver_.FindKernel(binary_, "reference_product_f64", 0));
-    HONE_ASSIGN_OR_RETURN(sweep_, driver_.FindKernel(binary_, "reference_sweep", 0));
+  absl::Status Open() {
     HONE_ASSIGN_OR_RETURN(faults_, driver_.Allocate(sizeof(Faults)));
     return absl::OkStatus();
   }
 
   absl::Status Multiply(const reference::Product& product) override {
     const bool wide = product.a.type == reference::Type::kF64;
-    return Launch(wide ? product_f64_ : product_f32_, product.tiles(), product);
+    HONE_ASSIGN_OR_RETURN(
+        const KernelHandle kernel,
+        Find(wide ? kGpuWideProductSource : kGpuProductSource, "reference_product"));
+    return Launch(kernel, product.tiles(), product);
   }
 
   absl::Status Evaluate(const reference::Evaluation& evaluation) override {
-    HONE_RETURN_IF_ERROR(LoadEvaluator());
     HONE_ASSIGN_OR_RETURN(const DeviceMemory copy,
                           DeviceMemory::Allocate(driver_, sizeof evaluation));
     HONE_RETURN_IF_ERROR(driver_.Upload(copy.address(), std::as_bytes(std::span(&evaluation, 1))));
     const auto launch = [&](const char* name, int64_t items) -> absl::Status {
-      HONE_ASSIGN_OR_RETURN(const KernelHandle kernel, driver_.FindKernel(evaluator_, name, 0));
+      HONE_ASSIGN_OR_RETURN(const KernelHandle kernel, Find(kGpuEvaluatorSource, name));
       return Launch(kernel, DivideUp(items, reference::kThreads), copy.address());
     };
     HONE_RETURN_IF_ERROR(launch(evaluation.node_count <= reference::kFewNodes
@@ -60,21 +58,27 @@ class GpuReference final : public Reference {
 
   absl::StatusOr<Faults> Run(const Sweep& sweep) override {
     const bool checks = sweep.action != Sweep::Action::kWriteInput;
+    const bool compares = sweep.action == Sweep::Action::kCompare;
+    HONE_ASSIGN_OR_RETURN(
+        const KernelHandle kernel,
+        Find(compares ? kGpuComparisonSource : kGpuSweepSource, "reference_sweep"));
     Faults faults = reference::kNoFaults;
     const std::span<std::byte> bytes = std::as_writable_bytes(std::span(&faults, 1));
     if (checks) HONE_RETURN_IF_ERROR(driver_.Upload(faults_, bytes));
-    HONE_RETURN_IF_ERROR(Launch(sweep_, DivideUp(sweep.end - sweep.first, reference::kThreads),
+    HONE_RETURN_IF_ERROR(Launch(kernel, DivideUp(sweep.end - sweep.first, reference::kThreads),
                                 reference::SweepParameter{sweep, faults_}));
     if (checks) HONE_RETURN_IF_ERROR(driver_.Download(bytes, faults_));
     return faults;
   }
 
  private:
-  absl::Status LoadEvaluator() {
-    if (evaluator_ != nullptr) return absl::OkStatus();
-    HONE_ASSIGN_OR_RETURN(const std::string binary, compile_(kGpuEvaluatorSource));
-    HONE_ASSIGN_OR_RETURN(evaluator_, driver_.LoadBinary(binary));
-    return absl::OkStatus();
+  absl::StatusOr<KernelHandle> Find(absl::string_view source, const char* name) {
+    if (!binaries_.contains(source)) {
+      HONE_ASSIGN_OR_RETURN(const std::string binary, compile_(source));
+      HONE_ASSIGN_OR_RETURN(const BinaryHandle loaded, driver_.LoadBinary(binary));
+      binaries_[source] = loaded;
+    }
+    return driver_.FindKernel(binaries_.at(source), name, 0);
   }
 
   // The kernels loop over whatever a smaller grid leaves.
@@ -90,21 +94,15 @@ class GpuReference final : public Reference {
 
   Driver& driver_;
   const GpuCompiler compile_;
-  BinaryHandle binary_ = nullptr;
-  BinaryHandle evaluator_ = nullptr;
-  KernelHandle product_f32_ = nullptr;
-  KernelHandle product_f64_ = nullptr;
-  KernelHandle sweep_ = nullptr;
+  std::map<absl::string_view, BinaryHandle> binaries_;  // By source.
   Address faults_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Reference>> LoadGpuReference(Driver& driver,
-                                                            absl::string_view binary,
-                                                            GpuCompiler compile) {
+absl::StatusOr<std::unique_ptr<Reference>> MakeGpuReference(Driver& driver, GpuCompiler compile) {
   auto loaded = std::make_unique<GpuReference>(driver, std::move(compile));
-  HONE_RETURN_IF_ERROR(loaded->Load(binary));
+  HONE_RETURN_IF_ERROR(loaded->Open());
   return loaded;
 }
 

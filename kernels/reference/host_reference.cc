@@ -117,7 +117,9 @@ class HostReference final : public Reference {
     Faults all = kNoFaults;
     pool_.Run(DivideUp(sweep.end - sweep.first, kTaskElements), [&](int64_t task, int /*thread*/) {
       const Index first = sweep.first + task * kTaskElements;
-      const Faults faults = WalkRun(sweep, first, std::min(first + kTaskElements, sweep.end));
+      const Index end = std::min(first + kTaskElements, sweep.end);
+      const Faults faults = sweep.action == Sweep::Action::kCompare ? Compare(sweep, first, end, 1)
+                                                                    : WalkRun(sweep, first, end);
       const std::lock_guard lock(mutex);
       all = {all.count + faults.count, std::min(all.first, faults.first)};
     });

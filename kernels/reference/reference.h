@@ -31,14 +31,17 @@ std::unique_ptr<Reference> MakeHostReference();
 
 using GpuCompiler = std::function<absl::StatusOr<std::string>(absl::string_view source)>;
 
-// `binary` is kGpuReferenceSource, compiled for the driver's GPU. The evaluator is compiled when an
-// epilogue first needs it. The driver must outlive it.
-absl::StatusOr<std::unique_ptr<Reference>> LoadGpuReference(Driver& driver,
-                                                            absl::string_view binary,
-                                                            GpuCompiler compile);
+// Each of these sources is compiled when it is first needed. The driver must outlive it.
+absl::StatusOr<std::unique_ptr<Reference>> MakeGpuReference(Driver& driver, GpuCompiler compile);
 
-inline constexpr absl::string_view kGpuReferenceSource =
-    "#include \"kernels/reference/gpu_kernels.cuh\"\n";
+inline constexpr absl::string_view kGpuProductSource =
+    "#define HONE_REAL float\n#include \"kernels/reference/gpu_product.cuh\"\n";
+inline constexpr absl::string_view kGpuWideProductSource =
+    "#define HONE_REAL double\n#include \"kernels/reference/gpu_product.cuh\"\n";
+inline constexpr absl::string_view kGpuSweepSource =
+    "#include \"kernels/reference/gpu_sweep.cuh\"\n";
+inline constexpr absl::string_view kGpuComparisonSource =
+    "#define HONE_ONLY_COMPARES\n#include \"kernels/reference/gpu_sweep.cuh\"\n";
 inline constexpr absl::string_view kGpuEvaluatorSource =
     "#include \"kernels/reference/gpu_evaluator.cuh\"\n";
 

@@ -134,7 +134,7 @@ HONE_SHARED_BODY void BoundSumOfPairs(const Sweep& sweep, Place place) {
   sweep.bounds.Store(place, arithmetic.Widen(sum, 0, error));
 }
 
-// Visits the offsets `first`, `first + step` and so on, below `end`.
+// Visits the offsets `first`, `first + step` and so on, below `end`, for any action but kCompare.
 inline Faults Walk(const Sweep& sweep, Index first, Index end, Index step) {
   const View& view = sweep.view;
   Faults faults = kNoFaults;
@@ -150,12 +150,19 @@ inline Faults Walk(const Sweep& sweep, Index first, Index end, Index step) {
       BoundSumOfPairs(sweep, view.PlaceOf(offset));
     } else if (sweep.action == Sweep::Action::kCheckInput) {
       right = LoadBits(view.type, view.address, offset) == InputBits(sweep, offset);
-    } else if (sweep.action == Sweep::Action::kCompare) {
-      right = IsClose(sweep, offset);
     } else {
       right = OutputIsRight(sweep, offset);
     }
     if (!right && faults.count++ == 0) faults.first = offset;
+  }
+  return faults;
+}
+
+// The same for that one. Apart, it takes a fraction of the time to compile.
+inline Faults Compare(const Sweep& sweep, Index first, Index end, Index step) {
+  Faults faults = kNoFaults;
+  for (Index offset = first; offset < end; offset += step) {
+    if (!IsClose(sweep, offset) && faults.count++ == 0) faults.first = offset;
   }
   return faults;
 }

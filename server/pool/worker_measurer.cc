@@ -67,6 +67,7 @@ absl::Status WorkerMeasurer::AskToAdmit(int64_t bytes, bool alone) {
 
 void WorkerMeasurer::SetReference(const worker::Contender& reference) {
   *task_.mutable_reference() = reference;
+  prepared_ = false;
 }
 
 void WorkerMeasurer::AllowFor(double call_us) {

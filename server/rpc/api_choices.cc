@@ -24,7 +24,13 @@ namespace hone {
 namespace {
 
 absl::StatusOr<Bundle> Receive(const RequestStream<v1::ImportRequest>& stream) {
-  HONE_ASSIGN_OR_RETURN(const std::string bytes, ReceiveAll(stream, "bundle", kMaxBundleBytes));
+  std::string bytes;
+  for (v1::ImportRequest part; stream.read(part);) {
+    bytes += part.bytes();
+    if (std::ssize(bytes) > kMaxBundleBytes) {
+      return ResourceExhausted("the bundle has more than ", WithCommas(kMaxBundleBytes), " bytes");
+    }
+  }
   absl::StatusOr<Bundle> bundle = ParseBundle(bytes);
   HONE_RETURN_IF_ERROR(WithContext(bundle.status(), "cannot import the file"));
   return bundle;

@@ -1,7 +1,6 @@
 // The RPCs that queue jobs.
 #include <cmath>
 
-#include "kernels/user/kernel.h"
 #include "server/access/access.h"
 #include "server/fleet/link.h"
 #include "server/jobs/devices.h"
@@ -80,9 +79,12 @@ absl::StatusOr<SharedSubject> Api::Open(const v1::Problem& message,
 absl::Status Api::Answer(const RequestStream<v1::SendKernelRequest>& stream,
                          v1::SendKernelResponse& response) {
   HONE_RETURN_IF_ERROR(access_.CheckMaySendSource(caller_));
-  HONE_ASSIGN_OR_RETURN(const std::string bytes,
-                        ReceiveAll(stream, "kernel", user::kMaxKernelBytes));
-  HONE_ASSIGN_OR_RETURN(*response.mutable_kernel(), daemon_.uploads.Add(bytes));
+  const auto next = [&stream]() -> std::optional<std::string> {
+    v1::SendKernelRequest part;
+    if (!stream.read(part)) return std::nullopt;
+    return std::move(*part.mutable_bytes());
+  };
+  HONE_ASSIGN_OR_RETURN(*response.mutable_kernel(), daemon_.uploads.Add(next));
   return absl::OkStatus();
 }
 

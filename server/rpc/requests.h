@@ -9,9 +9,7 @@
 #include "hone/v1/device.pb.h"
 #include "hone/v1/problem.pb.h"
 #include "server/jobs/limits.h"
-#include "server/rpc/api.h"
 #include "support/status.h"
-#include "support/text.h"
 
 namespace hone {
 
@@ -33,20 +31,6 @@ absl::StatusOr<std::vector<Value>> ReadEach(
     values.push_back(*std::move(value));
   }
   return values;
-}
-
-// The bytes of an upload, which errors call by `noun`.
-template <typename Request>
-absl::StatusOr<std::string> ReceiveAll(const RequestStream<Request>& stream, const char* noun,
-                                       int64_t max_bytes) {
-  std::string bytes;
-  for (Request part; stream.read(part);) {
-    bytes += part.bytes();
-    if (std::ssize(bytes) > max_bytes)
-      return ResourceExhausted("the ", noun, " has more than ", WithCommas(max_bytes), " bytes");
-  }
-  if (stream.cancelled()) return absl::CancelledError("the client left");
-  return bytes;
 }
 
 // Each problem's job has its own copy of the options.

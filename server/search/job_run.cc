@@ -90,6 +90,7 @@ absl::StatusOr<std::vector<Candidate>> JobRun::Prepare() {
 
 // Its own trial shows whether it writes all of its outputs, and the same ones each time.
 absl::Status JobRun::SetReference(const Candidate& reference) {
+  HONE_RETURN_IF_ERROR(measurer_->Prepare().status());  // All but the answers, while it compiles.
   HONE_RETURN_IF_ERROR(AwaitAny({&reference, 1}, absl::InfiniteDuration()).status());
   if (reference.build->result.ok()) {
     HONE_ASSIGN_OR_RETURN(const worker::Contender contender, Contender(reference));

@@ -22,7 +22,7 @@ class Measurer {
   // use.
   virtual absl::Status Admit(bool alone) = 0;
 
-  // For a subject whose right outputs are this config's. It comes before all that follows.
+  // For a subject whose right outputs are this config's. It comes before any trial.
   virtual void SetReference(const worker::Contender& /*reference*/) {}
 
   // Returns the vendor's configs, the baseline first.

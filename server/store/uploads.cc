@@ -6,9 +6,9 @@
 
 #include "absl/time/clock.h"
 #include "kernels/user/kernel.h"
+#include "kernels/user/kernel_file.h"
 #include "server/subjects/product_subject.h"
 #include "support/files.h"
-#include "support/sha256.h"
 #include "support/status.h"
 #include "tuning_db/database.h"
 
@@ -17,15 +17,15 @@ namespace {
 
 constexpr absl::Duration kTimeToBegin = absl::Minutes(1);
 
-absl::StatusOr<std::shared_ptr<const SentKernel>> Parse(absl::string_view bytes,
-                                                        const std::filesystem::path& file) {
-  user::Kernel kernel;
-  if (!kernel.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
-    return InvalidArgument("bytes: they are no serialised hone.user.Kernel");
+// Its `file` is where it belongs in the folder, by its hash.
+absl::StatusOr<std::shared_ptr<const SentKernel>> Read(const std::filesystem::path& from,
+                                                       const std::filesystem::path& folder) {
+  std::string hash;
+  HONE_ASSIGN_OR_RETURN(user::Kernel kernel, user::ReadSerialised(from, &hash));
   if (!user::Kernel::GetReflection()->GetUnknownFields(kernel).empty())
     return InvalidArgument("the kernel is one of a newer hone; upgrade honed");
   HONE_RETURN_IF_ERROR(user::Validate(kernel));
-  return SentKernel::Of(std::move(kernel), file);
+  return SentKernel::Of(std::move(kernel), folder / hash);
 }
 
 }  // namespace
@@ -40,24 +40,29 @@ Uploads::~Uploads() {
   Sweep();
 }
 
-absl::StatusOr<v1::Kernel> Uploads::Add(absl::string_view bytes) {
+absl::StatusOr<v1::Kernel> Uploads::Add(absl::FunctionRef<std::optional<std::string>()> next) {
+  HONE_ASSIGN_OR_RETURN(TemporaryFile partial, TemporaryFile::Create(folder_));
+  int64_t bytes = 0;
+  while (const std::optional<std::string> block = next()) {
+    if ((bytes += std::ssize(*block)) > user::kMaxKernelBytes)
+      return ResourceExhausted("the kernel has more than ", user::kMaxKernelBytes >> 20, " MiB");
+    HONE_RETURN_IF_ERROR(partial.Append(*block));
+  }
+  HONE_ASSIGN_OR_RETURN(const std::shared_ptr<const SentKernel> kernel,
+                        Read(partial.path(), folder_));
   v1::Kernel sent;
-  sent.set_upload(Sha256Hex(bytes));
-  const std::filesystem::path file = folder_ / sent.upload();
-  HONE_ASSIGN_OR_RETURN(const std::shared_ptr<const SentKernel> kernel, Parse(bytes, file));
   sent.set_name(kernel->name);
+  sent.set_upload(kernel->file.filename());
 
   const std::lock_guard lock(mutex_);
   const int64_t kept_bytes = RemoveUnused();
-  if (std::error_code absent; !std::filesystem::exists(file, absent)) {
-    if (kept_bytes + std::ssize(bytes) > max_bytes_) {
+  if (!entries_.contains(sent.upload())) {
+    if (kept_bytes + bytes > max_bytes_) {
       return ResourceExhausted("the kernels of unfinished jobs would take more than ",
                                max_bytes_ >> 20, " MiB; wait, or raise honed's --max-store-mib");
     }
     mkdir(folder_.c_str(), S_IRWXU);
-    HONE_ASSIGN_OR_RETURN(TemporaryFile partial, TemporaryFile::Create(file));
-    HONE_RETURN_IF_ERROR(partial.Append(bytes));
-    HONE_RETURN_IF_ERROR(partial.RenameTo(file));
+    HONE_RETURN_IF_ERROR(partial.RenameTo(kernel->file, /*awaits_disk=*/false));
   }
   entries_.try_emplace(sent.upload(), Entry{kernel}).first->second.sent = absl::Now();
   return sent;
@@ -82,13 +87,12 @@ absl::StatusOr<std::shared_ptr<const SentKernel>> Uploads::Find(const std::strin
   if (const auto known = entries_.find(upload); known != entries_.end())
     return known->second.kernel;
   const std::filesystem::path file = folder_ / upload;
-  const absl::StatusOr<std::string> bytes = ReadFile(file, user::kMaxKernelBytes);
-  if (!bytes.ok() || Sha256Hex(*bytes) != upload) {
+  const absl::StatusOr<std::shared_ptr<const SentKernel>> kernel = Read(file, folder_);
+  if (!kernel.ok() || (*kernel)->file != file) {
     return absl::FailedPreconditionError(
         "kernel: honed does not have its source; send it first, as `hone tune --kernel` does");
   }
-  HONE_ASSIGN_OR_RETURN(const std::shared_ptr<const SentKernel> kernel, Parse(*bytes, file));
-  return (entries_[upload] = {kernel}).kernel;
+  return (entries_[upload] = {*kernel}).kernel;
 }
 
 int64_t Uploads::RemoveUnused() {

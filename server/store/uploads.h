@@ -5,8 +5,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "server/subjects/kernel_subject.h"
 
@@ -23,8 +25,8 @@ class Uploads {
   Uploads& operator=(const Uploads&) = delete;
   ~Uploads();
 
-  // `bytes` are a serialised user::Kernel.
-  absl::StatusOr<v1::Kernel> Add(absl::string_view bytes);
+  // `next` gives the blocks of a serialised user::Kernel, and then nothing.
+  absl::StatusOr<v1::Kernel> Add(absl::FunctionRef<std::optional<std::string>()> next);
 
   // The subject of a job or a request. A product needs no upload.
   absl::StatusOr<SharedSubject> Open(const v1::Problem& message);

@@ -1,4 +1,5 @@
 #include <future>
+#include <map>
 #include <utility>
 
 #include "kernels/compile/compile.h"
@@ -34,16 +35,17 @@ class GpuTestbed final : public Testbed {
                 .trial_span_us = 500,
                 .idle_factor = 3} {}
 
-  absl::Status Open() {
-    // Making a context and compiling each take some tenths of a second.
-    auto compiling =
-        std::async(std::launch::async, CompileReference, gpu_.arch, kGpuReferenceSource);
+  // Making a context and each compile take about a second, so they all overlap.
+  absl::Status Open(std::span<const absl::string_view> sources) {
+    for (const absl::string_view source : sources)
+      compiling_[source] = std::async(std::launch::async, CompileReference, gpu_.arch, source);
     HONE_ASSIGN_OR_RETURN(driver_, OpenGpu(gpu_));
     HONE_ASSIGN_OR_RETURN(flush_, DeviceMemory::Allocate(*driver_, 2 * gpu_.l2_bytes));
-    HONE_ASSIGN_OR_RETURN(const std::string binary, compiling.get());
-    HONE_ASSIGN_OR_RETURN(
-        reference_,
-        LoadGpuReference(*driver_, binary, std::bind_front(CompileReference, gpu_.arch)));
+    const auto compile = [this](absl::string_view source) {
+      auto started = compiling_.extract(source);
+      return started ? started.mapped().get() : CompileReference(gpu_.arch, source);
+    };
+    HONE_ASSIGN_OR_RETURN(reference_, MakeGpuReference(*driver_, compile));
     return absl::OkStatus();
   }
 
@@ -100,6 +102,7 @@ class GpuTestbed final : public Testbed {
   const Gpu gpu_;
   const TestbedLimits limits_;
   const NvmlDevice nvml_{gpu_.uuid};
+  std::map<absl::string_view, std::future<absl::StatusOr<std::string>>> compiling_;  // By source.
   std::unique_ptr<CudaDriver> driver_;
   std::unique_ptr<Reference> reference_;
   DeviceMemory flush_;
@@ -107,10 +110,11 @@ class GpuTestbed final : public Testbed {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Testbed>> OpenGpuTestbed(absl::string_view id) {
+absl::StatusOr<std::unique_ptr<Testbed>> OpenGpuTestbed(
+    absl::string_view id, std::span<const absl::string_view> sources) {
   HONE_ASSIGN_OR_RETURN(Gpu gpu, FindGpu(id));
   auto testbed = std::make_unique<GpuTestbed>(std::move(gpu));
-  HONE_RETURN_IF_ERROR(testbed->Open());
+  HONE_RETURN_IF_ERROR(testbed->Open(sources));
   return testbed;
 }
 

@@ -1,7 +1,5 @@
 #include "server/worker/kernel_setup.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <chrono>
 #include <map>
@@ -10,8 +8,8 @@
 #include "kernels/runtime/plan/call.h"
 #include "kernels/runtime/plan/function_launcher.h"
 #include "kernels/user/kernel.h"
+#include "kernels/user/kernel_file.h"
 #include "server/worker/guarded_array.h"
-#include "support/descriptor.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -21,56 +19,52 @@ namespace {
 // Each is restored before every sample.
 constexpr int64_t kMaxCopiesInPlace = 384;
 
-absl::StatusOr<std::string> Take(const user::Kernel& kernel, const user::Argument& argument,
-                                 user::Fill& fill) {
-  if (fill.has_data()) return std::move(*fill.mutable_data());
-  return user::BytesOf(kernel, argument, fill);
+absl::Status Expand(const user::Kernel& kernel, const user::Argument& argument, user::Fill& fill) {
+  if (fill.has_data()) return absl::OkStatus();
+  absl::StatusOr<std::string> bytes = user::BytesOf(kernel, argument, fill);
+  HONE_RETURN_IF_ERROR(WithContext(bytes.status(), "argument " + Quoted(argument.name())));
+  fill.set_data(*std::move(bytes));
+  return absl::OkStatus();
 }
 
 class KernelSetup final : public Setup {
  public:
   KernelSetup(Testbed& testbed, KernelKey key) : testbed_(testbed), key_(std::move(key)) {}
 
-  absl::Status Fill(user::Kernel& kernel, int64_t max_bytes) {
-    int64_t bytes = 0;
-    for (const user::Argument& each : kernel.arguments()) bytes += user::BytesOf(each);
-    HONE_RETURN_IF_ERROR(CheckMemory(bytes, max_bytes, testbed_.limits()));
-    if (2 * bytes > HostMemoryBytes()) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("the host keeps a copy of the arguments, and has no room for ",
-                       WithCommas(bytes), " bytes"));
-    }
+  absl::Status Fill(user::Kernel kernel, int64_t max_bytes) {
     for (user::Argument& argument : *kernel.mutable_arguments()) {
       const auto position = static_cast<int>(scalars_.size());
-      absl::StatusOr<std::string> contents = Take(kernel, argument, *argument.mutable_fill());
-      HONE_RETURN_IF_ERROR(WithContext(contents.status(), "argument " + Quoted(argument.name())));
+      std::string& contents = *argument.mutable_fill()->mutable_data();
       scalars_.emplace_back();
       if (argument.elements() == 0) {
-        std::ranges::copy(*contents, reinterpret_cast<char*>(&scalars_.back()));
+        std::ranges::copy(contents, reinterpret_cast<char*>(&scalars_.back()));
       } else {
-        arrays_.try_emplace(position, testbed_.driver(), argument, position, *std::move(contents));
+        arrays_.try_emplace(position, testbed_.driver(), argument, position, std::move(contents));
       }
+    }
+    for (user::Answer& answer : *kernel.mutable_check()->mutable_answers()) {
+      if (!answer.has_values()) {
+        awaited_.push_back(answer);
+        continue;
+      }
+      HONE_RETURN_IF_ERROR(
+          arrays_.at(answer.argument())
+              .Expect(std::move(*answer.mutable_values()->mutable_data()), answer));
     }
     return Allocate(max_bytes);
   }
 
-  absl::Status SetAnswers(user::Kernel& kernel, const worker::Task& task) {
-    if (task.has_reference()) {
-      HONE_ASSIGN_OR_RETURN(const auto reference, LauncherOf(task.reference()));
-      const absl::Status status = RunOnce(*reference).status();
-      if (absl::IsResourceExhausted(status)) return status;
-      if (!status.ok())
-        return absl::FailedPreconditionError(
-            absl::StrCat("the reference config: ", status.message()));
-    }
-    for (user::Answer& answer : *kernel.mutable_check()->mutable_answers()) {
+  absl::Status TakeReference(const worker::Contender& reference) override {
+    if (awaited_.empty()) return absl::OkStatus();
+    const absl::StatusOr<std::unique_ptr<FunctionLauncher>> launcher = LauncherOf(reference);
+    const absl::Status status = launcher.ok() ? RunOnce(**launcher).status() : launcher.status();
+    if (absl::IsResourceExhausted(status)) return status;
+    if (!status.ok())
+      return absl::FailedPreconditionError(
+          absl::StrCat("the reference config: ", status.message()));
+    for (const user::Answer& answer : std::exchange(awaited_, {})) {
       GuardedArray& array = arrays_.at(answer.argument());
-      if (!answer.has_values() && !task.has_reference())
-        return absl::InternalError("the task lacks its reference config");
-      HONE_ASSIGN_OR_RETURN(std::string values,
-                            answer.has_values() ? Take(kernel, kernel.arguments(answer.argument()),
-                                                       *answer.mutable_values())
-                                                : array.Download());
+      HONE_ASSIGN_OR_RETURN(std::string values, array.Download());
       HONE_RETURN_IF_ERROR(array.Expect(std::move(values), answer));
     }
     is_sound_ = false;
@@ -83,6 +77,7 @@ class KernelSetup final : public Setup {
 
   absl::StatusOr<std::vector<Calls>> Load(std::span<const worker::Contender* const> contenders,
                                           bool /*for_race*/) override {
+    if (!awaited_.empty()) return absl::InternalError("the task lacks its reference config");
     HONE_RETURN_IF_ERROR(Mend());
     std::vector<Calls> calls;
     for (const worker::Contender* contender : contenders) {
@@ -188,6 +183,7 @@ class KernelSetup final : public Setup {
   std::map<int, GuardedArray> arrays_;  // By position among the arguments.
   std::vector<uint64_t> scalars_;       // The same, with a zero for each array.
   std::vector<const void*> arguments_;
+  std::vector<user::Answer> awaited_;  // Those that the reference config has yet to give.
   Rotation rotation_;
   int64_t call_ = 0;
   bool is_sound_ = false;  // Whether the device holds what the arrays last uploaded.
@@ -195,15 +191,30 @@ class KernelSetup final : public Setup {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Setup>> SetUpKernel(Testbed& testbed, const worker::Task& task) {
+absl::StatusOr<user::Kernel> LoadKernel(const worker::Task& task) {
+  HONE_ASSIGN_OR_RETURN(user::Kernel kernel, user::ReadSerialised(task.kernel_path()));
+  int64_t bytes = 0;
+  for (const user::Argument& each : kernel.arguments()) bytes += user::BytesOf(each);
+  if (2 * bytes > HostMemoryBytes()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the host keeps the arguments and answers, and has no room for ",
+                     WithCommas(bytes), " bytes of them"));
+  }
+  for (user::Argument& argument : *kernel.mutable_arguments())
+    HONE_RETURN_IF_ERROR(Expand(kernel, argument, *argument.mutable_fill()));
+  for (user::Answer& answer : *kernel.mutable_check()->mutable_answers()) {
+    if (!answer.has_values()) continue;
+    HONE_RETURN_IF_ERROR(
+        Expand(kernel, kernel.arguments(answer.argument()), *answer.mutable_values()));
+  }
+  return kernel;
+}
+
+absl::StatusOr<std::unique_ptr<Setup>> SetUpKernel(Testbed& testbed, const worker::Task& task,
+                                                   user::Kernel kernel) {
   HONE_ASSIGN_OR_RETURN(const SubjectKey key, KeyFromProto(task.problem()));
-  user::Kernel kernel;
-  const Descriptor file(open(task.kernel_path().c_str(), O_RDONLY | O_CLOEXEC));
-  if (!kernel.ParseFromFileDescriptor(file.get()))
-    return absl::DataLossError("the daemon's copy of the kernel cannot be read; send it again");
   auto setup = std::make_unique<KernelSetup>(testbed, *key.kernel());
-  HONE_RETURN_IF_ERROR(setup->Fill(kernel, task.max_bytes()));
-  HONE_RETURN_IF_ERROR(setup->SetAnswers(kernel, task));
+  HONE_RETURN_IF_ERROR(setup->Fill(std::move(kernel), task.max_bytes()));
   return setup;
 }
 

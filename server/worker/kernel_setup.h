@@ -2,12 +2,16 @@
 
 #include <memory>
 
+#include "hone/user/kernel.pb.h"
 #include "server/worker/setup.h"
 
 namespace hone {
 
-// A user's kernel, with its arguments and its answers. It runs the task's reference config, if
-// there is one. The testbed must outlive it.
-absl::StatusOr<std::unique_ptr<Setup>> SetUpKernel(Testbed& testbed, const worker::Task& task);
+// The task's kernel, with its arguments' contents and its answers worked out. It needs no device.
+absl::StatusOr<user::Kernel> LoadKernel(const worker::Task& task);
+
+// Takes that result. The testbed must outlive it.
+absl::StatusOr<std::unique_ptr<Setup>> SetUpKernel(Testbed& testbed, const worker::Task& task,
+                                                   user::Kernel kernel);
 
 }  // namespace hone

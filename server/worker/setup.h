@@ -51,6 +51,11 @@ class Setup {
  public:
   virtual ~Setup() = default;
 
+  // Runs the config whose outputs are right, unless it has already.
+  virtual absl::Status TakeReference(const worker::Contender& /*reference*/) {
+    return absl::OkStatus();
+  }
+
   // See PrepareReply.
   virtual absl::StatusOr<std::vector<std::string>> VendorConfigs() = 0;
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <optional>
+#include <span>
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "hone/v1/device.pb.h"
@@ -78,8 +79,9 @@ class Testbed {
 
 std::unique_ptr<Testbed> OpenCpuTestbed();
 
-// `id` is an ordinal or a UUID.
-absl::StatusOr<std::unique_ptr<Testbed>> OpenGpuTestbed(absl::string_view id);
+// `id` is an ordinal or a UUID. It starts to compile these sources of the reference at once.
+absl::StatusOr<std::unique_ptr<Testbed>> OpenGpuTestbed(
+    absl::string_view id, std::span<const absl::string_view> sources = {});
 
 // The host's memory.
 int64_t HostMemoryBytes();

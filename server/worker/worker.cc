@@ -1,6 +1,7 @@
 #include "server/worker/worker.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 #include <vector>
 
@@ -58,23 +59,36 @@ absl::Status Worker::Dispatch(const worker::Request& request, worker::Reply& rep
   return absl::OkStatus();
 }
 
+absl::Status Worker::Open(const worker::Task& task) {
+  if (testbed_ != nullptr && task.device() == device_) return absl::OkStatus();
+  timer_.reset();
+  testbed_.reset();
+  device_ = task.device();
+  const std::vector<absl::string_view> sources =
+      task.problem().has_kernel() ? std::vector{kGpuComparisonSource}
+                                  : std::vector{kGpuSweepSource, kGpuProductSource};
+  HONE_ASSIGN_OR_RETURN(testbed_,
+                        device_ == kCpuId ? OpenCpuTestbed() : OpenGpuTestbed(device_, sources));
+  timer_ = std::make_unique<Timer>(*testbed_);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::shared_ptr<void>> Worker::SetUp(const worker::Task& task) {
-  if (testbed_ == nullptr || task.device() != device_) {
-    setup_.reset();
-    timer_.reset();
-    testbed_.reset();
-    device_ = task.device();
-    HONE_ASSIGN_OR_RETURN(testbed_, device_ == kCpuId ? OpenCpuTestbed() : OpenGpuTestbed(device_));
-    timer_ = std::make_unique<Timer>(*testbed_);
-  }
+  std::string subject = task.problem().SerializeAsString();
+  if (task.device() != device_ || subject != subject_) setup_.reset();
+  subject_ = std::move(subject);
+  std::future<absl::StatusOr<user::Kernel>> loading;  // While the device opens.
+  if (setup_ == nullptr && task.problem().has_kernel())
+    loading = std::async(std::launch::async, LoadKernel, std::cref(task));
+  HONE_RETURN_IF_ERROR(Open(task));
   HONE_ASSIGN_OR_RETURN(std::shared_ptr<void> claim, testbed_->Claim());
-  if (std::string subject = task.problem().SerializeAsString();
-      setup_ == nullptr || subject != subject_) {
-    setup_.reset();
-    subject_ = std::move(subject);
-    HONE_ASSIGN_OR_RETURN(setup_, task.problem().has_kernel() ? SetUpKernel(*testbed_, task)
-                                                              : SetUpProduct(*testbed_, task));
+  if (loading.valid()) {
+    HONE_ASSIGN_OR_RETURN(user::Kernel kernel, loading.get());
+    HONE_ASSIGN_OR_RETURN(setup_, SetUpKernel(*testbed_, task, std::move(kernel)));
+  } else if (setup_ == nullptr) {
+    HONE_ASSIGN_OR_RETURN(setup_, SetUpProduct(*testbed_, task));
   }
+  if (task.has_reference()) HONE_RETURN_IF_ERROR(setup_->TakeReference(task.reference()));
   return claim;
 }
 

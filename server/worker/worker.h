@@ -20,6 +20,7 @@ class Worker {
  private:
   absl::Status Dispatch(const worker::Request& request, worker::Reply& reply);
 
+  absl::Status Open(const worker::Task& task);
   // The device is this worker's alone while the result is held.
   absl::StatusOr<std::shared_ptr<void>> SetUp(const worker::Task& task);
   bool ContextIsLost();

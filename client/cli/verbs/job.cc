@@ -10,7 +10,6 @@
 #include "client/cli/output/results.h"
 #include "client/cli/session.h"
 #include "client/cli/verbs/verbs.h"
-#include "hone/user/kernel.pb.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -106,7 +105,7 @@ absl::Status AwaitJobs(const Arguments& arguments, const Session& session,
   }
   if (arguments.kernel != nullptr) {
     HONE_ASSIGN_OR_RETURN(*request.mutable_problems(0)->mutable_kernel(),
-                          connection.SendKernel(arguments.kernel->SerializeAsString()));
+                          connection.SendKernel(*arguments.kernel));
   }
   std::vector<Answer> answers(rows.size());
   absl::Status status;

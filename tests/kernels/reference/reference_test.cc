@@ -82,7 +82,9 @@ TEST(ReferenceTolerance, IsTheDocumentedBound) {
 TEST(ReferenceKernels, CompileForEachGenerationOfGpu) {
   if (CompilerVersion("sm_90a").empty()) GTEST_SKIP() << "built without CUDA";
   for (const char* arch : {"sm_80", "sm_90a", "sm_100a"}) {
-    for (const absl::string_view source : {kGpuReferenceSource, kGpuEvaluatorSource}) {
+    for (const absl::string_view source :
+         {kGpuProductSource, kGpuWideProductSource, kGpuSweepSource, kGpuComparisonSource,
+          kGpuEvaluatorSource}) {
       worker::CompileRequest request;
       request.set_source(std::string(source));
       request.set_arch(arch);

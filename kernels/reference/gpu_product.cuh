@@ -1,9 +1,9 @@
-// The reference's kernels. Types are run-time arguments, so one binary serves every problem.
+// The reference's product. Types are run-time arguments, so one binary serves every problem whose
+// sums have the type HONE_REAL.
 #pragma once
 
 #include "kernels/reference/gpu_parameters.cuh"
 #include "kernels/reference/product.cuh"
-#include "kernels/reference/sweep.cuh"
 
 namespace hone::reference {
 
@@ -66,25 +66,9 @@ inline void Multiply(const Product& product) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads, 2)
-    reference_product_f32(const __grid_constant__ Product product) {
-  Multiply<float>(product);
-}
-
-extern "C" __global__ void __launch_bounds__(kThreads)
-    reference_product_f64(const __grid_constant__ Product product) {
-  Multiply<double>(product);
-}
-
-extern "C" __global__ void __launch_bounds__(kThreads)
-    reference_sweep(const __grid_constant__ SweepParameter parameter) {
-  const Sweep& sweep = parameter.sweep;
-  const Faults faults = Walk(sweep, sweep.first + Index{blockIdx.x} * kThreads + threadIdx.x,
-                             sweep.end, Index{gridDim.x} * kThreads);
-  if (faults.count == 0) return;
-  auto* all = reinterpret_cast<Faults*>(parameter.faults);
-  atomicAdd(&all->count, faults.count);
-  atomicMin(&all->first, faults.first);
+extern "C" __global__ void __launch_bounds__(kThreads, sizeof(HONE_REAL) == 4 ? 2 : 1)
+    reference_product(const __grid_constant__ Product product) {
+  Multiply<HONE_REAL>(product);
 }
 
 }  // namespace hone::reference
