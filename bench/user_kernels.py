@@ -152,7 +152,9 @@ def compare(case: Path, runs: dict[str, list[list[Trial]]], pool: ProcessPoolExe
             last = found or run[-1]
             texts.append(f"{'' if found else '>'}{last.seconds:.1f} s ({run.index(last) + 1})")
         medians[side] = statistics.median(seconds)
-        print(f"  {side:18} median {medians[side]:6.1f} s; by seed, with trials: {', '.join(texts)}")
+        print(
+            f"  {side:18} median {medians[side]:6.1f} s; by seed, with trials: {', '.join(texts)}"
+        )
     ours = medians.pop("hone", math.nan)
     print(f"  the ratio is {min(medians.values(), default=math.nan) / ours:.2f}", flush=True)
 

@@ -29,4 +29,4 @@ hone_proto_library(fleet_proto PROTOS hone/fleet/fleet LINKS hone_proto)
 hone_proto_library(user_proto PROTOS hone/user/kernel)
 hone_proto_library(grpc_stubs GRPC PROTOS hone/v1/service LINKS hone_proto PkgConfig::GRPC)
 
-install(DIRECTORY hone/v1 DESTINATION ${CMAKE_INSTALL_DATADIR}/hone/proto/hone)
+install(DIRECTORY hone/v1 hone/user DESTINATION ${CMAKE_INSTALL_DATADIR}/hone/proto/hone)

@@ -89,7 +89,8 @@ class KernelSetup final : public Setup {
            .restore = [this] { return Restore(); },
            .rotation = rotation_,
            .cold = !key_.warm_cache,
-           .may_keep_state = true});
+           .may_keep_state = true,
+           .has_quick_trials = true});
     }
     return calls;
   }

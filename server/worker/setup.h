@@ -45,6 +45,8 @@ struct Calls {
   bool cold = true;
   // Its first call may be right and later ones not, as where it has static variables.
   bool may_keep_state = false;
+  // Its search needs hundreds of trials, so they rest less and take a shorter call as a sample.
+  bool has_quick_trials = false;
 };
 
 class Setup {

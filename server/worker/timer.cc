@@ -15,6 +15,8 @@ using Microseconds = std::chrono::duration<double, std::micro>;
 
 // A call that lasts this many spans needs no warm-up to speak of.
 constexpr double kSpansOfLongCall = 10;
+constexpr double kSpansOfLongQuickCall = 2;
+constexpr double kIdleFactorOfQuickTrial = 0.5;
 constexpr double kMaxIdleUs = 100e3;
 // Long enough for the clock to settle at the power cap, and for a sample to span its wandering.
 constexpr std::chrono::seconds kHeatingTime(1);
@@ -46,7 +48,8 @@ bool HasEnoughSamples(std::span<const double> samples_us, double best_us, double
 
 absl::StatusOr<std::vector<double>> Timer::Trial(const Calls& calls, double best_us) {
   const Clock::time_point start = Clock::now();
-  HONE_ASSIGN_OR_RETURN(const Sampler sampler, Calibrate(calls, testbed_.limits().trial_span_us));
+  HONE_ASSIGN_OR_RETURN(const Sampler sampler,
+                        Calibrate(calls, testbed_.limits().trial_span_us, calls.has_quick_trials));
   std::vector<double> samples_us = {sampler.first_us};
   while (!HasEnoughSamples(samples_us, best_us, Microseconds(Clock::now() - start).count())) {
     HONE_ASSIGN_OR_RETURN(samples_us.emplace_back(), SampleAfterGap(sampler));
@@ -110,21 +113,24 @@ absl::StatusOr<std::vector<Timer::Sampler>> Timer::CalibrateAll(std::span<const 
 }
 
 // Starts from one bare call, and lengthens the burst until it fills most of the span.
-absl::StatusOr<Timer::Sampler> Timer::Calibrate(const Calls& calls, double span_us) {
+absl::StatusOr<Timer::Sampler> Timer::Calibrate(const Calls& calls, double span_us, bool is_quick) {
   const Rotation& rotation = calls.rotation;
   // Two thirds of the calls are timed.
   const int64_t max_calls = rotation.laps ? testbed_.limits().max_calls : rotation.copies;
   const int64_t max_timed_calls = 2 * max_calls / 3;
+  const double usual = testbed_.limits().idle_factor;
+  const double idle_factor = is_quick ? std::min(usual, kIdleFactorOfQuickTrial) : usual;
   Burst burst{.call = calls.next, .cold = calls.cold};
   while (true) {
     Sampler sampler{.restore = calls.restore,
                     .timed_calls = burst.timed_calls,
-                    .warm_up_calls = burst.warm_up_calls};
+                    .warm_up_calls = burst.warm_up_calls,
+                    .idle_factor = idle_factor};
     HONE_ASSIGN_OR_RETURN(sampler.stopwatch, testbed_.MakeStopwatch(burst));
     HONE_ASSIGN_OR_RETURN(sampler.first_us, SampleAfterGap(sampler));
     const double spans = sampler.first_us * static_cast<double>(burst.timed_calls) / span_us;
     const bool long_enough = burst.warm_up_calls == 0
-                                 ? spans >= kSpansOfLongCall
+                                 ? spans >= (is_quick ? kSpansOfLongQuickCall : kSpansOfLongCall)
                                  : spans >= 0.5 || burst.timed_calls == max_timed_calls;
     if (long_enough) return sampler;
     burst.timed_calls =
@@ -139,7 +145,7 @@ absl::StatusOr<double> Timer::Sample(const Sampler& sampler) {
   const Clock::time_point start = Clock::now();
   HONE_ASSIGN_OR_RETURN(const double burst_us, sampler.stopwatch());
   const Clock::time_point end = Clock::now();
-  const double idle_us = std::clamp(limits.idle_factor * Microseconds(end - start).count(),
+  const double idle_us = std::clamp(sampler.idle_factor * Microseconds(end - start).count(),
                                     limits.min_idle_us, kMaxIdleUs);
   idle_until_ = end + std::chrono::duration_cast<Clock::duration>(Microseconds(idle_us));
   return std::max(burst_us / static_cast<double>(sampler.timed_calls), kMinCallUs);

@@ -47,10 +47,11 @@ class Timer {
     std::function<absl::Status()> restore;
     int64_t timed_calls = 1;
     int64_t warm_up_calls = 0;
+    double idle_factor = 0;
     double first_us = 0;  // The sample that showed the burst to be long enough.
   };
 
-  absl::StatusOr<Sampler> Calibrate(const Calls& calls, double span_us);
+  absl::StatusOr<Sampler> Calibrate(const Calls& calls, double span_us, bool is_quick = false);
   absl::StatusOr<std::vector<Sampler>> CalibrateAll(std::span<const Calls> contenders,
                                                     double span_us);
   absl::StatusOr<double> SampleJoules(const Sampler& sampler, const MeterTimes& times);

@@ -18,7 +18,7 @@ namespace {
 // A config that is this much slower than the best will not be a finalist.
 constexpr double kHopelessRatio = 1.3;
 // What a first call may take beyond later ones, by the host's clock.
-constexpr double kFirstCallUs = 2000;
+constexpr double kFirstCallUs = 500;
 
 std::span<const worker::Contender* const> SpanOf(
     const google::protobuf::RepeatedPtrField<worker::Contender>& contenders) {

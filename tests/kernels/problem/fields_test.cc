@@ -55,11 +55,29 @@ Problem ProblemOf(const std::string& fields, const std::string& change = "") {
   return ProblemFromProto(message).value();
 }
 
+TEST(ProblemFields, AKernelIsNoProductAndHasOnlyItsGoals) {
+  v1::Problem message;
+  message.mutable_kernel()->set_name("f@0");
+  const SubjectKey plain = KeyFromProto(message).value();
+  EXPECT_FALSE(ProblemFromProto(message).ok());
+  message.mutable_kernel()->set_upload(std::string(64, 'a'));
+  EXPECT_EQ(ExactKey(KeyFromProto(message).value()), ExactKey(plain));
+  message.set_cache("warm");
+  message.set_objective("energy");
+  EXPECT_EQ(ToString(KeyFromProto(message).value()), "f@0 --cache warm --objective energy:10");
+  message.mutable_kernel()->set_upload("../hone.db");
+  EXPECT_FALSE(KeyFromProto(message).ok());
+  message.mutable_kernel()->clear_upload();
+  message.set_m(1);
+  EXPECT_FALSE(KeyFromProto(message).ok());
+}
+
 TEST(ProblemFields, EachChangesExactlyTheKeysOfItsRole) {
   const google::protobuf::Descriptor& fields = *v1::Problem::descriptor();
-  ASSERT_EQ(kRoles.size(), fields.field_count());
+  ASSERT_EQ(kRoles.size() + 1, fields.field_count());
   for (int i = 0; i < fields.field_count(); ++i) {
     const std::string& name = fields.field(i)->name();
+    if (name == "kernel") continue;
     SCOPED_TRACE(name);
     const bool is_of_moe = name == "topk" || name == "all_groups" || name == "down_bias";
     const std::string start =

@@ -91,7 +91,7 @@ TEST_F(Search, ARangesWinnerIsRightAtItsLowEdge) {
   const Problem range = TestProblem("9..16x4096x4096");
   const v1::Choice choice = gpu_.Tune(range, kTrials).value();
   const v1::Trial& failed = gpu_.store.trials[ToString(range)].back().trial;
-  EXPECT_THAT(failed.reason(), testing::StartsWith("at M=9"));
+  EXPECT_THAT(failed.reason(), testing::StartsWith("at 9x4096x4096"));
   EXPECT_NE(choice.config().text(), failed.config().text());
   EXPECT_GT(choice.low_edge().speedup(), 1);
 }

@@ -14,6 +14,9 @@ from hone._kernels.tuned import KernelOptions, TunedKernel
 from hone._progress import ProgressBar
 from hone._types import Device
 
+# Kernel Tuner names its backends there too.
+_LANGUAGES = {"C": "C++", "CUPY": "CUDA", "NVCUDA": "CUDA", "PYCUDA": "CUDA"}
+
 
 def _source_file(source: str | os.PathLike[str], folder: Path) -> Path:
     if not isinstance(source, str) or "{" not in source:
@@ -93,7 +96,7 @@ def tune_kernel(
         folder = Path(temporary)
         answers = [None] * len(arguments) if answer is None else answer
         specification = {
-            "Language": "C++" if lang.upper() == "C" else lang.upper(),
+            "Language": _LANGUAGES.get(lang.upper(), lang.upper()),
             "KernelName": kernel_name,
             "KernelFile": str(_source_file(kernel_source, folder)),
             "CompilerOptions": _with_full_paths([*compiler_options, "-I."]),
