@@ -26,7 +26,7 @@ absl::StatusOr<LoadedKernel> LoadKernel(const Options& options, Loader& loader,
   int ordinal = kernel.device;
   if (name.empty()) {
     HONE_ASSIGN_OR_RETURN(const user::Kernel read,
-                          user::ReadT1(kernel.file, {.sizes = kernel.sizes}));
+                          user::ReadT1(kernel.file, {.sizes = kernel.sizes, .only_name = true}));
     name = user::NameOf(read);
     ordinal = DeviceOf(read, ordinal);
   }

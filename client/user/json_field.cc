@@ -29,7 +29,8 @@ absl::StatusOr<std::string> JsonField::Text() const {
   if (value_->is_string()) return value_->get<std::string>();
   if (value_->is_boolean()) return value_->get<bool>() ? "1" : "0";
   if (value_->is_number()) return value_->dump();
-  return Error("it must be a string or a number");
+  return Error(is_list() ? "a list must be in quotes here, as in \"[1, 2]\""
+                         : "it must be a string or a number");
 }
 
 absl::StatusOr<std::string> JsonField::TextOr(absl::string_view fallback) const {

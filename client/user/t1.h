@@ -23,6 +23,8 @@ struct T1Options {
   // reference config, and KTT's 1e-4 for ReferenceArguments. Integers must be equal.
   std::optional<double> absolute;
   std::optional<double> relative;
+  // The result is good for its name alone: no array's or answer's file is read.
+  bool only_name = false;
 };
 
 // The result is valid. Files are found from `folder`. Beyond the schema, Language may be "C++", a

@@ -21,6 +21,12 @@ std::pair<std::string, int64_t> SplitVectorType(const std::string& type) {
   return {type, 1};
 }
 
+Fill Zeros() {
+  Fill fill;
+  fill.set_expression("0");
+  return fill;
+}
+
 class ArgumentReader {
  public:
   ArgumentReader(const Scope& scope, const std::filesystem::path& folder, const T1Options& options,
@@ -57,7 +63,9 @@ class ArgumentReader {
     if (argument.elements() > 0 && argument.passing() == Argument::PASSING_PARAMETER) {
       HONE_RETURN_IF_ERROR(ReadAccess(field["AccessType"], argument));
     }
-    HONE_ASSIGN_OR_RETURN(*argument.mutable_fill(), ReadFill(field, position));
+    HONE_ASSIGN_OR_RETURN(*argument.mutable_fill(), options_.only_name && argument.elements() > 1
+                                                        ? Zeros()
+                                                        : ReadFill(field, position));
     return absl::OkStatus();
   }
 
@@ -77,7 +85,8 @@ class ArgumentReader {
     }
     HONE_ASSIGN_OR_RETURN(const double threshold, RealOr(field["ValidationThreshold"], 1e-4));
     Answer& answer = NewAnswer(position, is_relative ? 0 : threshold, is_relative ? threshold : 0);
-    HONE_ASSIGN_OR_RETURN(*answer.mutable_values(), ReadFill(field, position));
+    HONE_ASSIGN_OR_RETURN(*answer.mutable_values(),
+                          options_.only_name ? Zeros() : ReadFill(field, position));
     return absl::OkStatus();
   }
 
@@ -176,6 +185,16 @@ absl::Status ReadArguments(const JsonField& specification, const Scope& scope,
                         specification["ReferenceArguments"].Items());
   for (const JsonField& field : answers) HONE_RETURN_IF_ERROR(reader.AddAnswer(field));
   if (!kernel.check().reference().empty()) reader.AddAnswersOfReference();
+  // Unpoisoned, an output of zeros would pass a config that skips the elements which are zero.
+  for (const Answer& answer : kernel.check().answers()) {
+    const JsonField& field = arguments[answer.argument()];
+    if (kernel.arguments(answer.argument()).access() == Argument::ACCESS_READ_WRITE &&
+        !field["AccessType"].exists() &&
+        field["FillType"].TextOr("Constant").value() == "Constant") {
+      return field["AccessType"].Error(
+          "it is missing; say WriteOnly if the array is an output, else ReadOnly or ReadWrite");
+    }
+  }
   return absl::OkStatus();
 }
 

@@ -79,16 +79,20 @@ absl::StatusOr<CompilerRun> Run(const char* program, std::vector<std::string> ar
 // The compiler's own link step would go through files in $TMPDIR. The few library functions that
 // hone's kernels call, such as memcpy, come from the loading process.
 absl::StatusOr<CompilerRun> Link(absl::string_view object, bool is_users) {
-  std::vector<std::string> arguments = {
-      "-shared", "-s", "-Bsymbolic", "--eh-frame-hdr", "-o", "/proc/self/fd/1", "/proc/self/fd/0"};
-  std::vector<std::string> queries = {"-print-libgcc-file-name"};
-  if (is_users) {
-    arguments.emplace_back("--as-needed");
-    queries.insert(queries.end(), {"-print-file-name=libstdc++.so", "-print-file-name=libm.so"});
-  }
-  for (const std::string& query : queries) {
+  std::vector<std::string> arguments = {"-shared",        "-s", "-Bsymbolic",
+                                        "--eh-frame-hdr", "-o", "/proc/self/fd/1"};
+  const auto add = [&arguments](const std::string& query) -> absl::Status {
     HONE_ASSIGN_OR_RETURN(const CompilerRun library, Run(kCompiler, {query}, ""));
     arguments.emplace_back(absl::StripAsciiWhitespace(library.output));
+    return absl::OkStatus();
+  };
+  if (is_users) HONE_RETURN_IF_ERROR(add("-print-file-name=crtbeginS.o"));
+  arguments.emplace_back("/proc/self/fd/0");
+  HONE_RETURN_IF_ERROR(add("-print-libgcc-file-name"));
+  if (is_users) {
+    arguments.emplace_back("--as-needed");
+    for (const char* file : {"libstdc++.so", "libm.so", "libc.so", "crtendS.o"})
+      HONE_RETURN_IF_ERROR(add(absl::StrCat("-print-file-name=", file)));
   }
   return Run("ld", std::move(arguments), object);
 }
@@ -121,13 +125,13 @@ absl::StatusOr<CompilerRun> CompileUsers(const worker::CompileRequest& request) 
     if (!WriteAll(headers[i].descriptor(), text))
       return absl::ResourceExhaustedError("cannot fill a file in memory");
   }
-  // A `#line` can name any file, whose text a caret would quote. With no C runtime's object,
-  // destructors must go by the loader.
+  // A `#line` can name any file, whose text a caret would quote. The loader would make all
+  // binaries in a process share each unique symbol, such as a template's static table.
   std::vector<std::string> arguments = {"-std=c++20",
                                         "-O3",
                                         "-march=" + request.arch(),
                                         "-fno-diagnostics-show-caret",
-                                        "-fno-use-cxa-atexit",
+                                        "-fno-gnu-unique",
                                         "-w",
                                         "-fPIC",
                                         "-pipe"};

@@ -22,8 +22,10 @@ struct KernelKey {
 
 class SubjectKey {
  public:
+  // NOLINTBEGIN(google-explicit-constructor): either kind is a key, as with std::variant.
   SubjectKey(Problem problem = {}) : held_(std::move(problem)) {}
   SubjectKey(KernelKey kernel) : held_(std::move(kernel)) {}
+  // NOLINTEND(google-explicit-constructor)
 
   // Exactly one of these is null.
   const Problem* problem() const { return std::get_if<Problem>(&held_); }

@@ -30,7 +30,9 @@ struct Binder {
   absl::Status BindName(Node& node) {
     const auto found = std::find(names.rbegin(), names.rend(), node.name);
     if (found == names.rend()) {
-      return InvalidArgument(Quoted(node.name), " is no parameter or size that is known here");
+      return InvalidArgument(
+          Quoted(node.name),
+          " is no parameter that is known here, and no size of that name was given");
     }
     node.slot = names.rend() - found - 1;
     if (node.slot < given) reads.insert(node.slot);

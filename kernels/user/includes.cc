@@ -128,8 +128,9 @@ Code Confined(Code code) {
       return ToString({include.directive, include.name, own.contains(std::string(include.name))});
     }
     if (asks) return ToString({kHasInclude, include.name.empty() ? "" : "not/sent"});
-    return "error only files that were sent with the kernel, or are in the toolkit, can be "
-           "included";
+    return absl::StrCat(
+        "error only files that were sent with the kernel, or are in the toolkit, can be included",
+        IsMadeOf(include.name, "_./+-") ? absl::StrCat(", and not ", include.name) : "");
   };
   code.set_source(ReplaceIncludes(code.source(), confine));
   for (Header& header : *code.mutable_headers()) {

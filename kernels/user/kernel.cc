@@ -59,11 +59,12 @@ absl::Status CheckOption(absl::string_view option) {
                ? option.size() > pattern.size() && absl::StartsWith(option, pattern)
                : option == pattern;
   };
-  if (IsMadeOf(option, "_-+=.()*") && std::ranges::any_of(kOptions, matches)) {
+  if (IsMadeOf(option, "_-+=.,()*") && std::ranges::any_of(kOptions, matches)) {
     return absl::OkStatus();
   }
   return InvalidArgument("the compiler option ", Quoted(option),
-                         " is not allowed; these are: ", absl::StrJoin(kOptions, " "));
+                         " is not allowed; these are, with no quotes, slashes or spaces: ",
+                         absl::StrJoin(kOptions, " "));
 }
 
 absl::Status CheckCode(const Code& code) {

@@ -35,7 +35,8 @@ class ConfigSpace::Walk {
     const auto most = std::ranges::max_element(refusals_) - refusals_.begin();
     return InvalidArgument(saw_all ? "no config meets" : "no config was found that meets",
                            " the conditions; most were refused by ",
-                           Quoted(space_.conditions_[most].expression.text()));
+                           Quoted(space_.conditions_[most].expression.text()),
+                           saw_all ? "" : "; give its parameters fewer values");
   }
 
   const absl::Status& error() const { return error_; }

@@ -9,6 +9,7 @@ constexpr absl::string_view kLaterMark = "hone/later";
 
 v1::Outcome OutcomeOfLoss(const absl::Status& error) {
   if (absl::IsAborted(error)) return v1::OUTCOME_CRASHED;
+  if (absl::IsOutOfRange(error)) return v1::OUTCOME_WRONG;
   return absl::IsDeadlineExceeded(error) ? v1::OUTCOME_TIMED_OUT : v1::OUTCOME_UNSPECIFIED;
 }
 

@@ -45,7 +45,8 @@ class Measurer {
   virtual absl::Duration RaceSampleTime(double call_us) const = 0;
 };
 
-// The outcome for a config whose measurement ended with this error. Unspecified for other errors.
+// The outcome for a config whose measurement ended with this error. A race after which an
+// output is wrong ends with OUT_OF_RANGE. Unspecified for errors that are not the config's.
 v1::Outcome OutcomeOfLoss(const absl::Status& error);
 
 // Marks an error as coming of the host's or the device's present state, such as a lack of memory.

@@ -31,6 +31,9 @@ class Store {
   virtual absl::StatusOr<std::optional<v1::Choice>> Settled(const SubjectKey& key,
                                                             const v1::Job& job) const = 0;
   virtual absl::StatusOr<bool> IsRevoked(const SubjectKey& key, const v1::Config& config) const = 0;
+  // Stops serving the subject's choice, if it is of this config and was verified against other
+  // answers than the key's.
+  virtual absl::Status Retract(const SubjectKey& key, const v1::Config& config) = 0;
   // Returns it as a look-up would; or the subject's pinned choice, which stays.
   virtual absl::StatusOr<v1::Choice> Add(const SubjectKey& key, v1::Choice choice,
                                          const ChoiceFiles& files) = 0;

@@ -194,7 +194,13 @@ absl::StatusOr<v1::Choice> Tune(JobRun& run) {
   HONE_RETURN_IF_ERROR(run.Begin());
   HONE_ASSIGN_OR_RETURN(const std::vector<v1::Trial> outdated, run.Recall());
   HONE_ASSIGN_OR_RETURN(const auto strategy, run.subject()->Search(tools, run.job(), outdated));
-  return Search(run, *strategy).Run();
+  absl::StatusOr<v1::Choice> choice = Search(run, *strategy).Run();
+  if (choice.ok()) return choice;
+  // Nothing has replaced the old choice, which this search may have proved wrong.
+  const auto old = run.trials().find(tools.store.Lookup(run.key()).config().text());
+  if (old != run.trials().end() && old->second.outcome() == v1::OUTCOME_WRONG)
+    HONE_RETURN_IF_ERROR(tools.store.Retract(run.key(), old->second.config()));
+  return choice;
 }
 
 std::vector<Candidate> CompileAhead(const SearchTools& tools, const SharedSubject& subject,

@@ -29,6 +29,11 @@ bool IsHeld(const v1::Choice& served) {
   return served.pinned() && served.match() != v1::MATCH_NEAREST;
 }
 
+// Whether the caller brings other data or tolerances than the choice was verified with.
+bool HasOtherData(const SubjectKey& key, const v1::Choice& choice) {
+  return !key.upload().empty() && key.upload() != choice.environment().source_hash();
+}
+
 }  // namespace
 
 ProblemKey KeyOf(const v1::Device& device, const SubjectKey& key) {
@@ -148,6 +153,18 @@ absl::Status Catalog::Revoke(const v1::Device& device, const SubjectKey& key,
   return Append(appended, {});
 }
 
+absl::Status Catalog::Retract(const v1::Device& device, const SubjectKey& key,
+                              const v1::Config& config) {
+  const std::lock_guard lock(changes_);
+  v1::Choice choice = Lookup(device, key, kPlanVersion);
+  if (!HasOtherData(key, choice) || choice.pinned() || choice.config().text() != config.text())
+    return absl::OkStatus();
+  // It names no config, so it bars none: the fault may lie in the new answers.
+  choice.clear_config();
+  choice.set_revoked(true);
+  return Append({&choice, 1}, {});
+}
+
 absl::Status Catalog::AddRevokedTrial(const v1::Device& device, const SubjectKey& key,
                                       const v1::Choice& choice, const std::string& by) {
   v1::Trial trial;
@@ -215,10 +232,8 @@ absl::Status Catalog::Append(std::span<const v1::Choice> choices, const ChoiceFi
 v1::Choice Catalog::Lookup(const v1::Device& device, const SubjectKey& key,
                            int plan_version) const {
   v1::Choice choice = index_.Find(device.device_class(), key, plan_version);
-  if (choice.match() != v1::MATCH_NONE) {
-    choice.set_stale(IsStale(device, choice) ||
-                     (!key.upload().empty() && key.upload() != choice.environment().source_hash()));
-  }
+  if (choice.match() != v1::MATCH_NONE)
+    choice.set_stale(IsStale(device, choice) || HasOtherData(key, choice));
   return choice;
 }
 
@@ -229,6 +244,11 @@ absl::StatusOr<std::optional<v1::Choice>> Catalog::Settled(const v1::Device& dev
   v1::Choice choice = Lookup(device, key, kPlanVersion);
   const bool always_searches = options.force() || options.exhaustive() || !options.spaces().empty();
   if (IsHeld(choice)) {
+    if (HasOtherData(key, choice)) {
+      return absl::FailedPreconditionError(
+          "its choice is pinned, and was verified with other data or tolerances; use it as it is, "
+          "or let it go with `hone pin --release`");
+    }
     if (!always_searches) return choice;
     return absl::FailedPreconditionError(
         absl::StrCat("its ", choice.match() == v1::MATCH_RANGE ? "range's " : "",
@@ -242,6 +262,10 @@ absl::StatusOr<std::optional<v1::Choice>> Catalog::Settled(const v1::Device& dev
     return RequireRole(caller, v1::ROLE_ADMIN,
                        absl::StrCat("replacing the choice that ", of.caller(), " made"));
   };
+  if (choice.match() == v1::MATCH_EXACT && HasOtherData(key, choice) && is_others(choice) &&
+      !IsStale(device, choice)) {
+    return refusal(choice);
+  }
   // A choice inside a range would take the range's place there.
   const bool is_fresh =
       !choice.stale() && (choice.match() == v1::MATCH_EXACT ||

@@ -46,6 +46,8 @@ class Catalog {
                                  const v1::Caller& caller);
   // Brings back the latest of the problem's choices whose kernel was never revoked, if any.
   absl::Status Revoke(const v1::Device& device, const SubjectKey& key, const v1::Caller& caller);
+  // See Store.
+  absl::Status Retract(const v1::Device& device, const SubjectKey& key, const v1::Config& config);
   absl::StatusOr<History> HistoryOf(const v1::Device& device, const SubjectKey& key) const;
   // Whether the problem's latest choice of this config was revoked.
   absl::StatusOr<bool> IsRevoked(const v1::Device& device, const SubjectKey& key,

@@ -36,6 +36,9 @@ class DeviceStore final : public Store {
   absl::StatusOr<bool> IsRevoked(const SubjectKey& key, const v1::Config& config) const override {
     return catalog_.IsRevoked(device_, key, config);
   }
+  absl::Status Retract(const SubjectKey& key, const v1::Config& config) override {
+    return catalog_.Retract(device_, key, config);
+  }
   absl::StatusOr<v1::Choice> Add(const SubjectKey& key, v1::Choice choice,
                                  const ChoiceFiles& files) override {
     return catalog_.Add(device_, key, std::move(choice), files);

@@ -84,6 +84,11 @@ std::optional<v1::Choice> Predecessor(const v1::Choice& revoked, const History& 
     if (choice.revoked()) barred.insert(choice.config().text());
     if (std::ranges::any_of(barred, std::bind_front(IsSameConfig, choice.config().text())))
       continue;
+    // A user's kernel may have been verified against answers that were corrected since.
+    if (revoked.problem().has_kernel() &&
+        choice.environment().source_hash() != revoked.environment().source_hash()) {
+      continue;
+    }
     choice.clear_pinned();
     return choice;
   }

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "kernels/user/config_space.h"
 #include "server/search/forest_policy.h"
+#include "server/telemetry/elapsed_time.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -18,9 +19,12 @@ using user::ConfigSpace;
 
 constexpr size_t kSeeds = 2000;
 constexpr size_t kMaxExhausted = 100'000;
-constexpr size_t kHints = 4;
+constexpr size_t kHints = 5;
 // A fault in the source fails every config, and a space may have billions.
 constexpr int kMaxFailuresWithNoSuccess = 32;
+// Configs that hang would take a quarter of an hour to come to that many.
+constexpr int kMaxSlowFailures = 3;
+constexpr absl::Duration kMinPatience = absl::Minutes(1);
 
 absl::Status KeepOnly(const std::vector<std::string>& values, user::Parameter& parameter) {
   std::set<std::string> unknown(values.begin(), values.end());
@@ -39,14 +43,14 @@ absl::Status KeepOnly(const std::vector<std::string>& values, user::Parameter& p
 
 class KernelSearch final : public Strategy {
  public:
-  KernelSearch(ConfigSpace space, ForestPolicy::Space start, const v1::SearchOptions& options,
-               const std::vector<v1::Trial>& outdated)
+  KernelSearch(ConfigSpace space, ForestPolicy::Space start, const v1::Job& job,
+               const std::vector<std::string>& hints)
       : space_(std::move(space)),
-        policy_(WithNeighbours(std::move(start)), options.seed()),
-        gives_up_(!options.exhaustive()) {
-    for (size_t i = 0; i < outdated.size() && hints_.size() < kHints; ++i) {
-      if (std::optional<Estimate> hint = Adopt(outdated[i].config().text()))
-        hints_.push_back(std::move(hint->config));
+        policy_(WithNeighbours(std::move(start)), job.options().seed()),
+        gives_up_(!job.options().exhaustive()),
+        patience_(std::max(absl::Seconds(job.budget_s()), kMinPatience)) {
+    for (size_t i = 0; i < hints.size() && hints_.size() < kHints; ++i) {
+      if (std::optional<Estimate> hint = Adopt(hints[i])) hints_.push_back(std::move(hint->config));
     }
   }
 
@@ -66,7 +70,7 @@ class KernelSearch final : public Strategy {
   }
 
   std::optional<Estimate> Next() override {
-    if (gives_up_ && !has_success_ && failures_ >= kMaxFailuresWithNoSuccess) return std::nullopt;
+    if (HasGivenUp()) return std::nullopt;
     std::optional<Config> next;
     for (; !next && !hints_.empty(); hints_.pop_front()) {
       if (policy_.Take(hints_.front())) next = hints_.front();
@@ -84,11 +88,16 @@ class KernelSearch final : public Strategy {
     if (has_begun_ && !time_us) ++failures_;
   }
 
-  bool IsWorthTrying(const Config& /*config*/) const override { return true; }
+  bool IsWorthTrying(const Config& /*config*/) const override { return !HasGivenUp(); }
   void Withdraw(const Config& config) override { policy_.Withdraw(config); }
   bool IsWorthWaiting() const override { return true; }
 
  private:
+  bool HasGivenUp() const {
+    const int most = elapsed_.Read() > patience_ ? kMaxSlowFailures : kMaxFailuresWithNoSuccess;
+    return gives_up_ && !has_success_ && failures_ >= most;
+  }
+
   ForestPolicy::Space WithNeighbours(ForestPolicy::Space start) const {
     start.find_neighbours = [this](const Config& config) {
       std::vector<Config> neighbours;
@@ -102,6 +111,8 @@ class KernelSearch final : public Strategy {
   const ConfigSpace space_;
   ForestPolicy policy_;
   const bool gives_up_;
+  const absl::Duration patience_;
+  const ElapsedTime elapsed_;
   std::deque<Config> hints_;
   bool has_begun_ = false;
   bool has_success_ = false;
@@ -134,8 +145,9 @@ absl::StatusOr<user::Kernel> Narrowed(const user::Kernel& kernel,
 }
 
 absl::StatusOr<std::unique_ptr<Strategy>> SearchKernel(const user::Kernel& kernel,
-                                                       const v1::SearchOptions& options,
-                                                       const std::vector<v1::Trial>& outdated) {
+                                                       const v1::Job& job,
+                                                       const std::vector<std::string>& hints) {
+  const v1::SearchOptions& options = job.options();
   HONE_ASSIGN_OR_RETURN(const user::Kernel narrow, Narrowed(kernel, options));
   HONE_ASSIGN_OR_RETURN(ConfigSpace space, ConfigSpace::Of(narrow));
   HONE_ASSIGN_OR_RETURN(
@@ -150,7 +162,7 @@ absl::StatusOr<std::unique_ptr<Strategy>> SearchKernel(const user::Kernel& kerne
     start.knobs.push_back(
         {.name = each.name(), .values = {each.values().begin(), each.values().end()}});
   for (const ConfigSpace::Point& point : points) start.seeds.push_back(space.ConfigOf(point));
-  return std::make_unique<KernelSearch>(std::move(space), std::move(start), options, outdated);
+  return std::make_unique<KernelSearch>(std::move(space), std::move(start), job, hints);
 }
 
 }  // namespace hone

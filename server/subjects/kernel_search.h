@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "hone/user/kernel.pb.h"
@@ -12,9 +13,9 @@ namespace hone {
 // What a ConfigSpace reads of the kernel, with only the values that the options' space allows.
 absl::StatusOr<user::Kernel> Narrowed(const user::Kernel& kernel, const v1::SearchOptions& options);
 
-// It begins with the best of the `outdated` trials, and gives up if its first few dozen all fail.
+// It begins with the first few `hints` that are its configs, and gives up if all fail for long.
 absl::StatusOr<std::unique_ptr<Strategy>> SearchKernel(const user::Kernel& kernel,
-                                                       const v1::SearchOptions& options,
-                                                       const std::vector<v1::Trial>& outdated);
+                                                       const v1::Job& job,
+                                                       const std::vector<std::string>& hints);
 
 }  // namespace hone

@@ -6,6 +6,7 @@
 #include "kernels/user/includes.h"
 #include "kernels/user/kernel.h"
 #include "kernels/user/program.h"
+#include "server/search/search_tools.h"
 #include "server/subjects/kernel_search.h"
 #include "support/status.h"
 #include "support/text.h"
@@ -70,9 +71,10 @@ absl::Status KernelSubject::Check(const Target& target, const v1::SearchOptions&
 }
 
 absl::StatusOr<std::unique_ptr<Strategy>> KernelSubject::Search(
-    const SearchTools& /*tools*/, const v1::Job& job,
-    const std::vector<v1::Trial>& outdated) const {
-  return SearchKernel(sent_->kernel, job.options(), outdated);
+    const SearchTools& tools, const v1::Job& job, const std::vector<v1::Trial>& outdated) const {
+  std::vector<std::string> hints = {tools.store.Lookup(key_).config().text()};
+  for (const v1::Trial& trial : outdated) hints.push_back(trial.config().text());
+  return SearchKernel(sent_->kernel, job, hints);
 }
 
 absl::StatusOr<std::vector<Config>> KernelSubject::ConfigsIn(

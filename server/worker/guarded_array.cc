@@ -43,7 +43,8 @@ GuardedArray::GuardedArray(Driver& driver, const Argument& argument, int positio
       type_(*user::FindElementType(argument.type())),
       access_(argument.access()),
       guard_(GuardOf(access_, position)),
-      start_(std::move(contents)) {
+      start_(std::move(contents)),
+      skew_bytes_(driver.ArrayAlignBytes() % kAlignBytes) {
   if (access_ == Argument::ACCESS_WRITE) std::ranges::fill(start_, '\xff');
 }
 
@@ -79,11 +80,11 @@ absl::Status GuardedArray::Expect(std::string answer, const user::Answer& tolera
 }
 
 absl::Status GuardedArray::Upload() {
-  HONE_RETURN_IF_ERROR(driver_->Upload(memory_.address(), SpanOf(guard_)));
+  HONE_RETURN_IF_ERROR(driver_->Upload(first_guard(), SpanOf(guard_)));
   HONE_RETURN_IF_ERROR(driver_->Upload(AddressOf(0), SpanOf(start_)));
   HONE_RETURN_IF_ERROR(driver_->Upload(AddressOf(0) + bytes(), SpanOf(guard_)));
   HONE_RETURN_IF_ERROR(
-      driver_->Copy(expected_.address(), memory_.address(), expected_.bytes(), nullptr));
+      driver_->Copy(expected_.address(), first_guard(), expected_.bytes(), nullptr));
   if (answer_)
     HONE_RETURN_IF_ERROR(driver_->Upload(expected_.address() + kGuardBytes, SpanOf(*answer_)));
   if (is_written())
@@ -93,9 +94,14 @@ absl::Status GuardedArray::Upload() {
   return absl::OkStatus();
 }
 
+absl::Status GuardedArray::BlankGuards() const {
+  HONE_RETURN_IF_ERROR(driver_->Fill(first_guard(), 0, kGuardBytes, nullptr));
+  return driver_->Fill(AddressOf(0) + bytes(), 0, kGuardBytes, nullptr);
+}
+
 Address GuardedArray::AddressOf(int64_t call) const {
   const int64_t copy = call % copies_;
-  return memory_.address() + (copy == 0 ? 1 : 2) * kGuardBytes + copy * copy_bytes();
+  return first_guard() + (copy == 0 ? 1 : 2) * kGuardBytes + copy * copy_bytes();
 }
 
 absl::Status GuardedArray::Reset() const {
@@ -140,8 +146,7 @@ absl::StatusOr<std::string> GuardedArray::FindFault(Reference& reference) const 
   HONE_ASSIGN_OR_RETURN(const bool looks_right, LooksRight(reference));
   if (looks_right) return "";
   std::string buffer(expected_.bytes(), '\0');
-  HONE_RETURN_IF_ERROR(
-      driver_->Download(std::as_writable_bytes(std::span(buffer)), memory_.address()));
+  HONE_RETURN_IF_ERROR(driver_->Download(std::as_writable_bytes(std::span(buffer)), first_guard()));
   const absl::string_view all = buffer;
   const std::string overrun =
       OverrunIn(all.substr(0, kGuardBytes), all.substr(kGuardBytes + bytes()));

@@ -29,6 +29,8 @@ class GuardedArray {
   absl::Status Expect(std::string answer, const user::Answer& tolerances);
   // Writes all of its memory from the host.
   absl::Status Upload();
+  // Until the next Upload(). An answer that was made from them then fails on the usual ones.
+  absl::Status BlankGuards() const;
 
   // Of the copy for a call with this number.
   Address AddressOf(int64_t call) const;
@@ -45,6 +47,7 @@ class GuardedArray {
 
  private:
   int64_t bytes() const { return std::ssize(start_); }
+  Address first_guard() const { return memory_.address() + skew_bytes_; }
   absl::StatusOr<bool> LooksRight(Reference& reference) const;
   std::string OverrunIn(absl::string_view before, absl::string_view after) const;
   std::string MismatchIn(absl::string_view actual) const;
@@ -57,6 +60,7 @@ class GuardedArray {
   std::string start_;  // What copy 0 holds before a launch.
   std::optional<std::string> answer_;
   user::Answer tolerances_;
+  int64_t skew_bytes_;  // So that copies have only the alignment that a launch insists on.
   int64_t copies_ = 0;
   DeviceMemory memory_;
   DeviceMemory expected_;  // Copy 0 and its guard zones, as a launch must leave them.

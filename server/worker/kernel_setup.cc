@@ -56,6 +56,8 @@ class KernelSetup final : public Setup {
 
   absl::Status TakeReference(const worker::Contender& reference) override {
     if (awaited_.empty()) return absl::OkStatus();
+    is_sound_ = false;
+    for (const auto& [position, array] : arrays_) HONE_RETURN_IF_ERROR(array.BlankGuards());
     const absl::StatusOr<std::unique_ptr<FunctionLauncher>> launcher = LauncherOf(reference);
     const absl::Status status = launcher.ok() ? RunOnce(**launcher).status() : launcher.status();
     if (absl::IsResourceExhausted(status)) return status;
@@ -67,7 +69,6 @@ class KernelSetup final : public Setup {
       HONE_ASSIGN_OR_RETURN(std::string values, array.Download());
       HONE_RETURN_IF_ERROR(array.Expect(std::move(values), answer));
     }
-    is_sound_ = false;
     return absl::OkStatus();
   }
 

@@ -17,8 +17,9 @@ namespace {
 
 // A config that is this much slower than the best will not be a finalist.
 constexpr double kHopelessRatio = 1.3;
-// What a first call may take beyond later ones, by the host's clock.
-constexpr double kFirstCallUs = 500;
+// By the host's clock: what a first call may spend on setting up, and any call on its launch.
+constexpr double kFirstCallUs = 20e3;
+constexpr double kLaunchUs = 500;
 
 std::span<const worker::Contender* const> SpanOf(
     const google::protobuf::RepeatedPtrField<worker::Contender>& contenders) {
@@ -122,23 +123,26 @@ absl::Status Worker::VerifyAndTime(const worker::TrialRequest& request, worker::
   HONE_ASSIGN_OR_RETURN(const auto loaded, setup_->Load({&contender, 1}, /*for_race=*/false));
   const Calls& calls = loaded.front();
   reply.set_outcome(v1::OUTCOME_WRONG);
-  HONE_ASSIGN_OR_RETURN(const Verdict first, calls.verify());
-  reply.set_reason(first.fault);
-  if (!first.fault.empty()) return absl::OkStatus();
+  HONE_ASSIGN_OR_RETURN(Verdict verdict, calls.verify());
+  reply.set_reason(verdict.fault);
+  if (!verdict.fault.empty()) return absl::OkStatus();
   const double best_us = request.best_time_us();
   const auto is_hopeless = [best_us](double time_us) {
     return best_us > 0 && time_us > kHopelessRatio * best_us;
   };
-  std::vector<double> samples_us = {first.call_us};
-  if (!is_hopeless(first.call_us - kFirstCallUs)) {
-    HONE_ASSIGN_OR_RETURN(samples_us, timer_->Trial(calls, best_us));
+  if (is_hopeless(verdict.call_us - kLaunchUs) && !is_hopeless(verdict.call_us - kFirstCallUs)) {
+    HONE_ASSIGN_OR_RETURN(verdict, calls.verify());
   }
-  if (calls.may_keep_state && !is_hopeless(std::ranges::min(samples_us))) {
-    HONE_ASSIGN_OR_RETURN(const Verdict later, calls.verify());
-    if (!later.fault.empty()) {
-      reply.set_reason("on a later call, " + later.fault);
-      return absl::OkStatus();
+  std::vector<double> samples_us = {verdict.call_us};
+  if (verdict.fault.empty() && !is_hopeless(verdict.call_us - kLaunchUs)) {
+    HONE_ASSIGN_OR_RETURN(samples_us, timer_->Trial(calls, best_us));
+    if (calls.may_keep_state && !is_hopeless(std::ranges::min(samples_us))) {
+      HONE_ASSIGN_OR_RETURN(verdict, calls.verify());
     }
+  }
+  if (!verdict.fault.empty()) {
+    reply.set_reason("on a later call, " + verdict.fault);
+    return absl::OkStatus();
   }
   reply.mutable_samples_us()->Assign(samples_us.begin(), samples_us.end());
   reply.set_outcome(v1::OUTCOME_VERIFIED);
@@ -160,6 +164,12 @@ absl::Status Worker::Race(const worker::RaceRequest& request, worker::RaceReply&
   HONE_ASSIGN_OR_RETURN(
       const RaceResult result,
       timer_->Race(calls, request.rounds(), request.sustained(), request.min_rounds()));
+  // A finalist's trial may have been a single call, if other configs were far ahead of it then.
+  for (const Calls& each : calls) {
+    if (!each.may_keep_state) continue;
+    HONE_ASSIGN_OR_RETURN(const Verdict verdict, each.verify());
+    if (!verdict.fault.empty()) return absl::OutOfRangeError(verdict.fault);
+  }
   for (const std::vector<double>& times_us : result.times_us) {
     const bool asked_for = reply.samples_size() < request.contenders_size();
     (asked_for ? reply.add_samples() : reply.mutable_bare())

@@ -95,8 +95,10 @@ TEST_F(T1, AReferenceConfigAnswersEachOutput) {
 TEST_F(T1, ReadsAnswersFromFilesAndWantsIntegersEqual) {
   Write("answer.bin", "12345678");
   const Kernel kernel = Read(R"({
-    "Arguments": [{"Name": "a", "Type": "float2", "MemoryType": "Vector", "Size": 1},
-                  {"Name": "b", "Type": "int32", "MemoryType": "Vector", "Size": 1}],
+    "Arguments": [{"Name": "a", "Type": "float2", "MemoryType": "Vector", "Size": 1,
+                   "AccessType": "WriteOnly"},
+                  {"Name": "b", "Type": "int32", "MemoryType": "Vector", "Size": 1,
+                   "AccessType": "WriteOnly"}],
     "ReferenceArguments": [{"TargetName": "a", "FillType": "BinaryRaw", "DataSource": "answer.bin"},
                            {"TargetName": "b", "FillValue": 7, "ValidationThreshold": 2}]})")
                             .value();
@@ -168,7 +170,7 @@ TEST_F(T1, ErrorsNameThePlace) {
       {R"({"Arguments": 3})", "Arguments: it must be a list"},
       {argument(R"("MemoryType": "Vector")"), "Arguments[0].Size: it is missing"},
       {argument(R"("MemoryType": "Vector", "Size": "m")"),
-       R"(Size: "m": "m" is no parameter or size)"},
+       R"(Size: "m": "m" is no parameter that is known)"},
       {argument(R"("MemoryType": "Vector", "Size": 0)"), "cannot have 0 elements"},
       {argument(R"("MemoryType": "Vector", "Size": 1, "FillType": "Script")"),
        "FillType: it must be"},

@@ -39,6 +39,8 @@ TEST_F(SentKernel, TakesARightOfItsOwn) {
   }
   EXPECT_THAT(Hone("bench" + kKernel), Exits(0)) << "The daemon's own user needs no token.";
   EXPECT_THAT(Hone("--token-file reader lookup" + kKernel), Exits(0));
+  ASSERT_THAT(Hone("--token-file root tune --force" + kKernel), Exits(0));
+  EXPECT_THAT(Hone("--token-file listed tune --atol 1" + kKernel), Exits(1, "that root made"));
 
   // Jobs show their uploads to every caller.
   v1::TuneRequest again;
@@ -58,19 +60,16 @@ TEST_F(SentKernel, IsRefusedFromAnAnonymousCaller) {
       Exits(1, "anonymous has neither"));
 }
 
-TEST_F(SentKernel, IsNotServedToAnOlderClient) {
+TEST_F(SentKernel, ReachesAnOlderClientWhichCanThenSayWhyItRefuses) {
   Save({.variants = "[0]"});
   StartDaemon();
   v1::LookupRequest request;
   *request.add_problems() = One<v1::Choice>("tune" + kKernel).problem();
-  for (const auto& [version, match] :
-       {std::pair(2, v1::MATCH_NONE), std::pair(3, v1::MATCH_EXACT)}) {
-    request.set_plan_version(version);
-    v1::LookupResponse response;
-    ASSERT_TRUE(response.ParseFromString(
-        RawCall(address_, "/hone.v1.Tuner/Lookup", request.SerializeAsString(), {}).value()));
-    EXPECT_EQ(response.choices(0).match(), match);
-  }
+  request.set_plan_version(2);
+  v1::LookupResponse response;
+  ASSERT_TRUE(response.ParseFromString(
+      RawCall(address_, "/hone.v1.Tuner/Lookup", request.SerializeAsString(), {}).value()));
+  EXPECT_EQ(response.choices(0).match(), v1::MATCH_EXACT);
 }
 
 TEST_F(SentKernel, IsKeptPrivatelyUntilItsResumedJobEnds) {

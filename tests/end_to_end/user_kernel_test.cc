@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "hone/client.h"
 #include "tests/end_to_end/user_kernels.h"
 
@@ -120,6 +121,7 @@ TEST_F(UserKernel, NothingIsChosenWithoutASoundReference) {
        {std::pair("for (int i = 1; i < n; ++i) out[i] = in[i];",
                   "own trial: out[0] was not written"),
         std::pair("for (int i = 0; i < n; ++i) out[i] += in[i];", "declare it ReadWrite"),
+        std::pair("for (int i = 0; i < n; ++i) out[i] = in[i + 1];", "own trial: out[99] is"),
         std::pair("__builtin_trap();", "the reference config does not run"),
         std::pair("\xe9t\xe9;", "the reference config does not compile: source")}) {
     Save({.body = body, .check = kByReference});
@@ -158,6 +160,45 @@ TEST_F(UserKernel, AChoiceIsVerifiedAgainUnderATighterTolerance) {
   EXPECT_FALSE(One<v1::Choice>("lookup" + kKernel).stale());
   EXPECT_EQ(One<v1::Choice>("tune" + kKernel).config().text(), "user:VARIANT=0");
   EXPECT_THAT(Verdicts()["1"], StartsWith("OUTCOME_WRONG"));
+  EXPECT_EQ(One<v1::Choice>("revoke" + kKernel).match(), v1::MATCH_NONE);
+}
+
+TEST_F(UserKernel, AChoiceThatIsProvedWrongIsNoLongerServed) {
+  Save({.body = "for (int i = 0; i < n; ++i) out[i] = 2 * in[i] + 0.5f;", .variants = "[0]"});
+  ASSERT_THAT(Hone("tune --atol 1" + kKernel), Exits(0));
+  ASSERT_THAT(Hone("pin" + kKernel), Exits(0));
+  EXPECT_THAT(Hone("tune" + kKernel), Exits(1, "verified with other data or tolerances"));
+  ASSERT_THAT(Hone("pin --release" + kKernel), Exits(0));
+  EXPECT_THAT(Hone("tune" + kKernel), Exits(1, "is 0.5 and should be 0"));
+  EXPECT_THAT(Hone("lookup" + kKernel), Exits(3));
+  EXPECT_THAT(Hone("check"), Exits(0));
+  daemon_.reset();
+  StartDaemon();
+  EXPECT_THAT(Hone("lookup" + kKernel), Exits(3));
+  EXPECT_THAT(Hone("tune --atol 1" + kKernel), Exits(0));
+}
+
+TEST_F(UserKernel, AConfigThatWasCalledOnceInItsTrialIsCheckedAfterItsRace) {
+  Save({.body = R"(static bool has_run = false;
+                   if (VARIANT == 1 && std::exchange(has_run, true)) return;
+                   if (VARIANT == 1) usleep(300000);
+                   for (int i = 0; i < n; ++i) out[i] = 2 * in[i];)",
+        .variants = "[0, 1]",
+        .head = "#include <unistd.h>\n#include <utility>"});
+  ASSERT_THAT(Hone("tune" + kKernel), Exits(0));
+  EXPECT_THAT(Hone("tune --space VARIANT=1" + kKernel), Exits(1, "no config in the search passed"));
+  EXPECT_THAT(Verdicts()["1"], AllOf(StartsWith("OUTCOME_WRONG"), HasSubstr("was not written")));
+}
+
+TEST_F(UserKernel, EachConfigHasItsOwnStaticData) {
+  Save({.body = R"(static const std::vector<float> ones(n, 1);
+                   for (int i = 0; i < n; ++i) out[i] = Table::kFactors[n > 0] * ones[i] * in[i];)",
+        .variants = "[0, 1, 2]",
+        .head = "#include <vector>\n"
+                "struct Table { static constexpr float kFactors[] = {VARIANT, 2 + VARIANT}; };"});
+  EXPECT_EQ(One<v1::Choice>("tune" + kKernel).config().text(), "user:VARIANT=0");
+  EXPECT_THAT(Verdicts()["1"], StartsWith("OUTCOME_WRONG"));
+  EXPECT_THAT(Verdicts()["2"], StartsWith("OUTCOME_WRONG"));
 }
 
 TEST_F(UserKernel, HeadersAreSentAndTheDaemonReadsNoOtherFile) {
@@ -199,29 +240,37 @@ TEST_F(UserKernel, BadFlagsNameTheirCause) {
   }
   EXPECT_THAT(Hone("tune --kernel k.json"), Exits(2, "\"n\""));
   EXPECT_THAT(Hone("tune 8x8x8 --size n=1"), Exits(2, "need --kernel"));
+  Write("k.json", absl::StrReplaceAll(Read("k.json"), {{R"(, "AccessType": "WriteOnly")", ""}}));
+  EXPECT_THAT(Hone("tune" + kKernel), Exits(2, "say WriteOnly"));
   Save({.language = "CUDA"});
   EXPECT_THAT(Hone("tune" + kKernel), Exits(2, "needs a GPU"));
 }
 
 TEST_F(UserKernel, TheLibraryLaunchesTheWinnerOnlyAsItWasVerified) {
-  Save({});
+  std::array<float, 100> answer{};
+  for (size_t i = 0; i < answer.size(); ++i) answer[i] = 2 * static_cast<float>(i);
+  Write("answer", std::string(reinterpret_cast<const char*>(answer.data()), sizeof answer));
+  Save({.check = R"("ReferenceArguments": [
+                      {"TargetName": "out", "FillType": "BinaryRaw", "DataSource": "answer"}])"});
   client::Client client({.server = address_});
   client::KernelOptions options = {.file = folder_ / "k.json", .sizes = {{"n", 100}}};
   client::TunedKernel kernel;
   EXPECT_EQ(client.LoadKernel(options, kernel).code, client::Status::kNotFound);
-  std::array<float, 100> in{};
-  std::array<float, 100> out{};
+  alignas(16) std::array<float, 100> in{};
+  alignas(16) std::array<float, 100> out{};
   std::iota(in.begin(), in.end(), 5);
   EXPECT_EQ(kernel.Launch({out.data(), in.data(), 100}).code, client::Status::kFailedPrecondition);
 
   const auto choice = One<v1::Choice>("tune" + kKernel);
+  std::filesystem::remove(folder_ / "answer");
   ASSERT_EQ(client.LoadKernel(options, kernel).message, "");
   EXPECT_EQ(kernel.choice().config, choice.config().text());
   EXPECT_THAT(kernel.Launch({out.data(), in.data(), 99}).message, HasSubstr("was verified with"));
   EXPECT_THAT(kernel.Launch({out.data(), in.data(), 100.F}).message, HasSubstr("type int32"));
   EXPECT_THAT(kernel.Launch({out.data(), 1, 100}).message, HasSubstr("is an array"));
   EXPECT_THAT(kernel.Launch({out.data(), in.data()}).message, HasSubstr("takes 3 arguments"));
-  EXPECT_THAT(kernel.Launch({out.data(), &out[50], 100}).message, HasSubstr("overlaps"));
+  EXPECT_THAT(kernel.Launch({out.data(), &out[48], 100}).message, HasSubstr("overlaps"));
+  EXPECT_THAT(kernel.Launch({out.data(), &in[1], 100}).message, HasSubstr("multiple of 16"));
   EXPECT_EQ(out[99], 0);
   EXPECT_EQ(kernel.Launch({out.data(), in.data(), 100}).message, "");
   EXPECT_EQ(out[99], 208);

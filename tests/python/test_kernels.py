@@ -23,6 +23,7 @@ def axpy_arguments(n=64):
 def tune_axpy(**keywords):
     arguments = axpy_arguments()
     keywords.setdefault("answer", [1 + 2 * arguments[1], None, None, None])
+    keywords.setdefault("updates", [0])
     return hone.tune_kernel("axpy", AXPY, 64, arguments, {"STEP": [1, 2, 64]}, lang="C", **keywords)
 
 
@@ -41,12 +42,41 @@ def test_a_reference_config_and_restrictions():
     assert kernel.config == {"STEP": 2}
 
 
+@pytest.mark.parametrize("by_reference", [False, True])
+def test_an_output_of_zeros_does_not_hide_what_is_left_unwritten(daemon, by_reference):
+    source = """void relu(float* out, const float* x) {
+      for (int i = 0; i < 8; ++i) if (x[i] > 0 || !SKIPS) out[i] = x[i] > 0 ? x[i] : 0;
+    }"""
+    x = np.arange(-4, 4, dtype=np.float32)
+    check = {"answer": [np.maximum(x, 0), None]}
+    if by_reference:
+        check = {"reference": {"SKIPS": False}, "writes": [0]}
+    space = {"SKIPS": [False, True]}
+    kernel = hone.tune_kernel("relu", source, 8, [np.zeros_like(x), x], space, lang="C", **check)
+    assert "arguments[0][0] was not written" in daemon("trials", "--kernel", kernel.name)
+
+
+def test_kernels_in_one_process_keep_their_own_static_data():
+    def tuned(factor):
+        source = f"""struct Table {{ static inline volatile float factor = {factor}; }};
+        void fill(float* out) {{ out[0] = Table::factor; }}"""
+        answer = [np.full(1, factor, np.float32)]
+        return hone.tune_kernel("fill", source, 1, answer, {"X": [0]}, lang="C", answer=answer)
+
+    outputs = np.zeros((2, 4), np.float32)
+    for kernel, out in zip([tuned(2), tuned(5)], outputs, strict=True):
+        kernel(out[:1])
+    assert outputs[:, 0].tolist() == [2, 5]
+
+
 def test_torch_tensors_are_tuned_on_and_written():
     torch = pytest.importorskip("torch")
     x = torch.arange(64.0)
     arguments = [torch.ones(64), x, torch.tensor(2.0), np.int32(64)]
     answer = [1 + 2 * x, None, None, None]
-    kernel = hone.tune_kernel("axpy", AXPY, 1, arguments, {"STEP": [1]}, lang="C++", answer=answer)
+    kernel = hone.tune_kernel(
+        "axpy", AXPY, 1, arguments, {"STEP": [1]}, lang="C++", answer=answer, updates=[0]
+    )
     y = torch.zeros(64)
     kernel(y, x, 1, 64)
     assert torch.equal(y, x)
@@ -68,6 +98,7 @@ def test_a_launch_that_was_not_verified_is_refused():
         ((y[:32], x, a, n), ValueError, "array of 64 float"),
         ((y, x.astype(np.int32), a, n), ValueError, "array of 64 float"),
         ((y, x.reshape(8, 8).T, a, n), ValueError, "contiguous"),
+        ((y, np.zeros(65, np.float32)[1:], a, n), ValueError, "multiple of 16 bytes"),
         ((y, y, a, n), ValueError, "overlaps"),
         ((frozen, x, a, n), TypeError, "writable"),
     ]:
@@ -84,6 +115,10 @@ def test_a_launch_that_was_not_verified_is_refused():
         ({"answer": [np.ones(64), None, None, None]}, ValueError, "must be float32"),
         ({"answer": [np.zeros(3, np.float32), None, None, None]}, ValueError, "has 3 elements"),
         ({"answer": [np.ones(64, np.float32) * 7, None, None, None]}, hone.Error, "should be 7"),
+        ({"updates": []}, hone.Error, "list it in updates"),
+        ({"updates": [4]}, ValueError, "no argument at position 4"),
+        ({"answer": None, "reference": {"STEP": 1}, "updates": []}, ValueError, "in writes"),
+        ({"restrictions": lambda p: True}, TypeError, "must be texts"),
         ({"restrictions": [lambda p: True]}, TypeError, "must be texts"),
         ({"restrictions": ["__import__('os')"]}, ValueError, "__import__"),
         ({"compiler_options": ["-fplugin=x"]}, ValueError, "is not allowed"),

@@ -46,7 +46,10 @@ def test_variables_templates_streams_and_graphs():
         cmem_args={"table": table, "offset": np.float32(5)},
         smem_args={"size": "4 * block_size_x"},
         answer=[1 + x * table.repeat(n // 4) + 5, None, None],
+        updates=[0],
     )
+    with pytest.raises(ValueError, match="multiple of 256 bytes"):
+        kernel(torch.ones(n + 4, device="cuda")[4:], x, n, table, 0)
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     with torch.cuda.stream(stream):
         torch.cuda._sleep(50_000_000)

@@ -349,9 +349,9 @@ v1::Choice ChoiceIndex::Find(const v1::DeviceClass& device_class, const SubjectK
   const auto slot = state_->kernels.find(absl::StrCat(KeyOf(device_class), " ", ExactKey(key)));
   if (slot != state_->kernels.end()) {
     v1::Choice choice = state_->Parse(slot->second.choice_id);
-    const KnownPlan* const plan = state_->SoundPlan(choice);
     choice.set_match(v1::MATCH_EXACT);
-    if (plan != nullptr && plan->version <= plan_version) return choice;
+    // A client that is too old has nothing to fall back on, so let it refuse the plan by name.
+    if (state_->SoundPlan(choice) != nullptr) return choice;
   }
   v1::Choice none;
   none.set_match(v1::MATCH_NONE);

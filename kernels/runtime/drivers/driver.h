@@ -128,7 +128,10 @@ class Driver {
   virtual absl::Status Fill(Address address, uint8_t value, int64_t bytes, Stream stream) = 0;
   virtual absl::Status CallCublaslt(const CublasltCall& call, Stream stream) = 0;
 
-  // Only users' kernels need these three. Each of `parameters` points to a parameter's value.
+  // Only users' kernels need these four. Their arrays are aligned as this device's usual
+  // allocators align them.
+  virtual int64_t ArrayAlignBytes() const { return 256; }
+  // Each of `parameters` points to a parameter's value.
   virtual absl::Status LaunchFunction(KernelHandle /*kernel*/, const FunctionGrid& /*grid*/,
                                       std::span<const void* const> /*parameters*/,
                                       Stream /*stream*/) {

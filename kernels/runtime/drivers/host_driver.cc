@@ -115,6 +115,8 @@ class HostDriver : public Driver {
     return absl::OkStatus();
   }
 
+  int64_t ArrayAlignBytes() const override { return 16; }  // As from malloc() and NumPy.
+
   absl::Status LaunchFunction(KernelHandle kernel, const FunctionGrid& /*grid*/,
                               std::span<const void* const> parameters, Stream /*stream*/) override {
     reinterpret_cast<HostFunction>(kernel)(parameters.data());

@@ -59,7 +59,23 @@ absl::Status FunctionLauncher::CheckArguments(std::span<const void* const> argum
     return InvalidArgument(Quoted(operand.name()), " is not the value that ", plan_.kernel(),
                            " was verified with; tune it for this one");
   }
+  HONE_RETURN_IF_ERROR(CheckAlignment(arguments));
   return CheckNoOverlap(arguments);
+}
+
+// An array that is only copied to a variable may lie anywhere.
+absl::Status FunctionLauncher::CheckAlignment(std::span<const void* const> arguments) const {
+  const int64_t bytes = driver_.ArrayAlignBytes();
+  for (const v1::Step& step : plan_.steps()) {
+    for (const int position : step.function().operands()) {
+      const v1::Operand& operand = plan_.operands(position);
+      if (operand.is_scalar() || reinterpret_cast<Address>(arguments[position]) % bytes == 0)
+        continue;
+      return InvalidArgument(Quoted(operand.name()), " must start at a multiple of ", bytes,
+                             " bytes, as it did when the config was verified");
+    }
+  }
+  return absl::OkStatus();
 }
 
 // A config is verified on arrays that lie apart, and may order its reads and writes in any way.

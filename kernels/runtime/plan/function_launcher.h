@@ -33,6 +33,7 @@ class FunctionLauncher {
   FunctionLauncher(Driver& driver, v1::Plan plan) : driver_(driver), plan_(std::move(plan)) {}
 
   absl::Status CheckArguments(std::span<const void* const> arguments) const;
+  absl::Status CheckAlignment(std::span<const void* const> arguments) const;
   absl::Status CheckNoOverlap(std::span<const void* const> arguments) const;
   absl::Status SetVariable(const v1::VariableStep& step, const void* argument, Stream stream) const;
   absl::Status Call(const v1::FunctionStep& step, KernelHandle function,

@@ -57,7 +57,7 @@ TEST(Expression, KnowsWhichNamesItReads) {
 
 TEST(Expression, ErrorsNameTheCause) {
   const std::pair<std::string, std::string> cases[] = {
-      {"x + z", R"("x + z": "z" is no parameter or size)"},
+      {"x + z", R"("x + z": "z" is no parameter that is known)"},
       {"x > 1 && y > 1", "write `and`"},
       {"(x + 1", R"x(it ends where ")" should stand)x"},
       {"x = 3", R"("=" stands where an operator should)"},

@@ -59,7 +59,7 @@ TEST(UserKernel, EachFaultIsNamed) {
       {Adding("code { headers { name: '../a.h' } }"), "needs a plain name"},
       {Adding("code { headers { name: 'a.h' } headers { name: 'a.h' } }"), "of its own"},
       {Adding("sizes { name: 'm' }"), "in the order of their names"},
-      {Adding("conditions: 'TILE > 1'"), R"("TILE" is no parameter or size)"},
+      {Adding("conditions: 'TILE > 1'"), R"("TILE" is no parameter that is known)"},
       {Setting(0, "type: 'real'"), R"(argument "x": the type "real" is not one of)"},
       {Setting(0, "elements: 1000000000000"), "up to 256 GiB"},
       {Setting(0, "fill { data: 'abc' }"), "it takes 16 bytes, but its data has 3"},

@@ -128,6 +128,9 @@ class FakeStore final : public Store {
                                  const v1::Config& config) const override {
     return revoked.contains(config.text());
   }
+  absl::Status Retract(const SubjectKey& /*key*/, const v1::Config& /*config*/) override {
+    return absl::OkStatus();
+  }
   absl::StatusOr<v1::Choice> Add(const SubjectKey& problem, v1::Choice choice,
                                  const ChoiceFiles& /*files*/) override {
     *choice.mutable_problem() = ToProto(problem);

@@ -154,6 +154,7 @@ struct KernelOptions {
 struct Argument {
   enum class Kind { kArray, kInteger, kReal, kOther };
 
+  // NOLINTBEGIN(google-explicit-constructor): a launch reads as a call of the kernel.
   template <typename T>
   Argument(T* data) : array(data) {}
 
@@ -166,6 +167,7 @@ struct Argument {
     static_assert(sizeof(T) <= sizeof bits);
     std::memcpy(&bits, &value, sizeof(T));
   }
+  // NOLINTEND(google-explicit-constructor)
 
   Kind kind = Kind::kArray;
   const void* array = nullptr;

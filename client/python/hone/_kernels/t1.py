@@ -34,14 +34,16 @@ def _contents(value: Any, file: Path) -> Json:
     return {"FillType": "BinaryRaw", "DataSource": file.name}
 
 
-def argument(value: Any, name: str, file: Path, *, is_written: bool) -> Json:
+def argument(value: Any, name: str, file: Path, access: str) -> Json:
     fields = {"Name": name, "Type": _type_of(value, name), "MemoryType": "Scalar"}
     if _is_array(value):
         # The kernel would otherwise be tuned on other contents than it is later given.
         if getattr(getattr(value, "flags", None), "fnc", False):
             raise ValueError(f"{name} lies by columns; pass its transpose")
         fields |= {"MemoryType": "Vector", "Size": str(math.prod(value.shape))}
-        fields["AccessType"] = "ReadWrite" if is_written else "ReadOnly"
+        fields["AccessType"] = access
+        if access == "WriteOnly":
+            return fields
     return fields | _contents(value, file)
 
 
@@ -54,6 +56,8 @@ def answer(value: Any, target: Any, name: str, file: Path) -> Json:
 
 
 def space(tune_params: Mapping[str, Sequence[Any]], restrictions: Sequence[str]) -> Json:
+    if isinstance(restrictions, str) or callable(restrictions):
+        return space(tune_params, [restrictions])
     if not all(isinstance(each, str) for each in restrictions):
         raise TypeError("restrictions must be texts, such as 'tile_x * tile_y <= 64'")
 
@@ -67,6 +71,11 @@ def space(tune_params: Mapping[str, Sequence[Any]], restrictions: Sequence[str])
         ],
         "Conditions": [{"Expression": each} for each in restrictions],
     }
+
+
+def config(values: Mapping[str, Any]) -> str:
+    plain = {name: int(v) if isinstance(v, bool) else v for name, v in values.items()}
+    return ",".join(f"{name}={value}" for name, value in plain.items())
 
 
 def launch(
