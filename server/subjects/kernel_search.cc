@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "kernels/user/config_space.h"
 #include "server/search/forest_policy.h"
