@@ -65,14 +65,19 @@ def figures(results: Json) -> Iterator[tuple[str, float]]:
         yield f"{step}: seconds per shape", result["seconds_per_shape"]
 
 
-def print_shapes(step: str, shapes: list[Json]) -> None:
-    print(f"\n{step:18}      us  /first   /best  of floor  trials")
-    for shape in shapes:
-        ratios = (mean([shape], "first_us"), mean([shape], "best_us"))
-        print(
-            f"{shape['shape']:18}{shape['time_us']:8.1f}{ratios[0]:8.3f}{ratios[1]:8.3f}"
-            f"{floor_us(shape) / shape['time_us']:10.2f}{shape['trials']:8}"
-        )
+def rows_of(step: str, shapes: list[Json]) -> list[Row]:
+    return [
+        {
+            "step": step,
+            "name": shape["name"],
+            "shape": shape["shape"],
+            "time_us": f"{shape['time_us']:.1f}",
+            "over_first": f"{shape['first_us'] / shape['time_us']:.3f}",
+            "over_best": f"{shape['best_us'] / shape['time_us']:.3f}",
+            "of_floor": f"{floor_us(shape) / shape['time_us']:.2f}",
+        }
+        for shape in shapes
+    ]
 
 
 def main() -> None:
@@ -81,10 +86,12 @@ def main() -> None:
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
     parser.add_argument("--budget", type=float, default=10, help="seconds for each shape")
     parser.add_argument("--json", type=Path, help="a file for the results")
+    parser.add_argument("--shapes", type=Path, help="a CSV file for each shape's figures")
     parser.add_argument("--record", type=Path, help="a CSV file for every trial's time")
     arguments = parser.parse_args()
 
     results: Json = {}
+    rows: list[Row] = []
     with tempfile.TemporaryDirectory() as folder:
         runs = Runs(arguments.programs, Path(folder, "hone.db"))
         steps = steps_of(runs, arguments.budget)
@@ -94,13 +101,14 @@ def main() -> None:
         for step in [each for each in steps if each in (arguments.steps or steps)]:
             results[step] = steps[step]()
             if step != "sweep":
-                print_shapes(step, results[step]["shapes"])
+                rows += rows_of(step, results[step]["shapes"])
+            if arguments.shapes and rows:
+                write_csv(arguments.shapes, rows)
             table = dict(figures(results)) | {"peak host memory, GiB": runs.peak_bytes / 2**30}
             if arguments.json:
                 arguments.json.write_text(json.dumps({"table": table} | results, indent=1))
             if arguments.record:
                 write_csv(arguments.record, runs.recording, last="time_us")
-    print()
     for name, value in table.items():
         print(f"{name:45}{value:8.3f}")
 

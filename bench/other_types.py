@@ -3,7 +3,6 @@
 
 import argparse
 import itertools
-import json
 import statistics
 from collections import defaultdict
 from pathlib import Path
@@ -59,7 +58,7 @@ def figure_and_peer_us(row: Row, baseline: Json) -> tuple[str, float]:
     return f"{kind}, over cuBLASLt", baseline["time_us"]
 
 
-def measure(hone: Hone, row: Row, budget: str, recording: list[Row]) -> Json:
+def measure(hone: Hone, row: Row, budget: str, recording: list[Row]) -> Row:
     families = ["sm80"] if row is SM80_ROW else OWN_FAMILIES
     [choice] = hone("tune", *problem_of(row), "--families", ",".join(families), "--budget", budget)
     # Before the race, which adds a trial of the winner.
@@ -69,9 +68,8 @@ def measure(hone: Hone, row: Row, budget: str, recording: list[Row]) -> Json:
     return {
         "problem": " ".join(problem_of(row)),
         "figure": figure,
-        "config": ours["config"]["text"],
-        "time_us": ours["time_us"],
-        "peer_us": peer_us,
+        "time_us": f"{ours['time_us']:.1f}",
+        "ratio": f"{peer_us / ours['time_us']:.3f}",
     }
 
 
@@ -84,22 +82,24 @@ def main() -> None:
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
     parser.add_argument("--db", type=Path, help="a store to keep; by default an empty one")
     parser.add_argument("--budget", default="5s", help="hone's tuning time for each row")
-    parser.add_argument("--json", type=Path, help="a file for the results")
+    parser.add_argument("--shapes", type=Path, help="a CSV file for each shape's figures")
     parser.add_argument("--record", type=Path, help="a CSV file for every trial's time")
     arguments = parser.parse_args()
     if unknown := set(arguments.steps) - set(rows):
         parser.error(f"unknown step {unknown.pop()}; use {', '.join(rows)}")
 
-    results: list[Json] = []
+    results: list[Row] = []
     recording: list[Row] = []
     ratios = defaultdict(list)
     with warm_daemon(arguments.programs, arguments.db) as hone:
         for row in itertools.chain(*(rows[step] for step in arguments.steps or rows)):
             results.append(result := measure(hone, row, arguments.budget, recording))
-            ratios[result["figure"]].append(ratio := result["peer_us"] / result["time_us"])
-            print(f"{result['problem']:64}{result['time_us']:9.1f} us{ratio:8.3f}", flush=True)
-            if arguments.json:
-                arguments.json.write_text(json.dumps(results, indent=1))
+            ratios[result["figure"]].append(float(result["ratio"]))
+            print(
+                f"{result['problem']:64}{result['time_us']:>9} us{result['ratio']:>8}", flush=True
+            )
+            if arguments.shapes:
+                write_csv(arguments.shapes, results)
             if arguments.record and recording:
                 write_csv(arguments.record, recording, last="time_us")
     print()

@@ -2,10 +2,11 @@
 """Draws hopper.py's results: the speed-up over cuBLASLt's first pick, against M."""
 
 import argparse
-import json
 from pathlib import Path
 
 from matplotlib import pyplot
+
+from driver import read_suite
 
 SERIES = {
     "default": ("llm.csv", "o"),
@@ -16,17 +17,17 @@ SERIES = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, help="the file of hopper.py's --json")
+    parser.add_argument("shapes", type=Path, help="the file of hopper.py's --shapes")
     parser.add_argument("picture", type=Path)
     arguments = parser.parse_args()
 
-    results = json.loads(arguments.results.read_text())
+    rows = read_suite(arguments.shapes)
     figure, axes = pyplot.subplots(figsize=(7.5, 3.8), layout="constrained")
     for step, (label, marker) in SERIES.items():
-        shapes = results[step]["shapes"]
+        shapes = [row for row in rows if row["step"] == step]
         axes.scatter(
             [int(shape["shape"].partition("x")[0]) for shape in shapes],
-            [shape["first_us"] / shape["time_us"] for shape in shapes],
+            [float(shape["over_first"]) for shape in shapes],
             label=label,
             marker=marker,
             alpha=0.75,
