@@ -55,9 +55,9 @@ def answer(value: Any, target: Any, name: str, file: Path) -> Json:
     return {"TargetName": name} | _contents(value, file)
 
 
-def space(tune_params: Mapping[str, Sequence[Any]], restrictions: Sequence[str]) -> Json:
+def space(tune_params: Mapping[str, Sequence[Any]], restrictions: Any) -> Json:
     if isinstance(restrictions, str) or callable(restrictions):
-        return space(tune_params, [restrictions])
+        restrictions = [restrictions]
     if not all(isinstance(each, str) for each in restrictions):
         raise TypeError("restrictions must be texts, such as 'tile_x * tile_y <= 64'")
 
