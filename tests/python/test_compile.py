@@ -40,6 +40,14 @@ def report():
     return [re.split(r"  +", line.strip()) for line in text.getvalue().splitlines()]
 
 
+def use_empty_caches(monkeypatch, folder):
+    from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
+    from torch._inductor.codecache import FxGraphCache
+
+    for path in (FxGraphCache, AOTAutogradCache):
+        monkeypatch.setattr(path, "_get_tmp_dir", functools.partial(str, folder / path.__name__))
+
+
 @pytest.fixture
 def tunings(compiler, monkeypatch):  # noqa: F811
     """The problems and keywords of each request."""
@@ -116,7 +124,37 @@ def test_a_compiled_fallback_serves_many_sizes(monkeypatch):
         x = torch.randn(m, 16)
         torch._dynamo.mark_dynamic(x, 0)
         torch.testing.assert_close(function(x), activated(x, weight))
-    assert len(sites()) == 3 and len({site.theirs for site in sites()}) == 1
+    assert len(sites()) == 3 and len({site.theirs.func for site in sites()}) == 1
+
+
+def test_a_later_run_finds_a_fallback_in_inductors_cache_with_its_guards(monkeypatch, tmp_path):
+    from torch._dynamo.utils import counters
+    from torch._inductor import lowering
+
+    from hone.torch._fused.fallback import Fallback
+
+    monkeypatch.setattr("hone.torch._fused.race.speedup", lambda *arguments: 0.5)
+    x, weight = operands()
+    torch._dynamo.mark_dynamic(x, 0)
+    compiled(activated)(x, weight)
+    (site,) = sites()
+    relu = lowering.lowerings[torch.ops.aten.relu.default]
+
+    def only_for_few_rows(x):
+        assert lowering.V.graph.sizevars.evaluate_expr(x.get_size()[0] < 10)
+        return relu(x)
+
+    monkeypatch.setitem(lowering.lowerings, torch.ops.aten.relu.default, only_for_few_rows)
+    use_empty_caches(monkeypatch, tmp_path)
+    for m, misses in ((5, 1), (7, 0)):
+        counters.clear()
+        fallback = Fallback(site.spec.computation(), site.device)
+        with torch._inductor.config.patch(fx_graph_cache=True):
+            fallback.compile({"m": m})
+        assert counters["inductor"]["fxgraph_cache_miss"] == misses
+        assert fallback.find({"m": 10}) is None
+        x = torch.randn(9, 16)
+        torch.testing.assert_close(fallback.find({"m": 9})(x, weight.T)[0], activated(x, weight))
 
 
 def test_a_bundle_replaces_tuning(hone_wins, tunings):  # noqa: F811
@@ -158,11 +196,7 @@ class CountingPass(torch._inductor.custom_graph_pass.CustomGraphPass):
 def test_plain_options_keep_the_users_pass_and_both_caches(
     monkeypatch, tmp_path, has_autograd_cache
 ):
-    from torch._functorch._aot_autograd.autograd_cache import AOTAutogradCache
-    from torch._inductor.codecache import FxGraphCache
-
-    for path in (FxGraphCache, AOTAutogradCache):
-        monkeypatch.setattr(path, "_get_tmp_dir", functools.partial(str, tmp_path / path.__name__))
+    use_empty_caches(monkeypatch, tmp_path)
     monkeypatch.setattr(CountingPass, "products", 0)
     x, weight = (each.requires_grad_() for each in operands())
     expected = torch.autograd.grad(activated(x, weight).sum(), (x, weight))

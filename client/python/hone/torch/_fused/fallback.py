@@ -1,12 +1,13 @@
 """A spec's product and epilogue as PyTorch's ops, which run where hone has nothing faster."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from hone._packing.operands import Form, Operands
+from hone._packing.operands import Operands
 from hone.torch import _evaluation, _quantised
 from hone.torch._fused.spec import Sizes, Spec
 
@@ -28,9 +29,8 @@ def _products(spec: Spec, named: dict[str, Tensor]) -> list[Tensor]:
         scales = named["a_scale"], named["b_scale"]
         return [torch._scaled_mm(a, b, *scales, out_dtype=dtype, use_fast_accum=is_fast)]
     if spec.kind == "quantised":
-        form = Form(*(spec.fields[name] for name in Form._fields))
         scales_of = {name: named[name] for name in _OF_QUANTISED if name in named}
-        return [_quantised.multiply(a, Operands(form, b, scales_of))]
+        return [_quantised.multiply(a, Operands(spec.form, b, scales_of))]
     if spec.is_wide:
         # PyTorch has `out_dtype` only on a GPU.
         return [torch.bmm(a, b, torch.float32) if a.is_cuda else a.float() @ b.float()]
@@ -73,12 +73,13 @@ class Fallback:
     def __init__(self, spec: Spec, device: torch.device) -> None:
         self._spec, self._device = spec, device
         self.uncompiled = function_of(spec)
-        self._compiled: list[tuple[Callable[[Sizes], bool], Function]] = []
+        # Each gives its function for some sizes, or None if its guards exclude them.
+        self._compiled: list[Callable[[Sizes], Function | None]] = []
 
     def find(self, sizes: Sizes) -> Function | None:
         if is_one_op(self._spec):
             return self.uncompiled
-        return next((function for serves, function in self._compiled if serves(sizes)), None)
+        return next(filter(None, (bind(sizes) for bind in self._compiled)), None)
 
     def compile(self, sizes: Sizes) -> Function:
         """It needs a thread with PyTorch's default state, and does not use the device."""
@@ -100,17 +101,23 @@ class Fallback:
         mode = FakeTensorMode(shape_env=shapes)
         with mode:
             fakes = [each.empty(symbols, self._device) for each in self._spec.inputs]
-        module = make_fx(self.uncompiled, tracing_mode="symbolic")(*fakes)
+        # Inductor's cache keeps the guards only of sizes that are inputs of their own.
+        dynamic = {x: size for x, size in symbols.items() if isinstance(size, torch.SymInt)}
+        module = make_fx(
+            lambda *inputs: self.uncompiled(*inputs[len(dynamic) :]), tracing_mode="symbolic"
+        )(*dynamic.values(), *fakes)
         patches = {"post_grad_custom_post_pass": None, "triton.cudagraphs": False}
-        if symbols:  # A cached graph keeps the guards only of sizes that are inputs of their own.
-            patches |= {"fx_graph_cache": False, "fx_graph_remote_cache": False}
         with torch._guards.tracing(torch._guards.TracingContext(mode)):
-            function: Function = compile_fx(module, fakes, config_patches=patches)
+            function = compile_fx(module, [*dynamic.values(), *fakes], config_patches=patches)
         guards = shapes.produce_guards_expression(list(symbols.values()), ignore_static=False)
 
-        def serves(others: Sizes) -> bool:
-            numbers = [others[letter] for letter in symbols]
-            return guards is None or bool(shapes.evaluate_guards_expression(guards, numbers))
+        def with_sizes(others: Sizes) -> Function:
+            return functools.partial(function, *(others[letter] for letter in dynamic))
 
-        self._compiled.append((serves, function))
-        return function
+        def bind(others: Sizes) -> Function | None:
+            numbers = [others[letter] for letter in symbols]
+            holds = guards is None or shapes.evaluate_guards_expression(guards, numbers)
+            return with_sizes(others) if holds else None
+
+        self._compiled.append(bind)
+        return with_sizes(sizes)
