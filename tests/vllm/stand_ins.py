@@ -126,3 +126,12 @@ def let_hone_win(patch, by=2.0):
     from hone.torch._fused import race
 
     patch.setattr(race, "ratio", lambda *arguments: by)
+
+
+def let_hone_win_up_to(patch, tokens=8):
+    from hone.torch._fused import race
+
+    def ratio(device, ours, theirs, operands):
+        return 2.0 if len(operands[0][0]) <= tokens else 0.5
+
+    patch.setattr(race, "ratio", ratio)

@@ -145,6 +145,25 @@ def test_a_faster_kernel_of_vllms_keeps_its_layer(tmp_path, monkeypatch):
     on.assert_like(off, 0.01)
 
 
+@pytest.mark.parametrize("method", ["FP8", "FP8_DYNAMIC", "FP8_BLOCK"])
+def test_an_fp8_layer_runs_vllms_kernel_at_the_sizes_where_that_is_faster(
+    tmp_path, monkeypatch, method
+):
+    stand_ins.add_quantised_kernels(monkeypatch)
+    stand_ins.let_hone_win_up_to(monkeypatch, 8)
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path / "no verdicts"))
+    # In the second layer, the first one's kernel has to read other weights and scales.
+    monkeypatch.setitem(checkpoints.SIZES, "num_hidden_layers", 2)
+    checkpoints.save_llama(tmp_path, method)
+    arguments = {**EAGER, "count": 2}
+    off, on = run(tmp_path, **arguments), run(tmp_path, **arguments, additional_config=ON)
+    ending = "hone for 1 to 8 tokens; vLLM for 9 to 16 tokens, since hone's kernel was slower"
+    assert sum(x.endswith(ending) for x in on.log.splitlines() if "_proj" in x) == 4, on.log
+    on.assert_like(off, 0.05)
+    # Only vLLM's kernels have made the first token of the batch of 12.
+    assert [x[0] for x in on.logprobs] == pytest.approx([x[0] for x in off.logprobs], abs=2e-3)
+
+
 @pytest.fixture(scope="module")
 def llama(home):
     return {**EAGER, "model": save_model(home / "llama", "llama"), "dtype": "float32"}

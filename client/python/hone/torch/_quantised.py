@@ -5,7 +5,7 @@ import json
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,19 @@ from hone._types import Choice, Error, Problem, is_tuned
 from hone.torch import _calls
 from hone.torch._calls import Declined, Layer
 
+
+class Rival(NamedTuple):
+    """Another library's kernel, which reads a quantised weight as hone keeps it."""
+
+    name: str  # With its version, since verdicts are stored under it.
+    multiply: Callable[[Tensor, Operands], Tensor]
+
+
+# The weight's form, A's type and B's shape.
+RivalKey = tuple[Form, torch.dtype, tuple[int, ...]]
+
+# Where there is one, the op `hone::quantised` runs it, and hone's tuned kernels have to beat it.
+rivals: dict[RivalKey, Rival] = {}
 # Each is told of every uncompiled call's problem. If one returns true, the call runs no kernel of
 # hone's.
 watchers: list[Callable[[nn.Module, Problem], bool]] = []
@@ -136,6 +149,8 @@ def multiply(a: Tensor, weight: Operands, constant: bool = False) -> Tensor:
 
 def _run_op(a: Tensor, b: Tensor, tensors: list[Tensor], text: str) -> Tensor:
     weight = operands_of(b, tensors, text)
+    if rival := rivals.get((weight.form, a.dtype, b.shape)):
+        return rival.multiply(a, weight)
     output = _multiply(a, weight, warns=True, constant="b" if _parse(text)[2] else "")
     with torch._C._DisableAutocast():
         return by_dequantising(a, weight, None) if output is None else output
@@ -144,6 +159,7 @@ def _run_op(a: Tensor, b: Tensor, tensors: list[Tensor], text: str) -> Tensor:
 def _on_new_choices(is_new_source: bool) -> None:
     if is_new_source:
         calls.clear()
+        rivals.clear()
         _warned.clear()
 
 

@@ -15,7 +15,7 @@ from vllm.model_executor.model_loader import base_loader
 from vllm.model_executor.models.interfaces import supports_multimodal
 
 import hone
-from hone.torch._fused import server
+from hone.torch._fused import op, server
 from hone.torch._fusion.inductor_pass import source_hash
 from hone.torch._layers import shared_name
 from hone.vllm import _experts, _fusion, _linear, _quantised, _summary
@@ -109,6 +109,7 @@ def _warm_up(worker: Any) -> None:
     runner, is_gpu = worker.model_runner, worker.device.type == "cuda"
     allocated = torch.cuda.memory_allocated(worker.device) if is_gpu else 0
     _summary.forget_trials()
+    op.add_rivals(_summary.rivals)
     runner.profile_run()
     _run_other_graphs(worker)
     server.current.finish_starting()

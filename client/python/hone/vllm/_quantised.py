@@ -5,19 +5,18 @@ so that is where hone takes it. All layers of one shape and format go the same w
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 
-from hone._packing.operands import A_TYPES, BLOCK, Form, Operands, of_fp8
+from hone._packing.operands import A_TYPES, Form, Operands
 from hone._packing.weight import pack
 from hone.torch import _quantised
 from hone.torch._fused import linear, op
-from hone.vllm import _rivals, _summary
+from hone.vllm import _fp8, _rivals, _summary
 from hone.vllm._linear import added_bias, adopt, fits
 from hone.vllm._settings import Settings
 
@@ -82,31 +81,9 @@ def _of_integers(kernel: Any, layer: Any) -> _Weight:
     )
 
 
-def _fp8_scales(layer: Any) -> Tensor:
-    scales = getattr(layer, "weight_scale_inv", None)
-    return layer.weight_scale if scales is None else scales
-
-
 def _of_fp8(kernel: Any, layer: Any) -> _Weight:
-    """Where it lies, after vLLM's kernel has had it."""
-    in_blocks = _is_a(kernel, _OF_BLOCKS)
-    weight = layer.weight.data if in_blocks else layer.weight.data.T
-    scales = _fp8_scales(layer)
-    n, k = layer.output_size_per_partition, layer.input_size_per_partition
-    is_plain = (
-        weight.dtype == torch.float8_e4m3fn and weight.shape == (n, k) and weight.is_contiguous()
-    )
-    if not (is_plain and scales.dtype == torch.float32 and scales.is_contiguous()):
-        raise ValueError(f"{type(kernel).__name__} keeps the weight in an order of its own")
-    if in_blocks and tuple(kernel.config.weight_quant_key.scale.group_shape) != (BLOCK, BLOCK):
-        raise ValueError(f"its blocks are not {BLOCK} by {BLOCK}")
-    dtype = kernel.config.out_dtype
-    if dtype not in A_TYPES or getattr(layer, "input_scale_ub", None) is not None:
-        raise ValueError("its activations are not of bf16 or f16, or their scales have a limit")
-    fixed = getattr(layer, "input_scale", None)
-    return _Weight(
-        of_fp8(weight, scales.data, None if fixed is None else fixed.data, True), k, dtype
-    )
+    operands = _fp8.operands_of(kernel, layer, _is_a(kernel, _OF_BLOCKS))
+    return _Weight(operands, layer.input_size_per_partition, kernel.config.out_dtype)
 
 
 def _hold(layer: Any, weight: _Weight, has_own_values: bool) -> None:
@@ -128,20 +105,6 @@ def _multiply(layer: Any, x: Tensor, bias: Tensor | None, in_blocks: bool, fuses
         return linear.run(layer._hone_text, x, weight, None if bias is None else bias.data)
     output = _quantised.multiply(x.reshape(-1, x.shape[-1]).contiguous(), weight)
     return (output if bias is None else output + bias).view(*x.shape[:-1], -1)
-
-
-@contextmanager
-def _quantising_in_one_launch(kernel: Any) -> Iterator[None]:
-    """Outside its compiled graph, vLLM would quantise by several of PyTorch's ops."""
-    quantiser = getattr(kernel, "quant_fp8", None)
-    if quantiser is None or not torch.cuda.is_available():
-        yield
-        return
-    usual, quantiser._forward_method = quantiser._forward_method, quantiser.forward_cuda
-    try:
-        yield
-    finally:
-        quantiser._forward_method = usual
 
 
 def _why_not(
@@ -182,6 +145,24 @@ def _why_not(
     return "" if gain > 1 else f"hone's kernel had {gain:.2f} of {rival}'s speed"
 
 
+def _offer_rival(text: str, weight: _Weight, bias: Tensor | None, rival: _quantised.Rival) -> None:
+    """Its trial has other values than the layer's, to catch a kernel that has kept the layer's."""
+    own = weight.operands
+    key = own.form, weight.dtype, tuple(own.b.shape)
+    if key in _summary.rivals:
+        return
+    negated = (own.b.view(torch.uint8) ^ 0x80).view(own.b.dtype)
+    other = Operands(own.form, negated, {name: 2 * each for name, each in own.named.items()})
+    no_bias = None if bias is None else torch.zeros_like(bias)
+    if _rivals.agree(
+        lambda x: linear.run(text, x[0], other, no_bias),
+        lambda x: rival.multiply(x[0], other),
+        [_rivals.random_rows(1, weight.k, weight.dtype, own.b.device)],
+        quantises=True,
+    ):
+        _summary.rivals[key] = rival
+
+
 def take(layer: Any, name: str, settings: Settings) -> bool:
     """Returns whether the layer is of this kind."""
     kernel = _kernel_of(layer)
@@ -217,7 +198,7 @@ def take(layer: Any, name: str, settings: Settings) -> bool:
         if is_copied and reasons.get(key) != "":
             their_process(layer)
         if key not in reasons:
-            with _quantising_in_one_launch(kernel):
+            with _fp8.quantising_in_one_launch(kernel):
                 reasons[key] = _why_not(
                     text,
                     weight,
@@ -231,9 +212,11 @@ def take(layer: Any, name: str, settings: Settings) -> bool:
             return None
         if is_copied:
             _drop_their_copy(layer, loaded, own_bias)
-        elif _fp8_scales(layer).numel() < weight.operands.named["b_scale"].numel():
-            # hone repeats a tensor's scale for each row. An update in place must reach them all.
-            _fp8_scales(layer).data = weight.operands.named["b_scale"]
+        else:
+            _fp8.share_scales(layer, weight.operands)
+            rival = _fp8.as_rival(kernel, their_apply, weight.operands.form)
+            if rival and not settings.numerics:
+                _offer_rival(text, weight, bias, rival)
         _hold(layer, weight, is_copied)
         return adopt(layer, text, weight.dtype)
 

@@ -9,6 +9,7 @@ from hone import _core
 from hone._types import Problem
 from hone.torch._fused import op
 from hone.torch._fused.site import Site
+from hone.torch._quantised import Rival, RivalKey
 from hone.torch._report import shape_of
 
 NOT_CALLED = "its kernel does its own routing"
@@ -17,13 +18,15 @@ NOT_CALLED = "its kernel does its own routing"
 left: dict[tuple[str, str], None] = {}
 # By a quantised layer's text and its kernel's class: why it is left to vLLM, or nothing.
 quantised: dict[tuple[str, type], str] = {}
+# vLLM's kernels for the FP8 layers that hone has taken. They run at sizes where they are faster.
+rivals: dict[RivalKey, Rival] = {}
 # For each kind of layer of experts and each range of M: why vLLM's kernel runs, or nothing.
 experts: dict[tuple[str, Problem], dict[tuple[int, int], str]] = {}
 
 
 def forget() -> None:
     """A process may start one engine after another."""
-    for each in (left, quantised, experts):
+    for each in (left, quantised, rivals, experts):
         each.clear()
 
 

@@ -3,12 +3,13 @@
 import functools
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
 
 from hone import _client
+from hone.torch import _quantised
 from hone.torch._fused import server, tuning
 from hone.torch._fused.fallback import Fallback, Function
 from hone.torch._fused.site import Site
@@ -60,6 +61,12 @@ def prepare(text: str, m: int, device: torch.device) -> list[Site]:
         found = _sites_of(text, {"m": m}, device)
         _settle_all(Counter(found), device)
         return found
+
+
+def add_rivals(rivals: Mapping[_quantised.RivalKey, _quantised.Rival]) -> None:
+    """Each site is judged again at its next call."""
+    _quantised.rivals.update(rivals)
+    _on_new_choices(is_new_source=False)
 
 
 def _settle(inputs: list[Tensor], text: str, graph_text: str) -> Site:

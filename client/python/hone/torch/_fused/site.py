@@ -8,6 +8,7 @@ from torch import Tensor
 
 from hone import _core
 from hone._types import Choice, Device, Problem, is_tuned
+from hone.torch import _quantised
 from hone.torch._fused import race, server
 from hone.torch._fused.fallback import Fallback, Function
 from hone.torch._fused.spec import Sizes, Spec
@@ -78,7 +79,14 @@ class Site:
             return False
         return is_tuned(Choice(*_core.FusedProduct(self.tuned_as, [], True).choice()[0]))
 
+    def rival(self) -> str:
+        """Whose product the fallback runs. Empty if it is an untuned kernel of hone's."""
+        if self.spec.kind != "quantised":
+            return "PyTorch"
+        a, b = self.spec.inputs[:2]
+        key = self.spec.form, getattr(torch, a.dtype), tuple(b.extents(self.sizes))
+        return _quantised.rivals[key].name if key in _quantised.rivals else ""
+
     def verdict(self) -> race.Verdict:
-        return race.Verdict(
-            self.device, replace(self.tuned_as, device=None), self.choice()[0].config
-        )
+        problem = replace(self.tuned_as, device=None)
+        return race.Verdict(self.device, problem, self.choice()[0].config, self.rival())

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from hone._packing.operands import Form
 from hone._types import Device, Problem
 
 Kind = Literal["plain", "batched", "scaled", "grouped", "quantised"]
@@ -81,6 +82,11 @@ class Spec:
     @property
     def parts(self) -> list[TensorSpec]:
         return [each for each in self.inputs if each.name in ("B", "b_1", "b_2")]
+
+    @property
+    def form(self) -> Form:
+        """Of a quantised B."""
+        return Form(*(self.fields[name] for name in Form._fields))
 
     def sizes_of(self, tensors: Sequence[Tensor]) -> Sizes:
         return {

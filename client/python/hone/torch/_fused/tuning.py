@@ -48,7 +48,7 @@ def _race(site: Site) -> float:
 
 def _is_unrivalled(site: Site) -> bool:
     """Its fallback has no product but one of hone's, untuned, or would give other bits."""
-    return site.spec.kind == "quantised" or site.problem.numerics == "batch-invariant"
+    return not site.rival() or site.problem.numerics == "batch-invariant"
 
 
 def _judge(site: Site, may_wait: bool) -> bool:
