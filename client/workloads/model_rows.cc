@@ -92,7 +92,7 @@ absl::StatusOr<std::vector<Part>> ReadParts(const FieldValues& config, absl::str
 
   const std::string subject(parts.status().message());
   if (files == nullptr) return InvalidArgument("hone needs transformers to read ", subject);
-  parts = PartsFromPython(text, *files, ranks, options.trust_remote_code, builder);
+  parts = PartsFromPython(text, *files, ranks, options, builder);
   if (absl::IsUnavailable(parts.status())) {
     return InvalidArgument("hone needs transformers to read ", subject, ", but ",
                            parts.status().message(),

@@ -65,14 +65,15 @@ absl::StatusOr<Part> PartOf(const FieldValues& layer) {
 }  // namespace
 
 absl::StatusOr<std::vector<Part>> PartsFromPython(absl::string_view config, const ModelFiles& files,
-                                                  Ranks ranks, bool trust_remote_code,
+                                                  Ranks ranks, const ModelOptions& options,
                                                   WorkloadBuilder& builder) {
   std::vector<std::string> command = {Interpreter(), "-c", kProgram,
                                       absl::StrCat("--tp=", ranks.tensor),
                                       absl::StrCat("--ep=", ranks.expert)};
   if (!files.modelopt_file.empty())
     command.push_back("--modelopt-file=" + files.modelopt_file.string());
-  if (trust_remote_code) {
+  if (options.forms == "patch") command.emplace_back("--repacked");
+  if (options.trust_remote_code) {
     if (files.folder.empty())
       return InvalidArgument("--trust-remote-code needs the model's folder or its name");
     command.push_back("--trusted-folder=" + files.folder.string());

@@ -47,6 +47,7 @@ def listed(daemon, workload, *flags):
         ("W4A16_ASYM", {"dtype": BF16}, 0.02),
         ("NVFP4A16", {"dtype": BF16}, 0.02),
         ("FP8_DYNAMIC", {"dtype": BF16}, 0.05),
+        ("W8A8", {"dtype": BF16}, 0.03),
     ],
 )
 def test_a_repacked_model_is_the_loaded_one(

@@ -46,6 +46,20 @@ def covers_only_text(config: Settings, settings: Settings) -> bool:
     )
 
 
+def as_repacked(settings: Settings) -> Settings:
+    """`repack` keeps activations in 16 bits, unless both they and the weights are FP8."""
+
+    def of_group(group: Settings) -> Settings:
+        sides = (group.get(side) or {} for side in ("weights", "input_activations"))
+        is_fp8 = all((x.get("type"), x.get("num_bits")) == ("float", 8) for x in sides)
+        return group if is_fp8 else group | {"input_activations": None}
+
+    if settings.get("quant_method") != "compressed-tensors":
+        return settings
+    groups = settings.get("config_groups") or {}
+    return settings | {"config_groups": {name: of_group(each) for name, each in groups.items()}}
+
+
 def format_of(product: Product, settings: Settings, is_head: bool) -> Format | None:
     """None if the weight is not quantised."""
     is_router = product.kind == "parameter" and product.matrices == 1

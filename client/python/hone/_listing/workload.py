@@ -17,6 +17,7 @@ from typing import Any
 from hone._listing.product import ModelError, Product
 from hone._listing.quantisation import (
     Settings,
+    as_repacked,
     covers_only_text,
     format_of,
     quantisation_of,
@@ -33,6 +34,7 @@ def describe(
     trusted_folder: str | None = None,
     tp: int = 1,
     ep: int = 1,
+    is_repacked: bool = False,
 ) -> list[dict[str, Any]]:
     # These import transformers, which reads its environment only then.
     from hone._listing.build import build, with_saved_paths
@@ -50,6 +52,8 @@ def describe(
     if covers_only_text(config, quantisation):
         decoder = model.get_decoder()
         scope = next(path for path, module in model.named_modules() if module is decoder)
+    if is_repacked:
+        quantisation = as_repacked(quantisation)
     layers: Counter[str] = Counter()
     for product in shard(model, products, tp, ep):
         is_head = product.path in heads
@@ -136,6 +140,7 @@ def _read(arguments: argparse.Namespace) -> list[dict[str, Any]]:
         trusted_folder=arguments.trusted_folder,
         tp=arguments.tp,
         ep=arguments.ep,
+        is_repacked=arguments.repacked,
     )
 
 
@@ -145,6 +150,7 @@ def main() -> None:
     parser.add_argument("--trusted-folder")
     parser.add_argument("--tp", type=int, default=1)
     parser.add_argument("--ep", type=int, default=1)
+    parser.add_argument("--repacked", action="store_true")
     arguments = parser.parse_args()
     os.environ["HF_HUB_OFFLINE"] = "1"
     sys.modules["kernels"] = None  # type: ignore[assignment]  # It would run the Hub's code.
