@@ -10,6 +10,7 @@ from vllm.model_executor.layers.fused_moe.unquantized_fused_moe_method import (
     UnquantizedFusedMoEMethod,
 )
 from vllm.model_executor.layers.quantization.utils.flashinfer_utils import swap_w13_to_w31
+from vllm.model_executor.layers.quantization.utils.nvfp4_emulation_utils import break_fp4_bytes
 from vllm.model_executor.layers.quantization.utils.quant_utils import (
     unpack_quantized_values_into_int32,
 )
@@ -54,6 +55,28 @@ class Blocks(linear.Fp8BlockScaledMMLinearKernel):
         return (a @ b.T).to(self.config.out_dtype)
 
 
+def stand_in_for_fp4_marlin(patch):
+    def process(self, layer):
+        values, scales = break_fp4_bytes(layer.weight, torch.float32), layer.weight_scale.float()
+        if hasattr(layer, "weight_global_scale"):
+            values *= scales.repeat_interleave(16, 1) * layer.weight_global_scale
+        else:
+            values *= torch.exp2(scales - 127).repeat_interleave(32, 1)
+        layer.weight = torch.nn.Parameter(values.to(layer.params_dtype), requires_grad=False)
+
+    def apply(self, layer, x, bias=None):
+        return torch.nn.functional.linear(x, layer.weight, bias)
+
+    for kernel, table in (
+        (linear.MarlinNvFp4LinearKernel, linear._POSSIBLE_NVFP4_KERNELS),
+        (linear.MarlinMxFp4LinearKernel, linear._POSSIBLE_MXFP4_KERNELS),
+    ):
+        patch.setattr(kernel, "is_supported", Blocks.is_supported)
+        patch.setattr(kernel, "process_weights_after_loading", process)
+        patch.setattr(kernel, "apply_weights", apply)
+        patch.setitem(table, PlatformEnum.CPU, [kernel])
+
+
 def add_quantised_kernels(patch):
     def by_one_scale(x, scale):
         return (x.float() / scale).clamp(-448, 448).to(torch.float8_e4m3fn), scale
@@ -61,6 +84,7 @@ def add_quantised_kernels(patch):
     patch.setattr(vllm._custom_ops, "scaled_fp8_quant", by_one_scale)
     patch.setitem(linear._POSSIBLE_KERNELS, PlatformEnum.CPU, [Integers])
     patch.setitem(linear._POSSIBLE_FP8_BLOCK_KERNELS, PlatformEnum.CPU, [Blocks])
+    stand_in_for_fp4_marlin(patch)
 
 
 def route_apart_from_experts(patch, backend="TRITON"):

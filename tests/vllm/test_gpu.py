@@ -37,7 +37,7 @@ def assert_hone_ran(on, name):
     assert all(line.endswith("hone for 1 to 16 tokens") for line in lines), on.log
 
 
-@pytest.mark.parametrize("method", ["bf16", "W4A16", "FP8_DYNAMIC", "FP8_BLOCK"])
+@pytest.mark.parametrize("method", ["bf16", "W4A16", "NVFP4A16", "FP8_DYNAMIC", "FP8_BLOCK"])
 def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
     monkeypatch.setattr(checkpoints, "SIZES", SIZES)
     if method == "bf16":

@@ -45,6 +45,8 @@ def test_a_real_model_writes_the_same_text():
         ("awq", {}, "u4"),
         ("W4A16_ASYM", {}, "u4"),
         ("W8A16", {}, "8"),
+        ("NVFP4", {}, "nvfp4"),
+        ("MXFP4", {"dtype": torch.bfloat16}, "mxfp4"),
         ("FP8", {}, "e4m3"),
         ("FP8_DYNAMIC", {}, "e4m3"),
         ("FP8_BLOCK", {}, "e4m3"),
@@ -64,9 +66,10 @@ def test_a_quantised_checkpoint_gives_vllms_results(tmp_path, monkeypatch, metho
     assert sizes[1] <= sizes[0] * 1.02
 
 
-def test_a_reload_reaches_repacked_weights(tmp_path, monkeypatch):
+@pytest.mark.parametrize("method", ["W4A16_ASYM", "NVFP4A16"])
+def test_a_reload_reaches_repacked_weights(tmp_path, monkeypatch, method):
     stand_ins.add_quantised_kernels(monkeypatch)
-    checkpoints.save_llama(tmp_path, "W4A16_ASYM")
+    checkpoints.save_llama(tmp_path, method)
 
     def reload(engine):
         engine.apply_model(lambda model: model.model.layers[0].mlp.down_proj.hone_b_scale.zero_())

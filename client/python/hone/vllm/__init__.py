@@ -3,7 +3,8 @@
 _plugin      where it joins a worker's start
 _settings    what it takes from vLLM's config
 _linear      unquantised linear layers and the head
-_quantised   FP8 and integer linear layers
+_quantised   quantised linear layers
+_formats     finds such a layer's kernel, and reads its weight
 _fp8         how vLLM's FP8 kernels keep a weight, and how hone calls them
 _experts     layers of experts
 _rivals      checks and times hone's kernel against vLLM's

@@ -1,10 +1,5 @@
-"""FP8 and integer linear layers.
+"""Quantised linear layers. All layers of one shape and format go the same way."""
 
-Whatever the checkpoint's format, vLLM gives such a layer to a *kernel* object in a standard form,
-so that is where hone takes it. All layers of one shape and format go the same way.
-"""
-
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -12,81 +7,19 @@ import torch
 from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 
-from hone._packing.operands import A_TYPES, Form, Operands
-from hone._packing.weight import pack
+from hone._packing.operands import Form, Operands
 from hone.torch import _quantised
 from hone.torch._fused import linear, op
-from hone.vllm import _fp8, _rivals, _summary
+from hone.vllm import _formats, _fp8, _rivals, _summary
+from hone.vllm._formats import Weight
 from hone.vllm._linear import added_bias, adopt, fits
 from hone.vllm._settings import Settings
 
-# The names of the kernels' base classes, which differ between releases.
-_OF_INTEGERS = {"MPLinearKernel"}
-_OF_BLOCKS = {"Fp8BlockScaledMMLinearKernel", "Fp8BlockLinearKernel"}
-_OF_ROWS = {"FP8ScaledMMLinearKernel", "Fp8LinearKernel"}
 _PREFIX = "hone_"
 _NOT_CALLED = "in this mode vLLM does not give its weights to a kernel"
 
 
-@dataclasses.dataclass(frozen=True)
-class _Weight:
-    operands: Operands
-    k: int
-    dtype: torch.dtype  # Of its input.
-    order: Tensor | None = None  # Of the input's columns, under act-order.
-
-
-def _is_a(kernel: object, names: set[str]) -> bool:
-    return any(each.__name__ in names for each in type(kernel).__mro__)
-
-
-def _kernel_of(layer: Any) -> Any:
-    holders = (layer.quant_method, getattr(layer, "scheme", None))
-    members = (each for holder in holders for each in getattr(holder, "__dict__", {}).values())
-    return next((x for x in members if _is_a(x, _OF_INTEGERS | _OF_BLOCKS | _OF_ROWS)), None)
-
-
-def _by_outputs(parameter: Any) -> Tensor:
-    """With N as its first axis."""
-    inputs = getattr(parameter, "input_dim", None)
-    is_first = getattr(parameter, "output_dim", 1 if inputs == 0 else 0) == 0
-    tensor: Tensor = parameter.data if is_first else parameter.data.T
-    return tensor.contiguous()
-
-
-def _of_integers(kernel: Any, layer: Any) -> _Weight:
-    """A copy, made before vLLM's kernel reorders the weight."""
-    config, kind = kernel.config, kernel.config.weight_type
-    middle = 0 if config.zero_points else 1 << kind.size_bits - 1
-    if (
-        not kind.is_integer()
-        or kind.is_signed()
-        or kind.size_bits not in (4, 8)
-        or kind.bias != middle
-    ):
-        raise ValueError(f"hone has no weights of {kind}")
-    if config.act_type not in A_TYPES or config.out_type not in (None, config.act_type):
-        raise ValueError("its activations are not of bf16 or f16")
-    k, n = config.partition_weight_shape
-    values, scales, zeros, *groups = kernel._get_weight_params(layer)
-    tensors = {"weight_packed": _by_outputs(values), "weight_scale": _by_outputs(scales)}
-    if config.zero_points:
-        tensors["weight_zero_point"] = _by_outputs(zeros)
-    if getattr(config, "has_g_idx", False):
-        tensors["weight_g_idx"] = groups[0].data
-    words = {"bits": kind.size_bits, "group_size": config.group_size, "dtype": config.act_type}
-    packed = pack("compressed-tensors", **words, weight_shape=torch.tensor([n, k]), **tensors)
-    return _Weight(
-        packed._operands(config.act_type), k, config.act_type, packed._tensors.get("order")
-    )
-
-
-def _of_fp8(kernel: Any, layer: Any) -> _Weight:
-    operands = _fp8.operands_of(kernel, layer, _is_a(kernel, _OF_BLOCKS))
-    return _Weight(operands, layer.input_size_per_partition, kernel.config.out_dtype)
-
-
-def _hold(layer: Any, weight: _Weight, has_own_values: bool) -> None:
+def _hold(layer: Any, weight: Weight, has_own_values: bool) -> None:
     """As parameters, which is what vLLM moves when it sleeps and updates when it reloads."""
     own = weight.operands
     tensors = {**own.named, "order": weight.order, "b": own.b if has_own_values else None}
@@ -109,7 +42,7 @@ def _multiply(layer: Any, x: Tensor, bias: Tensor | None, in_blocks: bool, fuses
 
 def _why_not(
     text: str,
-    weight: _Weight,
+    weight: Weight,
     bias: Tensor | None,
     theirs: _rivals.Call,
     rival: str,
@@ -145,7 +78,7 @@ def _why_not(
     return "" if gain > 1 else f"hone's kernel had {gain:.2f} of {rival}'s speed"
 
 
-def _offer_rival(text: str, weight: _Weight, bias: Tensor | None, rival: _quantised.Rival) -> None:
+def _offer_rival(text: str, weight: Weight, bias: Tensor | None, rival: _quantised.Rival) -> None:
     """Its trial has other values than the layer's, to catch a kernel that has kept the layer's."""
     own = weight.operands
     key = own.form, weight.dtype, tuple(own.b.shape)
@@ -165,16 +98,13 @@ def _offer_rival(text: str, weight: _Weight, bias: Tensor | None, rival: _quanti
 
 def take(layer: Any, name: str, settings: Settings) -> bool:
     """Returns whether the layer is of this kind."""
-    kernel = _kernel_of(layer)
+    kernel = _formats.kernel_of(layer)
     if kernel is None or not hasattr(layer, "skip_bias_add"):
         return False
     their_process: Callable[[Any], None] = kernel.process_weights_after_loading
     their_apply: Callable[..., Tensor] = kernel.apply_weights
-    is_copied, in_blocks, fuses = (
-        _is_a(kernel, _OF_INTEGERS),
-        _is_a(kernel, _OF_BLOCKS),
-        settings.fuses,
-    )
+    is_copied, in_blocks = _formats.is_copied(kernel), _formats.is_in_blocks(kernel)
+    fuses = settings.fuses
     layer._hone_text = ""
 
     def process(layer: Any) -> None:
@@ -183,7 +113,7 @@ def take(layer: Any, name: str, settings: Settings) -> bool:
         if not is_copied:
             their_process(layer)
         try:
-            weight = (_of_integers if is_copied else _of_fp8)(kernel, layer)
+            weight = _formats.weight_of(kernel, layer)
         except ValueError as error:
             _summary.leave(name, str(error))
         if weight is None:
