@@ -163,8 +163,8 @@ def test_an_fp8_layer_runs_vllms_kernel_at_the_sizes_where_that_is_faster(
     ending = "hone for 1 to 8 tokens; vLLM for 9 to 16 tokens, since hone's kernel was slower"
     assert sum(x.endswith(ending) for x in on.log.splitlines() if "_proj" in x) == 4, on.log
     on.assert_like(off, 0.05)
-    # Only vLLM's kernels have made the first token of the batch of 12.
-    assert [x[0] for x in on.logprobs] == pytest.approx([x[0] for x in off.logprobs], abs=2e-3)
+    # But for the head, only vLLM's kernels have made the first token of the batch of 12.
+    assert [x[0] for x in on.logprobs] == pytest.approx([x[0] for x in off.logprobs], abs=1e-3)
 
 
 @pytest.fixture(scope="module")

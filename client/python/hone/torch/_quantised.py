@@ -24,7 +24,7 @@ class Rival(NamedTuple):
     """Another library's kernel, which reads a quantised weight as hone keeps it."""
 
     name: str  # With its version, since verdicts are stored under it.
-    multiply: Callable[[Tensor, Operands], Tensor]
+    multiply: Callable[[Tensor, Operands, Tensor | None], Tensor]  # The last is the bias.
 
 
 # The weight's form, A's type and B's shape.
@@ -147,10 +147,20 @@ def multiply(a: Tensor, weight: Operands, constant: bool = False) -> Tensor:
     return torch.ops.hone.quantised.default(a, weight.b, list(weight.named.values()), text)
 
 
+def _rival_of(a: Tensor, weight: Operands) -> Rival | None:
+    return rivals.get((weight.form, a.dtype, weight.b.shape))
+
+
+def multiply_and_add(a: Tensor, weight: Operands, bias: Tensor) -> Tensor:
+    """Outside a graph. A rival adds the bias itself, which may save a launch and a rounding."""
+    rival = _rival_of(a, weight)
+    return rival.multiply(a, weight, bias) if rival else multiply(a, weight) + bias
+
+
 def _run_op(a: Tensor, b: Tensor, tensors: list[Tensor], text: str) -> Tensor:
     weight = operands_of(b, tensors, text)
-    if rival := rivals.get((weight.form, a.dtype, b.shape)):
-        return rival.multiply(a, weight)
+    if rival := _rival_of(a, weight):
+        return rival.multiply(a, weight, None)
     output = _multiply(a, weight, warns=True, constant="b" if _parse(text)[2] else "")
     with torch._C._DisableAutocast():
         return by_dequantising(a, weight, None) if output is None else output

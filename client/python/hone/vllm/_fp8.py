@@ -74,8 +74,8 @@ def as_rival(kernel: Any, apply: Callable[..., Tensor], form: Form) -> Rival | N
     if not fits[form.scaling]:
         return None
 
-    def multiply(a: Tensor, weight: Operands) -> Tensor:
+    def multiply(a: Tensor, weight: Operands, bias: Tensor | None) -> Tensor:
         with quantising_in_one_launch(kernel):
-            return apply(_as_layer(weight), a.contiguous())
+            return apply(_as_layer(weight), a.contiguous(), bias)
 
     return Rival(f"{type(kernel).__name__} {__version__}", multiply)

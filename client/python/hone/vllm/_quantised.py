@@ -89,7 +89,7 @@ def _offer_rival(text: str, weight: Weight, bias: Tensor | None, rival: _quantis
     no_bias = None if bias is None else torch.zeros_like(bias)
     if _rivals.agree(
         lambda x: linear.run(text, x[0], other, no_bias),
-        lambda x: rival.multiply(x[0], other),
+        lambda x: rival.multiply(x[0], other, no_bias),
         [_rivals.random_rows(1, weight.k, weight.dtype, own.b.device)],
         quantises=True,
     ):

@@ -16,6 +16,19 @@ Function = Callable[..., Sequence[Tensor]]
 _OF_QUANTISED = ("a_scale", "b_scale", "b_zero", "b_tensor_scale")
 # A bias of another type is one that autocast converts.
 _ADDS_ONE_TENSOR = re.compile(r"D = acc \+ C\[m,n]|(x0\[n]: f32; )?D = acc \+ \w+\[n]")
+_ADDS_BIAS = re.compile(r"D = acc \+ (\w+)\[n]")
+
+
+def _weight_of(spec: Spec, named: dict[str, Tensor]) -> Operands:
+    scales = {name: named[name] for name in _OF_QUANTISED if name in named}
+    return Operands(spec.form, named["B"], scales)
+
+
+def _quantised_bias(spec: Spec) -> str:
+    """The input's name, if the spec is a quantised product plus a bias of A's type."""
+    found = _ADDS_BIAS.fullmatch(spec.fields["epilogue"]) if spec.kind == "quantised" else None
+    fitting = [x.name for x in spec.inputs if x.dtype == spec.inputs[0].dtype and len(x.shape) == 1]
+    return found[1] if found and found[1] in fitting else ""
 
 
 def _products(spec: Spec, named: dict[str, Tensor]) -> list[Tensor]:
@@ -29,8 +42,7 @@ def _products(spec: Spec, named: dict[str, Tensor]) -> list[Tensor]:
         scales = named["a_scale"], named["b_scale"]
         return [torch._scaled_mm(a, b, *scales, out_dtype=dtype, use_fast_accum=is_fast)]
     if spec.kind == "quantised":
-        scales_of = {name: named[name] for name in _OF_QUANTISED if name in named}
-        return [_quantised.multiply(a, Operands(spec.form, b, scales_of))]
+        return [_quantised.multiply(a, _weight_of(spec, named))]
     if spec.is_wide:
         # PyTorch has `out_dtype` only on a GPU.
         return [torch.bmm(a, b, torch.float32) if a.is_cuda else a.float() @ b.float()]
@@ -43,18 +55,26 @@ def is_one_op(spec: Spec) -> bool:
     keeps_type = spec.kind == "scaled" or product_type == spec.outputs[0].dtype
     text = spec.fields["epilogue"]
     is_addmm = spec.kind == "plain" and _ADDS_ONE_TENSOR.fullmatch(text) is not None
-    return len(spec.parts) == 1 and keeps_type and (not text or is_addmm)
+    return (
+        len(spec.parts) == 1
+        and keeps_type
+        and (not text or is_addmm or bool(_quantised_bias(spec)))
+    )
 
 
 def function_of(spec: Spec) -> Function:
     """It takes the spec's inputs, and gives its outputs."""
     statements = _evaluation.parse(spec.fields["epilogue"])
-    names = [each.name for each in spec.inputs]
+    names, bias = [each.name for each in spec.inputs], _quantised_bias(spec)
 
     def whole(*tensors: Tensor) -> list[Tensor]:
         if len(tensors) == 3 and spec.kind == "plain":
             return [torch.addmm(tensors[2].to(tensors[0].dtype), *tensors[:2]).contiguous()]
-        return [_products(spec, dict(zip(names, tensors, strict=True)))[0].contiguous()]
+        named = dict(zip(names, tensors, strict=True))
+        if bias:
+            weight = _weight_of(spec, named)
+            return [_quantised.multiply_and_add(named["A"], weight, named[bias]).contiguous()]
+        return [_products(spec, named)[0].contiguous()]
 
     def fused(*tensors: Tensor) -> list[Tensor]:
         named, sizes = dict(zip(names, tensors, strict=True)), spec.sizes_of(tensors)
