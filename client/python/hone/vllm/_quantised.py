@@ -144,6 +144,8 @@ def take(layer: Any, name: str, settings: Settings) -> bool:
             _drop_their_copy(layer, loaded, own_bias)
         else:
             _fp8.share_scales(layer, weight.operands)
+            # Or newer releases quantise the input in the kernel before, which bypasses hone's.
+            layer.requires_unquantized_input = True
             rival = _fp8.as_rival(kernel, their_apply, weight.operands.form)
             if rival and not settings.numerics:
                 _offer_rival(text, weight, bias, rival)
