@@ -59,11 +59,13 @@ class UserKernel : public WithKernel<EndToEnd> {
     EXPECT_EQ(verdicts["4"], "OUTCOME_WRONG out[99] was not written (1 of 100 elements wrong)");
     EXPECT_THAT(verdicts["5"], StartsWith("OUTCOME_TIMED_OUT"));
     EXPECT_THAT(verdicts["6"], StartsWith("OUTCOME_CRASHED"));
-    EXPECT_THAT(verdicts["7"], StartsWith("OUTCOME_WRONG on a later call, out[0] was not written"));
     EXPECT_THAT(verdicts["8"],
                 AllOf(StartsWith("OUTCOME_COMPILE_FAILED"), HasSubstr("not this one")));
     EXPECT_THAT(verdicts["9"], StartsWith("OUTCOME_WRONG out[7] is 14.0100002 and should be 14 "));
     EXPECT_THAT(verdicts["10"], StartsWith("OUTCOME_WRONG out[0] is "));
+    // Beside others, a first call that the host delays makes it hopeless, and it gets no second.
+    EXPECT_THAT(Hone("tune --kernel k.json --size n=101 --space VARIANT=7 --device " + device),
+                Exits(1, "on a later call, out[0] was not written"));
   }
 };
 
