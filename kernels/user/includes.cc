@@ -23,8 +23,6 @@ bool IsContinued(absl::string_view line) {
 // No line of the result is continued, and it has no trigraph that would start a directive or
 // continue a line, so a compiler sees the same characters as we do.
 std::string WithJoinedLines(absl::string_view text) {
-  while (absl::ConsumePrefix(&text, "\xEF\xBB\xBF")) {
-  }
   const std::string unified =
       absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {absl::string_view("\0", 1), " "}});
   const std::vector<absl::string_view> lines = absl::StrSplit(unified, '\n');
@@ -40,7 +38,10 @@ std::string WithJoinedLines(absl::string_view text) {
     absl::StrAppend(&joined, line, IsContinued(line) ? ";" : "", std::string(i - first + 1, '\n'));
   }
   joined.pop_back();
-  return absl::StrReplaceAll(joined, {{"?\?=", "? ?="}, {"?\?/", "? ?/"}});
+  absl::string_view unmarked = joined;
+  while (absl::ConsumePrefix(&unmarked, "\xEF\xBB\xBF")) {
+  }
+  return absl::StrReplaceAll(unmarked, {{"?\?=", "? ?="}, {"?\?/", "? ?/"}});
 }
 
 bool IsInWord(char c) { return absl::ascii_isalnum(c) || c == '_'; }

@@ -42,6 +42,11 @@ TEST(Includes, LinesKeepTheirNumbers) {
   EXPECT_EQ(ConfinedSource("// /\\\\\n\nint a;"), "// /\\;\n\nint a;");
 }
 
+TEST(Includes, NoByteOrderMarkIsLeftAtTheStart) {
+  EXPECT_EQ(ConfinedSource("\xEF\xBB\xBFint a;"), "int a;");
+  EXPECT_EQ(ConfinedSource("\\\n\xEF\xBB\xBFint a;"), "int a;\n");
+}
+
 TEST(Includes, HeadersAreConfinedToo) {
   Code code;
   code.add_headers()->set_text("#include \"../x.h\"");
