@@ -1,5 +1,6 @@
 #include "server/rpc/rpc_server.h"
 
+#include <google/protobuf/stubs/logging.h>
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -33,6 +34,19 @@ absl::Status CannotListen(absl::string_view address, absl::string_view reason) {
                                              "; name another address with --listen"));
 }
 
+// A caller can make either library complain at will, so their errors are for debugging only.
+void RedirectLibraryLogs() {
+  // Below errors, gRPC's traces hold the calls' headers, and so their tokens.
+  gpr_set_log_function([](gpr_log_func_args* line) {
+    if (line->severity == GPR_LOG_SEVERITY_ERROR) Log(LogLevel::kDebug, "gRPC: ", line->message);
+  });
+  google::protobuf::SetLogHandler(
+      [](google::protobuf::LogLevel level, const char*, int, const std::string& message) {
+        const bool fatal = level == google::protobuf::LOGLEVEL_FATAL;
+        Log(fatal ? LogLevel::kError : LogLevel::kDebug, "Protobuf: ", message);
+      });
+}
+
 void Configure(grpc::ServerBuilder& builder, const Limits& limits) {
   // Otherwise two daemons share a port, and each gets some of the connections.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -60,10 +74,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(std::span<const std:
                                                             std::optional<gid_t> socket_group,
                                                             const Daemon& daemon,
                                                             const Access& access) {
-  // Below errors, gRPC's traces hold the calls' headers, and so their tokens.
-  gpr_set_log_function([](gpr_log_func_args* line) {
-    if (line->severity == GPR_LOG_SEVERITY_ERROR) Log(LogLevel::kDebug, "gRPC: ", line->message);
-  });
+  RedirectLibraryLogs();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 

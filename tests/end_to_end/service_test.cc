@@ -26,6 +26,13 @@ TEST_F(Service, AnswersHealthChecksAndReflection) {
               HasSubstr("hone.v1.Tuner"));
 }
 
+TEST_F(Service, KeepsProtobufsComplaintsAboutARequestOutOfItsLog) {
+  StartDaemon();
+  const std::string hash_that_is_not_utf8 = "\x0a\x01\xff";
+  EXPECT_FALSE(RawCall(address_, "/hone.v1.Tuner/FetchPlan", hash_that_is_not_utf8).ok());
+  EXPECT_THAT(daemon_->Err(), Not(HasSubstr("UTF-8")));
+}
+
 TEST_F(Service, ServesOverTcpDespiteAProxySetting) {
   StartDaemon("--listen 127.0.0.1:0");
   // The metrics port stands in for the proxy: it would not pass the call on.
