@@ -9,6 +9,7 @@
 #include <csignal>
 #include <deque>
 #include <iostream>
+#include <thread>
 
 #include "absl/cleanup/cleanup.h"
 #include "server/daemon/settings.h"
@@ -23,6 +24,7 @@
 #include "server/telemetry/activity.h"
 #include "support/address.h"
 #include "support/defaults.h"
+#include "support/pause.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -49,6 +51,12 @@ absl::Status Detach() {
   if (!Variable("CUDA_VISIBLE_DEVICES").starts_with("MIG-")) unsetenv("CUDA_VISIBLE_DEVICES");
   if (daemon(/*nochdir=*/0, /*noclose=*/1) == 0) return absl::OkStatus();
   return absl::ErrnoToStatus(errno, "cannot detach");
+}
+
+// By itself, glibc gives back only the top of a heap, so the daemon would stay as large as its
+// worst burst of requests.
+void ReleaseFreePages(const std::stop_token& stop) {
+  while (Pause(stop, absl::Seconds(1))) malloc_trim(0);
 }
 
 // A job that waits for its GPU may do so for days, and so does not count.
@@ -165,6 +173,7 @@ absl::Status Serve(const DaemonSettings& settings) {
   if (settings.connection) server->ServeConnection(*settings.connection);
   std::cout << announcement << "ready" << std::endl;
 
+  const std::jthread releaser(ReleaseFreePages);
   ReloadUntilStopped(signals, daemon, settings.on_demand, access);
   Log(LogLevel::kInfo, "stopping");
   queue.Close();

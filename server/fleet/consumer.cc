@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
-#include "server/fleet/pause.h"
 #include "server/fleet/subjects.h"
 #include "server/search/tune.h"
 #include "server/subjects/product_subject.h"
 #include "server/telemetry/log.h"
+#include "support/pause.h"
 #include "support/status.h"
 
 namespace hone {

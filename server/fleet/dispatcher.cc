@@ -4,10 +4,10 @@
 
 #include "kernels/runtime/choice/keys.h"
 #include "kernels/runtime/plan/call.h"
-#include "server/fleet/pause.h"
 #include "server/fleet/subjects.h"
 #include "server/search/tune.h"
 #include "server/telemetry/log.h"
+#include "support/pause.h"
 #include "support/status.h"
 
 namespace hone {

@@ -4,9 +4,9 @@
 #include <random>
 
 #include "absl/strings/numbers.h"
-#include "server/fleet/pause.h"
 #include "server/fleet/subjects.h"
 #include "server/telemetry/log.h"
+#include "support/pause.h"
 #include "support/status.h"
 
 namespace hone {

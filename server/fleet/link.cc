@@ -6,8 +6,8 @@
 #include "absl/strings/str_join.h"
 #include "hone/fleet/fleet.pb.h"
 #include "kernels/runtime/choice/choice_index.h"
-#include "server/fleet/pause.h"
 #include "server/telemetry/log.h"
+#include "support/pause.h"
 #include "support/status.h"
 #include "support/text.h"
 

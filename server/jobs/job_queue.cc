@@ -272,7 +272,7 @@ std::vector<v1::Job> JobQueue::List(int64_t after_id, size_t count) const {
     jobs.push_back(each->second.Shown());
   }
   for (auto each = recent_.upper_bound(after_id); each != recent_.end(); ++each) {
-    jobs.push_back(each->second);
+    jobs.emplace_back().ParseFromString(each->second);
   }
   std::ranges::sort(jobs, {}, &v1::Job::id);
   jobs.resize(std::min(jobs.size(), count));
@@ -352,7 +352,7 @@ v1::Job JobQueue::End(Entry& entry, v1::JobState state, const absl::Status& stat
   if (FindTwin(entry.key) == &entry) ids_by_key_.erase(entry.key);
   unfinished_.erase(job.id());
   if (recent_.size() == kRecentJobs) recent_.erase(recent_.begin());
-  recent_[job.id()] = job;
+  recent_[job.id()] = job.SerializeAsString();
   return job;
 }
 

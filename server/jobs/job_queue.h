@@ -197,7 +197,8 @@ class JobQueue {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::map<int64_t, Entry> unfinished_;
-  std::map<int64_t, v1::Job> recent_;
+  // Serialised, since a message's many small blocks would each pin a page of the heap.
+  std::map<int64_t, std::string> recent_;
   absl::flat_hash_map<std::string, int64_t> ids_by_key_;
   absl::flat_hash_set<std::string> stale_keys_;
   std::map<LaneKey, Lane> lanes_;

@@ -1,10 +1,12 @@
 // 64 clients on loopback that look up, tune, cancel and send nonsense. $HONE_SOAK_SECONDS sets for
 // how long; from a minute on, the daemon's memory must stay level too.
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <random>
 #include <thread>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -108,8 +110,9 @@ class Soak : public EndToEnd {
     return std::stoll(status.substr(status.find("VmRSS:") + 6));
   }
 
-  // Returns the daemon's memory at the end, while the clients are still at work.
-  int64_t Load(absl::Duration time) {
+  // Keeps the clients at work until `is_over`, and returns the daemon's median memory meanwhile.
+  // One reading varies by 5% with the number of threads that gRPC has at that moment.
+  int64_t Load(absl::FunctionRef<bool()> is_over) {
     const std::string address = Announced("listening on ");
     std::vector<std::jthread> clients;
     for (int i = 0; i < kClients; ++i) {
@@ -121,9 +124,14 @@ class Soak : public EndToEnd {
         } while (!stop.stop_requested() && !HasFailure());
       });
     }
-    absl::SleepFor(time);
+    std::vector<int64_t> readings_kib;
+    do {
+      absl::SleepFor(absl::Milliseconds(100));
+      readings_kib.push_back(ResidentKib());
+    } while (!is_over() && !HasFailure());
     for (std::jthread& client : clients) client.request_stop();
-    return ResidentKib();
+    std::ranges::sort(readings_kib);
+    return readings_kib[readings_kib.size() / 2];
   }
 
   int seeds_ = 0;
@@ -134,13 +142,19 @@ TEST_F(Soak, EndsWithNoCrashAndLevelMemoryAndDescriptors) {
   constexpr int kRounds = 5;
   // SQLite opens its journal late, and gRPC's pollers keep a few.
   constexpr int kSpareDescriptors = 16;
+  // The list of recent jobs and the heap reach their full size after some 20,000 actions, however
+  // long the host takes over them.
+  constexpr int64_t kWarmUpActions = 30'000;
   const absl::Duration time = absl::Seconds(NumberOr("HONE_SOAK_SECONDS", 3));
+  const bool checks_memory = time >= absl::Minutes(1);
   StartPlantedDaemon(
       "--listen 127.0.0.1:0 --idle-timeout 500ms --max-budget 20ms --log-level error");
   const int64_t idle_descriptors = Descriptors();
+  if (checks_memory) Load([this] { return actions_ >= kWarmUpActions; });
   std::vector<int64_t> memory_kib;
   for (int round = 0; round < kRounds; ++round) {
-    memory_kib.push_back(Load(time / kRounds));
+    const absl::Time end = absl::Now() + time / kRounds;
+    memory_kib.push_back(Load([end] { return absl::Now() >= end; }));
     std::cout << actions_ << " actions, "
               << Metric("hone_jobs_total{device=\"cpu\",state=\"done\"}")
               << " jobs done: " << memory_kib.back() << " KiB, " << Descriptors()
@@ -148,8 +162,9 @@ TEST_F(Soak, EndsWithNoCrashAndLevelMemoryAndDescriptors) {
   }
   EXPECT_TRUE(Eventually([&] { return Descriptors() <= idle_descriptors + kSpareDescriptors; }))
       << Descriptors() << " from " << idle_descriptors;
-  if (time >= absl::Minutes(1)) {
-    EXPECT_LE(memory_kib.back(), memory_kib[1] * 21 / 20);
+  if (checks_memory) {
+    EXPECT_LE(memory_kib.back(), memory_kib.front() * 21 / 20)
+        << testing::PrintToString(memory_kib);
   }
   daemon_->Signal(SIGTERM);
   EXPECT_THAT(daemon_->Wait(), Exits(0));
