@@ -116,10 +116,14 @@ def llama(dtype):
 
 
 def save_llama(folder, method, dtype=torch.float16, **settings):
+    return save_quantised(folder, llama(dtype), method, **settings)
+
+
+def save_quantised(folder, model, method, **settings):
     """All linear layers but the head are quantised. `method` may be one of compressed-tensors."""
     from safetensors.torch import save_file
 
-    model, compressor = llama(dtype), None
+    compressor = None
     if method in ("gptq", "gptq_v2", "awq"):
         for name, layer in list(model.model.named_modules()):
             if isinstance(layer, nn.Linear):

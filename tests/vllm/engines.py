@@ -17,6 +17,7 @@ SMALL = {
     "max_num_seqs": 2,
     "kv_cache_memory_bytes": 1 << 26,
 }
+EAGER = {"enforce_eager": True}
 ON = {"hone": {"budget_s": 0.2}}
 
 
@@ -80,6 +81,16 @@ def run_apart(model, *stand_ins, **arguments):
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stdout + done.stderr
     return Run(**json.loads(done.stdout.rpartition("\nRUN ")[2].partition("\n")[0]))
+
+
+def weights_bytes(engine, named=""):
+    def of(model):
+        tensors = [
+            x for name, x in (*model.named_parameters(), *model.named_buffers()) if named in name
+        ]
+        return sum({x.data_ptr(): x.untyped_storage().nbytes() for x in tensors}.values())
+
+    return engine.apply_model(of)[0]
 
 
 def save_model(folder, kind, **sizes):

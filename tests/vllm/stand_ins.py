@@ -4,12 +4,6 @@ import torch
 import vllm
 from vllm.compilation.passes.utility.fix_functionalization import FixFunctionalizationPass
 from vllm.model_executor.kernels import linear
-from vllm.model_executor.layers.fused_moe.oracle.unquantized import UnquantizedMoeBackend
-from vllm.model_executor.layers.fused_moe.router.fused_topk_router import FusedTopKRouter
-from vllm.model_executor.layers.fused_moe.unquantized_fused_moe_method import (
-    UnquantizedFusedMoEMethod,
-)
-from vllm.model_executor.layers.quantization.utils.flashinfer_utils import swap_w13_to_w31
 from vllm.model_executor.layers.quantization.utils.nvfp4_emulation_utils import break_fp4_bytes
 from vllm.model_executor.layers.quantization.utils.quant_utils import (
     unpack_quantized_values_into_int32,
@@ -85,35 +79,6 @@ def add_quantised_kernels(patch):
     patch.setitem(linear._POSSIBLE_KERNELS, PlatformEnum.CPU, [Integers])
     patch.setitem(linear._POSSIBLE_FP8_BLOCK_KERNELS, PlatformEnum.CPU, [Blocks])
     stand_in_for_fp4_marlin(patch)
-
-
-def route_apart_from_experts(patch, backend="TRITON"):
-    """The CPU's one kernel for experts does its own routing. FlashInfer's swap gate and up."""
-    swaps, sizes = backend != "TRITON", []
-
-    def process(self, layer):
-        self.unquantized_backend = UnquantizedMoeBackend[backend]
-        if swaps:
-            layer.w13_weight.data = swap_w13_to_w31(layer.w13_weight.data).contiguous()
-
-    def route(self, hidden_states, router_logits, indices_type, **others):
-        weights, ids = router_logits.float().softmax(-1).topk(self.top_k)
-        return weights / weights.sum(-1, keepdim=True) if self.renormalize else weights, ids.int()
-
-    def apply(self, layer, x, topk_weights, topk_ids, **others):
-        sizes.append(len(x))
-        gate, up = torch.einsum("mk,mtnk->mtn", x, layer.w13_weight[topk_ids]).chunk(2, -1)
-        hidden = torch.nn.functional.silu(up if swaps else gate) * (gate if swaps else up)
-        each = torch.einsum("mtn,mtkn->mtk", hidden, layer.w2_weight[topk_ids])
-        return (each * topk_weights[..., None]).sum(1).to(x.dtype)
-
-    method = UnquantizedFusedMoEMethod
-    patch.setattr(FusedTopKRouter, "_compute_routing", route)
-    patch.setattr(method, "is_monolithic", False)
-    patch.setattr(method, "supports_internal_mk", True)
-    patch.setattr(method, "process_weights_after_loading", process)
-    patch.setattr(method, "apply", apply)
-    return sizes  # Of the calls that reach this kernel.
 
 
 def compile_as_on_a_gpu(patch):

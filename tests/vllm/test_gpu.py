@@ -1,6 +1,7 @@
 """The plug-in beside vLLM's own GPU kernels, compiled and under CUDA graphs."""
 
 import checkpoints
+import expert_models
 import pytest
 import torch
 from engines import run_apart, save_model
@@ -54,6 +55,18 @@ def test_experts_give_vllms_results(tmp_path):
     on = run_apart(tmp_path, "let_hone_win", **ENGINE, **ON)
     assert_hone_ran(on, "moe.experts")
     assert_same_until_a_tie(on, run_apart(tmp_path, **ENGINE), 0.05)
+
+
+@pytest.mark.parametrize("method", ["W4A16", "gpt-oss"])
+def test_repacked_experts_give_marlins_results(tmp_path, method):
+    if method == "gpt-oss":
+        expert_models.save_gpt_oss(tmp_path)
+    else:
+        expert_models.save_qwen(tmp_path, method)
+    arguments = {**ENGINE, "moe_backend": "marlin"}
+    on = run_apart(tmp_path, "let_hone_win", **arguments, **ON)
+    assert_hone_ran(on, "mlp.experts")
+    assert_same_until_a_tie(on, run_apart(tmp_path, **arguments), 0.05)
 
 
 def test_a_prompt_has_the_same_bits_alone_and_in_a_batch(tmp_path, monkeypatch):

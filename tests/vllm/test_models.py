@@ -7,25 +7,15 @@ import checkpoints
 import pytest
 import stand_ins
 import torch
-from engines import ON, run, save_model
+from engines import EAGER, ON, run, save_model, weights_bytes
 from own_daemon import OwnDaemon
 
 import hone
-
-EAGER = {"enforce_eager": True}
 
 
 @pytest.fixture(autouse=True)
 def hone_wins(monkeypatch):
     stand_ins.let_hone_win(monkeypatch)
-
-
-def weights_bytes(engine):
-    def of(model):
-        tensors = [*model.parameters(), *model.buffers()]
-        return sum({x.data_ptr(): x.untyped_storage().nbytes() for x in tensors}.values())
-
-    return engine.apply_model(of)[0]
 
 
 def test_a_real_model_writes_the_same_text():
@@ -91,44 +81,6 @@ def test_an_update_of_a_tensors_fp8_scale_reaches_each_row(tmp_path, monkeypatch
         assert layer.hone_b_scale.tolist() == [3] * 128
 
     assert run(tmp_path, update, **EAGER, additional_config=ON).calls > 0
-
-
-@pytest.fixture(scope="module")
-def mixtral(home):
-    model = save_model(home / "mixtral", "mixtral", num_local_experts=4, num_hidden_layers=1)
-    return {**EAGER, "model": model, "dtype": "float32"}
-
-
-@pytest.mark.parametrize("backend", ["TRITON", "FLASHINFER_CUTLASS"])
-def test_experts_give_vllms_results(mixtral, monkeypatch, backend):
-    sizes = stand_ins.route_apart_from_experts(monkeypatch, backend)
-    off, on = (
-        run(**mixtral),
-        run(**mixtral, additional_config=ON, after_start=lambda _: sizes.clear()),
-    )
-    on.assert_like(off, 1e-3)
-    [line] = (line for line in on.log.splitlines() if "hone: " in line and "moe.experts" in line)
-    assert line.endswith("hone for 1 to 16 tokens")
-    assert not sizes
-
-
-def test_experts_in_an_unknown_order_are_left_though_dummy_weights_hide_it(mixtral, monkeypatch):
-    stand_ins.route_apart_from_experts(monkeypatch, "FLASHINFER_TRTLLM")
-    on = run(**mixtral, additional_config=ON, load_format="dummy")
-    assert "experts: vLLM, since FLASHINFER_TRTLLM keeps the weights in its own order" in on.log
-
-
-def test_vllms_experts_have_run_their_largest_size_at_a_warm_start(mixtral, monkeypatch, tmp_path):
-    sizes = stand_ins.route_apart_from_experts(monkeypatch)
-    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path))
-    monkeypatch.setattr(
-        "hone.vllm._rivals.gain", lambda ours, theirs, inputs: 0.5 if len(inputs[0]) == 16 else 2
-    )
-    larger = {"max_num_batched_tokens": 32, "additional_config": ON}
-    run(**mixtral, **larger)
-    sizes.clear()
-    assert "vLLM for 9 to 16 tokens" in run(**mixtral, **larger).log
-    assert max(sizes) == 16
 
 
 def test_a_result_of_zeros_proves_nothing():

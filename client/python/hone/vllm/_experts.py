@@ -1,6 +1,7 @@
-"""Layers of experts in bf16, f16 or block FP8, whose weights hone reads where vLLM keeps them.
+"""Layers of experts. vLLM calls them from inside one opaque op, which hone replaces.
 
-vLLM calls them from inside one opaque op, so each call can pick its side by its size.
+Where both sides read the same weights, each call picks its side by its size. Where hone repacks
+them, one side runs at all sizes.
 """
 
 from collections import Counter
@@ -9,98 +10,21 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 import hone
 from hone import _core
-from hone._packing.operands import BLOCK, Operands, of_fp8
 from hone._types import Problem, is_tuned
 from hone.torch._fused import server, tuning
 from hone.torch._moe import op
-from hone.torch._moe.experts import TYPE_NAMES, Experts, experts_of
-from hone.vllm import _rivals, _summary
+from hone.torch._moe.experts import Experts
+from hone.vllm import _expert_formats, _rivals, _summary
 from hone.vllm._settings import Settings
 
-_FUNCTIONS = {
-    "silu": "silu({0})",
-    "gelu": "gelu({0})",
-    "gelu_tanh": "gelu_tanh({0})",
-    "relu2": "relu({0}) * relu({0})",
-}
-# Each of vLLM's kernels reorders the weights as it likes, and may keep their shape and type. These
-# are the kernels whose order is known, and whether they put the up projection before the gate.
-_SWAPS = {"TRITON": False, "DEEPGEMM": False, "VLLM_CUTLASS": False, "FLASHINFER_CUTLASS": True}
+_PREFIX = "hone_"
+_NOT_TUNED = "it is not tuned"
 # For each range of M: why vLLM's kernel runs, or nothing.
 _Reasons = dict[tuple[int, int], str]
-
-
-def _backend(layer: Any) -> str:
-    method = layer.quant_method
-    backend = getattr(method, "unquantized_backend", None) or getattr(method, "fp8_backend", None)
-    if backend is None:
-        raise ValueError("hone takes vLLM's experts in 16 bits or in FP8 blocks")
-    if backend.name not in _SWAPS:
-        raise ValueError(
-            f"{backend.name} keeps the weights in its own order; --moe-backend triton does not"
-        )
-    return str(backend.name)
-
-
-def _activation(layer: Any, has_bias: bool) -> str:
-    def part(which: str) -> str:
-        return f"(acc{which} + bias{which}[b,n])" if has_bias else f"acc{which}"
-
-    name, is_swapped = layer.activation.value, _SWAPS[_backend(layer)]
-    is_changed = any(getattr(layer, f"swiglu_{x}") is not None for x in ("limit", "alpha", "beta"))
-    if is_changed or (is_swapped and (has_bias or name == "swigluoai")):
-        raise ValueError(f"hone does not know this form of its activation, {name}")
-    if name == "swigluoai":
-        gate = f"minimum({part('.even')}, 7)"
-        return f"D = (clamp({part('.odd')}, -7, 7) + 1) * {gate} * sigmoid(1.702 * {gate})"
-    function = _FUNCTIONS.get(name.removesuffix("_no_mul"))
-    if function is None:
-        raise ValueError(f"hone does not know its activation, {name}")
-    if name.endswith("_no_mul"):
-        return f"D = {function.format(part(''))}"
-    gate, up = (".hi", ".lo") if is_swapped else (".lo", ".hi")
-    return f"D = {function.format(part(gate))} * {part(up)}"
-
-
-def _weight(layer: Any, name: str) -> Tensor | Operands:
-    weight = getattr(layer, f"{name}_weight", None)
-    if not isinstance(weight, Tensor) or weight.dim() != 3 or not weight.is_contiguous():
-        raise ValueError("its weights are packed, or in a kernel's own order")
-    if weight.dtype in TYPE_NAMES:
-        return weight.data.mT
-    scales = getattr(
-        layer, f"{name}_weight_scale_inv", getattr(layer, f"{name}_weight_scale", None)
-    )
-    groups, n, k = weight.shape
-    grid = (groups, -(-n // BLOCK), -(-k // BLOCK))
-    if (
-        weight.dtype != torch.float8_e4m3fn
-        or scales is None
-        or (scales.shape, scales.dtype) != (grid, torch.float32)
-    ):
-        raise ValueError("hone takes vLLM's experts in 16 bits or in FP8 blocks")
-    return of_fp8(weight.data, scales.data, None, quantises=True)
-
-
-def _experts_of(layer: Any, dtype: torch.dtype, settings: Settings) -> Experts:
-    method, parallel = layer.quant_method, layer.moe_config.moe_parallel_config
-    if parallel.use_all2all_kernels or method.mk_can_overlap_shared_experts:
-        raise ValueError("its kernel also moves tokens between ranks")
-    if layer.apply_router_weight_on_input:
-        raise ValueError("it weighs a token before its experts")
-    others = {}
-    if getattr(layer, "w13_bias", None) is not None:
-        others = {"bias": layer.w13_bias.data, "down_bias": layer.w2_bias.data}
-    fields = {
-        "epilogue": _activation(layer, bool(others)),
-        "numerics": settings.numerics,
-        "all_groups": layer.global_num_experts,
-    }
-    return experts_of(_weight(layer, "w13"), _weight(layer, "w2"), dtype, fields, others)
 
 
 def _local_ids(layer: Any, ids: Tensor) -> Tensor:
@@ -130,16 +54,27 @@ def _choices(problem: Problem, ranges: list[tuple[int, int]]) -> list[str]:
     return configs()
 
 
+def _run(layer: Any, name: str, experts: Experts, inputs: list[Tensor]) -> Tensor:
+    x, ids, weights = inputs
+    return op.run(name, experts, x, _local_ids(layer, ids), weights)
+
+
 def _decide(
     layer: Any,
+    name: str,
     experts: Experts,
     like: list[Tensor],
-    ours: _rivals.Call,
-    theirs: _rivals.Call,
+    their_forward: Callable[..., Tensor],
     settings: Settings,
 ) -> _Reasons:
-    """`like` is a real call's tokens, ids and weights."""
+    """`like` has the widths and types of a real call's tokens, ids and weights."""
     x, ids, weights = like
+
+    def ours(inputs: list[Tensor]) -> Tensor:
+        return _run(layer, name, experts, inputs)
+
+    def theirs(inputs: list[Tensor]) -> Tensor:
+        return their_forward(x=inputs[0], topk_ids=inputs[1], topk_weights=inputs[2])
 
     def inputs(m: int, prefers_own: bool = False) -> list[Tensor]:
         scores = _rivals.random_rows(m, layer.global_num_experts, torch.float32, x.device)
@@ -149,22 +84,31 @@ def _decide(
         rows = _rivals.random_rows(m, x.shape[-1], x.dtype, x.device)
         return [rows, top.indices.to(ids.dtype), top.values.to(weights.dtype)]
 
+    def gain_at(m: int) -> float:
+        return _rivals.gain(ours, theirs, inputs(m))
+
     most = max(settings.max_tokens, len(x))
     ranges = list(dict.fromkeys(map(_core.range_around, server.sizes_up_to(most))))
-    problem = experts.problem(x, ids.shape[-1])
-    configs = _choices(problem, ranges)
-    if not (all(configs) if settings.numerics else any(configs)):
-        return dict.fromkeys(ranges, "it is not tuned")
+    problem, rival = experts.problem(x, ids.shape[-1]), _expert_formats.backend(layer)
+    configs, is_copied = _choices(problem, ranges), _expert_formats.is_copied(layer)
+    if not (all(configs) if settings.numerics or is_copied else any(configs)):
+        return dict.fromkeys(ranges, _NOT_TUNED)
     tuned = next(m for (_, m), config in zip(ranges, configs, strict=True) if config)
     sample = inputs(min(most, tuned), prefers_own=True)
-    if not _rivals.agree(ours, theirs, sample, quantises=bool(problem.quantise)):
+    if not _rivals.agree(ours, theirs, sample, quantises=problem.quantise == "on"):
         return dict.fromkeys(ranges, _rivals.DISAGREES)
+    if settings.numerics:
+        return dict.fromkeys(ranges, "")
+    if is_copied:
+        subject = replace(problem, m=0, device=None), configs
+        why = _rivals.why_slower(x.device, subject, rival, settings.graph_sizes, gain_at)
+        return dict.fromkeys(ranges, why)
 
     def reason(m: int, config: str) -> str:
-        if not config or settings.numerics:
-            return "" if config else "it is not tuned"
-        subject = replace(problem, m=m, device=None), _backend(layer), config
-        gain = _rivals.stored_gain(x.device, subject, lambda: _rivals.gain(ours, theirs, inputs(m)))
+        if not config:
+            return _NOT_TUNED
+        subject = replace(problem, m=m, device=None), rival, config
+        gain = _rivals.stored_gain(x.device, subject, lambda: gain_at(m))
         return "" if gain > 1 else "hone's kernel was slower"
 
     reasons = {
@@ -178,34 +122,33 @@ def _decide(
     return reasons
 
 
-def take(layer: Any, name: str, settings: Settings) -> bool:
-    """Returns whether the layer is of this kind."""
-    if not hasattr(layer, "forward_modular"):
-        return False
+def _reasons_of(
+    layer: Any,
+    name: str,
+    experts: Experts,
+    like: list[Tensor],
+    their_forward: Callable[..., Tensor],
+    settings: Settings,
+) -> _Reasons:
+    """All layers of one kind go the same way."""
+    key = name, experts.problem(like[0][:0], like[1].shape[-1])
+    if key not in _summary.experts:
+        _summary.experts[key] = _decide(layer, name, experts, like, their_forward, settings)
+    return _summary.experts[key]
+
+
+def _share_weights(layer: Any, name: str, settings: Settings) -> None:
     their_forward: Callable[..., Tensor] = layer.forward_modular
     reasons: _Reasons | None = None
-
-    def ours(inputs: list[Tensor]) -> Tensor:
-        x, ids, weights = inputs
-        return op.run(
-            name, _experts_of(layer, x.dtype, settings), x, _local_ids(layer, ids), weights
-        )
-
-    def theirs(inputs: list[Tensor]) -> Tensor:
-        x, ids, weights = inputs
-        return their_forward(x=x, topk_weights=weights, topk_ids=ids)
 
     def decide(inputs: list[Tensor]) -> _Reasons:
         _summary.left.pop((name, _summary.NOT_CALLED), None)
         try:
-            experts = _experts_of(layer, inputs[0].dtype, settings)
-            key = name, experts.problem(inputs[0][:0], inputs[1].shape[-1])
-            if key not in _summary.experts:
-                _summary.experts[key] = _decide(layer, experts, inputs, ours, theirs, settings)
+            experts = _expert_formats.in_place(layer, inputs[0].dtype, settings.numerics)
+            return _reasons_of(layer, name, experts, inputs, their_forward, settings)
         except ValueError as error:
             _summary.leave(name, str(error))
             return {}
-        return _summary.experts[key]
 
     def forward(x: Tensor, topk_weights: Tensor, topk_ids: Tensor, **others: Any) -> Tensor:
         nonlocal reasons
@@ -218,9 +161,74 @@ def take(layer: Any, name: str, settings: Settings) -> bool:
             and len(x)
             and (reasons or {}).get(_core.range_around(len(x))) == ""
         ):
-            return ours(inputs)
+            experts = _expert_formats.in_place(layer, x.dtype, settings.numerics)
+            return _run(layer, name, experts, inputs)
         return their_forward(x=x, topk_weights=topk_weights, topk_ids=topk_ids, **others)
 
     _summary.leave(name, _summary.NOT_CALLED)
     layer.forward_modular = forward
+
+
+def _no_tokens(layer: Any, device: torch.device) -> list[Tensor]:
+    config = layer.moe_config
+    of_ids = layer.quant_method.topk_indices_dtype or torch.int32
+    return [
+        torch.empty(0, config.hidden_dim, dtype=config.in_dtype, device=device),
+        torch.empty(0, config.experts_per_token, dtype=of_ids, device=device),
+        torch.empty(0, config.experts_per_token, dtype=torch.float32, device=device),
+    ]
+
+
+def _hold(layer: Any, experts: Experts) -> None:
+    """As parameters, which is what vLLM moves when it sleeps and updates when it reloads."""
+    for name, parameter in layer.named_parameters(recurse=False):
+        if name.startswith(("w13_", "w2_")):  # The router's correction bias may be here too.
+            parameter.data = parameter.data.new_empty(0)
+    for name, each in experts.tensors.items():
+        layer.register_parameter(_PREFIX + name, nn.Parameter(each, requires_grad=False))
+
+
+def _repack_weights(layer: Any, name: str, settings: Settings) -> None:
+    their_forward: Callable[..., Tensor] = layer.forward_modular
+    their_process: Callable[[Any], None] = layer.quant_method.process_weights_after_loading
+    # The names of hone's tensors, and the problem's other fields. Empty while vLLM's kernel runs.
+    names: list[str] = []
+    fields: dict[str, Any] = {}
+
+    def process(layer: Any) -> None:
+        nonlocal names, fields
+        names, experts = [], None
+        try:
+            experts = _expert_formats.copied(layer, settings.numerics)
+        except ValueError as error:
+            _summary.leave(name, str(error))
+        # Also where hone will run, since vLLM's runner asks the kernel that this makes.
+        their_process(layer)
+        if experts is None:
+            return
+        like = _no_tokens(layer, experts.tensors["B"].device)
+        try:
+            reasons = _reasons_of(layer, name, experts, like, their_forward, settings)
+        except ValueError as error:
+            _summary.leave(name, str(error))
+            return
+        if not any(reasons.values()):
+            _hold(layer, experts)
+            names, fields = list(experts.tensors), experts.fields
+
+    def forward(x: Tensor, topk_weights: Tensor, topk_ids: Tensor, **others: Any) -> Tensor:
+        if not names:
+            return their_forward(x=x, topk_weights=topk_weights, topk_ids=topk_ids, **others)
+        tensors = {each: getattr(layer, _PREFIX + each).data for each in names}
+        return _run(layer, name, Experts(tensors, fields), [x, topk_ids, topk_weights])
+
+    layer.quant_method.process_weights_after_loading = process
+    layer.forward_modular = forward
+
+
+def take(layer: Any, name: str, settings: Settings) -> bool:
+    """Returns whether the layer is of this kind."""
+    if not hasattr(layer, "forward_modular"):
+        return False
+    (_repack_weights if _expert_formats.is_copied(layer) else _share_weights)(layer, name, settings)
     return True

@@ -68,14 +68,10 @@ def _why_not(
         return _rivals.DISAGREES
     if settings.numerics:
         return ""
-    sizes = settings.graph_sizes
-    subject = text.replace(str(device), ""), rival, configs, sizes
-    gain = _rivals.stored_gain(
-        device,
-        subject,
-        lambda: _rivals.mean_over(sizes, lambda m: _rivals.gain(ours, theirs, rows(m))),
+    subject = text.replace(str(device), ""), configs
+    return _rivals.why_slower(
+        device, subject, rival, settings.graph_sizes, lambda m: _rivals.gain(ours, theirs, rows(m))
     )
-    return "" if gain > 1 else f"hone's kernel had {gain:.2f} of {rival}'s speed"
 
 
 def _offer_rival(text: str, weight: Weight, bias: Tensor | None, rival: _quantised.Rival) -> None:

@@ -36,13 +36,25 @@ def stored_gain(device: torch.device, subject: object, measure: Callable[[], flo
     return race.Verdict(device, __version__, subject).find(measure)
 
 
-def mean_over(sizes: Sequence[int], gain_at: Callable[[int], float]) -> float:
+def _mean_over(sizes: Sequence[int], gain_at: Callable[[int], float]) -> float:
     """The geometric mean. The greatest size in each range of M stands for the others there."""
     counts = Counter(_core.range_around(size) for size in sizes)
     mean = 1.0
     for (_, most), count in counts.items():
         mean *= gain_at(max(size for size in sizes if size <= most)) ** (count / len(sizes))
     return mean
+
+
+def why_slower(
+    device: torch.device,
+    subject: object,
+    rival: str,
+    sizes: Sequence[int],
+    gain_at: Callable[[int], float],
+) -> str:
+    """Decides between two packings. Empty if hone's is faster in the mean over those sizes."""
+    mean = stored_gain(device, (subject, rival, sizes), lambda: _mean_over(sizes, gain_at))
+    return "" if mean > 1 else f"hone's kernel had {mean:.2f} of {rival}'s speed"
 
 
 def random_rows(m: int, k: int, dtype: torch.dtype, device: torch.device) -> Tensor:
