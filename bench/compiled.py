@@ -11,6 +11,7 @@ import random
 import statistics
 import time
 import traceback
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import redirect_stdout
@@ -24,8 +25,8 @@ from torch._inductor.utils import fresh_cache
 
 import hone.torch
 import hone.transformers
-from driver import PROGRAMS, Json, private_daemon
-from hone.torch._fused import race
+from driver import PROGRAMS, Hone, Json, private_daemon
+from hone.torch._fused import fallback, race, tuning
 from model_steps import CASES, OTHERS, Step, eagerly
 from torch_timer import IDLE_FACTOR, gpu_turn, memory_bytes_per_us
 
@@ -36,6 +37,7 @@ OURS = {"hone": {"backend": "hone", "mode": "reduce-overhead"}}
 ROUNDS = 21
 # A step's launches are enqueued while the GPU waits this long, so the host's speed does not count.
 WAIT_CYCLES = 20_000_000
+PARTS_S: defaultdict[str, float] = defaultdict(float)  # Of hone's first call in this process.
 # The rows of the summary: how their cases' ratios are combined, and those cases.
 SUMMARY: dict[str, tuple[Callable[[list[float]], float], tuple[str, ...]]] = {
     "Llama 3 8B, decoding": (min, ("decode-llama-8b",)),
@@ -81,6 +83,28 @@ def print_kernels(name: str, step: Step) -> None:
     for each in kernels:
         print(f"    {each.time_range.end - last_end:8.1f} us  {each.name[:90]}")
         last_end = each.time_range.end
+
+
+def clocked(function: Callable[..., Any], part: str) -> Callable[..., Any]:
+    def call(*given: Any, **keywords: Any) -> Any:
+        began = time.monotonic()
+        try:
+            return function(*given, **keywords)
+        finally:
+            PARTS_S[part] += time.monotonic() - began
+
+    return call
+
+
+def print_first_call(daemon: Hone) -> None:
+    print("  hone's first call, whose fallbacks compile while it tunes")
+    for part, seconds in PARTS_S.items():
+        print(f"    {seconds:8.1f} s   {part}")
+    for job in daemon("jobs"):
+        problem = job["problem"]
+        shape = "x".join(str(problem[size]) for size in "mnk")
+        about = f"{job['trials']} trials of {shape} {problem.get('epilogue', '')[:60]}"
+        print(f"    {job['elapsed_s']:8.1f} s   {about}")
 
 
 def measure(name: str, arguments: argparse.Namespace) -> Json:
@@ -134,7 +158,10 @@ def run_case(name: str, arguments: argparse.Namespace) -> tuple[Json, str]:
         return benchmark_gpu(kernel, *given, **keywords)
 
     benchmarker.benchmark_gpu = benchmark_when_loaded
-    race.speedup = gpu_turn()(race.speedup)
+    race.speedup = clocked(gpu_turn()(race.speedup), "timing against the fallbacks")
+    tuning.settle = clocked(tuning.settle, "all that follows Inductor's own compiling")
+    tuning.tune = clocked(tuning.tune, "tuning")
+    fallback.Fallback.compile = clocked(fallback.Fallback.compile, "compiling fallbacks")  # type: ignore[method-assign]
     store = arguments.stores and arguments.stores / f"{name}.db"
     with (
         private_daemon(arguments.programs, store) as daemon,
@@ -142,7 +169,10 @@ def run_case(name: str, arguments: argparse.Namespace) -> tuple[Json, str]:
     ):
         hone.configure(server=daemon.address, tune_on_miss=False)
         try:
-            return measure(name, arguments), text.getvalue()
+            result = measure(name, arguments)
+            if arguments.profile:
+                print_first_call(daemon)
+            return result, text.getvalue()
         except Exception:  # Dynamo's errors cannot be pickled.
             raise RuntimeError(traceback.format_exc()) from None
 
@@ -168,7 +198,9 @@ def main() -> None:
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument(
-        "--profile", action="store_true", help="list what was fused, and each kernel"
+        "--profile",
+        action="store_true",
+        help="list what was fused, each kernel, and the first call's parts",
     )
     parser.add_argument("--json", type=Path, help="a file for the results")
     arguments = parser.parse_args()

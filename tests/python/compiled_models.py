@@ -30,7 +30,7 @@ def compiler(daemon, monkeypatch, tmp_path):
 @pytest.fixture
 def hone_wins(compiler, monkeypatch):
     """Has hone's kernels run, be they faster or not."""
-    monkeypatch.setattr(tuning, "_race", lambda site: 2.0)
+    monkeypatch.setattr(tuning, "_race", lambda *arguments: 2.0)
     return compiler
 
 

@@ -20,7 +20,7 @@ from torch_models import Mlp, hits, nn, run_python, torch
 import hone
 import hone.torch
 from hone import _client
-from hone.torch._fused import tuning
+from hone.torch._fused import op, tuning
 
 pytestmark = pytest.mark.usefixtures("compiler")
 F = nn.functional
@@ -85,12 +85,42 @@ def test_the_faster_runs_and_a_later_run_takes_the_same(tunings, monkeypatch, sp
         with hits(int(speedup > 1)):
             torch.testing.assert_close(compiled(activated)(x, weight), activated(x, weight))
         kernel = (
-            ["cpu", "2.00x"] if speedup > 1 else ["Inductor", "hone's kernel had 0.50 of its speed"]
+            ["cpu", ">2.00x"]
+            if speedup > 1
+            else ["Inductor", "hone's kernel had 0.50 of its speed"]
         )
         assert report()[1] == ["matmul", "forward", "5", "5x24x16 f32", "1", *kernel]
         forget_graphs()
         monkeypatch.delattr("hone.torch._fused.race.speedup", raising=False)
     assert len(tunings) == 1
+
+
+@pytest.mark.parametrize(
+    ("n", "speedups", "gain"),
+    [(24, [1.5], ">1.50x"), (24, [0.9, 1.2], "1.20x"), (25, [1.2], "1.20x")],
+)
+def test_no_fallback_is_compiled_for_a_kernel_that_beats_the_aligned_product_alone(
+    monkeypatch, n, speedups, gain
+):
+    x, weight = torch.randn(5, 16), torch.randn(n, 16)
+    rivals, left = [], list(speedups)
+
+    def speedup(spec, sizes, device, ours, theirs):
+        rivals.append(theirs([x, weight.T])[0])
+        return left.pop(0)
+
+    monkeypatch.setattr("hone.torch._fused.race.speedup", speedup)
+    for _ in range(2):  # The second run finds both verdicts.
+        forget_graphs()
+        op._fallback_of.cache_clear()
+        is_timed = bool(left)
+        with hits(1):
+            compiled(activated)(x, weight)
+        (site,) = sites()
+        assert bool(site.fallback.find({})) == (is_timed and not gain.startswith(">"))
+        assert report()[1][-1] == gain
+    wanted = [F.linear(x, weight)] * (n == 24) + [activated(x, weight)] * (gain == "1.20x")
+    torch.testing.assert_close(rivals, wanted)
 
 
 def test_both_are_really_timed_and_the_random_numbers_are_left_alone():

@@ -112,7 +112,7 @@ def _rows_of_graphs() -> tuple[list[Row], list[Row]]:
         p, origin = site.problem, site.spec.origin
         place = origin.layer, origin.direction, p.m, shape_of(p)
         if site.config:
-            gain = f"{site.speedup:.2f}x" if site.speedup else ""
+            gain = f"{'>' * site.beats_products}{site.speedup:.2f}x" if site.speedup else ""
             counts[(*place, site.config.partition(":")[0], gain, "")] += (
                 site.calls - site.declined_calls
             )

@@ -13,6 +13,7 @@ from hone.torch._fused.spec import Sizes, Spec
 
 Function = Callable[..., Sequence[Tensor]]
 
+_ALIGNED_ELEMENTS = 8
 _OF_QUANTISED = ("a_scale", "b_scale", "b_zero", "b_tensor_scale")
 # A bias of another type is one that autocast converts.
 _ADDS_ONE_TENSOR = re.compile(r"D = acc \+ C\[m,n]|(x0\[n]: f32; )?D = acc \+ \w+\[n]")
@@ -95,6 +96,24 @@ class Fallback:
         self.uncompiled = function_of(spec)
         # Each gives its function for some sizes, or None if its guards exclude them.
         self._compiled: list[Callable[[Sizes], Function | None]] = []
+
+    def products(self, *tensors: Tensor) -> list[Tensor]:
+        """With no epilogue, so there is nothing to compile."""
+        names = (each.name for each in self._spec.inputs)
+        return _products(self._spec, dict(zip(names, tensors, strict=True)))
+
+    def is_slower_than_products(self, sizes: Sizes) -> bool:
+        """Whether Inductor is sure to call `products` as they are, and then a kernel of its own."""
+        from torch._inductor import config
+
+        searches = config.max_autotune or config.max_autotune_gemm
+        if searches or config.coordinate_descent_tuning or is_one_op(self._spec):
+            return False
+        # Inductor may pad a product whose lines are not aligned, and so speed it up.
+        a, parts = self._spec.inputs[0], self._spec.parts
+        m, k = a.extents(sizes)[-2:]
+        lines = [m if a.column_major else k, k, *(each.extents(sizes)[-1] for each in parts)]
+        return all(each % _ALIGNED_ELEMENTS == 0 for each in lines)
 
     def find(self, sizes: Sizes) -> Function | None:
         if is_one_op(self._spec):

@@ -33,6 +33,7 @@ class Site:
         self.is_settled = False
         self.config = ""  # That of the choice that runs, if any does.
         self.speedup = 0.0  # Over the fallback. Zero if the two were not timed.
+        self.beats_products = False  # The speed-up is then over the fallback's products alone.
         self.theirs: Function | None = None
         self.calls = 0
         self.declined_calls = 0  # Those among them whose operands were not aligned for the choice.
@@ -87,6 +88,8 @@ class Site:
         key = self.spec.form, getattr(torch, a.dtype), tuple(b.extents(self.sizes))
         return _quantised.rivals[key].name if key in _quantised.rivals else ""
 
-    def verdict(self) -> race.Verdict:
+    def verdict(self, of_products: bool) -> race.Verdict:
         problem = replace(self.tuned_as, device=None)
-        return race.Verdict(self.device, problem, self.choice()[0].config, self.rival())
+        return race.Verdict(
+            self.device, problem, self.choice()[0].config, self.rival(), of_products
+        )

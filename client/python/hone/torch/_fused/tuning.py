@@ -1,5 +1,7 @@
 """Decides what runs at some sites: has their problems tuned, and times each choice."""
 
+import functools
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -38,12 +40,30 @@ def tune(problems: Counter[Problem], budget_s: float) -> None:
             _client.refresh()
 
 
-def _race(site: Site) -> float:
-    theirs = site.fallback.compile(site.sizes)
+def _race(site: Site, of_products: bool) -> float:
+    theirs = site.fallback.products if of_products else site.fallback.compile(site.sizes)
     try:
         return race.speedup(site.spec, site.sizes, site.device, site.run, lambda x: theirs(*x))
     except torch.OutOfMemoryError:
         return site.choice()[0].speedup  # Its baseline is the nearest thing to the fallback.
+
+
+def _compare(site: Site, may_wait: bool) -> bool:
+    """Sets the site's speed-up, unless that needs a timing which it may not wait for.
+
+    A kernel that beats the fallback's products alone has won, and saves seconds of compiling.
+    """
+    for of_products in (
+        (True, False) if site.fallback.is_slower_than_products(site.sizes) else (False,)
+    ):
+        verdict = site.verdict(of_products)
+        if not may_wait and verdict.read() is None:
+            return False
+        speedup = verdict.find(functools.partial(_race, site, of_products))
+        if speedup > 1:
+            break
+    site.speedup, site.beats_products = speedup, of_products
+    return True
 
 
 def _is_unrivalled(site: Site) -> bool:
@@ -60,11 +80,10 @@ def _judge(site: Site, may_wait: bool) -> bool:
         if (is_pinned and is_tuned(choice)) or (_is_unrivalled(site) and site.is_covered()):
             site.config = choice.config
         elif site.is_covered():
-            if not may_wait and site.verdict().read() is None:
+            if not _compare(site, may_wait):
                 # A capture keeps what it gets, so a new choice stands in for the one it replaces.
                 site.config = choice.config if had_won else ""
                 return False
-            site.speedup = site.verdict().find(lambda: _race(site))
             site.config = choice.config if site.speedup > 1 else ""
         elif not may_wait and _needs_tuning(site):
             return False
@@ -111,10 +130,13 @@ def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
         problems[site.tuned_as] += counts[site]
     asked.update(problems)
 
+    tuned = threading.Event()
+
     def compile_fallbacks() -> None:
-        # On a CPU, compiling would disturb the daemon's timing.
-        for site in missing if device.type == "cuda" else ():
-            if not _is_unrivalled(site):
+        """While the daemon tunes. On a CPU, that would disturb its timing."""
+        # With many rows, a fused kernel is least likely to beat the products alone.
+        for site in sorted(missing, key=lambda each: -each.problem.m):
+            if device.type == "cuda" and not (tuned.is_set() or _is_unrivalled(site)):
                 site.fallback.compile(site.sizes)
 
     def judge() -> None:
@@ -128,7 +150,10 @@ def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
     # This thread is inside an op, and perhaps a CUDA graph's memory pool. A new one is not.
     with ThreadPoolExecutor(1, "hone") as thread:
         compiling = thread.submit(_on, device, compile_fallbacks)
-        if problems:
-            tune(problems, sites[0].spec.budget_s)
+        try:
+            if problems:
+                tune(problems, sites[0].spec.budget_s)
+        finally:
+            tuned.set()
         compiling.result()
         thread.submit(_on, device, judge).result()
