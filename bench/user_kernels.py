@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Measures how soon hone and Kernel Tuner each find a config of 95% of the best known speed.
 
-A case is a Python file whose `keywords()` returns the arguments that both `tune_kernel` functions
-share, and whose `CHECK` holds those by which hone verifies. Kernel Tuner verifies nothing.
+hone verifies each config, and Kernel Tuner verifies nothing.
 """
 
 import argparse
@@ -13,7 +12,6 @@ import math
 import multiprocessing
 import os
 import random
-import runpy
 import statistics
 import time
 from collections.abc import Iterator
@@ -24,6 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driver import PROGRAMS, Json, private_daemon
+from hub_kernels import CASES, load
 
 TARGET = 0.95
 # A config whose own tuner timed it this much above the best cannot be within the target.
@@ -41,16 +40,10 @@ class OutOfTimeError(BaseException):
     """Kernel Tuner catches any plain exception from a trial."""
 
 
-@functools.cache
-def load(case: Path) -> tuple[Json, Json]:
-    names = runpy.run_path(str(case))
-    return names["keywords"](), names["CHECK"]
-
-
-def run_hone(case: Path, seed: int, arguments: argparse.Namespace) -> list[Trial]:
+def run_hone(case: str, seed: int, arguments: argparse.Namespace) -> list[Trial]:
     import hone
 
-    keywords, check = load(case)
+    keywords, check = load(arguments.hub, case)
     with private_daemon(arguments.programs) as daemon:
         hone.configure(server=daemon.address)
         began = time.time()
@@ -103,10 +96,10 @@ def recording(deadline: float) -> Iterator[list[Trial]]:
         DeviceInterface.compile_and_benchmark = tried
 
 
-def run_peer(case: Path, seed: int, arguments: argparse.Namespace) -> list[Trial]:
+def run_peer(case: str, seed: int, arguments: argparse.Namespace) -> list[Trial]:
     import kernel_tuner
 
-    keywords, _ = load(case)
+    keywords, _ = load(arguments.hub, case)
     random.seed(seed)
     np.random.seed(seed)
     search = {"strategy": arguments.strategy, "strategy_options": {"max_fevals": 4000}}
@@ -115,11 +108,11 @@ def run_peer(case: Path, seed: int, arguments: argparse.Namespace) -> list[Trial
     return trials
 
 
-def time_again(case: Path, config: Json) -> float:
+def time_again(hub: Path, case: str, config: Json) -> float:
     """By Kernel Tuner's timer, for both sides' configs."""
     import kernel_tuner
 
-    keywords = load(case)[0] | {"tune_params": {key: [value] for key, value in config.items()}}
+    keywords = load(hub, case)[0] | {"tune_params": {key: [value] for key, value in config.items()}}
     keywords["restrictions"] = None
     results, _ = kernel_tuner.tune_kernel(**keywords, lang="cupy", quiet=True, iterations=9)
     return float(statistics.median(results[0]["times"]))
@@ -134,15 +127,17 @@ def records_of(trials: list[Trial]) -> list[Trial]:
     return records
 
 
-def compare(case: Path, runs: dict[str, list[list[Trial]]], pool: ProcessPoolExecutor) -> None:
+def compare(
+    hub: Path, case: str, runs: dict[str, list[list[Trial]]], pool: ProcessPoolExecutor
+) -> None:
     records = {side: [records_of(each) for each in trials] for side, trials in runs.items()}
     everything = [trial for side in records.values() for run in side for trial in run]
     bar = CONTENDER * min(trial.time_ms for trial in everything)
     contenders = {str(each.config): each.config for each in everything if each.time_ms < bar}
-    timed = pool.map(functools.partial(time_again, case), contenders.values())
+    timed = pool.map(functools.partial(time_again, hub, case), contenders.values())
     times = dict(zip(contenders, timed, strict=True))
     good = {key for key, time_ms in times.items() if TARGET * time_ms <= min(times.values())}
-    print(f"{case.stem}: the best takes {min(times.values()):.4g} ms")
+    print(f"{case}: the best takes {min(times.values()):.4g} ms")
     medians = {}
     for side, trials in runs.items():
         seconds, texts = [], []
@@ -161,7 +156,8 @@ def compare(case: Path, runs: dict[str, list[list[Trial]]], pool: ProcessPoolExe
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", type=Path, metavar="CASE")
+    parser.add_argument("hub", type=Path, help="a checkout of AutoTuningAssociation/benchmark_hub")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
     parser.add_argument("--budget", type=float, default=15, help="seconds; 0 leaves hone out")
     parser.add_argument("--peer-budget", type=float, default=200, help="the same for the peer")
@@ -174,8 +170,8 @@ def main() -> None:
     has_runs = arguments.json and arguments.json.exists()
     runs: Json = json.loads(arguments.json.read_text()) if has_runs else {}
 
-    def keep(case: Path, side: str, trials: list[list[Trial]]) -> None:
-        runs.setdefault(case.stem, {})[side] = trials
+    def keep(case: str, side: str, trials: list[list[Trial]]) -> None:
+        runs.setdefault(case, {})[side] = trials
         if arguments.json:
             arguments.json.write_text(json.dumps(runs))
 
@@ -191,9 +187,9 @@ def main() -> None:
         for case, seeds in futures.items():
             keep(case, arguments.strategy, [each.result() for each in seeds])
         for case in arguments.cases:
-            sides = runs[case.stem].items()
+            sides = runs[case].items()
             read = {side: [[Trial(*each) for each in run] for run in own] for side, own in sides}
-            compare(case, read, pool)
+            compare(arguments.hub, case, read, pool)
 
 
 if __name__ == "__main__":
