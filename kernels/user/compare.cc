@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "absl/strings/str_format.h"
 
@@ -42,6 +43,24 @@ Mismatches CompareBy(Load load, size_t element_bytes, absl::string_view actual,
   return found;
 }
 
+// Its magnitude's bits are above infinity's. With no early exit, the loop takes whole vectors.
+template <typename Bits>
+bool AnyAbove(Bits infinity, absl::string_view bytes) {
+  Bits found = 0;
+  for (size_t at = 0; at < bytes.size(); at += sizeof(Bits)) {
+    Bits bits = 0;
+    std::memcpy(&bits, &bytes[at], sizeof bits);
+    found |= (bits & std::numeric_limits<Bits>::max() >> 1) > infinity;
+  }
+  return found != 0;
+}
+
+bool HasNan(DType type, absl::string_view bytes) {
+  if (type == DType::kF64) return AnyAbove<uint64_t>(0x7ff0'0000'0000'0000, bytes);
+  if (type == DType::kF32) return AnyAbove<uint32_t>(0x7f80'0000, bytes);
+  return AnyAbove<uint16_t>(type == DType::kBF16 ? 0x7f80 : 0x7c00, bytes);
+}
+
 }  // namespace
 
 Mismatches Compare(const ElementType& type, absl::string_view actual, absl::string_view expected,
@@ -55,8 +74,9 @@ Mismatches Compare(const ElementType& type, absl::string_view actual, absl::stri
   return by([real = *type.real](const char* address) { return LoadElement(real, address); });
 }
 
-std::string PoisonFor(const ElementType& type, absl::string_view expected) {
-  std::string poison(expected.size(), '\xff');
+std::optional<std::string> PoisonFor(const ElementType& type, absl::string_view expected) {
+  if (type.real && !HasNan(*type.real, expected)) return std::nullopt;
+  std::string poison(expected.size(), kPlainPoison);
   for (size_t at = 0; at < poison.size(); at += type.bytes) {
     if (!type.real) {
       std::memcpy(&poison[at], &expected[at], type.bytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/strings/string_view.h"
@@ -19,8 +20,12 @@ struct Mismatches {
 Mismatches Compare(const ElementType& type, absl::string_view actual, absl::string_view expected,
                    const Answer& tolerances);
 
-// For an output before a launch: each element is one that no tolerance would accept.
-std::string PoisonFor(const ElementType& type, absl::string_view expected);
+// In each byte, it makes a NaN of every real type.
+inline constexpr char kPlainPoison = '\xff';
+
+// For an output before a launch: each element is one that no tolerance would accept. Nothing if
+// kPlainPoison is such a value throughout.
+std::optional<std::string> PoisonFor(const ElementType& type, absl::string_view expected);
 
 // Whether every element is a NaN, so that any kernel that makes one would match.
 bool IsAllNan(const ElementType& type, absl::string_view bytes);

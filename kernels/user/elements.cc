@@ -47,17 +47,15 @@ absl::Status FillByExpression(const Kernel& kernel, const std::string& text,
   scope.Add("i", Value());
   HONE_ASSIGN_OR_RETURN(const Expression expression, Expression::Parse(text, scope.names));
   const bool varies = std::ranges::count(expression.reads(), scope.names.size() - 1) > 0;
-  for (int64_t i = 0; i < std::ssize(bytes) / type.bytes; ++i) {
-    char* const address = &bytes[i * type.bytes];
-    if (i > 0 && !varies) {
-      std::memcpy(address, bytes.data(), type.bytes);
-      continue;
-    }
+  const int64_t count = varies ? std::ssize(bytes) / type.bytes : 1;
+  for (int64_t i = 0; i < count; ++i) {
     scope.values.back() = Value(i);
     HONE_ASSIGN_OR_RETURN(const Value value, expression.Evaluate(scope.values));
     HONE_ASSIGN_OR_RETURN(const long double number, value.ToNumber());
-    HONE_RETURN_IF_ERROR(Store(type, number, address));
+    HONE_RETURN_IF_ERROR(Store(type, number, &bytes[i * type.bytes]));
   }
+  for (size_t done = count * type.bytes; done < bytes.size(); done *= 2)
+    std::memcpy(&bytes[done], bytes.data(), std::min(done, bytes.size() - done));
   return absl::OkStatus();
 }
 

@@ -43,9 +43,9 @@ GuardedArray::GuardedArray(Driver& driver, const Argument& argument, int positio
       type_(*user::FindElementType(argument.type())),
       access_(argument.access()),
       guard_(GuardOf(access_, position)),
-      start_(std::move(contents)),
+      bytes_(std::ssize(contents)),
       skew_bytes_(driver.ArrayAlignBytes() % kAlignBytes) {
-  if (access_ == Argument::ACCESS_WRITE) std::ranges::fill(start_, '\xff');
+  (access_ == Argument::ACCESS_WRITE ? room_ : start_.emplace()) = std::move(contents);
 }
 
 int64_t GuardedArray::copy_bytes() const { return RoundUp(bytes(), kAlignBytes); }
@@ -74,14 +74,24 @@ absl::Status GuardedArray::Expect(std::string answer, const user::Answer& tolera
   }
   if (access_ == Argument::ACCESS_WRITE) start_ = user::PoisonFor(*type_, answer);
   answer_ = std::move(answer);
+  room_.clear();
+  room_.shrink_to_fit();
   tolerances_.set_absolute(tolerances.absolute());
   tolerances_.set_relative(tolerances.relative());
   return absl::OkStatus();
 }
 
+absl::Status GuardedArray::ExpectPresentValues(const user::Answer& tolerances) {
+  std::string values = std::move(room_);
+  values.resize(bytes());
+  HONE_RETURN_IF_ERROR(driver_->Download(std::as_writable_bytes(std::span(values)), AddressOf(0)));
+  return Expect(std::move(values), tolerances);
+}
+
 absl::Status GuardedArray::Upload() {
   HONE_RETURN_IF_ERROR(driver_->Upload(first_guard(), SpanOf(guard_)));
-  HONE_RETURN_IF_ERROR(driver_->Upload(AddressOf(0), SpanOf(start_)));
+  HONE_RETURN_IF_ERROR(start_ ? driver_->Upload(AddressOf(0), SpanOf(*start_))
+                              : driver_->Fill(AddressOf(0), user::kPlainPoison, bytes(), nullptr));
   HONE_RETURN_IF_ERROR(driver_->Upload(AddressOf(0) + bytes(), SpanOf(guard_)));
   HONE_RETURN_IF_ERROR(
       driver_->Copy(expected_.address(), first_guard(), expected_.bytes(), nullptr));
@@ -113,13 +123,6 @@ absl::Status GuardedArray::Restore() const {
   for (int64_t copy = 0; is_in_place() && copy < copies_; ++copy)
     HONE_RETURN_IF_ERROR(driver_->Copy(AddressOf(copy), pristine_.address(), bytes(), nullptr));
   return absl::OkStatus();
-}
-
-absl::StatusOr<std::string> GuardedArray::Download() const {
-  std::string contents(bytes(), '\0');
-  HONE_RETURN_IF_ERROR(
-      driver_->Download(std::as_writable_bytes(std::span(contents)), AddressOf(0)));
-  return contents;
 }
 
 absl::StatusOr<bool> GuardedArray::LooksRight(Reference& reference) const {
@@ -164,16 +167,18 @@ std::string GuardedArray::OverrunIn(absl::string_view before, absl::string_view 
 }
 
 std::string GuardedArray::MismatchIn(absl::string_view actual) const {
-  if (!is_written()) {
-    if (actual == start_) return "";
-    const int64_t offset = std::ranges::mismatch(actual, start_).in1 - actual.begin();
+  if (start_ && !is_written()) {
+    if (actual == *start_) return "";
+    const int64_t offset = std::ranges::mismatch(actual, *start_).in1 - actual.begin();
     return absl::StrCat("it wrote ", name_, "[", offset / type_->bytes, "], which is read-only");
   }
   if (!answer_) return "";
   const auto [count, first] = user::Compare(*type_, actual, *answer_, tolerances_);
   if (count == 0) return "";
   const int64_t at = first * type_->bytes;
-  const bool is_untouched = actual.substr(at, type_->bytes) == start_.substr(at, type_->bytes);
+  const bool is_untouched =
+      actual.substr(at, type_->bytes) ==
+      (start_ ? start_->substr(at, type_->bytes) : std::string(type_->bytes, user::kPlainPoison));
   const std::string fault =
       is_untouched && access_ == Argument::ACCESS_WRITE
           ? "was not written"

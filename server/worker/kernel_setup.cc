@@ -64,11 +64,8 @@ class KernelSetup final : public Setup {
     if (!status.ok())
       return absl::FailedPreconditionError(
           absl::StrCat("the reference config: ", status.message()));
-    for (const user::Answer& answer : std::exchange(awaited_, {})) {
-      GuardedArray& array = arrays_.at(answer.argument());
-      HONE_ASSIGN_OR_RETURN(std::string values, array.Download());
-      HONE_RETURN_IF_ERROR(array.Expect(std::move(values), answer));
-    }
+    for (const user::Answer& answer : std::exchange(awaited_, {}))
+      HONE_RETURN_IF_ERROR(arrays_.at(answer.argument()).ExpectPresentValues(answer));
     return absl::OkStatus();
   }
 

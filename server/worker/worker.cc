@@ -20,6 +20,8 @@ constexpr double kHopelessRatio = 1.3;
 // By the host's clock: what a first call may spend on setting up, and any call on its launch.
 constexpr double kFirstCallUs = 20e3;
 constexpr double kLaunchUs = 500;
+// The host's clock times such a call well enough to pick finalists, whom the race times again.
+constexpr double kLongCallUs = 50 * kLaunchUs;
 
 std::span<const worker::Contender* const> SpanOf(
     const google::protobuf::RepeatedPtrField<worker::Contender>& contenders) {
@@ -130,11 +132,16 @@ absl::Status Worker::VerifyAndTime(const worker::TrialRequest& request, worker::
   const auto is_hopeless = [best_us](double time_us) {
     return best_us > 0 && time_us > kHopelessRatio * best_us;
   };
-  if (is_hopeless(verdict.call_us - kLaunchUs) && !is_hopeless(verdict.call_us - kFirstCallUs)) {
+  // The first call's time may be mostly setting up. A second one also shows a fault that comes
+  // late.
+  const bool is_in_doubt =
+      is_hopeless(verdict.call_us - kLaunchUs) || verdict.call_us > kLongCallUs;
+  if (is_in_doubt && !is_hopeless(verdict.call_us - kFirstCallUs)) {
     HONE_ASSIGN_OR_RETURN(verdict, calls.verify());
   }
   std::vector<double> samples_us = {verdict.call_us};
-  if (verdict.fault.empty() && !is_hopeless(verdict.call_us - kLaunchUs)) {
+  if (verdict.fault.empty() && !is_hopeless(verdict.call_us - kLaunchUs) &&
+      verdict.call_us <= kLongCallUs) {
     HONE_ASSIGN_OR_RETURN(samples_us, timer_->Trial(calls, best_us));
     if (calls.may_keep_state && !is_hopeless(std::ranges::min(samples_us))) {
       HONE_ASSIGN_OR_RETURN(verdict, calls.verify());

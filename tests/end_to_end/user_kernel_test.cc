@@ -71,6 +71,20 @@ class UserKernel : public WithKernel<EndToEnd> {
 
 TEST_F(UserKernel, PlantedFaultsAreRejected) { ExpectPlantedFaultsAreRejected("C++", "cpu"); }
 
+TEST_F(UserKernel, ASlowKernelIsTimedByTheSecondOfTwoVerifiedCalls) {
+  Save({.body = R"(
+      std::this_thread::sleep_for(std::chrono::milliseconds(30));
+      if (VARIANT == 1 && ++calls > 1) return;
+      for (int i = 0; i < n; ++i) out[i] = 2 * in[i];)",
+        .variants = "[0, 1]",
+        .head = "#include <thread>\nint calls;"});
+  EXPECT_THAT(Hone("tune --space VARIANT=1" + kKernel),
+              Exits(1, "on a later call, out[0] was not written"));
+  EXPECT_GT(One<v1::Choice>("tune" + kKernel).samples(), 1);
+  EXPECT_THAT(All<v1::Trial>("trials" + kKernel),
+              testing::Contains(testing::Property(&v1::Trial::samples, 1)));
+}
+
 class GpuUserKernel : public UserKernel {
  protected:
   void SetUp() override {

@@ -68,9 +68,20 @@ TEST(Poison, MatchesNoElementOfAnyAnswer) {
     const ElementType& type = **FindElementType(name);
     Answer tolerances;
     tolerances.set_absolute(type.real ? 1e30 : 100);
-    EXPECT_EQ(Compare(type, PoisonFor(type, answer), answer, tolerances).count,
+    EXPECT_EQ(Compare(type, PoisonFor(type, answer).value(), answer, tolerances).count,
               std::ssize(answer) / type.bytes)
         << name;
+  }
+}
+
+TEST(Poison, IsPlainUnlessTheAnswerHasANan) {
+  for (const char* name : {"half", "bfloat16", "float", "double"}) {
+    const ElementType& type = **FindElementType(name);
+    std::string answer(size_t{67} * type.bytes, '\0');
+    for (const double last : {-HUGE_VAL, HUGE_VAL, -1.0, std::nan(""), -std::nan("")}) {
+      StoreElement(type.real.value(), last, &answer[answer.size() - type.bytes]);
+      EXPECT_EQ(PoisonFor(type, answer).has_value(), std::isnan(last)) << name << " " << last;
+    }
   }
 }
 

@@ -1,15 +1,16 @@
 """The plug-in for vLLM, which `--additional-config '{"hone": true}'` turns on.
 
-_plugin      where it joins a worker's start
-_settings    what it takes from vLLM's config
-_linear      unquantised linear layers and the head
-_quantised   quantised linear layers
-_formats     finds such a layer's kernel, and reads its weight
-_fp8         how vLLM's FP8 kernels keep a weight, and how hone calls them
-_experts     layers of experts
-_rivals      checks and times hone's kernel against vLLM's
-_fusion      the compiler's pass
-_summary     what is decided for each layer, and logged
+_plugin          where it joins a worker's start
+_settings        what it takes from vLLM's config
+_linear          unquantised linear layers and the head
+_quantised       quantised linear layers
+_formats         finds such a layer's kernel, and reads its weight
+_fp8             how vLLM's FP8 kernels keep a weight, and how hone calls them
+_experts         layers of experts
+_expert_formats  reads such a layer's weights and activation
+_rivals          checks and times hone's kernel against vLLM's
+_fusion          the compiler's pass
+_summary         what is decided for each layer, and logged
 """
 
 import functools
