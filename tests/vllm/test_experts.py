@@ -5,6 +5,7 @@ import expert_stand_ins
 import pytest
 import stand_ins
 from engines import EAGER, ON, run, save_model, weights_bytes
+from vllm import envs
 
 INTEGERS = {**EAGER, "moe_backend": "emulation", "count": 2}
 
@@ -129,12 +130,23 @@ def test_faster_experts_of_vllms_keep_their_weights(tmp_path, monkeypatch):
     assert sizes
 
 
+def test_a_server_that_must_reload_in_place_repacks_nothing(tmp_path, monkeypatch):
+    expert_models.save_qwen(tmp_path, "W4A16_ASYM")
+    expert_stand_ins.for_integers(monkeypatch)
+    monkeypatch.setattr("vllm.envs.VLLM_RELOAD_MODE", "direct", raising=False)
+    on = run(tmp_path, **INTEGERS, additional_config=ON)
+    for name in ("routed_experts", "qkv_proj"):
+        assert f"{name}: vLLM, since vLLM is set to reload its weights in place" in on.log
+
+
 def test_a_reload_reaches_repacked_experts(tmp_path, monkeypatch):
     expert_models.save_qwen(tmp_path, "W4A16_ASYM")
+    monkeypatch.setattr("vllm.envs.VLLM_RELOAD_MODE", "auto", raising=False)  # As in 0.36.
     expert_stand_ins.for_integers(monkeypatch)
 
     def reload(engine):
         [layer] = engine.apply_model(lambda x: x.model.layers[1].mlp.experts.routed_experts)
+        assert envs.VLLM_RELOAD_MODE == "layerwise"
         address = layer.hone_down_scale.zero_().data_ptr()
         engine.collective_rpc("reload_weights")
         assert layer.hone_down_scale.data_ptr() == address  # A CUDA graph holds it.

@@ -56,7 +56,7 @@ def test_a_quantised_checkpoint_gives_vllms_results(tmp_path, monkeypatch, metho
     assert sizes[1] <= sizes[0] * 1.02
 
 
-@pytest.mark.parametrize("method", ["W4A16_ASYM", "NVFP4A16"])
+@pytest.mark.parametrize("method", ["W4A16", "W4A16_ASYM", "NVFP4A16"])
 def test_a_reload_reaches_repacked_weights(tmp_path, monkeypatch, method):
     stand_ins.add_quantised_kernels(monkeypatch)
     checkpoints.save_llama(tmp_path, method)

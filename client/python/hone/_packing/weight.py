@@ -159,6 +159,24 @@ def _pack_fp8(format: str, source: Source, given: Mapping[str, Tensor]) -> Packe
     return PackedWeight(Description(format, source.n, source.k, form, source.values), tensors)
 
 
+def _values(source: Source, tensor: Tensor, form: Form, order: Tensor | None) -> Tensor:
+    """Converting takes several times the weight's memory, so experts go one at a time."""
+
+    def convert(words: Tensor) -> Tensor:
+        codes = source.values.read(words, source.batch, source.n, source.k)
+        codes = codes if order is None else codes[..., order]
+        values = join(codes, 4) if form.bits == 4 else codes.contiguous()
+        return interleave(values, bits=form.bits) if form.interleaved else values
+
+    if not source.batch:
+        return convert(tensor)
+    first = convert(tensor[0])
+    result = first.new_empty((len(tensor), *first.shape))
+    for index, words in enumerate(tensor):
+        result[index] = convert(words) if index else first
+    return result
+
+
 def _pack_codes(
     format: str,
     source: Source,
@@ -185,14 +203,13 @@ def _pack_codes(
     if k * form.bits % 8 != 0:
         raise ValueError(f"K is {k}, and weights of 4 bits need an even one")
 
-    codes = read(source.values, k)
-    tensors = {"b_scale": _scales_for(read(source.scales, count), source, dtype)}
-    if groups is not None and (order := _order(groups, size, k)) is not None:
-        codes, tensors["order"] = codes[..., order], order
-    tensors["values"] = join(codes, 4) if form.bits == 4 else codes.contiguous()
     if k * form.bits % 128 == 0:
         form = form._replace(interleaved="on")
-        tensors["values"] = interleave(tensors["values"], bits=form.bits)
+    order = None if groups is None else _order(groups, size, k)
+    tensors = {
+        "values": _values(source, given[source.values.name], form, order),
+        "b_scale": _scales_for(read(source.scales, count), source, dtype),
+    } | ({} if order is None else {"order": order})
     if source.zeros and ((zeros := read(source.zeros, count).mT) != _middle_code(form)).any():
         tensors["b_zero"] = join(zeros, 4) if form.bits == 4 else zeros.contiguous()
     if source.tensor_scale is not None:

@@ -143,6 +143,13 @@ def _copy(layer: Any, name: str, dtype: torch.dtype) -> Operands:
     return pack("compressed-tensors", weight_packed=values, weight_scale=scales)._operands(dtype)
 
 
+def _has_bias(layer: Any) -> bool:
+    # Newer releases give GPTQ's experts biases, and drop them again unless the checkpoint has some.
+    is_gptq = type(layer.quant_method).__name__ == "AutoGPTQMoEMethod"
+    is_dropped = is_gptq and not getattr(layer, "_loaded_expert_biases", True)
+    return getattr(layer, "w13_bias", None) is not None and not is_dropped
+
+
 def _experts(
     layer: Any,
     weights: list[Tensor | Operands],
@@ -151,7 +158,7 @@ def _experts(
     is_swapped: bool,
 ) -> Experts:
     others = {}
-    if getattr(layer, "w13_bias", None) is not None:
+    if _has_bias(layer):
         others = {"bias": layer.w13_bias.data, "down_bias": layer.w2_bias.data}
     fields = {
         "epilogue": _activation(layer, bool(others), is_swapped),

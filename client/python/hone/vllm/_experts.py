@@ -19,7 +19,7 @@ from hone.torch._fused import server, tuning
 from hone.torch._moe import op
 from hone.torch._moe.experts import Experts
 from hone.vllm import _expert_formats, _rivals, _summary
-from hone.vllm._settings import Settings
+from hone.vllm._settings import Settings, reload_by_layers
 
 _PREFIX = "hone_"
 _NOT_TUNED = "it is not tuned"
@@ -202,6 +202,8 @@ def _repack_weights(layer: Any, name: str, settings: Settings) -> None:
             experts = _expert_formats.copied(layer, settings.numerics)
         except ValueError as error:
             _summary.leave(name, str(error))
+        except torch.OutOfMemoryError:
+            _summary.leave(name, "the GPU has no room to repack one layer")
         # Also where hone will run, since vLLM's runner asks the kernel that this makes.
         their_process(layer)
         if experts is None:
@@ -230,5 +232,10 @@ def take(layer: Any, name: str, settings: Settings) -> bool:
     """Returns whether the layer is of this kind."""
     if not hasattr(layer, "forward_modular"):
         return False
-    (_repack_weights if _expert_formats.is_copied(layer) else _share_weights)(layer, name, settings)
+    if not _expert_formats.is_copied(layer):
+        _share_weights(layer, name, settings)
+    elif reason := reload_by_layers(settings):
+        _summary.leave(name, reason)
+    else:
+        _repack_weights(layer, name, settings)
     return True

@@ -13,7 +13,7 @@ from hone.torch._fused import linear, op
 from hone.vllm import _formats, _fp8, _rivals, _summary
 from hone.vllm._formats import Weight
 from hone.vllm._linear import added_bias, adopt, fits
-from hone.vllm._settings import Settings
+from hone.vllm._settings import Settings, reload_by_layers
 
 _PREFIX = "hone_"
 _NOT_CALLED = "in this mode vLLM does not give its weights to a kernel"
@@ -97,6 +97,9 @@ def take(layer: Any, name: str, settings: Settings) -> bool:
     kernel = _formats.kernel_of(layer)
     if kernel is None or not hasattr(layer, "skip_bias_add"):
         return False
+    if reason := reload_by_layers(settings):
+        _summary.leave(name, reason)
+        return True
     their_process: Callable[[Any], None] = kernel.process_weights_after_loading
     their_apply: Callable[..., Tensor] = kernel.apply_weights
     is_copied, in_blocks = _formats.is_copied(kernel), _formats.is_in_blocks(kernel)
@@ -163,7 +166,7 @@ def _drop_their_copy(layer: Any, loaded: set[str], bias: Tensor | None) -> None:
     for name, parameter in list(layer.named_parameters(recurse=False)):
         if name not in loaded:
             delattr(layer, name)
-        elif name != "bias":
+        elif name not in ("bias", "weight_shape"):  # A reload may write the shape after this.
             parameter.data = parameter.data.new_empty(0)
     if bias is not None:
         layer.bias.data = bias

@@ -20,6 +20,7 @@ class Settings:
     graph_sizes: tuple[int, ...]  # The sizes of step that decide between two packings.
     numerics: str
     fuses: bool  # Whether a compiled graph goes through hone's pass.
+    must_reload_in_place: bool  # Newer releases can, and some ways to send weights need it.
 
 
 def _own(given: object) -> dict[str, Any]:
@@ -48,6 +49,7 @@ def settings_of(config: Any) -> Settings:
     sizes = compilation.cudagraph_capture_sizes or [
         1 << i for i in range(scheduler.max_num_seqs.bit_length())
     ]
+    transfer = getattr(config.weight_transfer_config, "backend", "")
     return Settings(
         **_own(config.additional_config["hone"]),
         max_tokens=most,
@@ -55,7 +57,22 @@ def settings_of(config: Any) -> Settings:
         numerics="batch-invariant" if is_invariant else "",
         # A norm's sums would follow the tiles, and so the batch.
         fuses=uses_inductor and not is_invariant,
+        must_reload_in_place=getattr(envs, "VLLM_RELOAD_MODE", "") == "direct"
+        or transfer == "sharded_rdt",
     )
+
+
+def reload_by_layers(settings: Settings) -> str:
+    """For a layer of which hone will hold tensors. Returns why it may not, or nothing.
+
+    A reload in place needs the checkpoint's memory, which hone frees. It would also give hone's
+    tensors new addresses, while CUDA graphs read the old ones.
+    """
+    if settings.must_reload_in_place:
+        return "vLLM is set to reload its weights in place"
+    if hasattr(envs, "VLLM_RELOAD_MODE"):
+        envs.VLLM_RELOAD_MODE = "layerwise"
+    return ""
 
 
 def why_not(config: Any) -> str:

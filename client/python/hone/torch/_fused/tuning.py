@@ -1,5 +1,6 @@
 """Decides what runs at some sites: has their problems tuned, and times each choice."""
 
+import contextvars
 import functools
 import threading
 import warnings
@@ -19,9 +20,14 @@ from hone.torch._fused.site import Site
 asked: set[Problem] = set()
 
 
-def _on(device: torch.device, work: Callable[[], None]) -> None:
-    with torch.no_grad(), torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-        work()
+def _on(device: torch.device, work: Callable[[], None]) -> Callable[[], None]:
+    """For another thread. Newer PyTorch keeps Inductor's settings in the caller's context."""
+
+    def run() -> None:
+        with torch.no_grad(), torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+            work()
+
+    return functools.partial(contextvars.copy_context().run, run)
 
 
 def tune(problems: Counter[Problem], budget_s: float) -> None:
@@ -103,7 +109,7 @@ def compile_fallback(site: Site) -> None:
         site.theirs = site.fallback.compile(site.sizes)
 
     with ThreadPoolExecutor(1, "hone") as thread:
-        thread.submit(_on, site.device, work).result()
+        thread.submit(_on(site.device, work)).result()
 
 
 def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
@@ -149,11 +155,11 @@ def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
         torch.cuda.empty_cache()
     # This thread is inside an op, and perhaps a CUDA graph's memory pool. A new one is not.
     with ThreadPoolExecutor(1, "hone") as thread:
-        compiling = thread.submit(_on, device, compile_fallbacks)
+        compiling = thread.submit(_on(device, compile_fallbacks))
         try:
             if problems:
                 tune(problems, sites[0].spec.budget_s)
         finally:
             tuned.set()
         compiling.result()
-        thread.submit(_on, device, judge).result()
+        thread.submit(_on(device, judge)).result()
