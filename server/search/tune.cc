@@ -170,7 +170,8 @@ class Search {
     first_failure_ = absl::StrCat(" (", trial.config().text(), ": ", Headline(reason), ")");
   }
 
-  absl::Status NothingPassed() const {
+  absl::Status NothingPassed() {
+    for (const auto& [text, trial] : run_.trials()) NoteFailure(trial);  // Those of a race.
     return absl::FailedPreconditionError(
         absl::StrCat("no config in the search passed its trial", first_failure_,
                      "; `hone trials` has the reasons, and --force tries again"));

@@ -74,12 +74,13 @@ TEST_F(UserKernel, PlantedFaultsAreRejected) { ExpectPlantedFaultsAreRejected("C
 TEST_F(UserKernel, ASlowKernelIsTimedByTheSecondOfTwoVerifiedCalls) {
   Save({.body = R"(
       std::this_thread::sleep_for(std::chrono::milliseconds(30));
-      if (VARIANT == 1 && ++calls > 1) return;
+      if (VARIANT > 0 && ++calls > VARIANT) return;
       for (int i = 0; i < n; ++i) out[i] = 2 * in[i];)",
-        .variants = "[0, 1]",
+        .variants = "[0, 1, 2]",
         .head = "#include <thread>\nint calls;"});
   EXPECT_THAT(Hone("tune --space VARIANT=1" + kKernel),
               Exits(1, "on a later call, out[0] was not written"));
+  EXPECT_THAT(Hone("tune --space VARIANT=2" + kKernel), Exits(1, "out[0] was not written"));
   EXPECT_GT(One<v1::Choice>("tune" + kKernel).samples(), 1);
   EXPECT_THAT(All<v1::Trial>("trials" + kKernel),
               testing::Contains(testing::Property(&v1::Trial::samples, 1)));
