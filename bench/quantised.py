@@ -2,6 +2,7 @@
 """Times hone's own kernels on FP8 and 4-bit weights, beside the fastest rival on each row."""
 
 import argparse
+import dataclasses
 import itertools
 import json
 import multiprocessing
@@ -18,8 +19,9 @@ from torch import Tensor
 import hone
 import rivals
 import torch_timer
-from driver import PROGRAMS, SUITES, Json, private_daemon, read_suite
+from driver import PROGRAMS, SUITES, Hone, Json, private_daemon, problem_of, read_suite, write_csv
 from hone._packing.operands import Form, Operands
+from hopper_runs import recorded
 from rivals import GROUP, Contender, Product
 
 RIVALS: dict[str, dict[str, Callable[[Product], Contender]]] = {
@@ -142,7 +144,15 @@ def measure(row: Row, contenders: dict[str, Contender], precise: Tensor) -> dict
     return torch_timer.race_on_copies(copies)
 
 
-def run_figure(rows: list[Row], arguments: argparse.Namespace) -> list[Json]:
+def trials_of(daemon: Hone, problem: hone.Problem) -> list[dict[str, str]]:
+    fields = {x: str(y) for x, y in dataclasses.asdict(problem).items() if y and x != "device"}
+    fields["dtype"] = ",".join(fields.pop(x) for x in ("a_dtype", "b_dtype") if x in fields)
+    return recorded(fields, daemon("trials", *problem_of(fields)))
+
+
+def run_figure(
+    rows: list[Row], daemon: Hone, recording: list[dict[str, str]], arguments: argparse.Namespace
+) -> list[Json]:
     with torch.device("cuda"):
         products = [product_of(row, arguments.overlap) for row in rows]
         own = [ours(row.kind, product) for row, product in zip(rows, products, strict=True)]
@@ -150,6 +160,9 @@ def run_figure(rows: list[Row], arguments: argparse.Namespace) -> list[Json]:
     torch.cuda.synchronize()
     problems = [problem for _, problem, _ in own]
     choices = hone.tune(problems, families=["sm90", "sm80"], budget_s=arguments.budget * len(rows))
+    if arguments.record:
+        recording += (trial for problem in problems for trial in trials_of(daemon, problem))
+        write_csv(arguments.record, recording, last="time_us")
     results = []
     for row, (contender, problem, precise), others in zip(rows, own, theirs, strict=True):
         times = measure(row, {"hone": contender, **others}, precise)
@@ -172,6 +185,7 @@ def main() -> None:
     parser.add_argument("--budget", type=float, default=0, help="mean seconds of tuning for a row")
     parser.add_argument("--overlap", action="store_true", help="for all that can overlap launches")
     parser.add_argument("--json", type=Path, help="a file for the results")
+    parser.add_argument("--record", type=Path, help="a CSV file for every trial's time")
     arguments = parser.parse_args()
     if unknown := set(arguments.figures) - set(all_rows):
         parser.error(f"unknown figure {unknown.pop()}; use {', '.join(all_rows)}")
@@ -183,10 +197,11 @@ def main() -> None:
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         list(pool.map(compile_rivals, rows, itertools.repeat(arguments.overlap)))
     results: dict[str, list[Json]] = {}
+    recording: list[dict[str, str]] = []
     with private_daemon(arguments.programs, arguments.db) as daemon:
         hone.configure(server=daemon.address, tune_on_miss=False)
         for name in names:
-            results[name] = run_figure(all_rows[name], arguments)
+            results[name] = run_figure(all_rows[name], daemon, recording, arguments)
             if arguments.json:
                 arguments.json.write_text(json.dumps(results, indent=1))
     for name, each in results.items():
