@@ -163,7 +163,8 @@ TEST_F(Soak, EndsWithNoCrashAndLevelMemoryAndDescriptors) {
   EXPECT_TRUE(Eventually([&] { return Descriptors() <= idle_descriptors + kSpareDescriptors; }))
       << Descriptors() << " from " << idle_descriptors;
   if (checks_memory) {
-    EXPECT_LE(memory_kib.back(), memory_kib.front() * 21 / 20)
+    const int64_t first_two_kib = memory_kib[0] + memory_kib[1];
+    EXPECT_LE(memory_kib[kRounds - 2] + memory_kib[kRounds - 1], first_two_kib * 21 / 20)
         << testing::PrintToString(memory_kib);
   }
   daemon_->Signal(SIGTERM);
