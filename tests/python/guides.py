@@ -51,6 +51,6 @@ def follow(name, folder):
         with suppress(ProcessLookupError):
             os.killpg(shell.pid, signal.SIGKILL)
         OwnDaemon(folder / "state/hone").stop_daemon()
-    logs = "".join(f"\n{log.name}:\n{log.read_text()}" for log in folder.glob("*.log"))
+    logs = "".join(f"\n{log.name}:\n{log.read_text()}" for log in folder.rglob("*.log"))
     assert shell.wait() == 0, output.read_text() + logs
     return output.read_text()

@@ -34,7 +34,7 @@ def test_running_the_service(tmp_path):
     output = follow("service", tmp_path)
     assert re.search(r'^hone_jobs_total{.*state="done"} 1$', output, re.MULTILINE)
     assert "trainer" in output
-    assert (tmp_path / "backup.db").exists()
+    assert (tmp_path / "service/backup.db").exists()
 
 
 def test_running_a_fleet(tmp_path):

@@ -46,6 +46,7 @@ class Server:
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "turn").open("w") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
+            self.log(f"tuning {len(problems)} problems")
             search = _client.Search(budget_s=self.budget_s * len(problems))
             try:
                 _client.tune_with(problems, search, self._progress())
