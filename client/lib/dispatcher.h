@@ -37,6 +37,8 @@ class Dispatcher {
   // For a caller with a path of its own, which counts each call that takes that path.
   bool BeatsBaseline(const Entry& entry);
   void CountFallback() { ++fallbacks_; }
+  // Takes back the hits of calls that only timed a kernel.
+  void DiscountHits(int64_t calls) { hits_ -= calls; }
 
   absl::Status Matmul(const Entry& entry, const Call& call);
   // Returns when the work so far on a stream of that GPU is done.

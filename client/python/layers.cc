@@ -71,8 +71,15 @@ const client::Entry* Layers::Find(const client::Problem& problem) {
 
 // The first call for a choice loads its kernel.
 bool Layers::IsFaster(const client::Entry& entry) {
-  if (!entry.is_tuned() || entry.route != nullptr) return dispatcher_.BeatsBaseline(entry);
-  return WithoutGil([&] { return dispatcher_.BeatsBaseline(entry); });
+  const auto beats_baseline = [&] { return dispatcher_.BeatsBaseline(entry); };
+  const bool is_loaded = !entry.is_tuned() || entry.route != nullptr;
+  if (!(is_loaded ? beats_baseline() : WithoutGil(beats_baseline))) return false;
+  if (entry.key.problem.device != client::kCpu || entry.answer.choice.pinned()) return true;
+  if (const auto known = cpu_gains_.find(&entry); known != cpu_gains_.end())
+    return known->second > 1;
+  const double gain = torch_.GainOnCpu(dispatcher_, entry);
+  cpu_gains_[&entry] = gain;
+  return gain > 1;
 }
 
 void Layers::Count(const Layer& layer, const Use& use) {
@@ -181,8 +188,11 @@ nb::object Layers::Launch(const Layer& layer, Pass pass, const client::Entry& en
 std::vector<LayerCalls> Layers::calls() const {
   std::vector<LayerCalls> all;
   for (const auto& [name, uses] : counts_) {
-    for (const auto& [use, count] : uses)
-      all.push_back({name, use.pass, use.entry, use.ran_choice, count});
+    for (const auto& [use, count] : uses) {
+      const auto gain = cpu_gains_.find(use.entry);
+      all.push_back({name, use.pass, use.entry, use.ran_choice, count,
+                     gain == cpu_gains_.end() ? 0 : gain->second});
+    }
   }
   return all;
 }

@@ -29,6 +29,7 @@ struct LayerCalls {
   const client::Entry* entry;
   bool ran_choice;
   int64_t count;
+  double cpu_gain;  // Over PyTorch. Zero if the two were not timed.
 };
 
 // All of it needs the GIL. It must not outlive the dispatcher.
@@ -84,6 +85,7 @@ class Layers {
   client::Dispatcher& dispatcher_;
   const Torch& torch_;
   absl::flat_hash_map<std::string, absl::flat_hash_map<Use, int64_t>> counts_;
+  absl::flat_hash_map<const client::Entry*, double> cpu_gains_;
 };
 
 }  // namespace hone::python

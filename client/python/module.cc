@@ -164,7 +164,7 @@ nb::list CallsOfLayers() {
       rows.append(nb::make_tuple(
           calls.name, static_cast<int>(calls.pass), FieldsOf(problem), calls.ran_choice,
           calls.count, ChoiceOfLayer(*calls.entry), route != nullptr && route->beats_baseline,
-          current != nullptr && current != calls.entry, ChoiceOfLayer(*latest)));
+          current != nullptr && current != calls.entry, ChoiceOfLayer(*latest), calls.cpu_gain));
     }
     return rows;
   });

@@ -1,7 +1,11 @@
 #include "client/python/torch.h"
 
+#include <dlfcn.h>
+#include <nanobind/stl/string.h>
+
 #include <algorithm>
 #include <span>
+#include <string>
 
 #include "client/python/scratch.h"
 
@@ -56,7 +60,9 @@ Torch::Torch(nb::handle hooks)
       current_stream_(hooks.attr("current_stream")),
       empty_on_current_gpu_(hooks.attr("empty_on_current_gpu")),
       allows_tf32_(hooks.attr("allows_tf32")),
-      only_multiplies_(hooks.attr("only_multiplies")) {
+      only_multiplies_(hooks.attr("only_multiplies")),
+      gain_on_cpu_(hooks.attr("gain_on_cpu")),
+      team_(reinterpret_cast<ThreadPool::Team>(dlsym(RTLD_DEFAULT, "GOMP_parallel"))) {
   constexpr const char* kName = "dlpack_exchange_api";
   const nb::object capsule = nb::getattr(plain_types_[0], "__dlpack_c_exchange_api__", nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return;
@@ -97,6 +103,16 @@ nb::object Torch::Empty(nb::handle like, int device, const Shape& shape) const {
   return empty_on_current_gpu_(TupleOf(shape), TupleOf(strides), like.attr(kDtype));
 }
 
+double Torch::GainOnCpu(client::Dispatcher& dispatcher, const client::Entry& entry) const {
+  const client::Problem& p = entry.key.problem;
+  const nb::object timed = gain_on_cpu_(
+      entry.summary.config, p.m, p.n, p.k, nb::arg("a_dtype") = std::string(p.a_dtype),
+      nb::arg("layout") = std::string(p.layout), nb::arg("epilogue") = std::string(p.epilogue),
+      nb::arg("constant") = std::string(p.constant));
+  dispatcher.DiscountHits(nb::cast<int64_t>(timed[1]));
+  return nb::cast<double>(timed[0]);
+}
+
 absl::Status Torch::Launch(client::Dispatcher& dispatcher, const client::Entry& entry,
                            client::Call& call, nb::handle like) const {
   FrameworkScratch scratch(framework_, like);
@@ -104,6 +120,7 @@ absl::Status Torch::Launch(client::Dispatcher& dispatcher, const client::Entry& 
     call.stream = PyLong_AsVoidPtr(current_stream_(device).ptr());
     call.allocator = &scratch;
   }
+  const ThreadPool::Loan loan(ForkDepth() == fork_depth_ ? team_ : nullptr);
   absl::Status status = WithoutGil([&] { return dispatcher.Matmul(entry, call); });
   call.allocator = nullptr;
   if (!absl::IsFailedPrecondition(status)) Check(status);

@@ -8,6 +8,8 @@
 #include "absl/container/inlined_vector.h"
 #include "client/lib/dispatcher.h"
 #include "client/python/errors.h"
+#include "kernels/runtime/drivers/thread_pool.h"
+#include "support/forks.h"
 
 namespace hone::python {
 
@@ -48,6 +50,8 @@ class Torch {
   bool OnlyMultiplies(nb::handle input, nb::handle weight, nb::handle bias) const {
     return only_multiplies_(input, weight, bias).is(Py_True);
   }
+  // PyTorch's time over that of a linear layer's choice. It may time the two, without the GIL.
+  double GainOnCpu(client::Dispatcher& dispatcher, const client::Entry& entry) const;
 
  private:
   using ReadFunction = int (*)(void* object, nb::dlpack::dltensor* out);
@@ -60,6 +64,10 @@ class Torch {
   const nb::object empty_on_current_gpu_;
   const nb::object allows_tf32_;
   const nb::object only_multiplies_;
+  const nb::object gain_on_cpu_;
+  // PyTorch loads its OpenMP among the global symbols. A forked child has lost the team's threads.
+  const ThreadPool::Team team_;
+  const int fork_depth_ = ForkDepth();
   ReadFunction read_ = nullptr;  // DLPack's C exchange API, where PyTorch has it.
 };
 

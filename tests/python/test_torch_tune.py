@@ -5,10 +5,27 @@ import io
 import re
 
 import pytest
-from torch_models import Mlp, force_kernels, hits, llama, misaligned, nn, patched_copy, torch
+from torch_models import (
+    Mlp,
+    force_kernels,
+    hits,
+    llama,
+    misaligned,
+    nn,
+    patched_copy,
+    run_python,
+    torch,
+)
 
 import hone
 import hone.torch
+
+flop_counter = pytest.importorskip("torch.utils.flop_counter")
+
+
+@pytest.fixture(autouse=True)
+def no_verdicts(monkeypatch, tmp_path):
+    monkeypatch.setattr("hone.torch._fused.race.verdicts_folder", lambda: tmp_path / "verdicts")
 
 
 def report():
@@ -69,7 +86,7 @@ def test_the_report_says_whose_kernel_ran_and_why_not(daemon):
     daemon("pin", "5x24x16", "--dtype=f32")
     with torch.no_grad():
         model(x)
-        with torch.utils.flop_counter.FlopCounterMode(display=False):
+        with flop_counter.FlopCounterMode(display=False):
             model(x)
     rows = report()
     assert rows[0] == ["layer", "pass", "M", "problem", "calls", "kernel", "gain", "note"]
@@ -78,14 +95,15 @@ def test_the_report_says_whose_kernel_ran_and_why_not(daemon):
     assert ["*.up", "forward", "2", "PyTorch", "a mode, a transform or a tracer is active"] in rows
 
 
-def test_the_report_says_when_a_refresh_would_gain(daemon):
+def test_the_report_says_when_a_refresh_would_gain(daemon, monkeypatch):
+    monkeypatch.setattr("hone.torch._fused.race.ratio", lambda *arguments: 2.0)
     # OpenBLAS has no f16, so its time includes the conversions. At this size they dominate.
     model = hone.torch.patch(nn.Linear(2048, 2048, bias=False).half()).eval()
     x = torch.randn(1, 2048).half()
     with torch.no_grad():
         model(x)
         daemon("tune", "1x2048x2048", "--dtype=f16", "--trials=2")
-        assert re.fullmatch(r"hone\.refresh\(\) would give [\d.]+x", report()[1][-1])
+        assert re.fullmatch(r"hone\.refresh\(\) would give [\d.]+x over OpenBLAS", report()[1][-1])
         hone.refresh()
         model(x)
     assert [row[5] for row in report()[1:]] == ["PyTorch", "cpu"]
@@ -114,6 +132,49 @@ def test_beating_another_of_hones_kernels_is_not_enough(tmp_path, monkeypatch, r
     with hits(0):
         model(x)
     assert report()[1][-1].startswith("there is no baseline to beat")
+
+
+@pytest.mark.parametrize("gain", [0.5, 2.0])
+def test_on_a_cpu_a_choice_must_beat_pytorch_too(daemon, monkeypatch, gain):
+    def ratio(device, ours, theirs, operands):
+        timed.append(theirs(operands[0]).shape)
+        return gain
+
+    timed = []
+    monkeypatch.setattr("hone.torch._fused.race.ratio", ratio)
+    # OpenBLAS would have to convert the whole weight, which takes far longer than the product.
+    model, x = nn.Linear(2048, 2048, bias=False).bfloat16().eval(), torch.randn(1, 2048).bfloat16()
+    (choice,) = hone.torch.tune(model, x, budget_s=1).values()
+    assert choice.speedup > 1
+    for _ in range(2):  # The second session finds the verdict.
+        with hits(int(gain > 1)):
+            model(x)
+        assert report()[1][-1] == ("2.00x" if gain > 1 else "hone's kernel had 0.50 of its speed")
+        hone.configure(server=daemon.address, tune_on_miss=False)
+    assert timed == [(1, 2048)]
+
+
+def test_a_layer_is_right_on_any_number_of_pytorchs_threads_and_after_a_fork(daemon):
+    model, x = nn.Linear(256, 512).eval(), torch.randn(300, 256)
+    force_kernels(daemon, model, x)
+    daemon("export", "layer.hone")
+    run_python("""
+        import os, signal, torch, hone.torch
+
+        hone.configure(bundle="layer.hone")
+        torch.set_grad_enabled(False)
+        model, x = torch.nn.Linear(256, 512), torch.randn(300, 256)
+        expected = model(x)
+        hone.torch.patch(model)
+        for threads in (1, os.cpu_count() + 3, 2):
+            torch.set_num_threads(threads)
+            torch.testing.assert_close(first := model(x), expected, atol=1e-4, rtol=0)
+        assert hone.counts().hits == 3
+        if os.fork() == 0:
+            signal.alarm(120)
+            os._exit(not (model(x).numpy() == first.numpy()).all())
+        assert os.wait()[1] == 0
+    """)
 
 
 @pytest.fixture(params=["Linear", "Conv1D"])

@@ -47,7 +47,7 @@ def run_pass(
 # A name, a pass, the problem's fields, whether the choice ran, the count, the choice, whether that
 # beats its baseline, whether a refresh has replaced it, and the choice that a refresh would bring.
 def calls_of_layers() -> list[
-    tuple[str, int, dict[str, Any], bool, int, _Choice, bool, bool, _Choice]
+    tuple[str, int, dict[str, Any], bool, int, _Choice, bool, bool, _Choice, float]
 ]: ...
 
 class FusedProduct:

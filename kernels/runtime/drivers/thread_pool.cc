@@ -1,6 +1,7 @@
 #include "kernels/runtime/drivers/thread_pool.h"
 
 #include <chrono>
+#include <utility>
 
 namespace hone {
 namespace {
@@ -15,7 +16,26 @@ void Pause() {
 #endif
 }
 
+thread_local ThreadPool::Team lent_team = nullptr;
+
+void RunOnTeam(ThreadPool::Team team, int max_threads, int64_t count, ThreadPool::Task task) {
+  std::atomic<int> threads = 0;
+  std::atomic<int64_t> claimed = 0;
+  auto work = [&] {
+    const int thread = threads++;
+    if (thread >= max_threads) return;
+    for (int64_t next = claimed++; next < count; next = claimed++) task(next, thread);
+  };
+  // A team of another size than its usual one would have to start or end threads.
+  team([](void* data) { (*static_cast<decltype(work)*>(data))(); }, &work, /*threads=*/0,
+       /*flags=*/0);
+}
+
 }  // namespace
+
+ThreadPool::Loan::Loan(Team team) : earlier_(std::exchange(lent_team, team)) {}
+
+ThreadPool::Loan::~Loan() { lent_team = earlier_; }
 
 void ThreadPool::Waiters::Await(absl::FunctionRef<bool()> condition) {
   if (condition()) return;
@@ -53,6 +73,7 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::Run(int64_t count, Task task) {
   if (count == 1) return task(0, 0);
+  if (lent_team != nullptr) return RunOnTeam(lent_team, threads(), count, task);
   task_ = &task;
   first_ = posted_;
   const int64_t end = first_ + count;

@@ -18,6 +18,22 @@ class ThreadPool {
   // `thread` is below threads(), and no two tasks that run at once have the same.
   using Task = absl::FunctionRef<void(int64_t task, int thread)>;
 
+  // OpenMP's GOMP_parallel, which has each thread of the caller's team call `work(data)`.
+  using Team = void (*)(void (*work)(void*), void* data, unsigned threads, unsigned flags);
+
+  // While it lives, the jobs that this thread starts run on a team's threads, unless that is null.
+  // Those spin for milliseconds after their own work, on the cores that the pool would need.
+  class Loan {
+   public:
+    explicit Loan(Team team);
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan();
+
+   private:
+    const Team earlier_;
+  };
+
   // The caller of Run() counts as one of the threads.
   explicit ThreadPool(int threads);
   ~ThreadPool();

@@ -26,9 +26,11 @@ _MISALIGNED = "the operands are not aligned as the kernel needs"
 Row = tuple[str, ...]
 
 
-def _why_not(choice: Choice, beats_baseline: bool) -> str:
+def _why_not(choice: Choice, beats_baseline: bool, cpu_gain: float) -> str:
     if not is_tuned(choice):
         return "not tuned"
+    if 0 < cpu_gain <= 1:
+        return f"hone's kernel had {cpu_gain:.2f} of its speed"
     if beats_baseline:
         return _MISALIGNED
     if choice.speedup == 0:
@@ -56,16 +58,19 @@ def _tokens(which: int, problem: dict[str, Any]) -> int:
 def _rows_of_layers() -> list[Row]:
     counts: Counter[tuple[str, int, int, str, str, str, str]] = Counter()
     for calls in _core.calls_of_layers():
-        name, which, problem, ran, count, fields, beats_baseline, is_replaced, latest_fields = calls
+        name, which, problem, ran, count, fields, beats_baseline, is_replaced = calls[:8]
+        latest_fields, cpu_gain = calls[8:]
         choice, latest = Choice(*fields), Choice(*latest_fields)
         shape = "{m}x{n}x{k} {a_dtype}".format(**problem)
         kernel = choice.config.partition(":")[0] if ran else "PyTorch"
-        gain = f"{choice.speedup:.2f}x" if ran and choice.speedup else ""
-        note = "" if ran else _why_not(choice, beats_baseline)
+        speedup = cpu_gain or choice.speedup
+        gain = f"{speedup:.2f}x" if ran and speedup else ""
+        note = "" if ran else _why_not(choice, beats_baseline, cpu_gain)
         if is_replaced:
             note = "; ".join(filter(None, (note, "before a refresh")))
         elif _would_gain(choice, latest):
-            note = f"hone.refresh() would give {latest.speedup:.2f}x"
+            over = " over OpenBLAS" if problem["device"] == "cpu" else ""
+            note = f"hone.refresh() would give {latest.speedup:.2f}x{over}"
         counts[name, which, _tokens(which, problem), shape, kernel, gain, note] += count
 
     return [
