@@ -3,6 +3,7 @@
 import copy
 import io
 import re
+from pathlib import Path
 
 import pytest
 from torch_models import (
@@ -152,6 +153,10 @@ def test_on_a_cpu_a_choice_must_beat_pytorch_too(daemon, monkeypatch, gain):
         assert report()[1][-1] == ("2.00x" if gain > 1 else "hone's kernel had 0.50 of its speed")
         hone.configure(server=daemon.address, tune_on_miss=False)
     assert timed == [(1, 2048)]
+    monkeypatch.setattr("hone.torch._fused.race.verdicts_folder", lambda: Path("/dev/null/none"))
+    with hits(int(gain > 1)):
+        model(x)
+    assert len(timed) == 2
 
 
 def test_a_layer_is_right_on_any_number_of_pytorchs_threads_and_after_a_fork(daemon):

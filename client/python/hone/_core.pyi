@@ -45,7 +45,8 @@ def run_pass(
 ) -> Any: ...
 
 # A name, a pass, the problem's fields, whether the choice ran, the count, the choice, whether that
-# beats its baseline, whether a refresh has replaced it, and the choice that a refresh would bring.
+# beats its baseline, whether a refresh has replaced it, the choice that a refresh would bring, and
+# on a CPU its gain over PyTorch.
 def calls_of_layers() -> list[
     tuple[str, int, dict[str, Any], bool, int, _Choice, bool, bool, _Choice, float]
 ]: ...

@@ -58,9 +58,15 @@ def gain(config: str, m: int, n: int, k: int, **fields: str) -> tuple[float, int
 
     problem = Problem(m, n, k, device="cpu", **fields)  # type: ignore[arg-type]
     of_range = replace(problem, m=_core.range_around(m)[1])
-    verdict = race.Verdict(torch.device("cpu"), of_range, config)
     hits: list[bool] = []
+    measure = functools.cache(functools.partial(_measure, problem, hits))
+
+    def find() -> float:
+        try:
+            return race.Verdict(torch.device("cpu"), of_range, config).find(measure)
+        except OSError:  # A model that is served from a bundle may have nowhere to write.
+            return measure()
+
     # The caller may be under autocast or a mode, and a new thread is not.
     with ThreadPoolExecutor(1, "hone") as thread:
-        found = thread.submit(verdict.find, functools.partial(_measure, problem, hits)).result()
-    return found, sum(hits)
+        return thread.submit(find).result(), sum(hits)
