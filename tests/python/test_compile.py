@@ -124,9 +124,9 @@ def test_no_fallback_is_compiled_for_a_kernel_that_beats_the_aligned_product_alo
 
 
 @pytest.mark.usefixtures("hone_wins")
-def test_a_fallback_whose_product_inductor_may_write_itself_is_always_timed(monkeypatch):
-    monkeypatch.setattr(torch._inductor.config, "coordinate_descent_tuning", True)
-    compiled(activated)(*operands())
+def test_a_fallback_whose_product_inductor_may_write_itself_is_always_timed():
+    with torch._inductor.config.patch(coordinate_descent_tuning=True):
+        compiled(activated)(*operands())
     assert report()[1][-1] == "2.00x"
 
 
