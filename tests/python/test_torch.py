@@ -56,7 +56,9 @@ def outcome(layer, x, context):
         return type(error), str(error)
     if y.is_nested:
         return [each.tolist() for each in y.unbind()]
-    return type(y), y.dtype, y.names, y.shape, None if y.is_meta else y.rename(None).tolist()
+    # Newer releases have no named tensors.
+    names, unnamed = (y.names, y.rename(None)) if hasattr(y, "names") else ((), y)
+    return type(y), y.dtype, names, y.shape, None if y.is_meta else unnamed.tolist()
 
 
 class Tagged(torch.Tensor):

@@ -43,6 +43,7 @@ _LINEAR = torch._C._nn.linear
 # From PyTorch 2.9 on, the older getters raise once the newer setters have been used.
 _HAS_FP32_PRECISION = hasattr(torch._C, "_get_fp32_precision_getter")
 _HAS_F16_SUMS = hasattr(torch._C, "_get_cublas_allow_fp16_accumulation")
+_HAS_NAMES = hasattr(Tensor, "has_names")  # Newer releases have no named tensors.
 _CUBLAS_MAY_USE_TF32 = os.environ.get("NVIDIA_TF32_OVERRIDE") != "0"
 
 
@@ -87,7 +88,7 @@ def _is_intercepted() -> bool:
 
 def _has_flags(tensor: Tensor) -> bool:
     """DLPack would drop these."""
-    return bool(tensor.is_neg() or tensor._is_zerotensor() or tensor.has_names())
+    return bool(tensor.is_neg() or tensor._is_zerotensor() or (_HAS_NAMES and tensor.has_names()))
 
 
 def only_multiplies(input: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
