@@ -81,7 +81,6 @@ def test_an_unusual_call_has_pytorchs_result_or_error(daemon, x, gradients, monk
         "subclass": lambda: x.as_subclass(Tagged),
         "negated": lambda: torch._neg_view(x),
         "zero": lambda: torch._efficientzerotensor(x.shape),
-        "named": lambda: x.refine_names("batch", "token", None),
         "nested": lambda: torch.nested.nested_tensor([x[0], x[1]]),
         "sparse": lambda: x.flatten(0, 1).to_sparse(),
         "meta": lambda: x.to("meta"),
@@ -91,6 +90,8 @@ def test_an_unusual_call_has_pytorchs_result_or_error(daemon, x, gradients, monk
         "another type": lambda: x.double(),
         "no tensor": lambda: x.tolist(),
     }
+    if hasattr(x, "refine_names"):
+        inputs["named"] = lambda: x.refine_names("batch", "token", None)
     contexts = {"autocast": lambda: torch.autocast("cpu"), "mode": Doubling}
     with torch.set_grad_enabled(gradients), hits(0):
         for name, input in inputs.items():
