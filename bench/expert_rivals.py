@@ -1,13 +1,16 @@
 """vLLM 0.26's own layer of experts, with each of its kernels for a format."""
 
+import math
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
+from unittest import mock
 
 import torch
 import transformers
 import vllm
+from humming.layer import HummingMethod
 from torch import Tensor
 from vllm.distributed import init_distributed_environment, initialize_model_parallel
 from vllm.forward_context import set_forward_context
@@ -15,7 +18,7 @@ from vllm.model_executor.layers.fused_moe import FusedMoE
 from vllm.model_executor.layers.quantization import get_quantization_config
 from vllm.v1.worker.workspace import init_workspace_manager
 
-from expert_layers import GROUP, Layer
+from expert_layers import GROUP, Layer, Shape
 
 BACKENDS = {
     "bf16": ("triton",),
@@ -66,7 +69,21 @@ def _load(experts: Any, layer: Layer) -> None:
             held.zero_()[tuple(map(slice, given.shape))] = given
 
 
-def layer_with(backend: str, layer: Layer) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+def _humming_only_for(shape: Shape, tokens: Iterable[int]) -> AbstractContextManager[object]:
+    """Humming would compile its kernel for every range of rows, which takes over a minute."""
+    rows = [math.ceil(each * shape.topk * shape.experts / shape.all_experts) for each in tokens]
+    all_ranges = HummingMethod.get_default_tuning_configs
+
+    def used_ranges(**given: Any) -> list[Any]:
+        return [each for each in all_ranges(**given) if any(each[0] < m <= each[1] for m in rows)]
+
+    return mock.patch.object(HummingMethod, "get_default_tuning_configs", used_ranges)
+
+
+def layer_with(
+    backend: str, layer: Layer, tokens: Iterable[int]
+) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
+    """It takes calls with those counts of tokens."""
     shape, config = layer.shape, vllm.config.get_current_vllm_config()
     config.kernel_config.moe_backend = backend
     config.compilation_config.static_forward_context.clear()
@@ -88,7 +105,8 @@ def layer_with(backend: str, layer: Layer) -> Callable[[Tensor, Tensor, Tensor],
         ids = torch.arange(shape.all_experts, dtype=torch.int32)
         experts.global_num_experts = shape.all_experts
         experts._expert_map = ids.where(ids < shape.experts, -1)
-    experts.quant_method.process_weights_after_loading(experts)
+    with _humming_only_for(shape, tokens):
+        experts.quant_method.process_weights_after_loading(experts)
     padding = experts.moe_config.hidden_dim - shape.hidden
 
     def forward(x: Tensor, ids: Tensor, weights: Tensor) -> Tensor:

@@ -29,15 +29,17 @@ MAX_ERRORS = {"fp8": 0.08}
 Forward = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
-def ready_rivals(layer: Layer, sample: list[Tensor]) -> dict[str, Forward]:
+def ready_rivals(layer: Layer, inputs: dict[int, list[list[Tensor]]]) -> dict[str, Forward]:
     """One that refuses the layer is left out, and that is printed."""
     import expert_rivals
 
+    # The largest call comes first, since vLLM's workspace moves when it grows.
+    sample = inputs[max(inputs)][0]
     found = {}
     for name in expert_rivals.BACKENDS[layer.format]:
         try:
             with torch.device(sample[0].device):
-                forward = expert_rivals.layer_with(name, layer)
+                forward = expert_rivals.layer_with(name, layer, inputs)
             forward(*sample)
             found[name] = forward
         except (RuntimeError, ValueError, AssertionError, ImportError) as error:
@@ -79,8 +81,7 @@ def run_layer(model: str, kind: str, arguments: argparse.Namespace) -> list[Json
             for m in arguments.tokens
         }
     experts = for_hone(layer)
-    # The largest call comes first, since vLLM's workspace moves when it grows.
-    sides = ready_rivals(layer, inputs[max(inputs)][0])
+    sides = ready_rivals(layer, inputs)
     sides["hone"] = functools.partial(op.run, model, experts)
     problems = {m: experts.problem(steps[0][0], layer.shape.topk) for m, steps in inputs.items()}
     torch.cuda.synchronize()
