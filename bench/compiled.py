@@ -107,6 +107,18 @@ def print_first_call(daemon: Hone) -> None:
         print(f"    {job['elapsed_s']:8.1f} s   {about}")
 
 
+def start_compiler() -> float:
+    """Returns the seconds that only a process's first compile takes, as for imports."""
+
+    def seconds(function: Callable[[Tensor], Tensor]) -> float:
+        began = time.monotonic()
+        with fresh_cache():
+            torch.compile(function)(torch.ones(8, device="cuda"))
+        return time.monotonic() - began
+
+    return seconds(lambda x: x.sin()) - seconds(lambda x: x.cos())
+
+
 def measure(name: str, arguments: argparse.Namespace) -> Json:
     torch.manual_seed(0)
     with torch.device("cuda"):
@@ -117,6 +129,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Json:
     if has_experts:
         sides = OURS | {each: {"mode": arguments.peers[0]} for each in EXPERTS_PEERS}
     steps, errors, first_call_s = {}, {}, {}
+    start_s = start_compiler()  # A user would pay it on any side.
     for side, options in sides.items():
         model = copy.deepcopy(case.model) if has_experts else case.model
         if has_experts:
@@ -127,7 +140,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Json:
             began = time.monotonic()
             torch.compiler.cudagraph_mark_step_begin()
             errors[side] = error_of(steps[side](), precise)
-            first_call_s[side] = time.monotonic() - began
+            first_call_s[side] = start_s + time.monotonic() - began
             for _ in range(3):
                 sample_us(steps[side])
     samples: dict[str, list[float]] = {side: [] for side in steps}
@@ -136,7 +149,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Json:
             for side in random.sample(list(steps), len(steps)):
                 samples[side].append(sample_us(steps[side]))
     times = {side: statistics.median(each) for side, each in samples.items()}
-    result: Json = {"us": times, "errors": errors}
+    result: Json = {"us": times, "errors": errors, "start_s": start_s}
     result["first_call_s"] = first_call_s if arguments.jobs == 1 else {}
     result |= {"ratio": min(times[mode] for mode in sides.keys() - OURS) / times["hone"]}
     if case.floor_bytes:
@@ -164,7 +177,7 @@ def run_case(name: str, arguments: argparse.Namespace) -> tuple[Json, str]:
     fallback.Fallback.compile = clocked(fallback.Fallback.compile, "compiling fallbacks")  # type: ignore[method-assign]
     store = arguments.stores and arguments.stores / f"{name}.db"
     with (
-        private_daemon(arguments.programs, store) as daemon,
+        private_daemon(arguments.programs, store, yields=arguments.jobs == 1) as daemon,
         redirect_stdout(io.StringIO()) as text,
     ):
         hone.configure(server=daemon.address, tune_on_miss=False)

@@ -75,11 +75,13 @@ def private_daemon(
     database: Path | None = None,
     more_flags: Sequence[str] = ("--metrics=none",),
     name: str = "honed",
+    yields: bool = False,
 ) -> Iterator[Hone]:
     with tempfile.TemporaryDirectory() as folder:
         database = (database or Path(folder, "hone.db")).absolute()
         flags = [f"--listen=unix:{folder}/socket", f"--db={database}", *more_flags]
-        flags.append("--no-yield")  # The GPU's other user is the script, which is idle meanwhile.
+        if not yields:  # The GPU's other users are scripts, which take turns with the daemon.
+            flags.append("--no-yield")
         flags += ["--log-level=warning", "--exit-with-parent"]
         command = [str(programs.absolute() / name), *flags]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=folder) as daemon:
