@@ -72,6 +72,17 @@ struct Sm90Block : TmaBlock {
     if (CopierWarps() > 0 || max_groups > 0) return AccumulatorRegisters() >= 176 ? 40 : 56;
     return consumers == 3 ? 32 : AccumulatorRegisters() >= 192 ? 24 : 40;
   }
+  // The chunks of A that each copier thread gathers for a stage.
+  constexpr int GatherRounds() const {
+    if (!gathers) return 0;
+    return DivideUp(Tile(!swap_ab).Bytes() / kChunkBytes, CopierWarps() * kWarpThreads);
+  }
+  // Those whose indices stay in registers. The others' are loaded for each stage, which takes
+  // registers too.
+  constexpr int KeptGatherRounds() const {
+    if (ProducerRegisters() <= 40 || blocks_per_sm >= 3) return 0;
+    return GatherRounds() <= 16 ? GatherRounds() : 8;
+  }
   constexpr int ConsumerRegisters() const {
     if (!MovesRegisters()) return RegistersAtLaunch();
     return ((consumers + 1) * RegistersAtLaunch() - ProducerRegisters()) / consumers / 8 * 8;

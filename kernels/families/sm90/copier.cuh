@@ -70,12 +70,8 @@ class Copier {
   static constexpr layout::OperandTile kGathered = block.swap_ab ? block.Right() : block.Left();
   static constexpr int kChunks = kGathered.depth * kGathered.element_bytes / layout::kChunkBytes;
   static constexpr int kLinesOfA = kGathered.extent;
-  static constexpr int kRounds = block.gathers ? DivideUp(kLinesOfA * kChunks, kThreads) : 0;
-  // Those whose indices stay in registers. The others' are loaded for each stage, which takes
-  // registers too.
-  static constexpr int kKeptRounds = block.ProducerRegisters() <= 40 || block.blocks_per_sm >= 3 ? 0
-                                     : kRounds <= 16 ? kRounds
-                                                     : 8;
+  static constexpr int kRounds = block.GatherRounds();
+  static constexpr int kKeptRounds = block.KeptGatherRounds();
 
   HONE_DEVICE int LineOf(int round) const {
     return thread_ / kChunks + round * (kThreads / kChunks);

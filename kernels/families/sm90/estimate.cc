@@ -112,10 +112,12 @@ class Model {
     const double producer = rates_.issue_cycles +
                             rates_.box_cycles * (std::ceil(block_.tile_depth * left_bytes_ / 128) +
                                                  std::ceil(RowBytes() / 128));
+    const double copier = rates_.gather_cycles * block_.GatherRounds() +
+                          rates_.index_cycles * (block_.GatherRounds() - block_.KeptGatherRounds());
     // Widening and wgmma share the registers' ports, so they overlap only in part.
     const double both = block_.Widens() ? ArithmeticCycles() + rates_.busy_share * multiply : 0;
     return std::max({multiply, ArithmeticCycles(), both, FeedCycles(),
-                     std::max({consumer, lap / block_.stages, producer}) / together_});
+                     std::max({consumer, lap / block_.stages, producer, copier}) / together_});
   }
 
   double StoreCycles() const {
