@@ -12,7 +12,7 @@ namespace {
 void ReplayWithEstimates(const std::vector<hone::bench::Recording>& recordings) {
   std::cout << "budget    trials  search  random  no trial\n";
   for (const auto& [name, patience] :
-       {std::pair("default", 1.0), {"10s", hone::PatienceOfBudget(10)}}) {
+       {std::pair("default", 1.0), {"10s", hone::PatienceOfBudget(2)}}) {
     const auto [trials, search, random, no_trial] = hone::bench::ReplaySearch(recordings, patience);
     std::cout << absl::StrFormat("%-8s %7.1f %7.3f %7.3f %9.3f\n", name, trials, search, random,
                                  no_trial);

@@ -32,9 +32,9 @@ double LogOf(double time_us) { return std::log(std::max(time_us, 1e-3)); }
 
 }  // namespace
 
-double PatienceOfBudget(double budget_s) {
+double PatienceOfBudget(double times_default) {
   // Expected gains fall steeply with the number of trials.
-  return std::pow(std::max(budget_s / kDefaultBudgetS, 1.0), 6);
+  return std::pow(std::max(times_default, 1.0), 6);
 }
 
 SearchPolicy::SearchPolicy(Space space, double patience)

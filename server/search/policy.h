@@ -14,10 +14,8 @@
 
 namespace hone {
 
-inline constexpr double kDefaultBudgetS = 5;
-
 // A longer budget than the default says that smaller gains matter.
-double PatienceOfBudget(double budget_s);
+double PatienceOfBudget(double times_default);
 
 // Decides what to try next, and when to stop. After the hints, it takes the config with the most
 // expected gain for its cost, among the seeds and the neighbours of the fastest few. It knows no

@@ -19,8 +19,9 @@ class Surrogate {
   using KnobFinder = std::function<std::vector<Knob>(const std::string& family)>;
   using Point = size_t;
 
-  // Another problem's M, N, K and batch, in doublings from those of the one being tuned.
-  using Shift = std::array<double, 4>;
+  // Another problem's M, N, K and batch, in doublings from those of the one being tuned, and then
+  // how far its epilogue is, on the same scale.
+  using Shift = std::array<double, 5>;
 
   struct Belief {
     double mean = 0;

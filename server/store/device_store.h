@@ -27,7 +27,11 @@ class DeviceStore final : public Store {
   }
   std::vector<v1::Choice> Nearest(const SubjectKey& key, size_t count) const override {
     if (key.problem() == nullptr) return {};
-    return catalog_.index().Nearest(device_.device_class(), *key.problem(), count);
+    const ChoiceIndex& index = catalog_.index();
+    std::vector<v1::Choice> choices = index.Nearest(device_.device_class(), *key.problem(), count);
+    if (auto twin = index.WithOtherEpilogue(device_.device_class(), *key.problem()))
+      choices.insert(choices.begin(), *std::move(twin));
+    return choices;
   }
   absl::StatusOr<std::optional<v1::Choice>> Settled(const SubjectKey& key,
                                                     const v1::Job& job) const override {

@@ -39,7 +39,8 @@ class ProductSearch final : public Strategy {
 
 Subject::Demand ProductSubject::demand() const { return {SpanBytes(problem_), Flops(problem_)}; }
 
-double ProductSubject::default_budget_s() const { return kDefaultBudgetS; }
+// A layer of experts has two products to tune, and each config has several kernels to compile.
+double ProductSubject::default_budget_s() const { return problem_.is_moe() ? 15 : 5; }
 
 SharedSubject ProductSubject::LowEdge() const {
   return problem_.is_range() ? SubjectOf(WithM(problem_, problem_.min_m)) : nullptr;

@@ -15,10 +15,12 @@ constexpr size_t kTrialsOfNeighbour = 24;
 // Over the best estimate. A neighbour's winner is compiled already, so with a short budget it may
 // be the only config that is tried.
 constexpr double kMaxEstimateOfHint = 2;
+constexpr double kShiftOfEpilogue = 0.1;
 
-double Patience(const v1::Job& job) {
+double Patience(const ProductSubject& subject, const v1::Job& job) {
   const bool thorough = job.options().exhaustive() || !job.options().spaces().empty();
-  return thorough ? std::numeric_limits<double>::infinity() : PatienceOfBudget(job.budget_s());
+  return thorough ? std::numeric_limits<double>::infinity()
+                  : PatienceOfBudget(job.budget_s() / subject.default_budget_s());
 }
 
 Surrogate::Shift ShiftOf(const Problem& other, const Problem& problem) {
@@ -26,7 +28,8 @@ Surrogate::Shift ShiftOf(const Problem& other, const Problem& problem) {
     return std::log2(static_cast<double>(a + 1) / static_cast<double>(b + 1));
   };
   return {doublings(other.m(), problem.m()), doublings(other.n(), problem.n()),
-          doublings(other.k(), problem.k()), doublings(other.batch, problem.batch)};
+          doublings(other.k(), problem.k()), doublings(other.batch, problem.batch),
+          other.epilogue->text == problem.epilogue->text ? 0 : kShiftOfEpilogue};
 }
 
 void LearnFrom(const SearchTools& tools, const Problem& other, const Problem& problem,
@@ -96,7 +99,7 @@ SearchPolicy WarmStart(const SearchTools& tools, const ProductSubject& subject, 
   space.seeds = scope.seeds();
   space.find_neighbours = [&scope](const Config& config) { return scope.NeighboursOf(config); };
   space.is_compiled = [&](const Config& config) { return IsCompiled(tools, subject, config); };
-  SearchPolicy policy(std::move(space), Patience(job));
+  SearchPolicy policy(std::move(space), Patience(subject, job));
   for (const v1::Choice& choice : nearest) {
     const absl::StatusOr<Problem> other = ProblemFromProto(choice.problem());
     if (other.ok()) LearnFrom(tools, *other, problem, policy);

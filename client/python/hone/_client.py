@@ -129,7 +129,8 @@ def tune(
     If no daemon runs and none is named, it starts the user's own.
 
     A mapping gives each problem's count of calls. `budget_s` is shared by count times duration,
-    for each device; zero gives each problem up to 5 s. A range gets the choice of its greatest M.
+    for each device; zero gives each problem up to 5 s, and a layer of experts 15 s. A range gets
+    the choice of its greatest M.
     """
     bar, choices = ProgressBar(), None
     try:

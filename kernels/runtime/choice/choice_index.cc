@@ -375,6 +375,26 @@ std::vector<v1::Choice> ChoiceIndex::Nearest(const v1::DeviceClass& device_class
   return choices;
 }
 
+std::optional<v1::Choice> ChoiceIndex::WithOtherEpilogue(const v1::DeviceClass& device_class,
+                                                         const Problem& problem) const {
+  const v1::Problem message = ToProto(problem);
+  const std::string own_key = GroupKey(KeyOf(device_class), message);
+  int64_t latest = 0;
+  const std::shared_lock lock(state_->mutex);
+  for (const auto& [key, group] : state_->groups) {
+    v1::Problem other = ToProto(group.example);
+    other.set_epilogue(message.epilogue());
+    other.set_out_dtype(message.out_dtype());
+    if (key == own_key || GroupKey(group.class_key, other) != own_key) continue;
+    group.tree.VisitByDistance(ShapeOf(message), [&](uint32_t slot) {
+      const int64_t id = group.choice_ids[slot];
+      if (ShapeOf(state_->Parse(id).problem()) == ShapeOf(message)) latest = std::max(latest, id);
+      return false;
+    });
+  }
+  return latest == 0 ? std::nullopt : std::optional(state_->Parse(latest));
+}
+
 std::vector<std::pair<int64_t, v1::Choice>> ChoiceIndex::List(absl::string_view class_key,
                                                               int64_t after_id,
                                                               size_t count) const {

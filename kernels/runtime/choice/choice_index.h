@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -57,6 +58,10 @@ class ChoiceIndex {
   // the nearest first, whether or not they can run it.
   std::vector<v1::Choice> Nearest(const v1::DeviceClass& device_class, const Problem& problem,
                                   size_t count) const;
+
+  // The latest choice of a problem with this one's shape and operands, and another epilogue.
+  std::optional<v1::Choice> WithOtherEpilogue(const v1::DeviceClass& device_class,
+                                              const Problem& problem) const;
 
   // Choices with their ids, oldest first. An empty `class_key` means every class.
   std::vector<std::pair<int64_t, v1::Choice>> List(absl::string_view class_key, int64_t after_id,

@@ -53,6 +53,7 @@ struct Behaviour {
     return false;
   };
   std::function<bool(const std::string&)> crashes_in_race = [](auto&) { return false; };
+  absl::Duration start_up;
   int disturbed_races = 0;
   int trials = 0;
   int races = 0;
@@ -68,6 +69,8 @@ class FakeMeasurer final : public Measurer {
   absl::StatusOr<std::vector<std::string>> Prepare() override {
     return std::vector<std::string>{kVendorsConfig};
   }
+
+  absl::Duration StartUpTime() const override { return behaviour_.start_up; }
 
   absl::StatusOr<worker::TrialReply> Trial(worker::Contender contender,
                                            double /*best_time_us*/) override {
@@ -152,7 +155,6 @@ struct FakeDevice {
   }
 
   absl::StatusOr<v1::Choice> Tune(const Problem& problem, int max_trials = 0) {
-    v1::Job job;
     job.mutable_options()->set_max_trials(max_trials);
     const auto open = [this](const Subject& each, const std::stop_token& /*stop*/) {
       return std::make_unique<FakeMeasurer>(behaviour, *each.key().problem());
@@ -163,6 +165,7 @@ struct FakeDevice {
   }
 
   v1::Device device;
+  v1::Job job;
   Behaviour behaviour;
   FakeCompiler compiler;
   FakeStore store;

@@ -34,6 +34,17 @@ class Search : public testing::Test {
     return other.Tune(problem_, kTrials).value().config().text();
   }
 
+  // The recorded times, times `factor`, and the estimates of other configs.
+  auto TimesOf(const bench::Recording& recording, double factor) {
+    std::map<std::string, double> recorded_us;
+    for (const auto& [config, time_us] : recording.timings)
+      recorded_us[ToString(config)] = factor * time_us;
+    return [this, recorded_us](const Problem& problem, const std::string& config) {
+      if (IsVendors(config)) return vendor_us_;
+      return recorded_us.contains(config) ? recorded_us.at(config) : EstimateUs(problem, config);
+    };
+  }
+
   static constexpr int kTrials = 6;
   const Problem problem_ = TestProblem("16x4096x4096");
   double vendor_us_ = 1000;
@@ -59,6 +70,27 @@ TEST_F(Search, ADistantNeighboursWinnerIsNotTheOnlyTrial) {
   const Problem large = TestProblem("8192x4096x4096");
   const double best_us = EstimateUs(large, ToString(*BestEstimate(large, bench::Hopper())));
   EXPECT_LT(gpu_.Tune(large, /*max_trials=*/2).value().time_us(), 1.1 * best_us);
+}
+
+TEST_F(Search, AWinnerWithAnotherEpilogueIsTriedFirstAndShortensTheSearch) {
+  const bench::Recording recording = Recorded("h100-unfitted.csv").front();
+  gpu_.behaviour.time_us = TimesOf(recording, 1);
+  const std::string winner = gpu_.Tune(*recording.problem).value().config().text();
+  const int first_trials = std::exchange(gpu_.behaviour.trials, 0);
+  v1::Problem message = ToProto(*recording.problem);
+  message.set_epilogue("D = relu(acc)");
+  const Problem fused = ProblemFromProto(message).value();
+  ASSERT_EQ(ErrorOf(gpu_.Tune(fused)), "OK");
+  EXPECT_EQ(gpu_.store.trials[ToString(fused)].at(1).trial.config().text(), winner);
+  EXPECT_LT(gpu_.behaviour.trials, first_trials);
+}
+
+TEST_F(Search, AWorkersStartTakesNothingFromTheBudget) {
+  gpu_.job.set_budget_s(3000);
+  gpu_.job.set_elapsed_s(3600);
+  EXPECT_EQ(gpu_.Tune(TestProblem("8x8x8"), kTrials).value().trials(), 2);
+  gpu_.behaviour.start_up = absl::Hours(1);
+  EXPECT_EQ(gpu_.Tune(problem_, kTrials).value().trials(), kTrials);
 }
 
 TEST_F(Search, AVendorsChoiceCarriesHonesBest) {
@@ -118,16 +150,10 @@ TEST_F(Search, ADisturbedRaceIsRepeatedButNotForEver) {
 TEST_F(Search, GoesOnPastIllFittingWinnersOfNeighbours) {
   constexpr double kFasterMemory = 0.7;
   const bench::Recording recording = Recorded("h100-unfitted.csv").front();
-  std::map<std::string, double> recorded_us;
-  for (const auto& [config, time_us] : recording.timings) {
-    recorded_us[ToString(config)] = kFasterMemory * time_us;
+  for (const auto& [config, time_us] : recording.timings)
     vendor_us_ = std::min(vendor_us_, kFasterMemory * time_us);
-  }
   ASSERT_EQ(ErrorOf(gpu_.Tune(TestProblem("3000x5120x5120"), kTrials)), "OK");
-  gpu_.behaviour.time_us = [&](const Problem& problem, const std::string& config) {
-    if (IsVendors(config)) return vendor_us_;
-    return recorded_us.contains(config) ? recorded_us[config] : EstimateUs(problem, config);
-  };
+  gpu_.behaviour.time_us = TimesOf(recording, kFasterMemory);
   const v1::Choice choice = gpu_.Tune(*recording.problem).value();
   EXPECT_LE(choice.has_alternative() ? choice.alternative().time_us() : choice.time_us(),
             1.05 * vendor_us_);

@@ -23,15 +23,13 @@ class CatalogOfChoices : public testing::Test {
   void Reload() { catalog_ = Catalog::Load(*database_, metrics_).value(); }
 
   // Returns the config that the problem then has.
-  std::string Add(const char* shape, const std::string& config) {
-    const std::string plan = plan::Serialize(plan::Start(TestProblem(shape)));
+  std::string Add(const char* shape, const std::string& config, const std::string& fields = "") {
+    const Problem problem = TestProblem(shape, fields);
+    const std::string plan = plan::Serialize(plan::Start(problem));
     v1::Choice choice;
     choice.mutable_config()->set_text(config);
     choice.set_plan_hash(Sha256Hex(plan));
-    return catalog_->Add(device_, TestProblem(shape), choice, {.plans = {plan}})
-        .value()
-        .config()
-        .text();
+    return catalog_->Add(device_, problem, choice, {.plans = {plan}}).value().config().text();
   }
 
   // Such as "MATCH_EXACT a".
@@ -47,6 +45,22 @@ class CatalogOfChoices : public testing::Test {
   v1::Caller admin_;
   std::unique_ptr<Catalog> catalog_;
 };
+
+TEST_F(CatalogOfChoices, FindsTheLatestChoiceOfTheSameProductWithAnotherEpilogue) {
+  const auto found = [this](const std::string& fields) {
+    const auto choice =
+        catalog_->index().WithOtherEpilogue(device_.device_class(), TestProblem("8x16x8", fields));
+    return choice ? choice->config().text() : "none";
+  };
+  Add("8x16x8", "plain");
+  EXPECT_EQ(found(""), "none");
+  EXPECT_EQ(found("epilogue: 'swiglu'"), "plain");
+  Add("8x16x8", "relu", "epilogue: 'D = relu(acc)' out_dtype: 'f32'");
+  Add("9x16x8", "other size", "epilogue: 'D = -acc'");
+  Add("8x16x8", "other layout", "epilogue: 'D = -acc' layout: 'rrr'");
+  EXPECT_EQ(found("epilogue: 'swiglu'"), "relu");
+  EXPECT_EQ(found("a_dtype: 'f16' b_dtype: 'f16'"), "none");
+}
 
 TEST_F(CatalogOfChoices, TheOwnComesFirstThenTheNarrowestRangeThenTheNearest) {
   Add("1..64x8x8", "wide");
