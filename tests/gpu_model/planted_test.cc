@@ -79,9 +79,9 @@ const Bug kBugs[] = {
     {"MisalignedVector", "kernels/families/simt/copy.cuh", "Loaded*>(from)", "Loaded*>(from + 1)",
      "misaligned", kSimt},
     {"ReadBeforeTheBarrier", kSm90Multiplier,
-     "WaitFull(at);\n      Issue<kSlabs, block.tile_depth>(stages_.Tiles(at), 0, 0, step > 0, "
+     "WaitFull(at);\n      Issue<kSlabs, block.tile_depth>(at.stage, 0, 0, step > 0, "
      "sums);",
-     "Issue<kSlabs, block.tile_depth>(stages_.Tiles(at), 0, 0, step > 0, sums); WaitFull(at);",
+     "Issue<kSlabs, block.tile_depth>(at.stage, 0, 0, step > 0, sums); WaitFull(at);",
      "read before the data is ready"},
     {"NoBlockBarrier", kSimtKernel, "offset);\n            SyncBlock();", "offset);",
      "read before the data is ready", kSimt},

@@ -50,9 +50,10 @@ struct Sm90Block : TmaBlock {
   constexpr int AccumulatorRegisters() const {
     return (SlabsPerConsumer() + (promote > 0 ? 1 : 0)) * tile_columns / 2;
   }
-  // For the left operand, and the scales of a slab's rows and columns.
+  // For the left operand, and the scales of a slab's columns, unless they share one.
   constexpr int OperandRegisters() const {
-    return (Widens() ? RunDepth() / 4 + 8 : 0) + Min(scales.right.RowWords(), tile_columns / 4);
+    const int column_scales = Min(scales.right.RowWords(), tile_columns / 4);
+    return (Widens() ? RunDepth() / 4 + 8 : 0) + (column_scales > 1 ? column_scales : 0);
   }
 
   // Each of an SM's four schedulers has 512 registers for each lane, shared by its warps.

@@ -49,11 +49,12 @@ class Kernel {
     // The shuffle tells the compiler that this is uniform, and so are the descriptors made from it.
     const int warp = Shuffle(ThreadIndex() / layout::kWarpThreads, 0);
     const Work<kBlock> work(params.sizes);
+    const TileCoord first = warp == kLoaderWarp ? FirstCoord(work) : TileCoord();
     SetUp(params, work, warp, lane);
 
     if (warp >= kLoaderWarp) {
       if constexpr (kMovesRegisters) ShrinkRegisters<kBlock.ProducerRegisters()>();
-      if (warp == kLoaderWarp && ElectOne()) Load(params, work);
+      if (warp == kLoaderWarp && ElectOne()) Load(params, work, first);
       if constexpr (kCopierWarps > 0) {
         if (warp > kLoaderWarp && warp <= kLoaderWarp + kCopierWarps &&
             !LoaderBringsScales<kBlock>(params.direct))
@@ -90,10 +91,18 @@ class Kernel {
   // the first has waited for them.
   static constexpr bool kWaitsForGroups = E::kGrouped && kBlock.head_start != layout::HeadStart::kB;
 
-  HONE_DEVICE static void Load(const Params& params, const Work<kBlock>& work) {
+  // The loader's divisions pass while other warps set the block up. Groups are not yet known.
+  HONE_DEVICE static TileCoord FirstCoord(const Work<kBlock>& work) {
+    if (E::kGrouped || work.First() >= work.End()) return {};
+    const TileCoord coord = work.CoordOf(work.First());
+    return {Opaque(coord.row), Opaque(coord.column), Opaque(coord.batch)};
+  }
+
+  HONE_DEVICE static void Load(const Params& params, const Work<kBlock>& work,
+                               const TileCoord& first) {
     const auto run = [&](auto scales_of) {
       RunLoader(params.maps, kBlock.swap_ab ? params.epilogue.rows : params.epilogue.columns, work,
-                params.part_starts, scales_of);
+                first, params.part_starts, scales_of);
     };
     if constexpr (kBlock.scales.by_tma) {
       if (LoaderBringsScales<kBlock>(params.direct)) {
@@ -111,9 +120,11 @@ class Kernel {
   HONE_DEVICE static void SetUp(const Params& params, const Work<kBlock>& work, int warp,
                                 int lane) {
     constexpr int kReaders = kBlock.ConsumersPerTile() * kBlock.Slices() * layout::kWarpgroupWarps;
-    if (warp == kLoaderWarp && ElectOne()) {
+    if (warp == 1 && ElectOne()) {
       HONE_UNROLL
       for (const TensorMap& map : params.maps) PrefetchTensorMap(map);
+    }
+    if (warp == 2 && ElectOne()) {
       Stages<kBlock>(work).Initialize(kReaders, LoaderBringsScales<kBlock>(params.direct)
                                                     ? 1
                                                     : kCopierWarps * layout::kWarpThreads);

@@ -7,11 +7,11 @@
 
 namespace hone::device::sm90 {
 
-// `maps`, `columns` and `part_starts` are as for a TileLoader. `scales_of(coord)` gives a
-// tile's ScaleLoader, or NoScales.
+// `maps`, `columns` and `part_starts` are as for a TileLoader. Without groups, `coord` is the first
+// tile's. `scales_of(coord)` gives a tile's ScaleLoader, or NoScales.
 template <layout::Sm90Block block, typename ScalesOf>
 HONE_DEVICE void RunLoader(const TensorMap* maps, int columns, const Work<block>& work,
-                           const int* part_starts, ScalesOf scales_of) {
+                           TileCoord coord, const int* part_starts, ScalesOf scales_of) {
   constexpr int kTmaBytes =
       (block.gathers ? block.Tile(block.swap_ab).Bytes() : block.StageBytes()) +
       decltype(scales_of(TileCoord()))::kTmaBytes;
@@ -24,7 +24,7 @@ HONE_DEVICE void RunLoader(const TensorMap* maps, int columns, const Work<block>
 
   Position at;
   for (const U32 item : work.Items()) {
-    const TileCoord coord = work.CoordOf(item);
+    if (block.max_groups > 0 || item != work.First()) coord = work.CoordOf(item);
     const int first_k = work.FirstK(item);
     const int steps = work.Steps(item);
     const auto scales = scales_of(coord);

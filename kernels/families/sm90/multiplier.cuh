@@ -19,8 +19,14 @@ class Multiplier {
   using Slab = Accumulator<block.tile_columns, Sum>;
   using Sums = Slab[kSlabs];
 
+  // For all lanes.
   HONE_DEVICE Multiplier(const Work<block>& work, int first_slab, int slice, int lane)
-      : stages_(work), first_slab_(first_slab), slice_k_(slice * kSliceDepth), lane_(lane) {}
+      : stages_(work),
+        first_slab_(first_slab),
+        slice_k_(slice * kSliceDepth),
+        lane_(lane),
+        left_(SharedBase() + first_slab * kSlabBytes, slice),
+        right_(SharedBase() + kLeftBytes, slice) {}
 
   // Multiplies one tile. Calls `issued(step)` once each step's instructions are on their way.
   template <typename Issued>
@@ -42,9 +48,38 @@ class Multiplier {
   // loader makes that, unless other blocks write the tile too.
   static constexpr bool kFencesLeft = block.Widens() && block.cluster_columns > 1;
 
+  // Shared memory is slow to answer beside wgmma, so runs ask a deep ring ahead of time. A short
+  // one would get its stages back too late.
+  static constexpr bool kWaitsAhead = block.stages >= (block.Widens() ? 4 : 3);
+  static constexpr int kSlabBytes = block.Left().Offset(layout::kWgmmaRows, 0);
+  static constexpr int kLeftBytes = block.Left().Bytes();
+
+  // The descriptors of the consumer's slice of one operand, in all stages.
+  template <layout::OperandTile tile>
+  class Descriptors {
+   public:
+    // The shuffle keeps ptxas from working the word out again before each stage's first wgmma.
+    HONE_DEVICE Descriptors(SharedAddress first_stage, int slice) {
+      constexpr layout::OperandTile kTile = tile;
+      constexpr int kSliceBytes = kTile.Offset(0, kSliceDepth);
+      const U64 first = layout::WgmmaDescriptor(kTile, first_stage + slice * kSliceBytes);
+      low_word_ = Shuffle(static_cast<int>(first), 0);
+    }
+
+    HONE_DEVICE U64 At(U32 stage, int offset) const {
+      using layout::DescriptorField;
+      constexpr U64 kHighWord = layout::WgmmaDescriptor(tile, 0) >> 32 << 32;
+      constexpr U32 kStageField = DescriptorField(block.StageBytes());
+      return kHighWord | (low_word_ + stage * kStageField + DescriptorField(offset));
+    }
+
+   private:
+    U32 low_word_;
+  };
+
   // Where a run starts. `k` counts from the consumer's slice.
   struct Place {
-    SharedAddress tiles;
+    U32 stage;
     SharedAddress scales;
     int slab;
     int k;
@@ -56,7 +91,7 @@ class Multiplier {
     HONE_NO_UNROLL
     for (int step = 0; step < steps; ++step, at.Advance()) {
       WaitFull(at);
-      Issue<kSlabs, block.tile_depth>(stages_.Tiles(at), 0, 0, step > 0, sums);
+      Issue<kSlabs, block.tile_depth>(at.stage, 0, 0, step > 0, sums);
       issued(step);
       WgmmaWait<block.mma_depth - 1>();
       if constexpr (block.mma_depth == 1) {
@@ -79,40 +114,21 @@ class Multiplier {
   // warpgroup does that arithmetic, another has the tensor cores.
   template <typename Issued>
   HONE_DEVICE void MultiplyInRuns(Position& at, int steps, Sums& sums, Issued issued) const {
-    HONE_UNROLL
-    for (auto& slab : sums) {
+    // FP8's runs leave a consumer few cycles to spare. With the first step apart, it zeroes no
+    // sums, and its loop has no branch for what happens once in a tile.
+    constexpr bool kPeels = !block.Widens();
+    if constexpr (!kPeels) {
       HONE_UNROLL
-      for (int i = 0; i < Slab::kCount; ++i) slab.Set(i, 0);
-    }
-    // Shared memory is slow to answer beside wgmma, so a deep ring is asked ahead of time. A short
-    // one would get its stages back too late.
-    constexpr bool kWaitsAhead = block.stages >= (block.Widens() ? 4 : 3);
-    if constexpr (kWaitsAhead) WaitFull(at);
-    HONE_NO_UNROLL
-    for (int step = 0; step < steps; ++step, at.Advance()) {
-      if constexpr (!kWaitsAhead) WaitFull(at);
-      Position next = at;
-      next.Advance();
-      const SharedAddress tiles = stages_.Tiles(at);
-      const SharedAddress scales = stages_.Scales(at);
-      HONE_UNROLL
-      for (int k = 0; k < kSliceDepth; k += kRunDepth) {
+      for (auto& slab : sums) {
         HONE_UNROLL
-        for (int slab = 0; slab < kSlabs; ++slab) {
-          const bool ends_stage = k + kRunDepth == kSliceDepth && slab + 1 == kSlabs;
-          const Place run = {tiles, scales, slab, k};
-          MultiplyRun(run, sums[slab], [&] {
-            if (ends_stage) {
-              if constexpr (kFencesLeft) FenceProxyAsync();
-              issued(step);
-              if (kWaitsAhead && step + 1 < steps) WaitFull(next);
-            }
-            WgmmaWait<0>();
-            if (ends_stage) stages_.Release(at.stage, lane_);
-          });
-        }
+        for (int i = 0; i < Slab::kCount; ++i) slab.Set(i, 0);
       }
     }
+    if constexpr (kWaitsAhead) WaitFull(at);
+    if constexpr (kPeels) MultiplyStage<true>(at, steps > 1, sums, [&] { issued(0); });
+    HONE_NO_UNROLL
+    for (int step = kPeels ? 1 : 0; step < steps; ++step)
+      MultiplyStage<false>(at, step + 1 < steps, sums, [&] { issued(step); });
     if constexpr (kInQuarters) {
       HONE_UNROLL
       for (auto& slab : sums) {
@@ -122,9 +138,35 @@ class Multiplier {
     }
   }
 
+  // It moves `at` to the next stage.
+  template <bool begins_sums, typename Issued>
+  HONE_DEVICE void MultiplyStage(Position& at, bool has_next, Sums& sums, Issued issued) const {
+    if constexpr (!kWaitsAhead) WaitFull(at);
+    Position next = at;
+    next.Advance();
+    const SharedAddress scales = stages_.Scales(at);
+    HONE_UNROLL
+    for (int k = 0; k < kSliceDepth; k += kRunDepth) {
+      HONE_UNROLL
+      for (int slab = 0; slab < kSlabs; ++slab) {
+        const bool ends_stage = k + kRunDepth == kSliceDepth && slab + 1 == kSlabs;
+        MultiplyRun({at.stage, scales, slab, k}, begins_sums && k == 0, sums[slab], [&] {
+          if (ends_stage) {
+            if constexpr (kFencesLeft) FenceProxyAsync();
+            issued();
+            if (kWaitsAhead && has_next) WaitFull(next);
+          }
+          WgmmaWait<0>();
+          if (ends_stage) stages_.Release(at.stage, lane_);
+        });
+      }
+    }
+    at = next;
+  }
+
   // It calls `drain()` once the run's last instruction is on its way.
   template <typename Drain>
-  HONE_DEVICE void MultiplyRun(const Place& run, Slab& sum, Drain drain) const {
+  HONE_DEVICE void MultiplyRun(const Place& run, bool begins_sum, Slab& sum, Drain drain) const {
     if constexpr (block.promote == 0) {
       IssueRun(run, true, sum);
       drain();
@@ -136,19 +178,13 @@ class Multiplier {
       drain();
       part.Pin();
       HONE_UNROLL
-      for (int i = 0; i < Slab::kCount; ++i)
-        sum.Set(i, MultiplyAdd(part.Get(i), scales.Of(i), sum.Get(i)));
+      for (int i = 0; i < Slab::kCount; ++i) {
+        sum.Set(i, begins_sum ? part.Get(i) * scales.Of(i)
+                              : MultiplyAdd(part.Get(i), scales.Of(i), sum.Get(i)));
+      }
       // Else the compiler would put these off, and need more registers for partial sums.
       sum.Pin();
     }
-  }
-
-  // Of the consumer's slice of a stage's operand.
-  template <layout::OperandTile tile>
-  HONE_DEVICE U64 DescriptorOf(SharedAddress operand) const {
-    constexpr layout::OperandTile kTile = tile;
-    constexpr int kSliceBytes = kTile.Offset(0, kSliceDepth);
-    return layout::WgmmaDescriptor(kTile, operand + slice_k_ / kSliceDepth * kSliceBytes);
   }
 
   HONE_DEVICE void WaitFull(const Position& at) const {
@@ -167,39 +203,33 @@ class Multiplier {
 
   // One commit group, for `slabs` from `slab` and `depth` of K from `first_k`.
   template <int slabs, int depth>
-  HONE_DEVICE void Issue(SharedAddress tiles, int slab, int first_k, bool accumulate,
-                         Slab* sums) const {
-    using layout::DescriptorField;
+  HONE_DEVICE void Issue(U32 stage, int slab, int first_k, bool accumulate, Slab* sums) const {
     constexpr layout::OperandTile kLeft = block.Left();
     constexpr layout::OperandTile kRight = block.Right();
-    constexpr int kSlabBytes = kLeft.Offset(layout::kWgmmaRows, 0);
-    const U64 left = DescriptorOf<kLeft>(tiles + first_slab_ * kSlabBytes);
-    const U64 right = DescriptorOf<kRight>(tiles + kLeft.Bytes());
     WgmmaFence();
     HONE_UNROLL
     for (int k = first_k; k < first_k + depth; k += kInstructionDepth) {
       HONE_UNROLL
       for (int i = 0; i < slabs; ++i) {
         Wgmma<Left, Right, kLeft.mn_major, kRight.mn_major>(
-            sums[i], left + DescriptorField((slab + i) * kSlabBytes + kLeft.Offset(0, k)),
-            right + DescriptorField(kRight.Offset(0, k)), accumulate || k > first_k);
+            sums[i], left_.At(stage, (slab + i) * kSlabBytes + kLeft.Offset(0, k)),
+            right_.At(stage, kRight.Offset(0, k)), accumulate || k > first_k);
       }
     }
     WgmmaCommit();
   }
 
   HONE_DEVICE void IssueRun(const Place& run, bool accumulate, Slab& sum) const {
-    const auto [tiles, scales, slab, first_k] = run;
+    const auto [stage, scales, slab, first_k] = run;
     if constexpr (block.Widens()) {
       constexpr layout::OperandTile kLeft = block.Left();
       constexpr layout::OperandTile kRight = block.Right();
-      const U64 right = DescriptorOf<kRight>(tiles + kLeft.Bytes());
       constexpr int kFetched = block.FetchedDepth();
       HONE_UNROLL
       for (int fetched = first_k; fetched < first_k + kRunDepth; fetched += kFetched) {
         const StripWidener<Left, Right, kLeft, block.scales, block.interleaved, kFetched,
                            kInQuarters>
-            widener(tiles, scales, LinesOf(slab), slice_k_, fetched);
+            widener(stages_.Tiles({stage}), scales, LinesOf(slab), slice_k_, fetched);
         HONE_UNROLL
         for (int k = fetched; k < fetched + kFetched; k += kWidenedDepth) {
           U32 left[2][4];
@@ -210,14 +240,14 @@ class Multiplier {
           HONE_UNROLL
           for (int i = 0; i < 2; ++i) {
             const int offset = kRight.Offset(0, k + i * kInstructionDepth);
-            Wgmma<Right, Right>(sum, left[i], right + layout::DescriptorField(offset),
+            Wgmma<Right, Right>(sum, left[i], right_.At(stage, offset),
                                 accumulate || k + i > first_k);
           }
         }
       }
       WgmmaCommit();
     } else {
-      Issue<1, kRunDepth>(tiles, slab, first_k, accumulate, &sum);
+      Issue<1, kRunDepth>(stage, slab, first_k, accumulate, &sum);
     }
   }
 
@@ -225,6 +255,8 @@ class Multiplier {
   int first_slab_;
   U32 slice_k_;
   int lane_;
+  Descriptors<block.Left()> left_;
+  Descriptors<block.Right()> right_;
 };
 
 }  // namespace hone::device::sm90
