@@ -41,8 +41,7 @@ WorkerMeasurer::WorkerMeasurer(const MeasureTools& tools, const Subject& subject
       stop_(std::move(stop)),
       is_gpu_(TargetOf(tools.device).is_gpu()),
       operand_bytes_(subject.demand().bytes),
-      slowest_call_(SlowestCall(subject.demand(), is_gpu_)),
-      is_starting_(is_gpu_ && !tools.measure_worker.occupied()) {
+      slowest_call_(SlowestCall(subject.demand(), is_gpu_)) {
   task_.set_device(is_gpu_ ? tools.device.uuid() : tools.device.id());
   subject.Describe(task_);
   task_.set_max_bytes(tools.max_device_bytes);
@@ -50,10 +49,7 @@ WorkerMeasurer::WorkerMeasurer(const MeasureTools& tools, const Subject& subject
 
 absl::Status WorkerMeasurer::Admit(bool alone) {
   is_background_ = alone;
-  const ElapsedTime elapsed;
-  HONE_RETURN_IF_ERROR(AskToAdmit(std::max<int64_t>(operand_bytes_, 1), alone));
-  if (is_starting_) start_up_ += elapsed.Read();
-  return absl::OkStatus();
+  return AskToAdmit(std::max<int64_t>(operand_bytes_, 1), alone);
 }
 
 absl::Status WorkerMeasurer::CheckOthersIdle() { return AskToAdmit(/*bytes=*/0, /*alone=*/true); }
@@ -82,12 +78,10 @@ absl::StatusOr<std::vector<std::string>> WorkerMeasurer::Prepare() {
   worker::Request request;
   *request.mutable_prepare()->mutable_task() = task_;
   const absl::Duration filling = absl::Seconds(operand_bytes_ / kFilledBytesPerS);
-  const ElapsedTime elapsed;
   const absl::StatusOr<worker::Reply> reply =
       Call("prepare", request,
            task_.has_reference() ? tools_.trial_timeout + kCallsPerTrial * slowest_call_ + filling
                                  : kPrepareTimeout + kCallsPerPrepare * slowest_call_);
-  if (std::exchange(is_starting_, false)) start_up_ += elapsed.Read();
   if (OutcomeOfLoss(reply.status()) != v1::OUTCOME_UNSPECIFIED) {
     if (task_.has_reference()) {
       return absl::FailedPreconditionError(

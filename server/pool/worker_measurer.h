@@ -30,7 +30,6 @@ class WorkerMeasurer final : public Measurer {
   absl::Status Admit(bool alone) override;
   void SetReference(const worker::Contender& reference) override;
   absl::StatusOr<std::vector<std::string>> Prepare() override;
-  absl::Duration StartUpTime() const override { return start_up_; }
   void AllowFor(double call_us) override;
   absl::StatusOr<worker::TrialReply> Trial(worker::Contender contender,
                                            double best_time_us) override;
@@ -54,8 +53,6 @@ class WorkerMeasurer final : public Measurer {
   const int64_t operand_bytes_;
   absl::Duration slowest_call_;
   worker::Task task_;
-  bool is_starting_;  // Until its first Prepare(), if it found no worker.
-  absl::Duration start_up_;
   bool prepared_ = false;
   bool is_background_ = false;
   ElapsedTime since_idle_;  // Since the GPU's other users were last seen idle.

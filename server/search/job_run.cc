@@ -164,7 +164,7 @@ absl::Status JobRun::Commit(v1::Trial& trial) {
   *trial.mutable_environment() = EnvironmentOf(trial);
   trial.set_unix_ms(absl::ToUnixMillis(absl::Now()));
   job_.set_trials(job_.trials() + 1);
-  job_.set_elapsed_s(absl::ToDoubleSeconds(Spent()));
+  job_.set_elapsed_s(absl::ToDoubleSeconds(earlier_turns_ + this_turn_.Read()));
   if (stores_trials_) HONE_RETURN_IF_ERROR(tools_.store.AddTrial(key_, trial, job_));
   tools_.metrics.CountTrial(tools_.device.id(), trial);
   Log(LogLevel::kDebug, trial.config().text(), ": ", v1::Outcome_Name(trial.outcome()), ", ",
@@ -188,11 +188,7 @@ absl::Duration JobRun::Budget() const {
   return job_.budget_s() > 0 ? absl::Seconds(job_.budget_s()) : absl::InfiniteDuration();
 }
 
-absl::Duration JobRun::TimeLeft() const { return Budget() - Spent(); }
-
-absl::Duration JobRun::Spent() const {
-  return earlier_turns_ + this_turn_.Read() - measurer_->StartUpTime();
-}
+absl::Duration JobRun::TimeLeft() const { return Budget() - earlier_turns_ - this_turn_.Read(); }
 
 v1::Environment JobRun::EnvironmentOf(const v1::Trial& trial) const {
   return WithUpload(tools_.store.EnvironmentOf(trial.config().family()), key_);
@@ -209,7 +205,7 @@ void JobRun::Remember(const v1::Trial& trial) {
 }
 
 void JobRun::Report() {
-  job_.set_elapsed_s(absl::ToDoubleSeconds(Spent()));
+  job_.set_elapsed_s(absl::ToDoubleSeconds(earlier_turns_ + this_turn_.Read()));
   listener_.report(job_);
 }
 

@@ -83,7 +83,6 @@ class JobRun {
   Measurer& measurer() { return *measurer_; }
 
  private:
-  absl::Duration Spent() const;  // Of the budget.
   v1::Environment EnvironmentOf(const v1::Trial& trial) const;
   absl::Status SetReference(const Candidate& reference);
   void Remember(const v1::Trial& trial);

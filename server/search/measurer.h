@@ -28,10 +28,6 @@ class Measurer {
   // Returns the vendor's configs, the baseline first.
   virtual absl::StatusOr<std::vector<std::string>> Prepare() = 0;
 
-  // What Admit() and Prepare() have spent on a GPU's new worker. Loading NVIDIA's libraries from a
-  // cold disk can take longer than a whole budget.
-  virtual absl::Duration StartUpTime() const { return absl::ZeroDuration(); }
-
   // Lengthens the deadlines, if need be, for a config whose calls are known to take this long.
   virtual void AllowFor(double /*call_us*/) {}
 

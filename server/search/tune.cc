@@ -104,6 +104,9 @@ class Search {
         continue;
       }
       HONE_RETURN_IF_ERROR(Try(candidate));
+      // Starting a worker on a cold host, or setting a large problem up, can take a whole budget.
+      if (std::exchange(awaits_first_trial_, false))
+        extension_ = std::max(absl::ZeroDuration(), run_.Budget() / 2 - run_.TimeLeft());
       run_.OfferTurn();
     }
     return absl::OkStatus();
@@ -161,7 +164,7 @@ class Search {
 
   // Before the race must begin.
   absl::Duration TimeLeft() const {
-    return run_.TimeLeft() - std::min(finalists_.RaceTime(), run_.Budget() / 2);
+    return run_.TimeLeft() + extension_ - std::min(finalists_.RaceTime(), run_.Budget() / 2);
   }
 
   void NoteFailure(const v1::Trial& trial) {
@@ -182,6 +185,8 @@ class Search {
   Finalists finalists_;
   std::vector<Candidate> window_;  // Handed out by the strategy, and not yet tried.
   std::string first_failure_;
+  bool awaits_first_trial_ = TrialsMade() == 0;  // A job that resumes gets no second extension.
+  absl::Duration extension_;
 };
 
 }  // namespace

@@ -53,7 +53,6 @@ struct Behaviour {
     return false;
   };
   std::function<bool(const std::string&)> crashes_in_race = [](auto&) { return false; };
-  absl::Duration start_up;
   int disturbed_races = 0;
   int trials = 0;
   int races = 0;
@@ -69,8 +68,6 @@ class FakeMeasurer final : public Measurer {
   absl::StatusOr<std::vector<std::string>> Prepare() override {
     return std::vector<std::string>{kVendorsConfig};
   }
-
-  absl::Duration StartUpTime() const override { return behaviour_.start_up; }
 
   absl::StatusOr<worker::TrialReply> Trial(worker::Contender contender,
                                            double /*best_time_us*/) override {

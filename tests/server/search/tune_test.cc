@@ -85,12 +85,12 @@ TEST_F(Search, AWinnerWithAnotherEpilogueIsTriedFirstAndShortensTheSearch) {
   EXPECT_LT(gpu_.behaviour.trials, first_trials);
 }
 
-TEST_F(Search, AWorkersStartTakesNothingFromTheBudget) {
+TEST_F(Search, ASlowStartLeavesHalfOfTheBudgetButOnlyOnce) {
   gpu_.job.set_budget_s(3000);
   gpu_.job.set_elapsed_s(3600);
-  EXPECT_EQ(gpu_.Tune(TestProblem("8x8x8"), kTrials).value().trials(), 2);
-  gpu_.behaviour.start_up = absl::Hours(1);
   EXPECT_EQ(gpu_.Tune(problem_, kTrials).value().trials(), kTrials);
+  gpu_.job.set_trials(1);
+  EXPECT_EQ(gpu_.Tune(TestProblem("8x8x8"), kTrials).value().trials(), 2);
 }
 
 TEST_F(Search, AVendorsChoiceCarriesHonesBest) {
