@@ -1,4 +1,4 @@
-// Fits sm90's Rates to recorded timings, and prints them in order. Usage: fit FILE.csv
+// Fits sm90's Rates to recorded timings, and prints them in order. Usage: fit FILE.csv...
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -25,6 +25,7 @@ struct Sample {
 
 struct Group {
   Problem problem;
+  Target target;
   std::vector<Sample> samples;
 };
 
@@ -40,9 +41,9 @@ Group GroupOf(const Recording& recording, const Problem& problem) {
   std::map<std::string, int> counts;
   for (const Timing& each : recording.timings) ++counts[kind(each.config)];
   const double best_us = std::ranges::min(recording.timings, {}, &Timing::time_us).time_us;
-  Group group = {problem};
+  Group group = {problem, recording.target};
   for (const auto& [config, time_us] : recording.timings) {
-    group.samples.push_back({Sm90Family().SettingsOf(problem, Hopper(), config), time_us,
+    group.samples.push_back({Sm90Family().SettingsOf(problem, group.target, config), time_us,
                              std::pow(best_us / time_us, 3) / std::sqrt(counts[kind(config)])});
   }
   return group;
@@ -62,8 +63,7 @@ Vector Residuals(const std::vector<Group>& groups, const Numbers& logs, sm90::Ra
     residuals.push_back(kPullToToday * logs[i]);
   }
   rates = std::bit_cast<sm90::Rates>(numbers);
-  const Target target = Hopper();
-  for (const auto& [problem, samples] : groups) {
+  for (const auto& [problem, target, samples] : groups) {
     Vector errors;
     double sum = 0;
     double weights = 0;

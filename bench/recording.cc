@@ -1,6 +1,7 @@
 #include "bench/recording.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <iostream>
 #include <map>
 #include <set>
@@ -49,6 +50,8 @@ absl::StatusOr<std::vector<Recording>> ReadRecordings(const std::string& path) {
   HONE_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, int64_t{1} << 30));
   CsvReader reader(text, ',');
   HONE_ASSIGN_OR_RETURN(const std::vector<std::string> header, reader.NextRow());
+  Target target = Hopper();
+  if (std::filesystem::path(path).filename().string().starts_with("h200")) target.memory_gib = 141;
   std::vector<Recording> recordings;
   std::map<FieldValues, size_t> positions;
   std::set<std::pair<size_t, std::string>> seen;
@@ -66,6 +69,7 @@ absl::StatusOr<std::vector<Recording>> ReadRecordings(const std::string& path) {
     }
     const auto [position, is_new] = positions.try_emplace(fields, recordings.size());
     Recording& recording = is_new ? recordings.emplace_back() : recordings[position->second];
+    recording.target = target;
     if (is_new && !fields.empty()) {
       HONE_ASSIGN_OR_RETURN(recording.problem, ProblemFromFields(fields));
     }
@@ -82,11 +86,18 @@ absl::StatusOr<std::vector<Recording>> ReadRecordings(const std::string& path) {
 Target Hopper() { return TypicalTarget("sm_90a").value(); }
 
 std::vector<Recording> RecordingsOrExit(int argc, char** argv) {
-  auto recordings = argc == 2 ? ReadRecordings(argv[1]) : InvalidArgument("name one CSV file");
-  if (recordings.ok() && !recordings->empty()) return *std::move(recordings);
-  std::cerr << argv[0] << ": "
-            << (recordings.ok() ? "there are no timings" : recordings.status().message()) << "\n";
-  std::exit(2);
+  const auto fail = [argv](absl::string_view message) {
+    std::cerr << argv[0] << ": " << message << "\n";
+    std::exit(2);
+  };
+  std::vector<Recording> all;
+  for (int i = 1; i < argc; ++i) {
+    absl::StatusOr<std::vector<Recording>> recordings = ReadRecordings(argv[i]);
+    if (!recordings.ok()) fail(recordings.status().message());
+    std::ranges::move(*recordings, std::back_inserter(all));
+  }
+  if (all.empty()) fail("name CSV files that have timings");
+  return all;
 }
 
 }  // namespace hone::bench

@@ -22,10 +22,11 @@ struct Outcome {
 
 class Replay {
  public:
-  explicit Replay(const Recording& recording) : problem_(recording.problem.value()) {
+  explicit Replay(const Recording& recording)
+      : problem_(recording.problem.value()), target_(recording.target) {
     for (const auto& [config, time_us] : recording.timings) {
       times_us_[ToString(config)] = time_us;
-      all_.push_back({config, FamilyOf(config.family).EstimateUs(problem_, Hopper(), config)});
+      all_.push_back({config, FamilyOf(config.family).EstimateUs(problem_, target_, config)});
     }
   }
 
@@ -35,7 +36,7 @@ class Replay {
 
   // Configs come back in the order in which they went out, with all compilers busy.
   Outcome Search(std::mt19937& random, double patience) {
-    SearchPolicy::Space space = SpaceOf(problem_, Hopper());
+    SearchPolicy::Space space = SpaceOf(problem_, target_);
     space.seeds = Seeds(random);
     space.find_neighbours = std::bind_front(&Replay::Neighbours, this);
     SearchPolicy policy(std::move(space), patience);
@@ -98,6 +99,7 @@ class Replay {
   }
 
   Problem problem_;
+  Target target_;
   std::map<std::string, double> times_us_;
   std::vector<Estimate> all_;
 };

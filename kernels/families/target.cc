@@ -64,7 +64,8 @@ Target TargetOf(const v1::Device& device) {
   return {.arch = device.device_class().arch(),
           .cores = device.device_class().cores(),
           .l2_bytes = device.l2_bytes(),
-          .shared_bytes_per_block = device.shared_bytes_per_block()};
+          .shared_bytes_per_block = device.shared_bytes_per_block(),
+          .memory_gib = device.device_class().memory_gib()};
 }
 
 absl::StatusOr<Target> TypicalTarget(absl::string_view arch) {

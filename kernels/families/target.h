@@ -42,6 +42,7 @@ struct Target {
   int cores = 0;
   int64_t l2_bytes = 0;
   int shared_bytes_per_block = 0;
+  int memory_gib = 0;  // Zero if it is not known.
 
   bool is_gpu() const { return absl::StartsWith(arch, "sm_"); }
   Capabilities capabilities() const;

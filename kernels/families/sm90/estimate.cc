@@ -26,6 +26,9 @@ constexpr double kRepackUs = 2;
 
 double Real(int64_t number) { return static_cast<double>(number); }
 
+// Hoppers with over 100 GiB have HBM3e. At the H100's rate, DRAM would hide their SMs' limits.
+double DramOverH100(const Target& target) { return target.memory_gib > 100 ? 4.8 / 3.35 : 1; }
+
 class Model {
  public:
   Model(const Problem& problem, const Target& target, const Settings& settings, const Rates& rates)
@@ -177,7 +180,7 @@ class Model {
   double DramUs() const {
     const double filled = Blocks() / target_.cores;
     const double uneven = std::max(0.0, 1 - 4 * std::abs(filled - 0.75));
-    return TrafficBytes(problem_) / rates_.dram_bytes_per_us * (1 + rates_.uneven_cost * uneven) *
+    return TrafficBytes(problem_) / dram_bytes_per_us_ * (1 + rates_.uneven_cost * uneven) *
            (block_.tile_depth * left_bytes_ < 256 ? rates_.short_row_dram_cost : 1);
   }
 
@@ -235,7 +238,7 @@ class Model {
     double time_us = 0;
     for (const Matrix& operand : {problem_.a, problem_.b}) {
       if (!NeedsRepacking(problem_, operand)) continue;
-      time_us += kRepackUs + 2 * Real(operand.SpanBytes(problem_.batch)) / rates_.dram_bytes_per_us;
+      time_us += kRepackUs + 2 * Real(operand.SpanBytes(problem_.batch)) / dram_bytes_per_us_;
     }
     return time_us;
   }
@@ -249,6 +252,7 @@ class Model {
   const int64_t used_matrices_ = UsedMatrices(problem_);
   const double left_bytes_ = block_.left_bits / 8.0;  // Of a value.
   const double right_bytes_ = block_.right_bits / 8.0;
+  const double dram_bytes_per_us_ = rates_.dram_bytes_per_us * DramOverH100(target_);
   const double resident_ = ResidentClusters(target_, block_);
   const double steps_ = Real(StepsOfK(problem_, block_));
   // These three count clusters' work.
@@ -275,10 +279,10 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
   return EstimateUs(problem, target, settings, Rates());
 }
 
-// The costs of widening and of matrix inputs are not fitted, and are misjudged by up to a quarter.
+// The costs of widening, of promoting and of matrix inputs are misjudged by up to a quarter.
 double Roughness(const Problem& problem) {
   if (ValueBits(problem.a.type) != ValueBits(problem.b.type)) return 3;
-  return HasMatrixInputs(problem) ? 2 : 1;
+  return HasMatrixInputs(problem) || MaxUnpromotedDepth(problem) > 0 ? 2 : 1;
 }
 
 }  // namespace hone::sm90

@@ -5,7 +5,7 @@
 namespace hone::sm90 {
 
 // The numbers of the model. `bench/fit` fits them to timings on an H100 SXM. They only rank
-// configs, so other Hoppers share them.
+// configs, so other Hoppers share them, but for their memory's speed.
 struct Rates {
   // One step of K on one SM.
   double cycles_per_us = 1693;
