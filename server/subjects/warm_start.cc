@@ -16,8 +16,6 @@ constexpr size_t kTrialsOfNeighbour = 24;
 // be the only config that is tried.
 constexpr double kMaxEstimateOfHint = 2;
 constexpr double kShiftOfEpilogue = 0.1;
-// The search for another epilogue has made the trials that were unlikely to pay.
-constexpr double kPatienceAfterOtherEpilogue = 0.2;
 
 double Patience(const ProductSubject& subject, const v1::Job& job) {
   const bool thorough = job.options().exhaustive() || !job.options().spaces().empty();
@@ -101,15 +99,11 @@ SearchPolicy WarmStart(const SearchTools& tools, const ProductSubject& subject, 
   space.seeds = scope.seeds();
   space.find_neighbours = [&scope](const Config& config) { return scope.NeighboursOf(config); };
   space.is_compiled = [&](const Config& config) { return IsCompiled(tools, subject, config); };
-  std::vector<Problem> others;
+  SearchPolicy policy(std::move(space), Patience(subject, job));
   for (const v1::Choice& choice : nearest) {
-    absl::StatusOr<Problem> other = ProblemFromProto(choice.problem());
-    if (other.ok()) others.push_back(*std::move(other));
+    const absl::StatusOr<Problem> other = ProblemFromProto(choice.problem());
+    if (other.ok()) LearnFrom(tools, *other, problem, policy);
   }
-  const bool knows_product = !others.empty() && ShiftOf(others[0], problem).back() != 0;
-  SearchPolicy policy(std::move(space),
-                      Patience(subject, job) * (knows_product ? kPatienceAfterOtherEpilogue : 1));
-  for (const Problem& other : others) LearnFrom(tools, other, problem, policy);
   return policy;
 }
 
