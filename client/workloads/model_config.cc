@@ -67,6 +67,10 @@ FieldValues ModelConfig::QuantisedFields() {
     layer.fields["quantise"] = "on";
   } else if ((method == "awq" || method == "gptq") &&
              (bits.empty() || bits == "4" || bits == "8")) {
+    const std::string order = Text({"quantization_config.version", "quantization_config.format",
+                                    "quantization_config.checkpoint_format"});
+    if (!order.empty() && order != "gemm" && !absl::StartsWith(order, "gptq"))
+      NeedsTransformers("weights in the order " + Quoted(order));
     const std::string group = Text({"quantization_config.group_size"});
     layer.SetTypes(PlainType(), bits == "8" ? "s8" : "u4", PlainType());
     layer.fields["scale_dtype"] = PlainType();

@@ -142,6 +142,7 @@ INT8 = FLOAT8 | {"type": "int"}
         (compressed(INT8, INT8), "--dtype s8 --scaling row"),
         (compressed(INT8 | {"num_bits": 4}, FLOAT8), "int4 weights by channel with float8 activ"),
         ({"quant_method": "gptq", "bits": 3}, "! no kernel takes gptq with 3 bits"),
+        ({"quant_method": "awq", "version": "GEMV"}, "! no kernel takes awq in the order GEMV"),
         ({"quant_method": "bitsandbytes"}, "! no kernel takes bitsandbytes"),
     ],
 )

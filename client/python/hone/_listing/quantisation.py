@@ -19,6 +19,9 @@ _EXCLUSIONS = (
     "llm_int8_skip_modules",
 )
 
+# Of AWQ's and GPTQ's checkpoints, those that `hone.pack` cannot read.
+_OTHER_KERNELS_ORDERS = ("gemv", "gemv_fast", "llm-awq", "marlin", "bitblas")
+
 
 @dataclass(frozen=True)
 class Format:
@@ -84,6 +87,9 @@ def format_of(product: Product, settings: Settings, is_head: bool) -> Format | N
         own = _settings_of_layer(product, settings)
         if own is None:
             return None
+        order = next(filter(None, map(own.get, ("version", "format", "checkpoint_format"))), "")
+        if str(order).lower() in _OTHER_KERNELS_ORDERS:
+            return Format(unknown=f"{method} in the order {order}")
         zeros = own.get("zero_point", True) if method == "awq" else not own.get("sym", True)
         return _integers(product, method, own.get("bits", 4), own.get("group_size", 128), zeros)
     return Format(unknown=method or "a quantization_config without a quant_method")
