@@ -58,9 +58,9 @@ void KernelSubject::Describe(worker::Task& task) const {
 absl::Status KernelSubject::Check(const Target& target, const v1::SearchOptions& options) const {
   const user::Kernel& kernel = sent_->kernel;
   if (kernel.is_for_cpu() == target.is_gpu()) {
-    return InvalidArgument("device: ", kernel.is_for_cpu()
-                                           ? "the kernel is C++, so it needs the device cpu"
-                                           : "the kernel is CUDA, so it needs a GPU");
+    return InvalidArgument(
+        "device: ", kernel.is_for_cpu() ? "a C++ function needs the device cpu, and this is a GPU"
+                                        : "a CUDA kernel needs a GPU, and this is the CPU");
   }
   if (kernel.check().answers().empty()) {
     return InvalidArgument(
