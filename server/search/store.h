@@ -25,8 +25,8 @@ class Store {
                                 const v1::Job& job) = 0;
 
   virtual v1::Choice Lookup(const SubjectKey& key) const = 0;
-  // The choices of problems that differ from this one in their sizes at most, the nearest first.
-  // Before them comes one that differs only in its epilogue, if there is any.
+  // The choices of the subjects that are most like this one, the nearest first. `count` limits
+  // those that have other sizes.
   virtual std::vector<v1::Choice> Nearest(const SubjectKey& key, size_t count) const = 0;
   // The choice that makes the job's search needless, if there is one.
   virtual absl::StatusOr<std::optional<v1::Choice>> Settled(const SubjectKey& key,

@@ -19,8 +19,8 @@ class Surrogate {
   using KnobFinder = std::function<std::vector<Knob>(const std::string& family)>;
   using Point = size_t;
 
-  // Another problem's M, N, K and batch, in doublings from those of the one being tuned, and then
-  // how far its epilogue is, on the same scale.
+  // How far another subject is from the one being tuned, in doublings of each size. The subject
+  // says what the axes are.
   using Shift = std::array<double, 5>;
 
   struct Belief {

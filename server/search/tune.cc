@@ -107,7 +107,7 @@ class Search {
       // Starting a worker on a cold host, or setting a large problem up, can take a whole budget.
       if (std::exchange(awaits_first_trial_, false))
         extension_ = std::max(absl::ZeroDuration(), run_.Budget() / 2 - run_.TimeLeft());
-      run_.OfferTurn();
+      if (extension_ == absl::ZeroDuration()) run_.OfferTurn();  // It would not outlast the turn.
     }
     return absl::OkStatus();
   }

@@ -157,12 +157,14 @@ struct FakeDevice {
       return std::make_unique<FakeMeasurer>(behaviour, *each.key().problem());
     };
     const SearchTools tools = {device, compiler, open, store, metrics};
-    JobRun run(tools, SubjectOf(problem), job, {}, {[](const v1::Job&) {}, [] {}});
+    JobRun run(tools, SubjectOf(problem), job, {},
+               {[](const v1::Job&) {}, [this] { ++turns_offered; }});
     return hone::Tune(run);
   }
 
   v1::Device device;
   v1::Job job;
+  int turns_offered = 0;
   Behaviour behaviour;
   FakeCompiler compiler;
   FakeStore store;

@@ -89,8 +89,10 @@ TEST_F(Search, ASlowStartLeavesHalfOfTheBudgetButOnlyOnce) {
   gpu_.job.set_budget_s(3000);
   gpu_.job.set_elapsed_s(3600);
   EXPECT_EQ(gpu_.Tune(problem_, kTrials).value().trials(), kTrials);
+  EXPECT_EQ(gpu_.turns_offered, 0);
   gpu_.job.set_trials(1);
   EXPECT_EQ(gpu_.Tune(TestProblem("8x8x8"), kTrials).value().trials(), 2);
+  EXPECT_EQ(gpu_.turns_offered, 1);
 }
 
 TEST_F(Search, AVendorsChoiceCarriesHonesBest) {
