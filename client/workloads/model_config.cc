@@ -71,6 +71,9 @@ FieldValues ModelConfig::QuantisedFields() {
                                     "quantization_config.checkpoint_format"});
     if (!order.empty() && order != "gemm" && !absl::StartsWith(order, "gptq"))
       NeedsTransformers("weights in the order " + Quoted(order));
+    if (Text({"quantization_config.backend"}) == "llm-awq" ||
+        Flag({"quantization_config.is_marlin_format"}, false))
+      NeedsTransformers("weights in another kernel's order");
     const std::string group = Text({"quantization_config.group_size"});
     layer.SetTypes(PlainType(), bits == "8" ? "s8" : "u4", PlainType());
     layer.fields["scale_dtype"] = PlainType();

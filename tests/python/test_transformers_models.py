@@ -143,6 +143,8 @@ INT8 = FLOAT8 | {"type": "int"}
         (compressed(INT8 | {"num_bits": 4}, FLOAT8), "int4 weights by channel with float8 activ"),
         ({"quant_method": "gptq", "bits": 3}, "! no kernel takes gptq with 3 bits"),
         ({"quant_method": "awq", "version": "GEMV"}, "! no kernel takes awq in the order GEMV"),
+        ({"quant_method": "awq", "version": "gemm", "backend": "llm-awq"}, "the order llm-awq"),
+        ({"quant_method": "gptq", "is_marlin_format": True}, "gptq in the order marlin"),
         ({"quant_method": "bitsandbytes"}, "! no kernel takes bitsandbytes"),
     ],
 )

@@ -51,6 +51,7 @@ struct Rates {
   double dram_latency_us = 0.3341;
   double uneven_cost = 0.01882;  // Where some pairs of SMs have two blocks, and some one.
   double short_row_dram_cost = 1.01;
+  // The L2 held back only clusters in those timings, so they fix only the quotient of these two.
   double l2_bytes_per_us = 1.62e9;
   double cluster_l2_cost = 170.3;
   double short_row_l2_cost = 1.158;

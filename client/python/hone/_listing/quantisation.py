@@ -87,12 +87,20 @@ def format_of(product: Product, settings: Settings, is_head: bool) -> Format | N
         own = _settings_of_layer(product, settings)
         if own is None:
             return None
-        order = next(filter(None, map(own.get, ("version", "format", "checkpoint_format"))), "")
-        if str(order).lower() in _OTHER_KERNELS_ORDERS:
+        if order := _other_kernels_order(own):
             return Format(unknown=f"{method} in the order {order}")
         zeros = own.get("zero_point", True) if method == "awq" else not own.get("sym", True)
         return _integers(product, method, own.get("bits", 4), own.get("group_size", 128), zeros)
     return Format(unknown=method or "a quantization_config without a quant_method")
+
+
+def _other_kernels_order(settings: Settings) -> str:
+    if settings.get("is_marlin_format"):
+        return "marlin"
+    if settings.get("backend") == "llm-awq":  # Other backends only say what runs the weights.
+        return "llm-awq"
+    names = [settings.get(key) for key in ("version", "format", "checkpoint_format")]
+    return next((str(x) for x in names if str(x).lower() in _OTHER_KERNELS_ORDERS), "")
 
 
 def _settings_of_layer(product: Product, settings: Settings) -> Settings | None:
