@@ -70,7 +70,7 @@ def _load(experts: Any, layer: Layer) -> None:
 
 
 def _humming_only_for(shape: Shape, tokens: Iterable[int]) -> AbstractContextManager[object]:
-    """Humming would compile its kernel for every range of rows, which takes over a minute."""
+    """Humming would compile a kernel for every range of rows, and few of them are timed."""
     rows = [math.ceil(each * shape.topk * shape.experts / shape.all_experts) for each in tokens]
     all_ranges = HummingMethod.get_default_tuning_configs
 

@@ -279,7 +279,8 @@ double EstimateUs(const Problem& problem, const Target& target, const Settings& 
   return EstimateUs(problem, target, settings, Rates());
 }
 
-// The costs of widening, of promoting and of matrix inputs are misjudged by up to a quarter.
+// The costs of widening and of matrix inputs are not fitted, and are misjudged by up to a quarter.
+// With promoted sums, a narrower search misses the best tile.
 double Roughness(const Problem& problem) {
   if (ValueBits(problem.a.type) != ValueBits(problem.b.type)) return 3;
   return HasMatrixInputs(problem) || MaxUnpromotedDepth(problem) > 0 ? 2 : 1;
