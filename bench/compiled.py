@@ -28,7 +28,7 @@ import hone.transformers
 from driver import PROGRAMS, Hone, Json, private_daemon
 from hone.torch._fused import fallback, race, tuning
 from model_steps import CASES, OTHERS, Step, eagerly
-from torch_timer import IDLE_FACTOR, gpu_turn, memory_bytes_per_us
+from torch_timer import IDLE_FACTOR, gpu_turn, memory_bytes_per_us, print_kernels
 
 PEERS = ("reduce-overhead", "max-autotune")
 # For a mixture of experts, the peers are these implementations of them, in the first mode.
@@ -70,19 +70,6 @@ def sample_us(step: Step) -> float:
 def error_of(results: list[Tensor], precise: list[Tensor]) -> float:
     pairs = zip(results, precise, strict=True)
     return statistics.mean(float((x.float() - y).norm() / y.norm()) for x, y in pairs)
-
-
-def print_kernels(name: str, step: Step) -> None:
-    activities = [torch.profiler.ProfilerActivity.CUDA]
-    with gpu_turn(), torch.profiler.profile(activities=activities) as profile:
-        sample_us(step)
-    kernels = [x for x in profile.events() if x.device_type.name == "CUDA" and "spin" not in x.name]
-    kernels.sort(key=lambda each: each.time_range.start)
-    print(f"  {name}: the time from each kernel's predecessor's end to its own")
-    last_end = kernels[0].time_range.start
-    for each in kernels:
-        print(f"    {each.time_range.end - last_end:8.1f} us  {each.name[:90]}")
-        last_end = each.time_range.end
 
 
 def clocked(function: Callable[..., Any], part: str) -> Callable[..., Any]:
@@ -158,7 +145,7 @@ def measure(name: str, arguments: argparse.Namespace) -> Json:
     if arguments.profile:
         hone.torch.report()
         for side, step in steps.items():
-            print_kernels(side, step)
+            print_kernels(side, functools.partial(sample_us, step))
     return result
 
 

@@ -4,9 +4,11 @@
 import argparse
 import functools
 import json
+import multiprocessing
 import os
 import statistics
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import torch
@@ -47,6 +49,26 @@ def ready_rivals(layer: Layer, inputs: dict[int, list[list[Tensor]]]) -> dict[st
     return found
 
 
+def layer_and_inputs(
+    model: str, kind: str, tokens: list[int]
+) -> tuple[Layer, dict[int, list[list[Tensor]]]]:
+    with torch.device("cuda"):
+        layer = layer_of(SHAPES[model], kind)
+        steps = {m: range(STEPS.get(m, 1)) for m in tokens}
+        return layer, {m: [routed_tokens(layer.shape, m) for _ in steps[m]] for m in tokens}
+
+
+def compile_rivals(model: str, kind: str, tokens: list[int]) -> None:
+    """They take up to minutes on one core, as does the driver for Marlin, and use the disk."""
+    from expert_rivals import as_in_a_worker
+
+    with torch.inference_mode(), as_in_a_worker(torch.device("cuda")):
+        layer, inputs = layer_and_inputs(model, kind, tokens)
+        for forward in ready_rivals(layer, inputs).values():
+            for steps in inputs.values():
+                forward(*steps[0])
+
+
 def measure(
     layer: Layer, sides: dict[str, Forward], steps: list[list[Tensor]], wanted: Tensor
 ) -> Json:
@@ -73,13 +95,18 @@ def measure(
     return {"us": times, "peer": peer, "ratio": times[peer] / times["hone"], "of_floor": of_floor}
 
 
+def print_kernels(name: str, forward: Forward, steps: list[list[Tensor]]) -> None:
+    """Of one step, in a CUDA graph and with a cold L2."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        forward(*steps[0])
+    graph.replay()
+    torch.ones(2 * torch_timer.l2_bytes(), dtype=torch.uint8, device="cuda").any()
+    torch_timer.print_kernels(name, graph.replay)
+
+
 def run_layer(model: str, kind: str, arguments: argparse.Namespace) -> list[Json]:
-    with torch.device("cuda"):
-        layer = layer_of(SHAPES[model], kind)
-        inputs = {
-            m: [routed_tokens(layer.shape, m) for _ in range(STEPS.get(m, 1))]
-            for m in arguments.tokens
-        }
+    layer, inputs = layer_and_inputs(model, kind, arguments.tokens)
     experts = for_hone(layer)
     sides = ready_rivals(layer, inputs)
     sides["hone"] = functools.partial(op.run, model, experts)
@@ -91,7 +118,12 @@ def run_layer(model: str, kind: str, arguments: argparse.Namespace) -> list[Json
     for m, steps in inputs.items():
         x, ids, weights = steps[0]
         wanted = one_by_one(x, ids, weights, experts.tensors, problems[m]).float()
-        row = {"model": model, "format": kind, "tokens": m, "config": choices[problems[m]].config}
+        row: Json = {
+            "model": model,
+            "format": kind,
+            "tokens": m,
+            "config": choices[problems[m]].config,
+        }
         row |= measure(layer, sides, steps, wanted)
         results.append(row)
         figures = (
@@ -99,6 +131,8 @@ def run_layer(model: str, kind: str, arguments: argparse.Namespace) -> list[Json
             f"{row['of_floor']:6.2f} of the floor"
         )
         print(f"{kind:6}{model:12}{m:5}{figures}", flush=True)
+        for name in ("hone", row["peer"]) if arguments.profile else ():
+            print_kernels(name, sides[name], steps)
     return results
 
 
@@ -120,6 +154,7 @@ def main() -> None:
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
     parser.add_argument("--db", type=Path, help="a store to keep; by default an empty one")
     parser.add_argument("--budget", type=float, default=0, help="mean seconds of tuning for a row")
+    parser.add_argument("--profile", action="store_true", help="list each row's kernels")
     parser.add_argument("--json", type=Path, help="a file for the results")
     arguments = parser.parse_args()
 
@@ -128,15 +163,19 @@ def main() -> None:
 
     torch.manual_seed(0)
     print(torch.cuda.get_device_name())
+    layers = [(x, y) for x in arguments.models for y in arguments.formats if y in SHAPES[x].formats]
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(mp_context=context, max_tasks_per_child=1) as pool:
+        for each in [pool.submit(compile_rivals, *layer, arguments.tokens) for layer in layers]:
+            each.result()
     rows: list[Json] = []
     with private_daemon(arguments.programs, arguments.db) as daemon:
         hone.configure(server=daemon.address, tune_on_miss=False)
         with torch.inference_mode(), as_in_a_worker(torch.device("cuda")):
-            for model in arguments.models:
-                for kind in (x for x in arguments.formats if x in SHAPES[model].formats):
-                    rows += run_layer(model, kind, arguments)
-                    if arguments.json:
-                        arguments.json.write_text(json.dumps(rows, indent=1))
+            for model, kind in layers:
+                rows += run_layer(model, kind, arguments)
+                if arguments.json:
+                    arguments.json.write_text(json.dumps(rows, indent=1))
     print_summary(rows)
 
 

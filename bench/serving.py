@@ -47,7 +47,7 @@ CASES: dict[str, Json] = {
     "llama-invariant": LLAMA,
 }
 BATCHES = (1, 8, 64)
-PROMPT_TOKENS, NEW_TOKENS = 32, 128
+PROMPT_TOKENS, NEW_TOKENS, PROFILED_TOKENS = 32, 128, 4
 ROUNDS = 5
 
 
@@ -59,29 +59,42 @@ def start_and_time(model: str, words: Json, prefill: int) -> Json:
     result: Json = {"start_s": time.monotonic() - began}
     size = engine.model_config.get_vocab_size()
 
-    def seconds(batch: int, prompt: int, new: int) -> float:
+    def generate(batch: int, prompt: int, new: int) -> float:
         prompts = [
             {"prompt_token_ids": [(i + 7 * j) % size for j in range(prompt)]} for i in range(batch)
         ]
         sampling = vllm.SamplingParams(
             temperature=0, max_tokens=new, ignore_eos=True, detokenize=False
         )
-        samples = []
-        for _ in range(1 + ROUNDS):
-            began = time.perf_counter()
-            engine.generate(prompts, sampling, use_tqdm=False)
-            samples.append(time.perf_counter() - began)
-        return statistics.median(samples[1:])
+        began = time.perf_counter()
+        engine.generate(prompts, sampling, use_tqdm=False)
+        return time.perf_counter() - began
+
+    def seconds(*sizes: int) -> float:
+        return statistics.median([generate(*sizes) for _ in range(1 + ROUNDS)][1:])
 
     for batch in BATCHES if prefill else ():
         both, first = (seconds(batch, PROMPT_TOKENS, new) for new in (1 + NEW_TOKENS, 1))
         result[f"step_{batch}_s"] = (both - first) / NEW_TOKENS
-    return result | ({"prefill_s": seconds(1, prefill, 1)} if prefill else {})
+    if prefill:
+        result["prefill_s"] = seconds(1, prefill, 1)
+    if "profiler_config" in words:
+        engine.start_profile()
+        for batch in BATCHES:
+            generate(batch, PROMPT_TOKENS, PROFILED_TOKENS)
+        generate(1, prefill, 1)
+        engine.stop_profile()
+    return result
 
 
 def in_a_process(*arguments: Any) -> Json:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(start_and_time, *arguments).result()
+
+
+def tracing_to(folder: Path) -> Json:
+    where = {"torch_profiler_dir": str(folder.absolute()), "torch_profiler_with_stack": False}
+    return {"profiler_config": {"profiler": "torch", **where}}
 
 
 def run_case(name: str, arguments: argparse.Namespace) -> Json:
@@ -102,7 +115,8 @@ def run_case(name: str, arguments: argparse.Namespace) -> Json:
         for side, own in (("vllm", words), ("hone", words | on)):
             if arguments.warm_start:
                 in_a_process(folder, own, 0)
-            sides[side] = in_a_process(folder, own, arguments.prefill)
+            traced = tracing_to(arguments.profile / f"{name}-{side}") if arguments.profile else {}
+            sides[side] = in_a_process(folder, own | traced, arguments.prefill)
     ratios = {key: value / sides["hone"][key] for key, value in sides["vllm"].items()}
     decoding = statistics.geometric_mean(ratios[f"step_{batch}_s"] for batch in BATCHES)
     start = f", warm start {ratios['start_s']:.3f}" if arguments.warm_start else ""
@@ -120,6 +134,7 @@ def main() -> None:
     parser.add_argument("--warm-start", action="store_true", help="start each side twice")
     parser.add_argument("--engine", type=json.loads, default={}, help="arguments of LLM, as JSON")
     parser.add_argument("--config", type=json.loads, default={}, help="changes to the model's")
+    parser.add_argument("--profile", type=Path, help="a folder for traces of each side's steps")
     parser.add_argument("--json", type=Path, help="a file for the results")
     arguments = parser.parse_args()
 

@@ -106,3 +106,17 @@ def race_on_copies(contenders: Mapping[str, tuple[Function, Copies]]) -> dict[st
         for name in random.sample(list(bursts), len(bursts)):
             samples[name].append(bursts[name].sample_us(flush))
     return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def print_kernels(name: str, run: Callable[[], object]) -> None:
+    activities = [torch.profiler.ProfilerActivity.CUDA]
+    with gpu_turn(), torch.profiler.profile(activities=activities) as profile:
+        run()
+        torch.cuda.synchronize()
+    kernels = [x for x in profile.events() if x.device_type.name == "CUDA" and "spin" not in x.name]
+    kernels.sort(key=lambda each: each.time_range.start)
+    print(f"  {name}: the time from each kernel's predecessor's end to its own")
+    last_end = kernels[0].time_range.start
+    for each in kernels:
+        print(f"    {each.time_range.end - last_end:8.1f} us  {each.name[:90]}")
+        last_end = each.time_range.end
