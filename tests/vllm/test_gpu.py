@@ -4,7 +4,8 @@ import checkpoints
 import expert_models
 import pytest
 import torch
-from engines import run_apart, save_model
+import transformers
+from engines import PROMPTS, run_apart, save_model
 
 if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
     pytest.skip("There is no Hopper GPU.", allow_module_level=True)
@@ -50,11 +51,17 @@ def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
     assert_same_until_a_tie(on, run_apart(tmp_path, **ENGINE), 0.05)
 
 
-def test_experts_give_vllms_results(tmp_path):
+def test_experts_give_an_f32_models_results(tmp_path):
+    """vLLM 0.26's own results for this model's batch are sometimes far from these."""
     save_model(tmp_path, "mixtral", num_local_experts=4, num_hidden_layers=1)
     on = run_apart(tmp_path, "let_hone_win", **ENGINE, **ON)
     assert_hone_ran(on, "moe.experts")
-    assert_same_until_a_tie(on, run_apart(tmp_path, **ENGINE), 0.05)
+    model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32)
+    for prompt, tokens, got in zip(PROMPTS, on.tokens, on.logprobs, strict=True):
+        ids = torch.tensor([prompt + tokens[:-1]]) % model.config.vocab_size
+        wanted = model(ids).logits[0, -len(tokens) :].log_softmax(-1)
+        assert got == pytest.approx(wanted[range(len(tokens)), tokens].tolist(), abs=0.05)
+        assert got == pytest.approx(wanted.amax(-1).tolist(), abs=0.05)
 
 
 @pytest.mark.parametrize("method", ["W4A16", "gpt-oss"])
