@@ -28,6 +28,7 @@ constexpr const char* kSm90Copier = "kernels/families/sm90/copier.cuh";
 constexpr const char* kSm90ScaleLoader = "kernels/families/sm90/scale_loader.cuh";
 constexpr const char* kSm90Multiplier = "kernels/families/sm90/multiplier.cuh";
 constexpr const char* kSm90Kernel = "kernels/families/sm90/kernel.cuh";
+constexpr const char* kSm90Prefetch = "kernels/families/sm90/prefetch.cuh";
 constexpr const char* kStagedLoad = "kernels/device/epilogue/staged_load.cuh";
 constexpr const char* kStagedStore = "kernels/device/epilogue/staged_store.cuh";
 constexpr const char* kDescriptor = "kernels/layout/wgmma_descriptor.h";
@@ -72,6 +73,7 @@ const Bug kBugs[] = {
     {"WrongFirstPhase", kPipeline, "at.phase ^ 1", "at.phase", "deadlock"},
     {"SharedOutOfBounds", kStagedStore, "next_ * kBufferBytes", "(next_ + 8) * kBufferBytes",
      "out of bounds"},
+    {"PrefetchOutOfBounds", kSm90Prefetch, "from + n *", "from - 1000 * n *", "out of bounds"},
     {"GlobalOutOfBounds", kSimtKernel, "work.rows.first, work.rows.end",
      "work.rows.first - 1000, work.rows.end", "out of bounds", kSimt},
     {"TileSixteenBytesOff", "kernels/families/tma/loader.cuh", "address = to +",

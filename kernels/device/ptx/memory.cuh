@@ -17,6 +17,11 @@ HONE_DEVICE void StoreGlobal(T* to, const T& value) {
   *to = value;
 }
 
+// It reads no value, so it needs no order with any write.
+HONE_DEVICE void PrefetchToL2(const void* from) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
+}
+
 template <typename T>
 HONE_DEVICE T LoadShared(SharedAddress from) {
   return *static_cast<const T*>(__cvta_shared_to_generic(from));

@@ -9,6 +9,22 @@
 
 namespace hone::device::sm90 {
 
+inline constexpr int kPastTheEnd = -2;
+
+// The one that a line of the tile holds, or kPastTheEnd.
+template <layout::Sm90Block block, typename E>
+HONE_DEVICE int ColumnOfB(const EpilogueParams<E>& sizes, const TileCoord& coord, int line) {
+  using Tiles = Work<block>;
+  constexpr U32 kPiece = block.Piece(block.swap_ab).extent;
+  constexpr int kParts = E::kPairing == Pairing::kNone ? 1 : 2;
+  constexpr int kLineStride = block.LineStride();
+  const int of_d = block.swap_ab ? sizes.rows : sizes.columns;
+  const int first =
+      block.swap_ab ? kLineStride * Tiles::FirstRow(coord) : Tiles::FirstColumn(coord, kPiece);
+  const int n = first + line % kPiece + line / kPiece * of_d;
+  return n < kParts * of_d ? n : kPastTheEnd;
+}
+
 // One thread's share of one tile.
 template <typename E, layout::Sm90Block block>
 class Copier {
@@ -21,22 +37,9 @@ class Copier {
         thread_(thread),
         scales_(
             params.scales, coord.batch, thread, [this](int line) { return RowOfA(line); },
-            [this](int line) { return ColumnOfB(sizes_, coord_, line); }) {
+            [this](int line) { return ColumnOfB<block>(sizes_, coord_, line); }) {
     HONE_UNROLL
     for (int round = 0; round < kKeptRounds; ++round) kept_rows_[round] = RowOfA(LineOf(round));
-  }
-
-  // Less than 0 past the end.
-  HONE_DEVICE static int ColumnOfB(const EpilogueParams<E>& sizes, const TileCoord& coord,
-                                   int line) {
-    constexpr U32 kPiece = block.Piece(block.swap_ab).extent;
-    constexpr int kParts = E::kPairing == Pairing::kNone ? 1 : 2;
-    constexpr int kLineStride = block.LineStride();
-    const int of_d = block.swap_ab ? sizes.rows : sizes.columns;
-    const int first =
-        block.swap_ab ? kLineStride * Tiles::FirstRow(coord) : Tiles::FirstColumn(coord, kPiece);
-    const int n = first + line % kPiece + line / kPiece * of_d;
-    return n < kParts * of_d ? n : kPastTheEnd;
   }
 
   HONE_DEVICE void CopyScales(SharedAddress to, int k) const {
@@ -65,7 +68,6 @@ class Copier {
 
  private:
   using Tiles = Work<block>;
-  static constexpr int kPastTheEnd = -2;
   static constexpr int kThreads = block.CopierWarps() * layout::kWarpThreads;
   static constexpr layout::OperandTile kGathered = block.swap_ab ? block.Right() : block.Left();
   static constexpr int kChunks = kGathered.depth * kGathered.element_bytes / layout::kChunkBytes;

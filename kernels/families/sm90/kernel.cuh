@@ -21,6 +21,7 @@
 #include "kernels/families/sm90/consumer.cuh"
 #include "kernels/families/sm90/copier.cuh"
 #include "kernels/families/sm90/loader.cuh"
+#include "kernels/families/sm90/prefetch.cuh"
 
 namespace hone::device::sm90 {
 
@@ -120,6 +121,12 @@ class Kernel {
   HONE_DEVICE static void SetUp(const Params& params, const Work<kBlock>& work, int warp,
                                 int lane) {
     constexpr int kReaders = kBlock.ConsumersPerTile() * kBlock.Slices() * layout::kWarpgroupWarps;
+    if constexpr (PrefetchesB(kBlock)) {
+      if (warp == 0 || warp == 3) {
+        PrefetchB<E, kBlock, 2 * layout::kWarpThreads>(params.direct, params.epilogue, work,
+                                                       warp % 2 * layout::kWarpThreads + lane);
+      }
+    }
     if (warp == 1 && ElectOne()) {
       HONE_UNROLL
       for (const TensorMap& map : params.maps) PrefetchTensorMap(map);

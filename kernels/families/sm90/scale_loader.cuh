@@ -30,7 +30,7 @@ class ScaleLoader {
     constexpr layout::ScaleTile kTile = kOfB;
     HONE_UNROLL
     for (int word = 0; word < kWords; ++word) {
-      const int n = Copier<E, block>::ColumnOfB(sizes, coord, word * kTile.word_lines);
+      const int n = ColumnOfB<block>(sizes, coord, word * kTile.word_lines);
       of_b_[word] = ScaleAt<kOfB.grid>(params.scales.b, batch_, Max(n, 0), 0);
     }
   }

@@ -11,8 +11,10 @@ namespace hone::device {
 // What threads read themselves, where TMA cannot.
 struct DirectOperands {
   ScaleTensors scales;
-  GlobalTensor<const U8> a;  // Its strides are in bytes.
+  GlobalTensor<const U8> a;  // The strides of both are in bytes.
+  GlobalTensor<const U8> b;  // Or its first part.
   I64 k;
+  I64 b_line_bytes;
 };
 
 template <typename E, auto block, int input_maps>

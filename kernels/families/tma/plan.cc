@@ -155,7 +155,11 @@ void TmaPlan::AddKernel(const KernelLaunch& launch, const std::optional<TailValu
   AddScales(params.Struct("direct.scales"), problem_);
   const View& a = maps_[block_.swap_ab ? 1 : 0].view;
   params.Tensor("direct.a", {a.address, a.leading * a.element_bytes});
+  const View& b = maps_[block_.swap_ab ? 0 : 1].view;
+  params.Tensor("direct.b",
+                {b.address, b.leading * b.element_bytes, b.batch_stride * b.element_bytes});
   params.I64("direct.k", plan::K());
+  params.I64("direct.b_line_bytes", b.inner * b.element_bytes);
   int index = 0;
   for (const PartOfB& part : PartsOfB(problem_))
     params.I32(absl::StrCat("part_starts[", index++, "]"), part.first);

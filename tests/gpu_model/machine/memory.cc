@@ -62,6 +62,12 @@ void* WriteShared(device::SharedAddress address, int bytes, int align_bytes, Sit
 
 namespace hone::device {
 
+void PrefetchToL2(const void* from, gpu_model::Site site) {
+  const gpu_model::Thread& thread = gpu_model::Scheduler::Current();
+  gpu_model::GlobalBytes(*thread.grid, thread.Accessing(gpu_model::Path::kOrdinary, site).origin,
+                         reinterpret_cast<uint64_t>(from), 1);
+}
+
 SharedAddress SharedBase() {
   const SharedAddress rank = gpu_model::Scheduler::Current().block->rank;
   return rank << gpu_model::kRankShift | gpu_model::kSharedStart;

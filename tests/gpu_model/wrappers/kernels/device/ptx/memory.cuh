@@ -24,6 +24,8 @@ void StoreGlobal(T* to, const T& value, HONE_SITE) {
   *static_cast<T*>(gpu_model::WriteGlobal(to, sizeof(T), alignof(T), site)) = value;
 }
 
+void PrefetchToL2(const void* from, HONE_SITE);
+
 template <typename T>
 T LoadShared(SharedAddress from, HONE_SITE) {
   return *static_cast<const T*>(gpu_model::ReadShared(from, sizeof(T), alignof(T), site));
