@@ -1,6 +1,7 @@
 // The steps around a layer's two products on a GPU.
 #pragma once
 
+#include "kernels/device/chunks.cuh"
 #include "kernels/device/moe.cuh"
 #include "kernels/device/ptx/atomic.cuh"
 #include "kernels/device/ptx/grid.cuh"
@@ -11,7 +12,8 @@ namespace hone::device {
 
 // A counting sort, with a block for each expert. Each block reads all the ids, which are few beside
 // an expert's weights. So it needs no atomics, no cleared counters and nothing from another block.
-template <int topk, int threads>
+// A thread loads `run` ids at once.
+template <int topk, int threads, int run>
 class Route {
  public:
   static constexpr int kThreads = threads;
@@ -22,29 +24,24 @@ class Route {
     AllowNextGrid();
     WaitForPreviousGrid();
     const U32 expert = BlockIndex();
-    const U32 pairs = params.pairs;
-    // As an unsigned number, a negative id is above every expert's.
-    const auto id_of = [&params](U32 pair) -> U32 { return LoadGlobal(params.ids + pair); };
 
     Counts own = {};
-    _Pragma("unroll 8") for (U32 pair = ThreadIndex(); pair < pairs; pair += threads) {
-      const U32 id = id_of(pair);
+    ForEachPair(params, [&](U32, U32 id) {
       own.earlier += id < expert ? 1 : 0;
       own.same += id == expert ? 1 : 0;
-    }
+    });
     int row = FirstRow(own);
     if (ThreadIndex() == threads - 1) StoreGlobal(params.ends + expert, row + own.same);
     if (own.same == 0 && expert != 0) return;
 
-    for (U32 pair = ThreadIndex(); pair < pairs; pair += threads) {
-      const U32 id = id_of(pair);
+    ForEachPair(params, [&](U32 pair, U32 id) {
       if (id == expert) {
         StoreGlobal(params.rows + pair, row);
         StoreGlobal(params.tokens + row++, static_cast<int>(pair / topk));
       } else if (expert == 0 && id >= static_cast<U32>(params.groups)) {
         StoreGlobal(params.rows + pair, -1);
       }
-    }
+    });
   }
 
  private:
@@ -55,6 +52,26 @@ class Route {
     int earlier;
     int same;
   };
+
+  // This thread's pairs, with their ids. As an unsigned number, a negative id is above every
+  // expert's.
+  template <typename Use>
+  HONE_DEVICE static void ForEachPair(const Params& params, Use use) {
+    const U32 pairs = params.pairs;
+    HONE_NO_UNROLL
+    for (U32 first = ThreadIndex(); first < pairs; first += run * threads) {
+      int ids[run];
+      HONE_UNROLL
+      for (int i = 0; i < run; ++i)
+        ids[i] = LoadGlobal(params.ids + Min(first + i * threads, pairs - 1));
+      HONE_UNROLL
+      for (int& id : ids) id = Opaque(id);
+      HONE_UNROLL
+      for (int i = 0; i < run; ++i) {
+        if (first + i * threads < pairs) use(first + i * threads, ids[i]);
+      }
+    }
+  }
 
   // For all threads. A thread's rows follow those of earlier experts, and of earlier threads.
   HONE_DEVICE static int FirstRow(const Counts& own) {
@@ -84,7 +101,9 @@ template <typename T, bool aligned>
 struct CopyTokens {
   static constexpr int kThreads = 128;
   static constexpr int kBlocksPerSm = 8;
-  using Chunk = Vector<T, aligned ? 16 / sizeof(T) : 1>;
+  static constexpr int kChunk = 16 / sizeof(T);
+  static constexpr int kStride = kThreads * kChunk;
+  static constexpr int kRun = 4;  // The chunks whose loads are in flight together.
 
   struct Params {
     GlobalTensor<const T> from;
@@ -96,20 +115,30 @@ struct CopyTokens {
   };
 
   HONE_DEVICE static void Run(const Params& params) {
-    constexpr int kChunk = sizeof(Chunk) / sizeof(T);
     AllowNextGrid();
     WaitForPreviousGrid();
     const int row = BlockIndex();
     if (row >= LoadGlobal(params.used_rows)) return;
     const T* const from = params.from.data + LoadGlobal(params.tokens + row) * params.from.leading;
     T* const to = params.to + row * params.to_leading;
-    const int chunks = params.columns / kChunk;
-    for (int i = ThreadIndex(); i < chunks; i += kThreads) {
-      StoreGlobal(reinterpret_cast<Chunk*>(to) + i,
-                  LoadGlobal(reinterpret_cast<const Chunk*>(from) + i));
+    const U32 columns = params.columns;
+    const U32 in_chunks = aligned ? columns / kChunk * kChunk : 0;
+    HONE_NO_UNROLL
+    for (U32 first = ThreadIndex() * kChunk; first < in_chunks; first += kRun * kStride) {
+      Chunks<T, kRun> chunks;
+      HONE_UNROLL
+      for (int i = 0; i < kRun; ++i) {
+        if (first + i * kStride < in_chunks) chunks.Load(i, from + first + i * kStride);
+      }
+      HONE_UNROLL
+      for (int i = 0; i < kRun; ++i) {
+        if (first + i * kStride < in_chunks)
+          StoreGlobal(reinterpret_cast<Vector<T, kChunk>*>(to + first + i * kStride), chunks[i]);
+      }
     }
-    if (const int last = chunks * kChunk + ThreadIndex(); kChunk > 1 && last < params.columns)
-      StoreGlobal(to + last, LoadGlobal(from + last));
+    HONE_NO_UNROLL
+    for (U32 column = in_chunks + ThreadIndex(); column < columns; column += kThreads)
+      StoreGlobal(to + column, LoadGlobal(from + column));
   }
 };
 
@@ -177,21 +206,19 @@ class SumResults {
   // Neither the result nor the weight of a pair with no expert counts, since either may be NaN.
   HONE_DEVICE static void Add(const Params& params, const Pairs& pairs, I64 column,
                               float (&sums)[kChunk]) {
-    Chunk chunks[kRun] = {};
-    float weights[kRun] = {};
+    Chunks<T, kRun> chunks;
     HONE_UNROLL
     for (int i = 0; i < kRun; ++i) {
       const int row = pairs.rows[i];
-      if (row < 0) continue;
-      weights[i] = pairs.weights[i];
-      chunks[i] = LoadGlobal(
-          reinterpret_cast<const Chunk*>(params.results + row * params.results_leading + column));
+      if (row >= 0) chunks.Load(i, params.results + row * params.results_leading + column);
     }
     HONE_UNROLL
     for (int i = 0; i < kRun; ++i) {
+      const Chunk chunk = chunks[i];
+      const float weight = pairs.rows[i] < 0 ? 0 : pairs.weights[i];
       HONE_UNROLL
       for (int j = 0; j < kChunk; ++j)
-        sums[j] = MultiplyAdd(weights[i], Widen(chunks[i].values[j]), sums[j]);
+        sums[j] = MultiplyAdd(weight, Widen(chunk.values[j]), sums[j]);
     }
   }
 };

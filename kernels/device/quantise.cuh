@@ -29,4 +29,23 @@ HONE_INLINE float ScaleFor(float greatest_magnitude) {
   return Maximum(greatest_magnitude, 1e-10F) / 448;
 }
 
+// Divides many 16-bit values by one scale. One Newton step from the reciprocal gives IEEE's
+// quotient in a quarter of the instructions, for each that e4m3 can tell from zero. A caller's
+// scale for a tensor could make that overflow.
+template <ScaledBy by>
+class Divisor {
+ public:
+  HONE_INLINE explicit Divisor(float scale) : scale_(scale), reciprocal_(1 / scale) {}
+
+  HONE_INLINE float Into(float value) const {
+    if constexpr (by == ScaledBy::kTensor) return value / scale_;
+    const float near = value * reciprocal_;
+    return HONE_LIBM(fmaf)(HONE_LIBM(fmaf)(-near, scale_, value), reciprocal_, near);
+  }
+
+ private:
+  float scale_;
+  float reciprocal_;
+};
+
 }  // namespace hone::device

@@ -49,6 +49,10 @@ constexpr MoeCase kCases[] = {
      "sm80:gather=copy,up.tile=32x32x64,down.tile=32x32x64"},
     {"300x8x12", "a_dtype: 'f32' groups: 3 topk: 4 epilogue: 'swiglu' spread: 'skewed'",
      "simt:gather=copy,up.tile=32x32x16,down.tile=32x32x16"},
+    {"3x16x4108", "groups: 2 topk: 2 epilogue: 'swiglu' lda: 4112",
+     "sm80:gather=copy,up.tile=16x32x256,down.tile=16x128x64"},
+    {"100x8x12", "a_dtype: 'f32' groups: 3 topk: 3 all_groups: 4",
+     "simt:gather=load,up.tile=32x32x16,down.tile=32x32x16"},
     {"0x32x32", "groups: 3 topk: 2", "sm90"},
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 
 namespace hone {
@@ -13,6 +14,7 @@ using plan::Value;
 // As in kernels/device/quantise_rows.cuh.
 constexpr int kThreads = 256;
 constexpr int kTeamsInBlock = 16;
+constexpr int kChunk = 8;
 
 absl::string_view SourceOfMode(Scaling::Mode mode) {
   return mode == Scaling::kTensor ? "kTensor" : mode == Scaling::kRow ? "kRow" : "kBlock";
@@ -29,16 +31,20 @@ plan::Tensor AddQuantiseStep(PlanDraft& draft, const Problem& problem, const Tar
   const Value teams =
       step.rows * step.batches * (by_rows ? 1 : plan::DivideUp(step.k, kScaleBlock));
   plan::Require(draft.plan, plan::AtMost(teams, kMaxBlocks), "A has under 2^31 blocks to quantise");
+  const bool in_chunks = target.is_gpu() && step.is_aligned && step.tuned_k % kChunk == 0;
+  if (in_chunks) {
+    plan::Require(draft.plan, plan::IsMultiple(step.k, kChunk),
+                  absl::StrCat("the rows to quantise are a multiple of ", kChunk, " long"));
+  }
   // Even with nothing to do, it stands between the product and earlier work.
-  const Arguments params =
-      draft.AddKernel({.name = step.name,
-                       .type = absl::Substitute(
-                           "Quantise<$0, ScaledBy::$1, $2, $3>", SourceName(problem.a.type),
-                           SourceOfMode(problem.scaling.mode), step.is_aligned, problem.constant_b),
-                       .blocks = plan::Max(plan::DivideUp(teams, by_rows ? 1 : kTeamsInBlock), 1),
-                       .threads = target.is_gpu() ? kThreads : 1,
-                       .shared_bytes = kThreads / 8,
-                       .overlaps_previous = problem.may_overlap});
+  const Arguments params = draft.AddKernel(
+      {.name = step.name,
+       .type = absl::Substitute("Quantise<$0, ScaledBy::$1, $2, $3>", SourceName(problem.a.type),
+                                SourceOfMode(problem.scaling.mode), in_chunks, problem.constant_b),
+       .blocks = plan::Max(plan::DivideUp(teams, by_rows ? 1 : kTeamsInBlock), 1),
+       .threads = target.is_gpu() ? kThreads : 1,
+       .shared_bytes = kThreads / 8,
+       .overlaps_previous = problem.may_overlap});
   params.Tensor("from", step.from);
   params.I64("to", copy.address);
   params.I64("to_leading", leading);
@@ -67,6 +73,7 @@ void AddQuantising(PlanDraft& draft, const Problem& problem, const Target& targe
                       {.name = "hone_quantise",
                        .from = plan::TensorOf(kOperandA),
                        .is_aligned = is_aligned,
+                       .tuned_k = problem.k(),
                        .k = plan::K(),
                        .rows = plan::RowsOfA(problem),
                        .batches = problem.is_grouped() ? 1 : plan::Batch(),

@@ -14,6 +14,7 @@ struct QuantiseStep {
   std::string name;
   plan::Tensor from;
   bool is_aligned = false;  // Whether each of its rows starts at a multiple of 16 bytes.
+  int64_t tuned_k = 0;      // What `k` is in the problem.
   plan::Value k;
   plan::Value rows;
   plan::Value batches = 1;

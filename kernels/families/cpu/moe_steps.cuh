@@ -7,7 +7,7 @@
 namespace hone::device {
 
 // A counting sort, by one block.
-template <int topk, int threads>
+template <int topk, int threads, int run>
 struct Route {
   using Params = RouteParams;
 

@@ -34,7 +34,7 @@ class Planner {
     of_up.insert({{"D", hidden_}, {kGroupEnds, {ends_}}, {kRowsOfA, {tokens_, plan::M()}}});
     Splice(std::move(up), plan::N(), plan::K(), of_up);
 
-    Tensors of_down = Hidden(layer_.scaling.quantises_a);
+    Tensors of_down = Hidden(down.problem.k());
     of_down.insert({{"D", results_}, {kGroupEnds, {ends_}}});
     Splice(std::move(down), plan::K(), hidden_columns_, of_down);
 
@@ -64,13 +64,14 @@ class Planner {
   // A small block leaves room on its SM for the first product to set itself up.
   void AddRouting() {
     const int threads = !target_.is_gpu() ? 1 : PairsOf(layer_) <= 1024 ? 128 : 1024;
-    const Arguments params =
-        draft_.AddKernel({.name = "hone_route",
-                          .type = absl::Substitute("Route<$0, $1>", layer_.moe.topk, threads),
-                          .blocks = target_.is_gpu() ? plan::Batch() : 1,
-                          .threads = threads,
-                          .shared_bytes = threads / 4,
-                          .overlaps_previous = layer_.may_overlap});
+    const int run = PairsOf(layer_) <= threads ? 1 : 8;
+    const Arguments params = draft_.AddKernel(
+        {.name = "hone_route",
+         .type = absl::Substitute("Route<$0, $1, $2>", layer_.moe.topk, threads, run),
+         .blocks = target_.is_gpu() ? plan::Batch() : 1,
+         .threads = threads,
+         .shared_bytes = threads / 4,
+         .overlaps_previous = layer_.may_overlap});
     params.I64("ids", AddressOf(kTopkIds));
     params.I64("rows", rows_);
     params.I64("tokens", tokens_);
@@ -97,6 +98,7 @@ class Planner {
       return Quantised({.name = "hone_quantise_tokens",
                         .from = tokens,
                         .is_aligned = RequireIfAligned(kOperandA, layer_.a),
+                        .tuned_k = layer_.k(),
                         .k = plan::K(),
                         .rows = are_gathered ? plan::M() : pairs_,
                         .scales = {0},
@@ -121,11 +123,12 @@ class Planner {
     return {{"A", copy}};
   }
 
-  Tensors Hidden(bool is_quantised) {
-    if (!is_quantised) return {{"A", hidden_}};
+  Tensors Hidden(int64_t hidden_k) {
+    if (!layer_.scaling.quantises_a) return {{"A", hidden_}};
     return Quantised({.name = "hone_quantise_hidden",
                       .from = hidden_,
                       .is_aligned = true,
+                      .tuned_k = hidden_k,
                       .k = hidden_columns_,
                       .rows = pairs_,
                       .scales = {0},
