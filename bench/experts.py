@@ -113,7 +113,8 @@ def run_layer(model: str, kind: str, arguments: argparse.Namespace) -> list[Json
     problems = {m: experts.problem(steps[0][0], layer.shape.topk) for m, steps in inputs.items()}
     torch.cuda.synchronize()
     torch.cuda.empty_cache()
-    choices = hone.tune(list(problems.values()), budget_s=arguments.budget * len(problems))
+    # One call would share its budget by duration, and leave the fewest tokens next to none.
+    choices = {m: hone.tune(x, budget_s=arguments.budget)[x] for m, x in problems.items()}
     results = []
     for m, steps in inputs.items():
         x, ids, weights = steps[0]
@@ -122,7 +123,7 @@ def run_layer(model: str, kind: str, arguments: argparse.Namespace) -> list[Json
             "model": model,
             "format": kind,
             "tokens": m,
-            "config": choices[problems[m]].config,
+            "config": choices[m].config,
         }
         row |= measure(layer, sides, steps, wanted)
         results.append(row)
@@ -153,7 +154,7 @@ def main() -> None:
     parser.add_argument("--tokens", nargs="+", type=int, default=TOKENS)
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
     parser.add_argument("--db", type=Path, help="a store to keep; by default an empty one")
-    parser.add_argument("--budget", type=float, default=0, help="mean seconds of tuning for a row")
+    parser.add_argument("--budget", type=float, default=0, help="seconds of tuning for a row")
     parser.add_argument("--profile", action="store_true", help="list each row's kernels")
     parser.add_argument("--json", type=Path, help="a file for the results")
     arguments = parser.parse_args()
