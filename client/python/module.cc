@@ -180,7 +180,8 @@ Tuner TunerOfSession(std::string honed, std::vector<std::string> environment) {
 
 nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
                  const std::vector<std::string>& families, int32_t max_trials, bool force,
-                 std::string honed, std::vector<std::string> environment, nb::handle progress) {
+                 bool evenly, std::string honed, std::vector<std::string> environment,
+                 nb::handle progress) {
   const Tuner tuner = TunerOfSession(std::move(honed), std::move(environment));
   v1::TuneRequest request;
   for (const auto [problem, count] : counts) {
@@ -188,7 +189,7 @@ nb::list TuneAll(const nb::dict& counts, nb::handle device, double budget_s,
     int32_t min_m = 0;
     ReadField(problem, "min_m", min_m);
     message.set_min_m(min_m);
-    request.add_weights(nb::cast<double>(nb::float_(count)));
+    if (!evenly) request.add_weights(nb::cast<double>(nb::float_(count)));
   }
   request.set_budget_s(budget_s);
   v1::SearchOptions& options = *request.mutable_options();
@@ -398,7 +399,7 @@ void Define(nb::module_& module) {
       any, any, any, any, nb::arg(), nb::arg());
   module.def("lookup", &Lookup, nb::call_guard<GatePass>());
   module.def("tune", &TuneAll, nb::arg(), any, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg(), nb::arg(), any, nb::call_guard<GatePass>());
+             nb::arg(), nb::arg(), nb::arg(), any, nb::call_guard<GatePass>());
   module.def("start_own_daemon", &StartOwnDaemon, nb::call_guard<GatePass>());
   module.def("keep_to_known_choices", [] { state.session->dispatcher.KeepToKnownChoices(); });
   module.def("refresh", [] {

@@ -17,7 +17,7 @@
 namespace hone::python {
 namespace {
 
-// Returns the position of each problem's last piece. A weight comes in as a count of calls.
+// Returns the position of each problem's last piece. Weights, if any, come in as counts of calls.
 absl::StatusOr<std::vector<int>> SplitAndWeigh(v1::TuneRequest& request) {
   const v1::TuneRequest whole = request;
   request.clear_problems();
@@ -33,7 +33,8 @@ absl::StatusOr<std::vector<int>> SplitAndWeigh(v1::TuneRequest& request) {
       piece.set_min_m(static_cast<int32_t>(range.least));
       piece.set_m(static_cast<int32_t>(range.most));
       *request.add_problems() = piece;
-      request.add_weights(whole.weights(i) * RooflineUs(WithM(problem, range.most)));
+      if (!whole.weights().empty())
+        request.add_weights(whole.weights(i) * RooflineUs(WithM(problem, range.most)));
     }
     lasts.push_back(request.problems_size() - 1);
   }

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import json
 import re
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from torch_models import (
 
 import hone
 import hone.torch
+from hone.torch._fused.server import Server
 
 flop_counter = pytest.importorskip("torch.utils.flop_counter")
 
@@ -52,6 +54,13 @@ def test_tune_records_tunes_and_patches_in_one_call(daemon):
     assert {choice.match for choice in choices.values()} == {"exact"}
     torch.testing.assert_close(model(x), expected)
     assert hone.counts().hits + hone.counts().fallbacks == 3
+
+
+def test_a_server_gives_prefill_no_more_of_its_budget_than_decoding(daemon, tmp_path):
+    problems = {hone.Problem(m, 256, 256, a_dtype="f32", device="cpu"): 1 for m in (512, 1)}
+    Server(tmp_path, print, budget_s=0.25).tune(problems)
+    jobs = map(json.loads, daemon("--json", "jobs").splitlines())
+    assert next(job["budget_s"] for job in jobs if job["problem"]["m"] == 512) == 0.25
 
 
 def test_tune_takes_a_models_method_and_its_keywords(daemon):

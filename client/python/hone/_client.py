@@ -148,6 +148,7 @@ class Search(NamedTuple):
     families: Sequence[str] = ()
     max_trials: int = 0
     force: bool = False
+    evenly: bool = False  # All problems get the same share of the budget.
 
 
 def tune_with(

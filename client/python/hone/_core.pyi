@@ -79,6 +79,7 @@ def tune(
     families: Sequence[str],
     max_trials: int,
     force: bool,
+    evenly: bool,
     honed: str,
     environment: Sequence[str],
     progress: Callable[[int, int], None] | None,

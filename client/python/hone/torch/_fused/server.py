@@ -47,7 +47,8 @@ class Server:
         with (self.folder / "turn").open("w") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
             self.log(f"tuning {len(problems)} problems")
-            search = _client.Search(budget_s=self.budget_s * len(problems))
+            # Shares by duration would leave decoding's sizes next to nothing beside prefill's.
+            search = _client.Search(budget_s=self.budget_s * len(problems), evenly=True)
             try:
                 _client.tune_with(problems, search, self._progress())
             except Error as error:
