@@ -150,7 +150,7 @@ constexpr TypedCase kCases[] = {
      "a_dtype: 'f16' b_dtype: 'e4m3' scaling: 'row' quantise: 'on' constant: 'b' ldb: 2112",
      "tile=64x8x256,swap_ab=1,stages=2", "tile=16x32x256", "tile=64x32x128,stages=2"},
     {"3x24x10256", "b_dtype: 'e4m3' scaling: 'row' quantise: 'on'",
-     "tile=64x8x256,swap_ab=1,stages=2", "tile=16x32x256", nullptr},
+     "tile=64x8x256,swap_ab=1,stages=2", "tile=16x32x256", "tile=64x32x128,stages=2"},
     {"40x80x144", "b_dtype: 'e4m3' scaling: 'tensor' quantise: 'on' epilogue: 'swiglu'",
      "tile=64x32x128,stages=2", "tile=32x32x64", "tile=64x32x128,stages=2"},
     {"60x72x144",
