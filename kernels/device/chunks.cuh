@@ -12,8 +12,7 @@ namespace hone::device {
 template <typename T, int count>
 class Chunks {
  public:
-  static constexpr int kElements = 16 / sizeof(T);
-  using Chunk = Vector<T, kElements>;
+  using Chunk = Vector<T, 16 / sizeof(T)>;
 
   HONE_DEVICE void Load(int index, const T* from) {
     words_[index] = LoadGlobal(reinterpret_cast<const Words*>(from));

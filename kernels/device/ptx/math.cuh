@@ -76,12 +76,12 @@ HONE_INLINE float FastDivide(float a, float b) { return a / b; }
 
 template <typename Real>
 HONE_INLINE Real Maximum(Real a, Real b) {
-  return (a > b) | (a != a) ? a : b;
+  return ((a > b) | (a != a)) ? a : b;  // NOLINT(misc-redundant-expression): true of a NaN.
 }
 
 template <typename Real>
 HONE_INLINE Real Minimum(Real a, Real b) {
-  return (a < b) | (a != a) ? a : b;
+  return ((a < b) | (a != a)) ? a : b;  // NOLINT(misc-redundant-expression): true of a NaN.
 }
 
 }  // namespace hone::device
