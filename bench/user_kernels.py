@@ -59,28 +59,25 @@ def run_hone(case: str, seed: int, arguments: argparse.Namespace) -> list[Trial]
     return sorted(trials, key=lambda each: each.seconds)
 
 
-def share_gpu(lock: Any) -> None:
+def share_gpu() -> None:
     """Prepares a process to run Kernel Tuner beside others, which take turns to time."""
     from kernel_tuner.core import DeviceInterface
 
-    benchmark = DeviceInterface.benchmark
+    from torch_timer import gpu_turn
 
-    def in_turn(*given: Any, **keywords: Any) -> Any:
-        with lock:
-            return benchmark(*given, **keywords)
-
-    DeviceInterface.benchmark = in_turn
+    with gpu_turn():  # The first turn starts PyTorch's CUDA, which is not the tuner's to pay for.
+        DeviceInterface.benchmark = gpu_turn()(DeviceInterface.benchmark)
 
 
 @contextlib.contextmanager
-def recording(deadline: float) -> Iterator[list[Trial]]:
+def recording(budget_s: float) -> Iterator[list[Trial]]:
     """The clock is the process's CPU time, which leaves out every wait for a core or a turn."""
     from kernel_tuner.core import DeviceInterface
 
     began, trials, tried = time.process_time(), [], DeviceInterface.compile_and_benchmark
 
     def record(self: Any, source: Any, gpu_arguments: Any, config: Json, *rest: Any) -> Any:
-        if time.time() > deadline:
+        if time.process_time() - began > budget_s:
             raise OutOfTimeError
         result = tried(self, source, gpu_arguments, config, *rest)
         time_ms = math.inf if "__error__" in result else float(result["time"])
@@ -103,7 +100,7 @@ def run_peer(case: str, seed: int, arguments: argparse.Namespace) -> list[Trial]
     random.seed(seed)
     np.random.seed(seed)
     search = {"strategy": arguments.strategy, "strategy_options": {"max_fevals": 4000}}
-    with recording(time.time() + arguments.peer_budget) as trials:
+    with recording(arguments.peer_budget) as trials:
         kernel_tuner.tune_kernel(**keywords, **search, lang="cupy", quiet=True)
     return trials
 
@@ -160,7 +157,7 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
     parser.add_argument("--budget", type=float, default=15, help="seconds; 0 leaves hone out")
-    parser.add_argument("--peer-budget", type=float, default=200, help="the same for the peer")
+    parser.add_argument("--peer-budget", type=float, default=200, help="the same, in CPU time")
     parser.add_argument("--strategy", default="bayes_opt", help="the peer's")
     parser.add_argument("--json", type=Path, help="a file that keeps each side's latest runs")
     arguments = parser.parse_args()
@@ -179,7 +176,7 @@ def main() -> None:
         keep(case, "hone", [run_hone(case, seed, arguments) for seed in SEEDS])
     context = multiprocessing.get_context("spawn")
     workers = len(SEEDS) * len(arguments.cases)
-    with ProcessPoolExecutor(workers, context, share_gpu, (context.Lock(),)) as pool:
+    with ProcessPoolExecutor(workers, context, share_gpu) as pool:
         futures = {
             case: [pool.submit(run_peer, case, seed, arguments) for seed in SEEDS]
             for case in (arguments.cases if arguments.peer_budget else ())
