@@ -145,6 +145,7 @@ class Fallback:
         module = make_fx(
             lambda *inputs: self.uncompiled(*inputs[len(dynamic) :]), tracing_mode="symbolic"
         )(*dynamic.values(), *fakes)
+        del module.shape_env  # It cannot be pickled, and the cache's key pickles the module.
         patches = {"post_grad_custom_post_pass": None, "triton.cudagraphs": False}
         with torch._guards.tracing(torch._guards.TracingContext(mode)):
             function = compile_fx(module, [*dynamic.values(), *fakes], config_patches=patches)
