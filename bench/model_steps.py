@@ -104,8 +104,12 @@ def _decoding_stepper(config: Any, batch: int) -> Stepper:
 
     def stepper(model: nn.Module, compiler: Compiler) -> Step:
         cache = transformers.StaticCache(config, max_cache_len=CONTEXT)
+        # `batched_mm` would copy an expert's weights for each token of the prompt.
+        experts = model.config._experts_implementation
         with torch.no_grad():
+            model.config._experts_implementation = "eager"
             model(prompt, past_key_values=cache)
+        model.config._experts_implementation = experts
         forward = compiler(lambda given: model(given, past_key_values=cache).logits)
         return _without_gradients(forward, token)
 
