@@ -54,21 +54,42 @@ std::vector<double> SharesOf(const Problem& problem, int64_t groups) {
   return shares;
 }
 
-// Those of more tokens repeat these.
-std::vector<int32_t> DrawIds(const Problem& layer) {
-  constexpr int64_t kMaxTokens = 4096;
+std::vector<int32_t> DrawOnce(const Problem& layer, int64_t pairs, std::mt19937& random) {
   constexpr int kMaxTries = 8;
   const std::vector<double> shares = SharesOf(layer, std::max(layer.moe.all_groups, layer.groups));
   std::discrete_distribution<int32_t> expert(shares.begin(), shares.end());
-  std::mt19937 random(layer.moe.topk);
   std::vector<int32_t> ids;
-  for (int64_t pair = 0; pair < std::min(layer.m(), kMaxTokens) * layer.moe.topk; ++pair) {
+  for (int64_t pair = 0; pair < pairs; ++pair) {
     const auto is_new = [&](int32_t id) {
       return std::find(ids.end() - pair % layer.moe.topk, ids.end(), id) == ids.end();
     };
     int32_t id = expert(random);
     for (int tries = 1; tries < kMaxTries && !is_new(id); ++tries) id = expert(random);
     ids.push_back(id);
+  }
+  return ids;
+}
+
+int RowsOfBusiest(const Problem& layer, const std::vector<int32_t>& ids) {
+  std::vector<int> rows(layer.groups);
+  for (const int32_t id : ids) {
+    if (id < layer.groups) ++rows[id];
+  }
+  return std::ranges::max(rows);
+}
+
+// Those of more tokens repeat these. One lucky draw would favour a tile that its busiest expert
+// just fits, and which takes another wave for many of a server's routings.
+std::vector<int32_t> DrawIds(const Problem& layer) {
+  constexpr int64_t kMaxTokens = 4096;
+  constexpr int kMaxDraws = 16;
+  constexpr int64_t kPairsOfAllDraws = 1 << 16;
+  const int64_t pairs = std::min(layer.m(), kMaxTokens) * layer.moe.topk;
+  std::mt19937 random(layer.moe.topk);
+  std::vector<int32_t> ids = DrawOnce(layer, pairs, random);
+  for (int draws = 2; draws <= kMaxDraws && draws * pairs <= kPairsOfAllDraws; ++draws) {
+    std::vector<int32_t> other = DrawOnce(layer, pairs, random);
+    if (RowsOfBusiest(layer, other) > RowsOfBusiest(layer, ids)) ids = std::move(other);
   }
   // A rank that has no work gives nothing to tune by.
   if (!ids.empty() && std::ranges::min(ids) >= layer.groups) ids[0] = 0;

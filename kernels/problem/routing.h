@@ -29,7 +29,7 @@ Routing StatedRouting(const Problem& problem);
 Routing AwkwardRouting(const Problem& problem);
 
 // For a layer of experts, the ids that a router might give: each token draws different experts,
-// evenly or as the spread says.
+// evenly or as the spread says. Of several such draws, it is the one with the busiest expert.
 std::vector<int32_t> StatedIds(const Problem& layer);
 
 // Most pairs go to one expert, and the first expert may have none. Ids repeat within a token, some

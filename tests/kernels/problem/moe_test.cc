@@ -1,5 +1,6 @@
 #include "kernels/problem/moe.h"
 
+#include <cmath>
 #include <set>
 
 #include "kernels/families/registry.h"
@@ -69,6 +70,15 @@ TEST(Moe, ARankIsTimedOnItsShareOfThePairs) {
   EXPECT_NEAR(StatedEnds(layer).back(), 10000, 500);
   EXPECT_EQ(StatedEnds(layer).back(), RoutingOfIds(layer, StatedIds(layer)).ends.back());
   EXPECT_EQ(StatedEnds(TestProblem("1x64x64", "groups: 1 all_groups: 9999 topk: 1")).back(), 1);
+}
+
+TEST(Moe, TheBusiestExpertInTuningHasMoreRowsThanInMostRoutings) {
+  // Each of these experts gets a quarter of the tokens, with a deviation of sqrt(3 * tokens) / 4.
+  for (const int tokens : {32, 64, 96, 128, 192, 256, 512}) {
+    const Problem layer = WithM(TestProblem("1x64x64", "groups: 8 topk: 2"), tokens);
+    EXPECT_NEAR((StatedEnds(layer).front() - tokens / 4.0) / (std::sqrt(3 * tokens) / 4), 2.8, 1)
+        << tokens;
+  }
 }
 
 TEST(Moe, APlanServesAnyTokensButOneTopk) {
