@@ -1,6 +1,7 @@
 """Mixtures of experts in `transformers`, against their own eager code."""
 
 import io
+import json
 import warnings
 
 import pytest
@@ -89,12 +90,27 @@ def test_each_architecture_gives_its_eager_logits(builder):
 @torch.no_grad()
 def test_a_compiled_layer_follows_its_tokens_and_its_activation(builder, kind, backend):
     block, theirs = (model_of(kind, name).model.layers[0].mlp for name in ("hone", "eager"))
-    compiled = torch.compile(block, backend=backend, fullgraph=True)
+    options = {"hone.budget_s": 0.01} if backend == "hone" else None
+    compiled = torch.compile(block, backend=backend, fullgraph=True, options=options)
     for tokens, limit in ((3, 7.0), (5, 7.0), (6, 0.5)):
         block.experts.limit = theirs.experts.limit = limit
         x = torch.randn(1, tokens, 64)
         torch.testing.assert_close(compiled(x), theirs(x), rtol=1e-3, atol=1e-3)
     assert len(report()) >= 3
+    assert not any("PyTorch" in line for line in report())
+
+
+@torch.no_grad()
+def test_the_backend_tunes_a_layer_for_the_range_of_its_first_call(daemon):
+    block, theirs = (model_of("qwen3_moe", name).model.layers[0].mlp for name in ("hone", "eager"))
+    options = {"hone.budget_s": 0.01}
+    compiled = torch.compile(block, backend="hone", fullgraph=True, options=options)
+    for tokens in (5, 7):
+        x = torch.randn(1, tokens, 64)
+        torch.testing.assert_close(compiled(x), theirs(x), rtol=1e-3, atol=1e-3)
+    problems = [json.loads(line)["problem"] for line in daemon("--json", "jobs").splitlines()]
+    assert [(int(x["min_m"]), int(x["m"])) for x in problems if x.get("topk")] == [(1, 8)]
+    assert len(report()) == 2
     assert not any("PyTorch" in line for line in report())
 
 

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from hone import _client, _core
 from hone._types import Choice, Problem
 from hone.torch import _calls, _quantised
+from hone.torch._fused.tuning import make_way
 from hone.torch._layers import linear_layers, patch, watchers
 from hone.torch._moe.modules import experts_in, experts_modules
 
@@ -187,10 +188,7 @@ def tune(
         )
 
     def tune_now(problems: Problem | Counter[Problem]) -> dict[Problem, Choice]:
-        # The tuner waits until the GPU is idle, and needs the memory that PyTorch only caches.
-        for device in {each.device for each in calls} - {"cpu"}:
-            torch.cuda.synchronize(device)
-        torch.cuda.empty_cache()
+        make_way(calls)
         return _client.tune(problems, budget_s=budget_s, progress=True)
 
     with _tuning, ExitStack() as stack:

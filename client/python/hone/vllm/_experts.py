@@ -47,9 +47,6 @@ def _choices(problem: Problem, ranges: list[tuple[int, int]]) -> list[str]:
 
     missing = [each for each, config in zip(ranges, configs(), strict=True) if not config]
     if missing and not _core.has_bundle():
-        if problem.device != "cpu":
-            torch.cuda.synchronize()
-            torch.cuda.empty_cache()
         tuning.tune(Counter(replace(problem, min_m=x, m=y) for x, y in missing), 0)
     return configs()
 

@@ -5,7 +5,7 @@ import functools
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 
@@ -30,7 +30,15 @@ def _on(device: torch.device, work: Callable[[], None]) -> Callable[[], None]:
     return functools.partial(contextvars.copy_context().run, run)
 
 
+def make_way(problems: Iterable[Problem]) -> None:
+    """The tuner waits until the GPU is idle, and needs the memory that PyTorch only caches."""
+    for gpu in {each.device for each in problems} - {"cpu"}:
+        torch.cuda.synchronize(gpu)
+        torch.cuda.empty_cache()
+
+
 def tune(problems: Counter[Problem], budget_s: float) -> None:
+    make_way(problems)
     try:
         if server.current:
             server.current.tune(problems)
@@ -149,10 +157,6 @@ def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
         for site in sites:
             site.is_settled = _judge(site, may_wait=True)
 
-    if device.type == "cuda":
-        # The tuner waits until the GPU is idle, and needs the memory that PyTorch only caches.
-        torch.cuda.synchronize(device)
-        torch.cuda.empty_cache()
     # This thread is inside an op, and perhaps a CUDA graph's memory pool. A new one is not.
     with ThreadPoolExecutor(1, "hone") as thread:
         compiling = thread.submit(_on(device, compile_fallbacks))

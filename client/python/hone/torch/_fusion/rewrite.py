@@ -41,6 +41,7 @@ from hone.torch._fusion.products import Matrix, Product, describe, find_products
 from hone.torch._fusion.region import Region
 from hone.torch._fusion.residuals import widen_residuals
 from hone.torch._fusion.softmax import start_softmaxes
+from hone.torch._moe import op as moe
 
 _MAX_PARTS = 3
 # On a GPU, no tile may span two parts.
@@ -274,3 +275,5 @@ class _Rewriter:
 
 def fuse_products(graph: fx.Graph, settings: Settings) -> None:
     _Rewriter(graph, settings).run()
+    for layer in graph.find_nodes(op="call_function", target=moe.OP):
+        layer.update_arg(4, moe.with_budget(str(layer.args[4]), settings.budget_s))

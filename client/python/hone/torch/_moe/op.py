@@ -3,7 +3,9 @@
 import functools
 import json
 import warnings
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,8 +15,9 @@ from torch.compiler import is_dynamo_compiling
 from hone import _client, _core
 from hone._frameworks import TYPE_NAMES
 from hone._tracing import assume_constant_result
-from hone._types import Error, Problem
+from hone._types import Choice, Error, Problem, is_tuned
 from hone.torch import _quantised
+from hone.torch._fused import server, tuning
 from hone.torch._moe.experts import Experts
 from hone.torch._moe.one_by_one import one_by_one
 
@@ -30,6 +33,19 @@ class _Call:
         names = ["A", "D", "topk_ids", "topk_weights", *experts.tensors]
         self._product = _core.FusedProduct(self.problem, names, False)
         self._may_start_daemon = True
+        self._may_tune = self.problem.m > 0 and not (_core.has_bundle() or server.current)
+
+    def tune_once(self, x: Tensor, budget_s: float) -> None:
+        """It waits, since a CUDA graph would keep an untuned kernel for good."""
+        if not self._may_tune or (x.is_cuda and torch.cuda.is_current_stream_capturing()):
+            return
+        self._may_tune = False
+        least, most = _core.range_around(self.problem.m)
+        wanted = replace(self.problem, min_m=least, m=most)
+        fields, _ = _core.FusedProduct(self.problem, [], True).choice()
+        if not (wanted in tuning.asked or is_tuned(Choice(*fields))):
+            tuning.asked.add(wanted)
+            tuning.tune(Counter([wanted]), budget_s)
 
     def run(self, tensors: list[Tensor]) -> None:
         try:
@@ -75,7 +91,12 @@ _warned: list[bool] = []
 
 
 def _text(name: str, names: tuple[str, ...], fields: tuple[tuple[str, Any], ...]) -> str:
-    return json.dumps([name, names, dict(fields)])
+    return json.dumps([name, names, dict(fields), None])
+
+
+def with_budget(text: str, budget_s: float) -> str:
+    """The text of a layer that is tuned at its first call. Zero is the default budget."""
+    return json.dumps([*_parse(text)[:-1], budget_s])
 
 
 _cached_text = functools.cache(_text)
@@ -90,12 +111,14 @@ def _run(
     text: str,
     own_path: Callable[[], Tensor] | None = None,
 ) -> Tensor:
-    name, names, fields = _parse(text)
+    name, names, fields, budget_s = _parse(text)
     key = (text, x.shape, x.device, ids.shape, *((t.shape, t.stride(), t.dtype) for t in tensors))
     if (call := _calls.get(key)) is None:
         if len(_calls) >= _MAX_CALLS:
             _calls.clear()
         call = _calls[key] = _Call(x, ids, Experts(dict(zip(names, tensors, strict=True)), fields))
+    if budget_s is not None:
+        call.tune_once(x, budget_s)
     out = x.new_empty(x.shape)
     try:
         call.run([x, out, ids, weights, *tensors])
@@ -153,3 +176,4 @@ torch.library.define(
 torch.library.impl("hone::moe", ("cpu", "cuda"), _run)
 torch.library.register_fake("hone::moe", lambda x, *_: x.new_empty(x.shape))
 _client.listeners.append(_on_new_choices)
+OP = torch.ops.hone.moe.default
