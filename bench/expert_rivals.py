@@ -1,5 +1,6 @@
 """vLLM 0.26's own layer of experts, with each of its kernels for a format."""
 
+import itertools
 import math
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -70,12 +71,24 @@ def _load(experts: Any, layer: Layer) -> None:
 
 
 def _humming_only_for(shape: Shape, tokens: Iterable[int]) -> AbstractContextManager[object]:
-    """Humming would compile a kernel for every range of rows, and few of them are timed."""
-    rows = [math.ceil(each * shape.topk * shape.experts / shape.all_experts) for each in tokens]
+    """Humming would compile a kernel for every range of rows, and few of them are timed.
+
+    vLLM pads each expert's rows to the first product's block, so the second must have that too.
+    """
+    rows = {math.ceil(each * shape.topk * shape.experts / shape.all_experts) for each in tokens}
     all_ranges = HummingMethod.get_default_tuning_configs
 
+    def nearest(ranges: list[Any], m: int) -> Any:
+        return min(ranges, key=lambda each: max(each[0] + 1 - m, m - each[1], 0))[2]
+
     def used_ranges(**given: Any) -> list[Any]:
-        return [each for each in all_ranges(**given) if any(each[0] < m <= each[1] for m in rows)]
+        first, own = all_ranges(**given | {"sublayer_name": "w13"}), all_ranges(**given)
+        used = []
+        for before, m in itertools.pairwise([0, *sorted(rows)]):
+            block = nearest(first, m)["block_shape"][0]
+            fitting = [each for each in own if each[2]["block_shape"][0] == block]
+            used.append([before, m, nearest(fitting or own, m)])
+        return used
 
     return mock.patch.object(HummingMethod, "get_default_tuning_configs", used_ranges)
 
