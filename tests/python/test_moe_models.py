@@ -101,16 +101,18 @@ def test_a_compiled_layer_follows_its_tokens_and_its_activation(builder, kind, b
 
 
 @torch.no_grad()
-def test_the_backend_tunes_a_layer_for_the_range_of_its_first_call(daemon):
+def test_the_backend_tunes_a_layer_at_its_first_call_and_a_dynamic_one_by_ranges(daemon):
+    torch.compiler.reset()  # It may remember that this code's sizes vary.
     block, theirs = (model_of("qwen3_moe", name).model.layers[0].mlp for name in ("hone", "eager"))
     options = {"hone.budget_s": 0.01}
     compiled = torch.compile(block, backend="hone", fullgraph=True, options=options)
-    for tokens in (5, 7):
+    for tokens in (5, 7, 6):
         x = torch.randn(1, tokens, 64)
         torch.testing.assert_close(compiled(x), theirs(x), rtol=1e-3, atol=1e-3)
     problems = [json.loads(line)["problem"] for line in daemon("--json", "jobs").splitlines()]
-    assert [(int(x["min_m"]), int(x["m"])) for x in problems if x.get("topk")] == [(1, 8)]
-    assert len(report()) == 2
+    tuned = sorted((x.get("min_m", 0), x["m"]) for x in problems if x.get("topk"))
+    assert tuned == [(0, 5), (1, 8)]
+    assert len(report()) == 3
     assert not any("PyTorch" in line for line in report())
 
 

@@ -276,4 +276,5 @@ class _Rewriter:
 def fuse_products(graph: fx.Graph, settings: Settings) -> None:
     _Rewriter(graph, settings).run()
     for layer in graph.find_nodes(op="call_function", target=moe.OP):
-        layer.update_arg(4, moe.with_budget(str(layer.args[4]), settings.budget_s))
+        is_dynamic = not isinstance(shape(layer)[0], int)
+        layer.update_arg(4, moe.with_tuning(str(layer.args[4]), settings.budget_s, is_dynamic))

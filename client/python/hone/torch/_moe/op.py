@@ -35,13 +35,13 @@ class _Call:
         self._may_start_daemon = True
         self._may_tune = self.problem.m > 0 and not (_core.has_bundle() or server.current)
 
-    def tune_once(self, x: Tensor, budget_s: float) -> None:
+    def tune_once(self, x: Tensor, budget_s: float, is_dynamic: bool) -> None:
         """It waits, since a CUDA graph would keep an untuned kernel for good."""
         if not self._may_tune or (x.is_cuda and torch.cuda.is_current_stream_capturing()):
             return
         self._may_tune = False
         least, most = _core.range_around(self.problem.m)
-        wanted = replace(self.problem, min_m=least, m=most)
+        wanted = replace(self.problem, min_m=least, m=most) if is_dynamic else self.problem
         fields, _ = _core.FusedProduct(self.problem, [], True).choice()
         if not (wanted in tuning.asked or is_tuned(Choice(*fields))):
             tuning.asked.add(wanted)
@@ -94,9 +94,9 @@ def _text(name: str, names: tuple[str, ...], fields: tuple[tuple[str, Any], ...]
     return json.dumps([name, names, dict(fields), None])
 
 
-def with_budget(text: str, budget_s: float) -> str:
+def with_tuning(text: str, budget_s: float, is_dynamic: bool) -> str:
     """The text of a layer that is tuned at its first call. Zero is the default budget."""
-    return json.dumps([*_parse(text)[:-1], budget_s])
+    return json.dumps([*_parse(text)[:-1], [budget_s, is_dynamic]])
 
 
 _cached_text = functools.cache(_text)
@@ -111,14 +111,14 @@ def _run(
     text: str,
     own_path: Callable[[], Tensor] | None = None,
 ) -> Tensor:
-    name, names, fields, budget_s = _parse(text)
+    name, names, fields, how_to_tune = _parse(text)
     key = (text, x.shape, x.device, ids.shape, *((t.shape, t.stride(), t.dtype) for t in tensors))
     if (call := _calls.get(key)) is None:
         if len(_calls) >= _MAX_CALLS:
             _calls.clear()
         call = _calls[key] = _Call(x, ids, Experts(dict(zip(names, tensors, strict=True)), fields))
-    if budget_s is not None:
-        call.tune_once(x, budget_s)
+    if how_to_tune:
+        call.tune_once(x, *how_to_tune)
     out = x.new_empty(x.shape)
     try:
         call.run([x, out, ids, weights, *tensors])
