@@ -110,6 +110,16 @@ TEST_P(Layers, ATailIsFinishedWithItsRowSums) {
        ParseConfig("sm90:tile=64x16x64,swap_ab=1,split_tail=4").value(), 3});
 }
 
+TEST_P(Layers, EachTileGathersWholeStepsAndARaggedOne) {
+  ExpectEachIsRight(
+      "300x24x299", "groups: 2 gather: 41 lda: 304 ldb: 304", "",
+      {"sm90:tile=64x24x32,swap_ab=1,stages=2", "sm90:tile=64x8x256,swap_ab=1,stages=2",
+       "sm90:tile=64x24x128,swap_ab=1,stages=2,blocks_per_sm=3",
+       "sm90:tile=192x24x64,swap_ab=0,stages=2",
+       "sm90:tile=64x24x128,swap_ab=0,stages=2,smem_swizzle=32",
+       "sm90:tile=64x16x64,swap_ab=1,stages=2,smem_swizzle=none,split_k=2"});
+}
+
 TEST_P(Layers, WithGroupsAndScales) {
   ExpectEachIsRight("70x96x256", "groups: 3 scatter: 'on' a_dtype: 'e4m3' scaling: 'row'",
                     kRotation,

@@ -73,16 +73,22 @@ struct Sm90Block : TmaBlock {
     if (CopierWarps() > 0 || max_groups > 0) return AccumulatorRegisters() >= 176 ? 40 : 56;
     return consumers == 3 ? 32 : AccumulatorRegisters() >= 192 ? 24 : 40;
   }
-  // The chunks of A that each copier thread gathers for a stage.
+  // The threads that gather a row of A together, and the chunks of it that each takes for a stage.
+  constexpr int GatherLanes() const { return Min(GatheredRowChunks(), 8); }
+  constexpr int GatherPasses() const { return GatheredRowChunks() / GatherLanes(); }
+  constexpr int GatheredRowChunks() const {
+    return Tile(!swap_ab).depth * Tile(!swap_ab).element_bytes / kChunkBytes;
+  }
+  // The rows that each of those threads has.
   constexpr int GatherRounds() const {
     if (!gathers) return 0;
-    return DivideUp(Tile(!swap_ab).Bytes() / kChunkBytes, CopierWarps() * kWarpThreads);
+    return DivideUp(Tile(!swap_ab).extent * GatherLanes(), CopierWarps() * kWarpThreads);
   }
   // Those whose indices stay in registers. The others' are loaded for each stage, which takes
   // registers too.
   constexpr int KeptGatherRounds() const {
-    if (ProducerRegisters() <= 40 || blocks_per_sm >= 3) return 0;
-    return GatherRounds() <= 16 ? GatherRounds() : 8;
+    const int most = blocks_per_sm >= 3 ? 2 : ProducerRegisters() <= 40 ? 4 : 16;
+    return Min(GatherRounds(), most);
   }
   constexpr int ConsumerRegisters() const {
     if (!MovesRegisters()) return RegistersAtLaunch();

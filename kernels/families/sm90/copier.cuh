@@ -25,75 +25,87 @@ HONE_DEVICE int ColumnOfB(const EpilogueParams<E>& sizes, const TileCoord& coord
   return n < kParts * of_d ? n : kPastTheEnd;
 }
 
-// One thread's share of one tile.
+// The row of A that a line of the tile holds: -1 for a gathered row of zeros, or kPastTheEnd.
+template <layout::Sm90Block block, typename E>
+HONE_DEVICE int RowOfA(const EpilogueParams<E>& sizes, const TileCoord& coord, int line) {
+  using Tiles = Work<block>;
+  constexpr int kLines = block.Tile(!block.swap_ab).extent;
+  const int m = line + (block.swap_ab ? Tiles::FirstColumn(coord, block.tile_columns)
+                                      : Tiles::FirstRow(coord));
+  if (m >= (E::kGrouped ? coord.end_m : block.swap_ab ? sizes.columns : sizes.rows))
+    return kPastTheEnd;
+  if constexpr (block.gathers) return line < kLines ? sizes.groups.RowOfA(m) : kPastTheEnd;
+  return m;
+}
+
+// One thread's share of a tile's gathered rows: in each round, the same chunk of each 128 bytes of
+// one row. Rows that A or the group lacks arrive as zeros.
+//
+// A lone warp waits out each instruction's latency, so their number sets the pace. All of a
+// thread's places are therefore one address plus constants, and only K's last step counts bytes.
 template <typename E, layout::Sm90Block block>
-class Copier {
+class Gatherer {
  public:
-  HONE_DEVICE Copier(const DirectOperands& params, const EpilogueParams<E>& sizes,
-                     const TileCoord& coord, int thread)
-      : params_(params),
-        sizes_(sizes),
-        coord_(coord),
-        thread_(thread),
-        scales_(
-            params.scales, coord.batch, thread, [this](int line) { return RowOfA(line); },
-            [this](int line) { return ColumnOfB<block>(sizes_, coord_, line); }) {
+  HONE_DEVICE Gatherer(const DirectOperands& params, const EpilogueParams<E>& sizes,
+                       const TileCoord& coord, U32 thread)
+      : params_(params), sizes_(sizes), coord_(coord), thread_(thread) {
     HONE_UNROLL
-    for (int round = 0; round < kKeptRounds; ++round) kept_rows_[round] = RowOfA(LineOf(round));
+    for (int round = 0; round < kKeptRounds; ++round) kept_rows_[round] = RowOf(round);
   }
 
-  HONE_DEVICE void CopyScales(SharedAddress to, int k) const {
-    scales_.Copy(to, k, static_cast<int>(params_.k));
-  }
+  HONE_DEVICE void Copy(SharedAddress stage, int first_k) const {
+    constexpr layout::OperandTile kOwn = kTile;
+    const int own_k = thread_ % kAcross * kChunk;
+    const SharedAddress to = stage + kOffset + kOwn.Swizzled(thread_ / kAcross, own_k);
+    const U8* const from = Opaque(params_.a.data + I64{first_k + own_k} * kTile.element_bytes);
+    const U32 leading = Opaque(static_cast<int>(params_.a.leading));
+    const auto for_each_chunk = [&](int round, int row, auto copy) {
+      if (kTile.extent % kDown != 0 && LineOf(round) >= kTile.extent) return;
+      const U8* const of_row = from + U64{static_cast<U32>(Max(row, 0))} * leading;
+      HONE_UNROLL
+      for (int k = 0; k < kTile.depth; k += kAcross * kChunk) {
+        copy(to + round * kDown * kOwn.RowBytes() + kOwn.Offset(0, k),
+             of_row + k * kTile.element_bytes, row >= 0, k);
+      }
+    };
 
-  // Rows past the group's end keep what they held, since their products are dropped.
-  HONE_DEVICE void Gather(SharedAddress stage, int k) const {
-    constexpr layout::OperandTile kTile = kGathered;
-    constexpr int kOffset = block.swap_ab ? block.Left().Bytes() : 0;
-    const int own_k = thread_ % kChunks * (layout::kChunkBytes / kTile.element_bytes);
-    const int inside = static_cast<int>(
-        Min<I64>(Max<I64>(params_.k - k - own_k, 0) * kTile.element_bytes, layout::kChunkBytes));
-    const U8* const from =
-        Opaque(params_.a.data + (inside > 0 ? (I64{k} + own_k) * kTile.element_bytes : 0));
-    const auto copy = [&](int round, int row) {
-      if (row == kPastTheEnd) return;
-      CopyAsync<layout::kChunkBytes>(stage + kOffset + kTile.Swizzled(LineOf(round), own_k),
-                                     from + row * params_.a.leading, row < 0 ? 0 : inside);
+    const int left = static_cast<int>(params_.k) - first_k;
+    if (left < kTile.depth) {
+      const auto part = [&](SharedAddress place, const U8* chunk, bool exists, int k) {
+        const int inside = exists ? Min(Max(left - own_k - k, 0), +kChunk) : 0;
+        CopyAsync<layout::kChunkBytes>(place, chunk, inside * kTile.element_bytes);
+      };
+      HONE_NO_UNROLL
+      for (int round = 0; round < kRounds; ++round) for_each_chunk(round, RowOf(round), part);
+      return;
+    }
+    const auto whole = [](SharedAddress place, const U8* chunk, bool exists, int /*k*/) {
+      CopyAsyncOrZeros(place, chunk, exists);
     };
     HONE_UNROLL
-    for (int round = 0; round < kKeptRounds; ++round) copy(round, Opaque(kept_rows_[round]));
+    for (int round = 0; round < kKeptRounds; ++round)
+      for_each_chunk(round, Opaque(kept_rows_[round]), whole);
     _Pragma("unroll 2") for (int round = kKeptRounds; round < kRounds; ++round)
-        copy(round, RowOfA(LineOf(round)));
+        for_each_chunk(round, RowOf(round), whole);
   }
 
  private:
-  using Tiles = Work<block>;
-  static constexpr int kThreads = block.CopierWarps() * layout::kWarpThreads;
-  static constexpr layout::OperandTile kGathered = block.swap_ab ? block.Right() : block.Left();
-  static constexpr int kChunks = kGathered.depth * kGathered.element_bytes / layout::kChunkBytes;
-  static constexpr int kLinesOfA = kGathered.extent;
+  static constexpr layout::OperandTile kTile = block.Tile(!block.swap_ab);
+  static constexpr int kOffset = block.swap_ab ? block.Left().Bytes() : 0;
+  static constexpr int kChunk = layout::kChunkBytes / kTile.element_bytes;
+  // The threads along a row, and the rows of a round. Those are whole atoms of the swizzle.
+  static constexpr int kAcross = block.GatherLanes();
+  static constexpr int kDown = block.CopierWarps() * layout::kWarpThreads / kAcross;
   static constexpr int kRounds = block.GatherRounds();
   static constexpr int kKeptRounds = block.KeptGatherRounds();
 
-  HONE_DEVICE int LineOf(int round) const {
-    return thread_ / kChunks + round * (kThreads / kChunks);
-  }
-
-  // -1 for a gathered row of zeros.
-  HONE_DEVICE int RowOfA(int line) const {
-    const int m = line + (block.swap_ab ? Tiles::FirstColumn(coord_, block.tile_columns)
-                                        : Tiles::FirstRow(coord_));
-    if (m >= (E::kGrouped ? coord_.end_m : block.swap_ab ? sizes_.columns : sizes_.rows))
-      return kPastTheEnd;
-    if constexpr (block.gathers) return line < kLinesOfA ? sizes_.groups.RowOfA(m) : kPastTheEnd;
-    return m;
-  }
+  HONE_DEVICE int LineOf(int round) const { return thread_ / kAcross + round * kDown; }
+  HONE_DEVICE int RowOf(int round) const { return RowOfA<block>(sizes_, coord_, LineOf(round)); }
 
   const DirectOperands& params_;
   const EpilogueParams<E>& sizes_;
   TileCoord coord_;
   U32 thread_;
-  ScaleCopier<block.scales, block.swap_ab, kThreads, block.gathers, /*in_runs=*/true> scales_;
   int kept_rows_[Max(kKeptRounds, 1)] = {};
 };
 
@@ -102,19 +114,27 @@ template <typename E, layout::Sm90Block block>
 HONE_DEVICE void RunCopier(const DirectOperands& params, const EpilogueParams<E>& sizes,
                            const Work<block>& work) {
   constexpr int kFirstThread = (block.ConsumerWarps() + 1) * layout::kWarpThreads;
+  constexpr int kThreads = block.CopierWarps() * layout::kWarpThreads;
   WaitForOperands<block>();
   const Stages<block> stages(work);
   RingPosition<block.stages> at;
   for (const U32 item : work.Items()) {
-    const Copier<E, block> copier(params, sizes, work.CoordOf(item), ThreadIndex() - kFirstThread);
+    const TileCoord coord = work.CoordOf(item);
+    const int thread = ThreadIndex() - kFirstThread;
+    const ScaleCopier<block.scales, block.swap_ab, kThreads, block.gathers, /*in_runs=*/true>
+        scales(
+            params.scales, coord.batch, thread,
+            [&](int line) { return RowOfA<block>(sizes, coord, line); },
+            [&](int line) { return ColumnOfB<block>(sizes, coord, line); });
+    const Gatherer<E, block> rows(params, sizes, coord, thread);
     const int first_k = work.FirstK(item);
     const int steps = work.Steps(item);
     HONE_NO_UNROLL
     for (int step = 0; step < steps; ++step, at.Advance()) {
       const int k = first_k + step * block.tile_depth;
-      copier.CopyScales(stages.Scales(at), k);
+      scales.Copy(stages.Scales(at), k, static_cast<int>(params.k));
       stages.WaitEmpty(at);
-      if constexpr (block.gathers) copier.Gather(stages.Tiles(at), k);
+      if constexpr (block.gathers) rows.Copy(stages.Tiles(at), k);
       CopyAsyncArrive(stages.Full(at.stage));
     }
   }

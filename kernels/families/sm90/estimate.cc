@@ -115,7 +115,7 @@ class Model {
     const double producer = rates_.issue_cycles +
                             rates_.box_cycles * (std::ceil(block_.tile_depth * left_bytes_ / 128) +
                                                  std::ceil(RowBytes() / 128));
-    const double copier = rates_.gather_cycles * block_.GatherRounds() +
+    const double copier = rates_.gather_cycles * block_.GatherRounds() * block_.GatherPasses() +
                           rates_.index_cycles * (block_.GatherRounds() - block_.KeptGatherRounds());
     // Widening and wgmma share the registers' ports, so they overlap only in part.
     const double both = block_.Widens() ? ArithmeticCycles() + rates_.busy_share * multiply : 0;

@@ -109,6 +109,11 @@ PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings&
   const Sm90Block& block = settings.block;
   PlanDraft draft(problem);
   RequireScaleStage(draft.plan, problem, block.scales);
+  if (block.gathers) {
+    const Value leading_bytes = plan::Leading(kOperandA) * SizeBytes(problem.a.type);
+    plan::Require(draft.plan, plan::AtMost(leading_bytes, kMaxGatheredLeadingBytes),
+                  "gathered rows are under 4 GiB apart");
+  }
   std::vector<MapRecipe> maps = PlanOperands(draft, problem, target, settings, block);
   if (block.scales.by_tma) maps.push_back(MapOfScales(problem, block.ScalesOfA()));
   const TmaPlan tma(draft, problem, settings, block, std::move(maps), block.ConsumersPerTile());

@@ -30,9 +30,9 @@ struct Rates {
   double stage_cycles = 20;
   double busy_share = 0.4;  // Of wgmma's time, in which no warp widens.
 
-  // Likewise: a copier's time for a chunk that it gathers, and more if it loads the row's index.
-  double gather_cycles = 60;
-  double index_cycles = 180;
+  // Likewise: a copier's time for a chunk that it gathers, and for loading a row's index.
+  double gather_cycles = 40;
+  double index_cycles = 120;
 
   // Likewise: the wait for a staged input, and TMA's time for a row of a staging tile.
   double round_trip_cycles = 850;
