@@ -96,7 +96,8 @@ class Route {
   }
 };
 
-// Puts the tokens in the order of the rows, where TMA can load them. A block takes a row.
+// Puts the tokens in the order of the rows, where TMA can load them. A block takes a row, and
+// more if the grid is smaller than the used rows.
 template <typename T, bool aligned>
 struct CopyTokens {
   static constexpr int kThreads = 128;
@@ -117,8 +118,12 @@ struct CopyTokens {
   HONE_DEVICE static void Run(const Params& params) {
     AllowNextGrid();
     WaitForPreviousGrid();
-    const int row = BlockIndex();
-    if (row >= LoadGlobal(params.used_rows)) return;
+    const U32 used_rows = LoadGlobal(params.used_rows);
+    HONE_NO_UNROLL
+    for (U32 row = BlockIndex(); row < used_rows; row += BlockCount()) CopyRow(params, row);
+  }
+
+  HONE_DEVICE static void CopyRow(const Params& params, U32 row) {
     const T* const from = params.from.data + LoadGlobal(params.tokens + row) * params.from.leading;
     T* const to = params.to + row * params.to_leading;
     const U32 columns = params.columns;

@@ -10,8 +10,9 @@ namespace hone::device {
 
 // A thread takes chunks of 8 values. A team of threads shares a scale: a whole block for a row, or
 // else 16 lanes for 128 of K. With `aligned`, each row is whole chunks at multiples of 16 bytes.
-// With `constant_b`, the product may start before this step does.
-template <typename T, ScaledBy by, bool aligned, bool constant_b>
+// With `constant_b`, the product may start before this step does. With `repeats`, the grid may be
+// too small for the used rows, and its blocks go on until those are done.
+template <typename T, ScaledBy by, bool aligned, bool constant_b, bool repeats>
 class Quantise {
  public:
   static constexpr int kThreads = 256;
@@ -20,9 +21,36 @@ class Quantise {
 
   HONE_DEVICE static void Run(const Params& params) {
     if constexpr (constant_b) AllowNextGrid();
+    RunBlock(params, BlockIndex());
+    if constexpr (repeats) {
+      const U32 teams = LoadGlobal(params.used_rows) * TeamsInRow(params);
+      HONE_NO_UNROLL
+      for (U32 index = BlockIndex() + BlockCount(); index < DivideUp<U32>(teams, kThreads / kTeam);
+           index += BlockCount()) {
+        if constexpr (kByRows) SyncBlock();  // The last row's maxima are in shared memory.
+        RunBlock(params, index);
+      }
+    }
+  }
+
+ private:
+  static constexpr bool kByRows = by == ScaledBy::kRow;
+  static constexpr int kChunk = 8;
+  static constexpr int kTeam = kByRows ? kThreads : kQuantisedBlock / kChunk;
+  static constexpr int kStride = kTeam * kChunk;  // Between a thread's chunks.
+  static constexpr int kShare = kByRows && aligned ? 4 : 1;
+  static constexpr int kWarpThreads = 32;
+  using Share = Chunks<T, kShare>;
+  using Chunk = Vector<T, kChunk>;
+
+  HONE_DEVICE static U32 TeamsInRow(const Params& params) {
+    return kByRows ? 1 : Max(DivideUp<U32>(params.k, kQuantisedBlock), 1U);
+  }
+
+  HONE_DEVICE static void RunBlock(const Params& params, U32 index) {
     // The divisions pass while the previous grid ends.
-    const U32 in_row = kByRows ? 1 : Max(DivideUp<U32>(params.k, kQuantisedBlock), 1U);
-    const U32 team = static_cast<U32>(BlockIndex()) * (kThreads / kTeam) + ThreadIndex() / kTeam;
+    const U32 in_row = TeamsInRow(params);
+    const U32 team = index * (kThreads / kTeam) + ThreadIndex() / kTeam;
     const U32 row = Opaque(static_cast<int>(team / in_row));
     const U32 block = team - row * in_row;
     const U32 batch = params.batches == 1 ? 0 : row / Max(params.rows, 1);
@@ -64,16 +92,6 @@ class Quantise {
     E4M3* const to = params.to + row * params.to_leading;
     for_each_share([&](const Share& share, U32 k) { Store(share, divisor, to, k, end); });
   }
-
- private:
-  static constexpr bool kByRows = by == ScaledBy::kRow;
-  static constexpr int kChunk = 8;
-  static constexpr int kTeam = kByRows ? kThreads : kQuantisedBlock / kChunk;
-  static constexpr int kStride = kTeam * kChunk;  // Between a thread's chunks.
-  static constexpr int kShare = kByRows && aligned ? 4 : 1;
-  static constexpr int kWarpThreads = 32;
-  using Share = Chunks<T, kShare>;
-  using Chunk = Vector<T, kChunk>;
 
   HONE_DEVICE static Share Load(const T* row, U32 k, U32 end) {
     Share share;

@@ -17,6 +17,10 @@ constexpr const char* kClampedGate =
     "'g = minimum(acc.even + bias.even[b,n], 7); "
     "D = (clamp(acc.odd + bias.odd[b,n], -7, 7) + 1) * g * sigmoid(1.702 * g)'";
 
+constexpr const char* kCopyingTiles =
+    "sm90:gather=copy,up.tile=64x32x128,up.swap_ab=0,up.stages=2,down.tile=64x32x128,"
+    "down.swap_ab=0,down.stages=2";
+
 constexpr MoeCase kCases[] = {
     {"1x192x136", "groups: 12 topk: 4 epilogue: 'swiglu' overlap: 'on'",
      "sm90:gather=load,up.tile=64x8x64,up.swap_ab=1,up.stages=2,down.tile=64x8x64,down.swap_ab=1,"
@@ -53,6 +57,12 @@ constexpr MoeCase kCases[] = {
      "sm80:gather=copy,up.tile=16x32x256,down.tile=16x128x64"},
     {"100x8x12", "a_dtype: 'f32' groups: 3 topk: 3 all_groups: 4",
      "simt:gather=load,up.tile=32x32x16,down.tile=32x32x16"},
+    {"130x32x144",
+     "b_dtype: 'e4m3' scaling: 'block' quantise: 'on' groups: 3 topk: 8 all_groups: 24",
+     kCopyingTiles},
+    {"130x32x48", "b_dtype: 'e4m3' scaling: 'row' quantise: 'on' groups: 3 topk: 8 all_groups: 24",
+     kCopyingTiles},
+    {"130x32x24", "groups: 3 topk: 8 all_groups: 24", kCopyingTiles},
     {"0x32x32", "groups: 3 topk: 2", "sm90"},
 };
 

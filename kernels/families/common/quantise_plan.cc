@@ -36,12 +36,14 @@ plan::Tensor AddQuantiseStep(PlanDraft& draft, const Problem& problem, const Tar
     plan::Require(draft.plan, plan::IsMultiple(step.k, kChunk),
                   absl::StrCat("the rows to quantise are a multiple of ", kChunk, " long"));
   }
+  const int thinning = target.is_gpu() ? step.rows_per_used : 1;
   // Even with nothing to do, it stands between the product and earlier work.
   const Arguments params = draft.AddKernel(
       {.name = step.name,
-       .type = absl::Substitute("Quantise<$0, ScaledBy::$1, $2, $3>", SourceName(problem.a.type),
-                                SourceOfMode(problem.scaling.mode), in_chunks, problem.constant_b),
-       .blocks = plan::Max(plan::DivideUp(teams, by_rows ? 1 : kTeamsInBlock), 1),
+       .type = absl::Substitute("Quantise<$0, ScaledBy::$1, $2, $3, $4>",
+                                SourceName(problem.a.type), SourceOfMode(problem.scaling.mode),
+                                in_chunks, problem.constant_b, thinning > 1),
+       .blocks = plan::Max(plan::DivideUp(teams, (by_rows ? 1 : kTeamsInBlock) * thinning), 1),
        .threads = target.is_gpu() ? kThreads : 1,
        .shared_bytes = kThreads / 8,
        .overlaps_previous = problem.may_overlap});

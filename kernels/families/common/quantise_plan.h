@@ -23,6 +23,7 @@ struct QuantiseStep {
   // number of rows that are needed. Each may be null.
   plan::Value sources = 0;
   plan::Value used_rows = 0;
+  int rows_per_used = 1;  // As a rule. A GPU's grid is that many times smaller.
 };
 
 // Adds the step, and returns the 8-bit copy that it makes in scratch. The problem gives the type,

@@ -7,7 +7,7 @@
 namespace hone::device {
 
 // A block takes a row.
-template <typename T, ScaledBy by, bool aligned, bool constant_b>
+template <typename T, ScaledBy by, bool aligned, bool constant_b, bool repeats>
 struct Quantise {
   using Params = QuantiseParams<T>;
 

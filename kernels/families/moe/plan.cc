@@ -1,5 +1,6 @@
 #include "kernels/families/moe/plan.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -19,6 +20,13 @@ using Tensors = std::map<std::string, plan::Tensor>;
 // As in kernels/device/moe_steps.cuh.
 constexpr int kRowThreads = 128;
 constexpr int kIndexBytes = 4;
+
+// With few pairs, spare blocks cost less than a block's second turn would.
+int PairsPerOwn(const Problem& layer) {
+  constexpr int64_t kFewPairs = 1024;
+  if (PairsOf(layer) <= kFewPairs) return 1;
+  return static_cast<int>(std::max<int64_t>(layer.moe.all_groups / layer.groups, 1));
+}
 
 class Planner {
  public:
@@ -103,7 +111,8 @@ class Planner {
                         .rows = are_gathered ? plan::M() : pairs_,
                         .scales = {0},
                         .sources = are_gathered ? 0 : tokens_,
-                        .used_rows = are_gathered ? 0 : used_rows_});
+                        .used_rows = are_gathered ? 0 : used_rows_,
+                        .rows_per_used = are_gathered ? 1 : pairs_per_own_});
     }
     if (are_gathered) return {{"A", tokens}};
     const plan::Tensor copy = TakeRows(plan::K());
@@ -111,7 +120,7 @@ class Planner {
         draft_.AddKernel({.name = "hone_copy_tokens",
                           .type = absl::Substitute("CopyTokens<$0, $1>", SourceName(layer_.a.type),
                                                    RequireIfAligned(kOperandA, layer_.a)),
-                          .blocks = pairs_,
+                          .blocks = plan::DivideUp(pairs_, pairs_per_own_),
                           .threads = kRowThreads,
                           .overlaps_previous = true});
     params.Tensor("from", tokens);
@@ -132,7 +141,8 @@ class Planner {
                       .k = hidden_columns_,
                       .rows = pairs_,
                       .scales = {0},
-                      .used_rows = used_rows_});
+                      .used_rows = used_rows_,
+                      .rows_per_used = pairs_per_own_});
   }
 
   // Adds a product's conditions and steps. `inside` has those of its operands that the layer lacks.
@@ -198,6 +208,8 @@ class Planner {
   const Target& target_;
   PlanDraft draft_{layer_};
   const Value pairs_ = plan::M() * layer_.moe.topk;
+  // Under expert parallelism, blocks for the other ranks' pairs would take longer than the work.
+  const int pairs_per_own_ = PairsPerOwn(layer_);
   const Value hidden_columns_ = plan::ColumnsOfD(layer_);
   // The first two lie where HiddenOffsetBytes() says.
   const Value rows_ = Take(pairs_ * kIndexBytes);
