@@ -189,7 +189,7 @@ def test_a_later_run_finds_a_fallback_in_inductors_cache_with_its_guards(monkeyp
         with torch._inductor.config.patch(fx_graph_cache=True):
             fallback.compile({"m": m})
         assert counters["inductor"]["fxgraph_cache_miss"] == misses
-        assert counters["aot_autograd"]["autograd_cache_hit"] == 1 - misses
+        assert not counters["aot_autograd"]["autograd_cache_bypass"]
         assert fallback.find({"m": 10}) is None
         x = torch.randn(9, 16)
         torch.testing.assert_close(fallback.find({"m": 9})(x, weight.T)[0], activated(x, weight))

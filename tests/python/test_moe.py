@@ -121,6 +121,12 @@ def test_any_tokens_and_ids_eagerly_and_compiled(builder):
     assert hone.moe(x[:0], gate_up, down, ids[:0], weights[:0]).shape == (0, HIDDEN)
 
 
+def test_a_call_with_no_tokens_asks_the_daemon_for_nothing(builder):
+    x, gate_up, down, ids, weights = layer_of(torch.bfloat16, tokens=0)
+    assert hone.moe(x, gate_up, down, ids, weights).shape == (0, HIDDEN)
+    assert not builder("--json", "jobs")
+
+
 def test_biases_and_a_clamped_gate_on_transposed_weights(builder):
     arguments, words, wanted = clamped_gate_case()
     assert_near(hone.moe(*arguments, **words), wanted, 1e-5)

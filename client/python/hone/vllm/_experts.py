@@ -47,6 +47,7 @@ def _choices(problem: Problem, ranges: list[tuple[int, int]]) -> list[str]:
 
     missing = [each for each, config in zip(ranges, configs(), strict=True) if not config]
     if missing and not _core.has_bundle():
+        tuning.make_way([problem])
         tuning.tune(Counter(replace(problem, min_m=x, m=y) for x, y in missing), 0)
     return configs()
 

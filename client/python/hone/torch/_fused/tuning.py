@@ -37,8 +37,10 @@ def make_way(problems: Iterable[Problem]) -> None:
         torch.cuda.empty_cache()
 
 
-def tune(problems: Counter[Problem], budget_s: float) -> None:
-    make_way(problems)
+def tune(
+    problems: Counter[Problem], budget_s: float, otherwise: str = "as Inductor compiles them"
+) -> None:
+    """The caller has made way. `otherwise` is how the problems run if that fails."""
     try:
         if server.current:
             server.current.tune(problems)
@@ -48,7 +50,7 @@ def tune(problems: Counter[Problem], budget_s: float) -> None:
         if server.current:
             server.current.log(f"some products are not tuned: {error}")
         else:
-            message = f"hone: some products will run as Inductor compiles them: {error}"
+            message = f"hone: some products will run {otherwise}: {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         with suppress(Error):  # The others may have choices now.
             _client.refresh()
@@ -157,6 +159,7 @@ def settle(counts: Mapping[Site, int], may_wait: bool) -> None:
         for site in sites:
             site.is_settled = _judge(site, may_wait=True)
 
+    make_way(each.problem for each in sites)  # The races need that too.
     # This thread is inside an op, and perhaps a CUDA graph's memory pool. A new one is not.
     with ThreadPoolExecutor(1, "hone") as thread:
         compiling = thread.submit(_on(device, compile_fallbacks))

@@ -33,7 +33,7 @@ class _Call:
         names = ["A", "D", "topk_ids", "topk_weights", *experts.tensors]
         self._product = _core.FusedProduct(self.problem, names, False)
         self._may_start_daemon = True
-        self._may_tune = self.problem.m > 0 and not (_core.has_bundle() or server.current)
+        self._may_tune = not (_core.has_bundle() or server.current)
 
     def tune_once(self, x: Tensor, budget_s: float, is_dynamic: bool) -> None:
         """It waits, since a CUDA graph would keep an untuned kernel for good."""
@@ -45,7 +45,8 @@ class _Call:
         fields, _ = _core.FusedProduct(self.problem, [], True).choice()
         if not (wanted in tuning.asked or is_tuned(Choice(*fields))):
             tuning.asked.add(wanted)
-            tuning.tune(Counter([wanted]), budget_s)
+            tuning.make_way([wanted])
+            tuning.tune(Counter([wanted]), budget_s, otherwise="untuned")
 
     def run(self, tensors: list[Tensor]) -> None:
         try:
@@ -117,9 +118,11 @@ def _run(
         if len(_calls) >= _MAX_CALLS:
             _calls.clear()
         call = _calls[key] = _Call(x, ids, Experts(dict(zip(names, tensors, strict=True)), fields))
+    out = x.new_empty(x.shape)
+    if len(x) == 0:
+        return out
     if how_to_tune:
         call.tune_once(x, *how_to_tune)
-    out = x.new_empty(x.shape)
     try:
         call.run([x, out, ids, weights, *tensors])
     except Error as error:
