@@ -1,6 +1,7 @@
 // What every family does alike for A and B: their scales, and their aligned copies.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "absl/status/status.h"
@@ -16,6 +17,9 @@ inline constexpr int kCopyAlignmentBytes = 16;
 
 // Coordinates are 32-bit, and a cluster's tile or split reaches past the end.
 inline constexpr int64_t kMaxExtent = (int64_t{1} << 31) - 65536;
+
+// For cp.async, so that the address of a row is one multiply-add.
+inline constexpr int64_t kMaxLeadingBytes = UINT32_MAX;
 
 // A tensor as a copy sees it. `inner` is its contiguous extent, and all is in elements.
 struct View {

@@ -13,7 +13,6 @@ namespace hone::sm80 {
 inline constexpr int kRegistersPerSm = 65'536;
 inline constexpr int kMinWarpSide = 16;
 inline constexpr int kReservedBytesPerBlock = 1024;
-inline constexpr int64_t kMaxLeadingBytes = UINT32_MAX;
 
 struct Settings : KnobSettings {
   std::array<int, 3> tile{};  // Both along M, N and K, as the knobs have them.

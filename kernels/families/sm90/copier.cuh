@@ -29,12 +29,11 @@ HONE_DEVICE int ColumnOfB(const EpilogueParams<E>& sizes, const TileCoord& coord
 template <layout::Sm90Block block, typename E>
 HONE_DEVICE int RowOfA(const EpilogueParams<E>& sizes, const TileCoord& coord, int line) {
   using Tiles = Work<block>;
-  constexpr int kLines = block.Tile(!block.swap_ab).extent;
   const int m = line + (block.swap_ab ? Tiles::FirstColumn(coord, block.tile_columns)
                                       : Tiles::FirstRow(coord));
   if (m >= (E::kGrouped ? coord.end_m : block.swap_ab ? sizes.columns : sizes.rows))
     return kPastTheEnd;
-  if constexpr (block.gathers) return line < kLines ? sizes.groups.RowOfA(m) : kPastTheEnd;
+  if constexpr (block.gathers) return sizes.groups.RowOfA(m);
   return m;
 }
 

@@ -19,9 +19,6 @@ struct Settings : TmaSettings {
   int split_tail = 1;
 };
 
-// So that a gathered row's address is one multiply-add.
-inline constexpr int64_t kMaxGatheredLeadingBytes = UINT32_MAX;
-
 // How many clusters run at once. Correctness never depends on it.
 int ResidentClusters(const Target& target, const layout::Sm90Block& block);
 

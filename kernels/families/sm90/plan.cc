@@ -111,7 +111,7 @@ PlanDraft MakePlan(const Problem& problem, const Target& target, const Settings&
   RequireScaleStage(draft.plan, problem, block.scales);
   if (block.gathers) {
     const Value leading_bytes = plan::Leading(kOperandA) * SizeBytes(problem.a.type);
-    plan::Require(draft.plan, plan::AtMost(leading_bytes, kMaxGatheredLeadingBytes),
+    plan::Require(draft.plan, plan::AtMost(leading_bytes, kMaxLeadingBytes),
                   "gathered rows are under 4 GiB apart");
   }
   std::vector<MapRecipe> maps = PlanOperands(draft, problem, target, settings, block);

@@ -190,7 +190,7 @@ absl::Status CheckGroups(const Problem& problem, const Settings& settings) {
   if (block.gathers && block.tile_depth * block.right_bits > 32 * 128) {
     return InvalidArgument("a tile's gathered rows have up to 512 bytes of K");
   }
-  if (block.gathers && problem.a.leading * SizeBytes(problem.a.type) > kMaxGatheredLeadingBytes) {
+  if (block.gathers && problem.a.leading * SizeBytes(problem.a.type) > kMaxLeadingBytes) {
     return InvalidArgument("gathered rows must be under 4 GiB apart");
   }
   return absl::OkStatus();
