@@ -6,6 +6,8 @@ import pytest
 from compiled_models import compiled, compiler, distance, hone_wins, problems, sites  # noqa: F401
 from torch_models import nn, torch
 
+from hone.torch._fused import tuning
+
 if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
     pytest.skip("There is no Hopper GPU.", allow_module_level=True)
 
@@ -67,6 +69,22 @@ def test_graph_trees_with_a_dynamic_size_and_real_timing():
         assert distance(function(x), precise(x.float())) < 0.01
     assert len(sites()) == 6 and all(site.speedup > 0 for site in sites())
     assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
+
+
+@pytest.mark.usefixtures("compiler")
+@torch.no_grad()
+def test_fallbacks_beside_a_norm_round_no_more_than_inductor(monkeypatch):
+    monkeypatch.setattr(tuning, "_race", lambda *_: 0.5)
+    x, gain, first, second = rows(512), rows(1)[0], rows(256) / 16, rows(256) / 16
+
+    def block(x, gain, first, second):
+        return nn.functional.rms_norm(x + x @ first, [256], gain) @ second
+
+    inputs = x, gain, first, second
+    precise = block(*(each.float() for each in inputs))
+    ours, theirs = (distance(f(block)(*inputs), precise) for f in (compiled, torch.compile))
+    assert [(site.config, site.spec.is_wide) for site in sites()] == [("", True)] * 2
+    assert ours < 1.02 * theirs
 
 
 @pytest.mark.usefixtures("hone_wins")

@@ -184,6 +184,8 @@ class Editor:
         self.owed: set[Node] = set()
         # Nodes that compute a row's scale, which each epilogue that needs it repeats.
         self.repeatable: set[Node] = set()
+        # The sums and the scaling that the products on both sides of a norm have taken over.
+        self.of_norms: set[Node] = set()
         self._anchor: Node | None = None
         self._made: dict[Hashable, Node] = {}
         self._sizes: dict[Size, tuple[Node, int | None]] = {}

@@ -79,6 +79,7 @@ def _sum_in_blocks(editor: Editor, reduction: Node, rows: int, block: int) -> No
         made.append(editor.call(aten.mul.Tensor, made[-1], 1 / columns))
     made.append(editor.cast(made[-1], value(reduction).dtype))
     editor.repeatable.update(made)
+    editor.of_norms.add(parts)
     editor.replace({reduction: editor.reshape(made[-1], shape(reduction))})
 
 
@@ -88,6 +89,7 @@ def _scale_afterwards(editor: Editor, product: Node, a: Node, scale: Node) -> No
     scaled = editor.call(aten.mul.Tensor, product, scale)
     result = editor.cast(scaled, value(product).dtype)
     editor.owed.update((scaled, result))
+    editor.of_norms.add(scaled)
     for user in users:
         user.replace_input_with(product, result)
 

@@ -48,6 +48,8 @@ _MAX_PARTS = 3
 _PART_MULTIPLE = 64
 # With so many rows, an epilogue saves more than one launch for several products does.
 _MANY_ROWS = 1024
+# A wider product is a head, whose result would need three times the memory if it were kept in f32.
+_MAX_WIDE_COLUMNS = 32768
 _IS_FREE = "it joins a kernel that Inductor needs anyway"
 
 
@@ -82,6 +84,25 @@ def _siblings(editor: Editor, products: Sequence[Node]) -> list[list[Node]]:
             latest[key] = group
         group.append(node)
     return groups
+
+
+def _is_wide(fusion: _Fusion) -> bool:
+    """Beside a norm, a fallback would round both the product and what it stores of it.
+
+    Inductor alone rounds one of the two, unless it stores fewer values, as after a gate.
+    """
+    region = fusion.region
+    first, n = region.products[0], region.sizes["n"]
+    a = value(first.a.node)
+    if first.kind == "batched":
+        return bool(value(first.node).dtype != a.dtype)
+    # On a CPU, a product in f32 would be several times slower.
+    if first.kind != "plain" or a.dtype != torch.bfloat16 or not a.is_cuda:
+        return False
+    if region.editor.of_norms.isdisjoint(region.values) or not isinstance(n, int):
+        return False
+    outputs = fusion.epilogue.outputs.values()
+    return n <= min(sum(x.width for x in outputs if "n" in x.axes), _MAX_WIDE_COLUMNS)
 
 
 def _pass_of(node: Node) -> str:
@@ -228,9 +249,8 @@ class _Rewriter:
         fields = first.fields | {"epilogue": epilogue.text, "out_dtype": FLOATS.get(d.dtype, "s8")}
         symbols = {role: str(size) for size, role in roles.items()}
         tensors = tuple(inputs), tuple(outputs), tuple(scratch)
-        result = value(first.node)
-        is_wide = first.kind == "batched" and result.dtype != value(first.a.node).dtype
-        spec = Spec(first.kind, str(result.device), *tensors, symbols, fields, is_wide)
+        device = str(value(first.node).device)
+        spec = Spec(first.kind, device, *tensors, symbols, fields, _is_wide(fusion))
 
         op = editor.call(OP, list(inputs.values()), spec.text(), "")
         fakes = [value(node) for node in inputs.values()]
