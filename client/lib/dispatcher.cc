@@ -91,6 +91,13 @@ absl::Status Launch(const Route& route, hone::Call& call, const Call& given) {
   return status;
 }
 
+// A reduction of nothing still has a result.
+bool WritesAnything(const Entry& entry) {
+  return std::ranges::any_of(entry.operands, [](const OperandSpec& each) {
+    return each.is_output && each.matrix.rows * each.matrix.columns > 0;
+  });
+}
+
 bool SameAnswer(const Answer& a, const Answer& b) {
   return a.failure == b.failure && a.choice.match() == b.choice.match() && a.kernel == b.kernel &&
          a.choice.unix_ms() == b.choice.unix_ms() && a.choice.stale() == b.choice.stale() &&
@@ -116,7 +123,7 @@ absl::StatusOr<const Entry*> Dispatcher::Find(const Key& key, bool asks_for_tuni
   if (pending != nullptr) pending->next_try = Clock::now() + kRetryInterval;
   HONE_ASSIGN_OR_RETURN(std::unique_ptr<Entry> made, Entry::Make(key));
   Entry* const entry = made.get();
-  entry->asks_for_tuning = asks_for_tuning;
+  entry->asks_for_tuning = asks_for_tuning && WritesAnything(*entry);
 
   Writer& writer = writer_.Get();
   const std::lock_guard lock(writer.mutex);
@@ -214,11 +221,7 @@ bool Dispatcher::BeatsBaseline(const Entry& entry) {
 }
 
 absl::Status Dispatcher::Matmul(const Entry& entry, const Call& given) {
-  // A reduction of nothing still has a result.
-  const auto is_written = [](const OperandSpec& each) {
-    return each.is_output && each.matrix.rows * each.matrix.columns > 0;
-  };
-  if (std::ranges::none_of(entry.operands, is_written)) return absl::OkStatus();
+  if (!WritesAnything(entry)) return absl::OkStatus();
   hone::Call call = entry.call;
   call.alpha = given.alpha;
   call.beta = given.beta;

@@ -48,8 +48,10 @@ def test_a_tuned_product_is_numpys(a, b):
     assert hone.counts().hits == 1
 
 
-def test_an_empty_product_needs_no_kernel():
+def test_an_empty_product_needs_no_kernel(daemon):
+    hone.configure(server=daemon.address)
     assert hone.matmul(integers(0, 7), integers(7, 9)).shape == (0, 9)
+    assert not daemon("--json", "jobs")
 
 
 def test_operands_and_outputs_go_by_name():
