@@ -9,9 +9,7 @@
 
 namespace hone::device::sm90 {
 
-inline constexpr int kPastTheEnd = -2;
-
-// The one that a line of the tile holds, or kPastTheEnd.
+// The one that a line of the tile holds, or -1 past the end.
 template <layout::Sm90Block block, typename E>
 HONE_DEVICE int ColumnOfB(const EpilogueParams<E>& sizes, const TileCoord& coord, int line) {
   using Tiles = Work<block>;
@@ -22,17 +20,16 @@ HONE_DEVICE int ColumnOfB(const EpilogueParams<E>& sizes, const TileCoord& coord
   const int first =
       block.swap_ab ? kLineStride * Tiles::FirstRow(coord) : Tiles::FirstColumn(coord, kPiece);
   const int n = first + line % kPiece + line / kPiece * of_d;
-  return n < kParts * of_d ? n : kPastTheEnd;
+  return n < kParts * of_d ? n : -1;
 }
 
-// The row of A that a line of the tile holds: -1 for a gathered row of zeros, or kPastTheEnd.
+// The row of A that a line of the tile holds, or -1 past the end and for a gathered row of zeros.
 template <layout::Sm90Block block, typename E>
 HONE_DEVICE int RowOfA(const EpilogueParams<E>& sizes, const TileCoord& coord, int line) {
   using Tiles = Work<block>;
   const int m = line + (block.swap_ab ? Tiles::FirstColumn(coord, block.tile_columns)
                                       : Tiles::FirstRow(coord));
-  if (m >= (E::kGrouped ? coord.end_m : block.swap_ab ? sizes.columns : sizes.rows))
-    return kPastTheEnd;
+  if (m >= (E::kGrouped ? coord.end_m : block.swap_ab ? sizes.columns : sizes.rows)) return -1;
   if constexpr (block.gathers) return sizes.groups.RowOfA(m);
   return m;
 }
