@@ -18,6 +18,8 @@ constexpr double kGainOfTrial = 0.0001;
 constexpr double kGainOfCompile = 0.0003;
 constexpr double kGainOfWait = 0.002;
 
+constexpr double kStopgapEstimate = 1.1;  // Over the best seed's.
+
 // A family that fails this often without one success is taken to be broken for the problem.
 constexpr int kMaxFailuresOfFamily = 24;
 
@@ -85,6 +87,12 @@ bool SearchPolicy::IsWorthWaiting() const {
     squares += std::pow(Gain(options_[index], to_beat), 2);
   }
   return by_time_.empty() || std::sqrt(squares) >= kGainOfWait / patience_;
+}
+
+bool SearchPolicy::IsStopgap(const Estimate& tried) const {
+  const Option& option = options_[by_text_.at(ToString(tried.config))];
+  return (option.is_hint || option.is_compiled.value_or(false)) && !space_.seeds.empty() &&
+         tried.time_us > kStopgapEstimate * space_.seeds.front().time_us;
 }
 
 size_t SearchPolicy::Admit(const Estimate& estimate) {

@@ -39,6 +39,8 @@ class Strategy {
   virtual bool IsWorthTrying(const Config& config) const = 0;
   virtual void Withdraw(const Config& config) = 0;
   virtual bool IsWorthWaiting() const = 0;
+  // Whether it came early only because it was at hand. No budget ends a search that has no other.
+  virtual bool IsStopgap(const Estimate& /*tried*/) const { return false; }
 };
 
 // It never changes, and is thread-safe.

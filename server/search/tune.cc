@@ -88,14 +88,15 @@ class Search {
   }
 
   absl::Status Explore() {
-    while (!CanStop() || (TrialsLeft() > 0 && TimeLeft() > absl::ZeroDuration())) {
+    while (!CanStop() || (TrialsLeft() > 0 && HasTime())) {
       Refill();
       if (window_.empty()) break;
       const bool must_wait = std::ranges::none_of(window_, &Candidate::ready);
       if (must_wait && run_.target().is_gpu() && !strategy_.IsWorthWaiting()) break;
+      const bool may_time_out = CanStop() && !awaits_first_trial_;
       HONE_ASSIGN_OR_RETURN(
           const std::optional<size_t> ready,
-          run_.AwaitAny(window_, CanStop() ? TimeLeft() : absl::InfiniteDuration()));
+          run_.AwaitAny(window_, may_time_out ? TimeLeft() : absl::InfiniteDuration()));
       if (!ready) break;
       const Candidate candidate = std::move(window_[*ready]);
       window_.erase(window_.begin() + static_cast<std::ptrdiff_t>(*ready));
@@ -104,7 +105,8 @@ class Search {
         continue;
       }
       HONE_RETURN_IF_ERROR(Try(candidate));
-      // Starting a worker on a cold host, or setting a large problem up, can take a whole budget.
+      if (awaits_first_trial_ && strategy_.IsStopgap(candidate.estimate)) continue;
+      // Starting a worker, setting a large problem up or compiling can take a whole budget.
       if (std::exchange(awaits_first_trial_, false))
         extension_ = std::max(absl::ZeroDuration(), run_.Budget() / 2 - run_.TimeLeft());
       if (extension_ == absl::ZeroDuration()) run_.OfferTurn();  // It would not outlast the turn.
@@ -122,7 +124,7 @@ class Search {
       width =
           strategy_.Width(width, window_.size(), std::ranges::count_if(window_, &Candidate::ready));
     }
-    width = TimeLeft() > absl::ZeroDuration() ? std::min(width, TrialsLeft()) : 0;
+    width = HasTime() ? std::min(width, TrialsLeft()) : 0;
     if (!CanStop()) width = std::max<size_t>(width, 1);
     while (window_.size() < width) {
       std::optional<Estimate> next = strategy_.Next();
@@ -166,6 +168,8 @@ class Search {
   absl::Duration TimeLeft() const {
     return run_.TimeLeft() + extension_ - std::min(finalists_.RaceTime(), run_.Budget() / 2);
   }
+
+  bool HasTime() const { return awaits_first_trial_ || TimeLeft() > absl::ZeroDuration(); }
 
   void NoteFailure(const v1::Trial& trial) {
     if (trial.outcome() == v1::OUTCOME_VERIFIED || !first_failure_.empty()) return;

@@ -29,6 +29,7 @@ class ProductSearch final : public Strategy {
   bool IsWorthTrying(const Config& config) const override { return policy_.IsWorthTrying(config); }
   void Withdraw(const Config& config) override { policy_.Withdraw(config); }
   bool IsWorthWaiting() const override { return policy_.IsWorthWaiting(); }
+  bool IsStopgap(const Estimate& tried) const override { return policy_.IsStopgap(tried); }
 
  private:
   const Scope scope_;

@@ -12,9 +12,7 @@ namespace {
 constexpr size_t kNeighbours = 3;
 constexpr size_t kOutdatedHints = 4;
 constexpr size_t kTrialsOfNeighbour = 24;
-// Over the best estimate. A neighbour's winner is compiled already, so with a short budget it may
-// be the only config that is tried.
-constexpr double kMaxEstimateOfHint = 2;
+constexpr double kMaxEstimateOfHint = 2;  // Over the best estimate.
 constexpr double kShiftOfEpilogue = 0.1;
 
 double Patience(const ProductSubject& subject, const v1::Job& job) {

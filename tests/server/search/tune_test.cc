@@ -72,6 +72,17 @@ TEST_F(Search, ADistantNeighboursWinnerIsNotTheOnlyTrial) {
   EXPECT_LT(gpu_.Tune(large, /*max_trials=*/2).value().time_us(), 1.1 * best_us);
 }
 
+TEST_F(Search, NoBudgetEndsASearchThatHasOnlyANeighboursPoorWinner) {
+  const v1::Choice neighbour = gpu_.Tune(TestProblem("128x4096x4096"), kTrials).value();
+  const Problem large = TestProblem("512x4096x4096");
+  const double best_us = EstimateUs(large, ToString(*BestEstimate(large, bench::Hopper())));
+  gpu_.job.set_budget_s(1e-6);
+  EXPECT_LT(gpu_.Tune(large).value().time_us(), 1.1 * best_us);
+  const v1::Trial& hint = gpu_.store.trials[ToString(large)].at(1).trial;
+  EXPECT_EQ(hint.config().text(), neighbour.config().text());
+  EXPECT_GT(hint.time_us(), 1.1 * best_us);
+}
+
 TEST_F(Search, AWinnerWithAnotherEpilogueIsTriedFirstAndShortensTheSearch) {
   const bench::Recording recording = Recorded("h100-unfitted.csv").front();
   gpu_.behaviour.time_us = TimesOf(recording, 1);
