@@ -163,6 +163,21 @@ class Model {
     return rates_.staged_row_cycles * matrices * block_.OutputRows() * block_.OutputColumns() / row;
   }
 
+  // The L1 takes a load one row at a time, and shares its port with wgmma's operands. With swapped
+  // operands, each warp adds up all of the tile's rows.
+  double RowSumCycles() const {
+    const layout::StripLayout& strips = block_.strips;
+    const int lanes = strips.LanesOfRowSum();
+    int64_t loads = 0;
+    for (const epilogue::Tensor& each : problem_.epilogue->tensors) {
+      if (each.port.IsRowSum())
+        loads += DivideUp(problem_.k(), each.port.block_depth * layout::kRowSumRun * lanes);
+    }
+    const int warps = block_.ConsumersPerTile() * layout::kWarpgroupWarps;
+    return rates_.row_sum_cycles * Real(loads) * warps * strips.RowSumsOfLane() *
+           layout::kWarpThreads / lanes;
+  }
+
   // All but the last epilogue.
   double SmUs() const {
     const double steps =
@@ -170,8 +185,8 @@ class Model {
     const double at_once = together_ * (block_.schedule == layout::Schedule::kPingPong ? 2 : 1);
     const double epilogues = (turns_ - 1) * EpilogueCycles() / at_once;
     const bool relaunches = settings_.persistence == Persistence::kNone;
-    const double loops =
-        steps * StepCycles() + (relaunches ? (turns_ - 1) * rates_.relaunch_cycles / together_ : 0);
+    const double loops = steps * StepCycles() + turns_ * RowSumCycles() +
+                         (relaunches ? (turns_ - 1) * rates_.relaunch_cycles / together_ : 0);
     const double tma = steps * FeedCycles() + turns_ * StagingCycles();
     return std::max(at_once > 1 ? std::max(loops, epilogues) : loops + epilogues, tma) /
            rates_.cycles_per_us;

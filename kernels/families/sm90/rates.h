@@ -37,6 +37,7 @@ struct Rates {
   // Likewise: the wait for a staged input, and TMA's time for a row of a staging tile.
   double round_trip_cycles = 850;
   double staged_row_cycles = 4;
+  double row_sum_cycles = 0.75;  // For each row in a warp's load of a row sum's terms.
 
   // One tile.
   double epilogue_cycles = 1432;

@@ -173,6 +173,19 @@ TEST(Sm90, TheBestEstimateForEachTypeCompilesWithoutSpills) {
   }
 }
 
+TEST(Sm90, RowSumsCostMoreInAWideSwappedTile) {
+  const auto extra_us = [](const char* text) {
+    const auto time_us = [text](const char* fields) {
+      const Problem problem = TestProblem("4096x6144x4096", fields);
+      const Config config = Complete(problem, Hopper(), ParseConfig(text).value()).value();
+      return Sm90Family().EstimateUs(problem, Hopper(), config);
+    };
+    return time_us("epilogue: 'D = acc * sum(s[m,k/128])'") - time_us("epilogue: 'D = acc * s[m]'");
+  };
+  EXPECT_LT(extra_us("sm90:tile=128x256x64,swap_ab=0"), 10);
+  EXPECT_GT(extra_us("sm90:tile=128x256x64,swap_ab=1"), 25);
+}
+
 TEST(Sm90, TheTightestConfigsCompileWithoutSpills) {
   if (CompilerVersion("sm_90a").empty()) GTEST_SKIP() << "no CUDA toolkit";
   const Problem problem = TestProblem("4096x4096x4096");
