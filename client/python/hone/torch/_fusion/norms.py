@@ -16,6 +16,7 @@ from hone.torch._fusion.graph import (
     CAST,
     RESHAPES,
     Editor,
+    Size,
     aten,
     is_pointwise,
     pointwise_sources,
@@ -30,7 +31,14 @@ _TYPES = (torch.bfloat16, torch.float32)
 # With few rows, a tile is narrow, and it must hold whole blocks. With many, fewer sums are cheaper.
 _FEW_ROWS = 64
 _BLOCKS_FOR_FEW_ROWS = (16, 8)
-_BLOCKS = (128, 64, 32, 16, 8)
+_BLOCKS_FOR_ANY_ROWS = (64, 32, *_BLOCKS_FOR_FEW_ROWS)
+_BLOCKS_FOR_MANY_ROWS = (128, *_BLOCKS_FOR_ANY_ROWS)
+
+
+def _blocks_for(rows: Size) -> tuple[int, ...]:
+    if not isinstance(rows, int):
+        return _BLOCKS_FOR_ANY_ROWS
+    return _BLOCKS_FOR_FEW_ROWS if rows <= _FEW_ROWS else _BLOCKS_FOR_MANY_ROWS
 
 
 def _factors(node: Node) -> Iterator[Node]:
@@ -109,8 +117,7 @@ def _take_apart(editor: Editor, normed: Node, products: set[Node]) -> None:
         return
     reduction, chain = found
     rows = shape(consumers[0])[0]
-    has_few_rows = isinstance(rows, int) and rows <= _FEW_ROWS
-    blocks = [x for x in (_BLOCKS_FOR_FEW_ROWS if has_few_rows else _BLOCKS) if columns % x == 0]
+    blocks = [x for x in _blocks_for(rows) if columns % x == 0]
     producers = pointwise_sources(reduction.args[0]) & products
     if (
         not blocks
