@@ -39,6 +39,11 @@ QWEN = LLAMA | {
 }
 FP8 = {"quant_method": "fp8", "activation_scheme": "dynamic", "weight_block_size": [128, 128]}
 INT4 = {"quant_method": "gptq", "bits": 4, "group_size": 128, "sym": True, "desc_act": False}
+# Without this list vLLM asks the checkpoint, finds none, and quantises nothing.
+INT4["modules_in_block_to_quantize"] = [
+    *(f"self_attn.{each}_proj" for each in "qkvo"),
+    *(f"mlp.{each}_proj" for each in ("gate", "up", "down")),
+]
 CASES: dict[str, Json] = {
     "llama": LLAMA,
     "llama-fp8": LLAMA | {"quantization_config": FP8},
