@@ -27,7 +27,13 @@ class OwnDaemon:
         while self.daemon():
             time.sleep(0.02)
 
-    def rows(self):
+    def _column(self, query):
         with closing(sqlite3.connect(f"file:{self.state}/hone.db?mode=ro", uri=True)) as store:
-            tables = ("choices", "trials", "builds")
-            return [store.execute(f"SELECT count(*) FROM {each}").fetchone()[0] for each in tables]
+            return [each for (each,) in store.execute(query)]
+
+    def rows(self):
+        tables = ("choices", "trials", "builds")
+        return [self._column(f"SELECT count(*) FROM {each}")[0] for each in tables]
+
+    def problems(self):
+        return self._column("SELECT text FROM problems")

@@ -6,6 +6,7 @@ import pytest
 import torch
 import transformers
 from engines import PROMPTS, run_apart, save_model
+from own_daemon import OwnDaemon
 
 if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
     pytest.skip("There is no Hopper GPU.", allow_module_level=True)
@@ -48,6 +49,8 @@ def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
         checkpoints.save_llama(tmp_path, method, torch.bfloat16)
     on = run_apart(tmp_path, "let_hone_win", **ENGINE, **ON)
     assert_hone_ran(on, "_proj")
+    fused = [each for each in OwnDaemon().problems() if "rsqrt" in each]
+    assert fused and all("--constant b" in each for each in fused), fused
     assert_same_until_a_tie(on, run_apart(tmp_path, **ENGINE), 0.05)
 
 

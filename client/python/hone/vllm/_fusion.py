@@ -1,16 +1,37 @@
 """The compiler's pass, as vLLM takes one."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from torch import fx
+import torch
+from torch import fx, nn
 from vllm.compilation.passes.inductor_pass import InductorPass
 from vllm.compilation.passes.ir.lowering_pass import VllmIRLoweringPass
 
+from hone.torch._fusion import overlap
+from hone.torch._fusion.graph import shape, value
 from hone.torch._fusion.inductor_pass import FusionPass
 
 _HOOK = "post_grad_custom_post_pass"
 # vLLM copies and pickles its passes, and the config is too large to go with them.
 _configs: list[Any] = []
+# The type and shape of each parameter. A graph does not say which of its inputs those are.
+_weights: set[tuple[torch.dtype, tuple[int, ...]]] = set()
+
+
+def note_weights(models: Iterable[nn.Module]) -> None:
+    _weights.clear()
+    _weights.update((x.dtype, tuple(x.shape)) for each in models for x in each.parameters())
+
+
+def _vouch_for_weights(graph: fx.Graph) -> None:
+    """vLLM cuts its graph at each attention, so a piece has no launch before its products.
+
+    Weights change only between steps, and each step starts with launches that prepare its inputs.
+    """
+    for node in graph.find_nodes(op="placeholder"):
+        if isinstance(value(node), torch.Tensor) and (value(node).dtype, shape(node)) in _weights:
+            overlap.vouch_for(node)
 
 
 class _Pass(InductorPass):
@@ -24,6 +45,7 @@ class _Pass(InductorPass):
         # vLLM keeps each norm as one op until after this pass, and an epilogue takes its parts.
         VllmIRLoweringPass(_configs[-1])(graph)
         graph.eliminate_dead_code()
+        _vouch_for_weights(graph)
         self._fusion(graph)
 
     def uuid(self) -> str:

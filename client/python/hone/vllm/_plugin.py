@@ -58,6 +58,7 @@ def install(worker: Any) -> None:
         base_loader.initialize_model = _THEIR_INITIALIZE
         if not models:
             _log.warning("hone: this --load-format builds the model out of hone's reach")
+        _fusion.note_weights(models)
         _key_compile_cache(config, models)
         _warm_up(worker)
         return theirs()

@@ -3,7 +3,8 @@
 An overlapped launch can start before any number of earlier overlapped ones have ended, but not
 before an ordinary launch has started, and that waits for all the work before it. So B is safe to
 read once this run of the graph has made one ordinary launch, if the graph does not write B. That
-holds even if an optimiser's last kernel wrote it just before.
+holds even if an optimiser's last kernel wrote it just before. A caller that makes such a launch
+itself can vouch for its weights.
 """
 
 from torch import fx
@@ -14,6 +15,7 @@ from hone.torch._fusion.graph import CAST, aten, base_of, is_generated, readers,
 
 # Inductor may find that these have nothing to do.
 _MAYBE_NO_KERNEL = {CAST, aten.clone.default, aten.copy.default, aten.constant_pad_nd.default}
+_IS_VOUCHED_FOR = "hone_is_vouched_for"
 
 
 def _needs_a_kernel(node: Node) -> bool:
@@ -32,7 +34,17 @@ def after_an_ordinary_launch(graph: fx.Graph) -> set[Node]:
     return found
 
 
-def is_never_written(node: Node) -> bool:
+def vouch_for(weight: Node) -> None:
+    """An ordinary launch always lies between a write to this input and the graph's start."""
+    weight.meta[_IS_VOUCHED_FOR] = True
+
+
+def may_read_early(weight: Node, is_after_launch: bool) -> bool:
+    is_settled = is_after_launch or _IS_VOUCHED_FOR in base_of(weight).meta
+    return is_settled and _is_never_written(weight)
+
+
+def _is_never_written(node: Node) -> bool:
     base = base_of(node)
     return base.op in ("placeholder", "get_attr") and not any(
         each.op == "call_function" and (is_mutation_op(each) or "functional" in str(each.target))

@@ -280,7 +280,7 @@ class _Rewriter:
             if self._settings.overlaps and value(operands[0]).is_cuda:
                 fields["overlap"] = "on"
                 weights = operands[1 : 1 + len(spec.parts)]
-                is_safe = op in after_launch and all(map(overlap.is_never_written, weights))
+                is_safe = all(overlap.may_read_early(x, op in after_launch) for x in weights)
                 if is_safe and spec.kind != "grouped" and op not in self._with_copied_weights:
                     fields["constant"] = "b"
             budget_s = self._settings.budget_s
