@@ -48,7 +48,9 @@ def _products(spec: Spec, named: dict[str, Tensor]) -> list[Tensor]:
         # PyTorch has `out_dtype` only on a GPU.
         multiply = torch.bmm if spec.kind == "batched" else torch.mm
         parts = (named[part.name] for part in spec.parts)
-        return [multiply(a, x, torch.float32) if a.is_cuda else a.float() @ x.float() for x in parts]
+        return [
+            multiply(a, x, torch.float32) if a.is_cuda else a.float() @ x.float() for x in parts
+        ]
     return [a @ named[part.name] for part in spec.parts]
 
 
