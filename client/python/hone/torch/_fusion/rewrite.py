@@ -101,8 +101,8 @@ def _is_wide(fusion: _Fusion) -> bool:
         return False
     if region.editor.of_norms.isdisjoint(region.values) or not isinstance(n, int):
         return False
-    outputs = fusion.epilogue.outputs.values()
-    return n <= min(sum(x.width for x in outputs if "n" in x.axes), _MAX_WIDE_COLUMNS)
+    stored: int = sum(x.width for x in fusion.epilogue.outputs.values() if "n" in x.axes)
+    return n <= min(stored, _MAX_WIDE_COLUMNS)
 
 
 def _pass_of(node: Node) -> str:
