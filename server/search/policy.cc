@@ -91,7 +91,7 @@ bool SearchPolicy::IsWorthWaiting() const {
 
 bool SearchPolicy::IsStopgap(const Estimate& tried) const {
   const Option& option = options_[by_text_.at(ToString(tried.config))];
-  return (option.is_hint || option.is_compiled.value_or(false)) && !space_.seeds.empty() &&
+  return (option.is_hint || option.is_compiled.value_or(true)) && !space_.seeds.empty() &&
          tried.time_us > kStopgapEstimate * space_.seeds.front().time_us;
 }
 

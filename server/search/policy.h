@@ -55,7 +55,8 @@ class SearchPolicy {
   // Whether the configs that are out promise enough to wait for their compilers.
   bool IsWorthWaiting() const;
 
-  // For a config that it gave: whether it needed no compiling, and has a poor estimate.
+  // For a config that it gave or was told of: whether it needed no compiling, and has a poor
+  // estimate.
   bool IsStopgap(const Estimate& tried) const;
 
  private:

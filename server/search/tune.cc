@@ -93,21 +93,23 @@ class Search {
       if (window_.empty()) break;
       const bool must_wait = std::ranges::none_of(window_, &Candidate::ready);
       if (must_wait && run_.target().is_gpu() && !strategy_.IsWorthWaiting()) break;
-      const bool may_time_out = CanStop() && !awaits_first_trial_;
+      const bool may_time_out = CanStop() && has_fair_trial_;
       HONE_ASSIGN_OR_RETURN(
           const std::optional<size_t> ready,
           run_.AwaitAny(window_, may_time_out ? TimeLeft() : absl::InfiniteDuration()));
       if (!ready) break;
       const Candidate candidate = std::move(window_[*ready]);
       window_.erase(window_.begin() + static_cast<std::ptrdiff_t>(*ready));
+      const bool is_stopgap = strategy_.IsStopgap(candidate.estimate);
+      // It is not withdrawn, or it would come again at once.
+      if (is_stopgap && CanStop() && TimeLeft() <= absl::ZeroDuration()) continue;
       if (!strategy_.IsWorthTrying(candidate.config())) {
         strategy_.Withdraw(candidate.config());
         continue;
       }
       HONE_RETURN_IF_ERROR(Try(candidate));
-      if (awaits_first_trial_ && strategy_.IsStopgap(candidate.estimate)) continue;
       // Starting a worker, setting a large problem up or compiling can take a whole budget.
-      if (std::exchange(awaits_first_trial_, false))
+      if (!is_stopgap && std::exchange(awaits_first_trial_, false))
         extension_ = std::max(absl::ZeroDuration(), run_.Budget() / 2 - run_.TimeLeft());
       if (extension_ == absl::ZeroDuration()) run_.OfferTurn();  // It would not outlast the turn.
     }
@@ -138,15 +140,20 @@ class Search {
     // Passed over, with no verdict: one config's scratch memory must not hold the job up.
     if (MeansLater(trial.status()) && absl::IsResourceExhausted(trial.status()) &&
         NeedsScratch(candidate) && CanStop()) {
-      strategy_.Record(candidate.estimate, std::nullopt);
+      Record(candidate, std::nullopt);
       return absl::OkStatus();
     }
     HONE_RETURN_IF_ERROR(trial.status());
     NoteFailure(*trial);
     const bool verified = trial->outcome() == v1::OUTCOME_VERIFIED;
-    strategy_.Record(candidate.estimate, verified ? std::optional(trial->time_us()) : std::nullopt);
+    Record(candidate, verified ? std::optional(trial->time_us()) : std::nullopt);
     if (verified) finalists_.Add(candidate.estimate, trial->time_us());
     return absl::OkStatus();
+  }
+
+  void Record(const Candidate& candidate, std::optional<double> time_us) {
+    strategy_.Record(candidate.estimate, time_us);
+    has_fair_trial_ |= !strategy_.IsStopgap(candidate.estimate);
   }
 
   bool NeedsScratch(const Candidate& candidate) const {
@@ -169,7 +176,7 @@ class Search {
     return run_.TimeLeft() + extension_ - std::min(finalists_.RaceTime(), run_.Budget() / 2);
   }
 
-  bool HasTime() const { return awaits_first_trial_ || TimeLeft() > absl::ZeroDuration(); }
+  bool HasTime() const { return !has_fair_trial_ || TimeLeft() > absl::ZeroDuration(); }
 
   void NoteFailure(const v1::Trial& trial) {
     if (trial.outcome() == v1::OUTCOME_VERIFIED || !first_failure_.empty()) return;
@@ -190,6 +197,7 @@ class Search {
   std::vector<Candidate> window_;  // Handed out by the strategy, and not yet tried.
   std::string first_failure_;
   bool awaits_first_trial_ = TrialsMade() == 0;  // A job that resumes gets no second extension.
+  bool has_fair_trial_ = false;  // Of a config that is no stopgap, in this job or an earlier one.
   absl::Duration extension_;
 };
 

@@ -83,6 +83,17 @@ TEST_F(Search, NoBudgetEndsASearchThatHasOnlyANeighboursPoorWinner) {
   EXPECT_GT(hint.time_us(), 1.1 * best_us);
 }
 
+TEST_F(Search, ConfigsThatAreCompiledAlreadyDoNotProlongASpentBudget) {
+  gpu_.job.mutable_options()->set_exhaustive(true);
+  ASSERT_EQ(ErrorOf(gpu_.Tune(TestProblem("128x4096x4096"), /*max_trials=*/40)), "OK");
+  gpu_.job.set_budget_s(1e-6);
+  for (const int most : {3, 0}) {  // The vendor's, a neighbour's winner and a fair one; then none.
+    gpu_.behaviour.trials = 0;
+    ASSERT_EQ(ErrorOf(gpu_.Tune(TestProblem("512x4096x4096"))), "OK");
+    EXPECT_LE(gpu_.behaviour.trials, most);
+  }
+}
+
 TEST_F(Search, AWinnerWithAnotherEpilogueIsTriedFirstAndShortensTheSearch) {
   const bench::Recording recording = Recorded("h100-unfitted.csv").front();
   gpu_.behaviour.time_us = TimesOf(recording, 1);
@@ -102,6 +113,7 @@ TEST_F(Search, ASlowStartLeavesHalfOfTheBudgetButOnlyOnce) {
   EXPECT_EQ(gpu_.Tune(problem_, kTrials).value().trials(), kTrials);
   EXPECT_EQ(gpu_.turns_offered, 0);
   gpu_.job.set_trials(1);
+  gpu_.store.choices.clear();  // A neighbour would add a trial.
   EXPECT_EQ(gpu_.Tune(TestProblem("8x8x8"), kTrials).value().trials(), 2);
   EXPECT_EQ(gpu_.turns_offered, 1);
 }
