@@ -68,8 +68,10 @@ constexpr MoeCase kCases[] = {
 
 using Moe = OnGpu;
 TEST_P(Moe, IsRight) {
-  const MoeCase& each = kCases[shard()];
-  ExpectRight({TestProblem(each.shape, each.fields), ParseConfig(each.config).value()});
+  const auto [shape, fields, config] = kCases[shard()];
+  const Case each = {TestProblem(shape, fields), ParseConfig(config).value()};
+  ExpectRight(each);
+  if (SizeBytes(each.problem.b.type) == 1) ExpectExtremeRoutingsAgree(rig(), each);
 }
 HONE_RUN_ON_GPUS(Moe, static_cast<int>(std::size(kCases)));
 

@@ -2,9 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/match.h"
 #include "kernels/problem/moe.h"
 #include "tests/problems.h"
 #include "tests/rig/hand_call.h"
@@ -70,6 +72,35 @@ void ExpectAnyRoutingIsRight(Rig& rig, absl::string_view family) {
     SCOPED_TRACE(name);
     ExpectRoutingIsRight(rig, each, ids);
   }
+}
+
+void ExpectExtremeRoutingsAgree(Rig& rig, const Case& each) {
+  constexpr uint8_t kBelowOneInFp8 = 0xb7;
+  HandCall call;
+  for (const OperandSpec& operand : OperandsOf(each.problem)) {
+    if (operand.is_output) continue;
+    if (absl::EndsWith(operand.name, "_scale")) {
+      call.inputs[operand.name] = All(0.125);
+    } else if (SizeBytes(operand.matrix.type) > 1) {
+      call.inputs[operand.name] = [](int64_t row, int64_t column) {
+        return std::sin(row * row + 3 * column);
+      };
+    } else {
+      std::vector<uint8_t>& bytes = call.raw[operand.name];
+      for (int64_t i = 0; i < operand.matrix.SpanBytes(operand.batch); ++i)
+        bytes.push_back(i * i % 251 & kBelowOneInFp8);
+    }
+  }
+  const auto run_from = [&](int64_t first_token) {
+    call.inputs[kTopkIds] = [=](int64_t token, int64_t) { return token < first_token ? -1 : 1; };
+    return RunByHand(rig, each, call).value()["D"];
+  };
+  const int64_t tokens = each.problem.m();
+  EXPECT_THAT(run_from(tokens), testing::Each(0));
+  std::vector<double> only_last = run_from(0);
+  std::fill(only_last.begin(), only_last.end() - each.problem.k(), 0);
+  EXPECT_THAT(only_last, testing::Contains(testing::Gt(0)));
+  EXPECT_EQ(run_from(tokens - 1), only_last);
 }
 
 void ExpectATokenIgnoresItsBatch(Rig& rig, absl::string_view family) {

@@ -9,4 +9,7 @@ namespace hone::test {
 void ExpectAnyRoutingIsRight(Rig& rig, absl::string_view family);
 void ExpectATokenIgnoresItsBatch(Rig& rig, absl::string_view family);
 
+// For weights of 8 bits or fewer, and a packed D: with no expert, and with one for all tokens.
+void ExpectExtremeRoutingsAgree(Rig& rig, const Case& each);
+
 }  // namespace hone::test
