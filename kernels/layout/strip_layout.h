@@ -52,6 +52,7 @@ struct StripLayout {
   unsigned paired = 0;        // By tensor: direct stores write two columns at once.
   unsigned aligned_sums = 0;  // By tensor: each run of a row sum is one load.
   int row_sums = 0;
+  bool is_crowded = false;  // The accumulators leave a thread under 50 registers.
   int column_vectors = 0;
   int column_reductions = 0;
   int scalar_reductions = 0;
@@ -86,16 +87,23 @@ struct StripLayout {
     return ExchangeBytes() + WideBlockBytes() + ReductionSums() * 4;
   }
 
+  // With swapped operands, all warps need the sums of the same rows of D. If those are many, the
+  // warps of a warpgroup each add up some.
+  constexpr bool SharesRowSums() const { return row_sums > 0 && swapped && columns > kWarpThreads; }
+  constexpr int RowSumsOfWarp() const {
+    return !swapped ? strips * rows : SharesRowSums() ? columns / kWarpgroupWarps : columns;
+  }
   // How a warp shares out a row sum: the lanes that take each row of D, the rows that each lane
   // takes, and the runs of each that it has in flight. Many accumulators leave room for few runs.
   constexpr int LanesOfRowSum() const {
-    return !swapped || columns <= 8 ? 4 : columns <= 16 ? 2 : 1;
+    if (!swapped) return is_crowded ? 2 : 4;
+    return RowSumsOfWarp() <= 8 ? 4 : RowSumsOfWarp() <= 16 ? 2 : 1;
   }
   constexpr int RowSumsOfLane() const {
-    return swapped ? DivideUp(columns * LanesOfRowSum(), kWarpThreads) : strips * rows / 8;
+    return DivideUp(RowSumsOfWarp() * LanesOfRowSum(), kWarpThreads);
   }
   constexpr int RunsOfRowSum() const {
-    const int runs = strips * columns > 64 ? 4 : 8;
+    const int runs = is_crowded ? 1 : strips * columns > 64 ? 4 : 8;
     return Max(runs / RowSumsOfLane() / Max(row_sums, 1), 1);
   }
 

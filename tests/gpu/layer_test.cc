@@ -104,10 +104,28 @@ TEST_P(Layers, RandomConfigsOfSm90) {
   }
 }
 
+TEST_P(Layers, WarpsShareTheRowSumsOfAWideSwappedTile) {
+  ExpectEachIsRight("150x144x520", "", "D = acc * sum(s[m,k/4]) + g[m] * sum(t[m,k/128])",
+                    {"sm90:tile=16x72x64,swap_ab=1", "sm90:tile=128x136x64,swap_ab=1",
+                     "sm90:tile=64x40x64,swap_ab=1,schedule=ping_pong",
+                     "sm90:tile=64x64x64,swap_ab=1,split_k=4"});
+  ExpectEachIsRight("70x256x512", "b_dtype: 's4' scaling: 'group:128'", kGate,
+                    {"sm90:tile=128x48x256,swap_ab=1,schedule=sliced"});
+}
+
+TEST_P(Layers, RowSumsFitBesideTheLargestTiles) {
+  ExpectEachIsRight("300x256x512", "a_dtype: 'e4m3' scaling: 'block'", kGate,
+                    {"sm90:tile=256x128x128,swap_ab=0"});
+  ExpectEachIsRight("265x200x272", "a_dtype: 'e4m3' scaling: 'row'", "D = acc * sum(s[m,k/4])",
+                    {"sm90:tile=256x128x128,swap_ab=0", "sm90:tile=128x192x128,swap_ab=0"});
+}
+
 TEST_P(Layers, ATailIsFinishedWithItsRowSums) {
-  ExpectRight(
-      {TestProblem("9x256x1024", absl::StrCat("parts: '128,128' epilogue: '", kRotation, "'")),
-       ParseConfig("sm90:tile=64x16x64,swap_ab=1,split_tail=4").value(), 3});
+  const std::string fields = absl::StrCat("parts: '128,128' epilogue: '", kRotation, "'");
+  ExpectRight({TestProblem("9x256x1024", fields),
+               ParseConfig("sm90:tile=64x16x64,swap_ab=1,split_tail=4").value(), 3});
+  ExpectRight({TestProblem("45x256x1024", fields),
+               ParseConfig("sm90:tile=64x48x64,swap_ab=1,split_tail=4").value(), 3});
 }
 
 TEST_P(Layers, EachTileGathersWholeStepsAndARaggedOne) {
@@ -136,7 +154,8 @@ using BlackwellLayers = OnBlackwell<Layers>;
 
 TEST_P(BlackwellLayers, RowSumsAndPeriods) {
   ExpectEachIsRight("72x136x520", "", "D = acc * sum(s[m,k/4]) + x[m,n%64] + n % 3",
-                    {"sm100:tile=128x64x64,swap_ab=0", "sm100:tile=128x32x64,swap_ab=1"});
+                    {"sm100:tile=128x64x64,swap_ab=0", "sm100:tile=128x32x64,swap_ab=1",
+                     "sm100:tile=128x48x64,swap_ab=1"});
 }
 
 HONE_RUN_ON_GPUS(BlackwellLayers, 1);

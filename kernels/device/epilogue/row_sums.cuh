@@ -19,19 +19,21 @@ class RowSums {
   static constexpr int kLanes = strip_layout.LanesOfRowSum();
   static constexpr int kLines = strip_layout.RowSumsOfLane();
 
-  // With swapped operands, which of the tile's columns the lane's `line` is.
-  HONE_DEVICE static int ColumnOf(int lane, int line) {
-    return (layout::kWarpThreads * line + lane) / kLanes;
+  // With swapped operands, which of the tile's columns the lane's `line` is. It is the warp's only
+  // if that is before EndColumn().
+  HONE_DEVICE static int ColumnOf(int warp, int lane, int line) {
+    return FirstColumn(warp) + (layout::kWarpThreads * line + lane) / kLanes;
   }
+  HONE_DEVICE static int EndColumn(int warp) { return FirstColumn(warp) + kOfWarp; }
 
   // Sends for the first batch of the inputs that have a bit in `needs`.
   HONE_DEVICE void Start(const Batch& tensors, const WarpTile<strip_layout.strips>& tile, U32 needs,
-                         int lane) {
+                         int warp, int lane) {
     ForEachSum([&]<int i, Port port>() {
       Sum& sum = sums_[i];
       HONE_UNROLL
       for (int line = 0; line < kLines; ++line) {
-        const int m = (needs >> i & 1) != 0 ? RowOfD(tile, lane, line) : -1;
+        const int m = (needs >> i & 1) != 0 ? RowOfD(tile, warp, lane, line) : -1;
         const bool exists = m >= 0 && tensors.template Has<port>(m, m);
         sum.lines[line] = exists ? tensors.template At<port>(m, m) : nullptr;
         sum.totals[line] = 0;
@@ -80,9 +82,29 @@ class RowSums {
     return sums_[input].totals[line];
   }
 
+  // Without swapped operands, that of the lane's upper or lower row in a strip's accumulators.
+  template <int input>
+  HONE_DEVICE float TotalOfRow(int lane, int strip, int half) const {
+    if constexpr (kSplitsQuads) {
+      const float own = Total<input>(strip);
+      const float other = ShuffleXor(own, kLanes);
+      return half == HalfOf(lane) ? own : other;
+    } else {
+      return 2 * strip + half < kLines ? Total<input>(2 * strip + half) : 0;
+    }
+  }
+
  private:
+  static constexpr int kOfWarp = strip_layout.RowSumsOfWarp();
   static constexpr int kRun = layout::kRowSumRun;
   static constexpr int kRuns = strip_layout.RunsOfRowSum();
+  // Four lanes hold the accumulators of two rows of a strip. Here each pair of them takes one.
+  static constexpr bool kSplitsQuads = !strip_layout.swapped && kLanes == 2;
+
+  HONE_DEVICE static int HalfOf(int lane) { return lane >> 1 & 1; }
+  HONE_DEVICE static int FirstColumn(int warp) {
+    return strip_layout.SharesRowSums() ? warp * kOfWarp : 0;
+  }
 
   struct Sum {
     const void* lines[kLines] = {};  // Null for a line that the tile does not need.
@@ -100,19 +122,19 @@ class RowSums {
     });
   }
 
-  // Negative if the warp stores nothing of the line.
-  HONE_DEVICE static int RowOfD(const WarpTile<strip_layout.strips>& tile, int lane, int line) {
+  // Negative if no warp needs the line from this one.
+  HONE_DEVICE static int RowOfD(const WarpTile<strip_layout.strips>& tile, int warp, int lane,
+                                int line) {
     if constexpr (strip_layout.swapped) {
-      bool stores = false;
+      bool is_needed = strip_layout.SharesRowSums();
       HONE_UNROLL
-      for (const Strip& strip : tile.strips) stores |= strip.rows > 0;
+      for (const Strip& strip : tile.strips) is_needed |= strip.rows > 0;
       const Strip& strip = tile.strips[0];
-      const int column = ColumnOf(lane, line);
-      return stores && column < Min(strip.columns, +strip_layout.columns) ? strip.column + column
-                                                                          : -1;
+      const int column = ColumnOf(warp, lane, line);
+      return is_needed && column < Min(strip.columns, EndColumn(warp)) ? strip.column + column : -1;
     } else {
-      const Strip& strip = tile.strips[line / 2];
-      const int row = layout::AccumulatorRow(lane, 2 * (line % 2));
+      const Strip& strip = tile.strips[kSplitsQuads ? line : line / 2];
+      const int row = layout::AccumulatorRow(lane, 2 * (kSplitsQuads ? HalfOf(lane) : line % 2));
       return row < strip.rows ? strip.row + row : -1;
     }
   }

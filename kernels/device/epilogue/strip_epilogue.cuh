@@ -27,7 +27,8 @@ class StripEpilogue {
         stores_(maps, memory + warp * kStoreBytes, lane_),
         loads_(maps + kStoredTensors, memory + kLoadsOffset + warp * kLoadBytes,
                memory + kBarriersOffset + warp * strip_layout.loads.buffers * 8, lane_),
-        vectors_(memory + kVectorsOffset + warp * kVectorBytes, lane_),
+        vectors_(memory + kVectorsOffset + warp * kVectorBytes, warp % layout::kWarpgroupWarps,
+                 lane_),
         sums_(memory + kSumsOffset + warp / layout::kWarpgroupWarps * kWarpgroupSumsBytes),
         warp_(warp % layout::kWarpgroupWarps) {}
 
@@ -56,7 +57,7 @@ class StripEpilogue {
                  {sums_, warp_, lane_}};
     pass.needs = vectors_.Prepare(tensors, pass.shared);
     vectors_.Finish();
-    vectors_.ShareColumns();
+    vectors_.ShareColumns(barrier);
     pass.seconds.Share(sums, barrier);
     if constexpr (strip_layout.swapped) RunEarlyPhases(pass, sums, barrier);
     HONE_UNROLL

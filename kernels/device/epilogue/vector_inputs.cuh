@@ -16,7 +16,9 @@ class VectorInputs {
  public:
   using Batch = Tensors<E, strip_layout.swapped>;
 
-  HONE_DEVICE VectorInputs(SharedAddress columns, int lane) : columns_(columns), lane_(lane) {}
+  // `warp` counts within its warpgroup, whose warps' `columns` follow each other.
+  HONE_DEVICE VectorInputs(SharedAddress columns, int warp, int lane)
+      : columns_(columns), warp_(warp), lane_(lane) {}
 
   // Returns the inputs that the epilogue needs, as E::Prepare() does.
   HONE_DEVICE U32 Fetch(const Batch& tensors, const WarpTile<strip_layout.strips>& tile) {
@@ -44,7 +46,7 @@ class VectorInputs {
         }
       }
     });
-    sums_.Start(tensors, tile, needs, lane_);
+    sums_.Start(tensors, tile, needs, warp_, lane_);
     return needs;
   }
 
@@ -58,7 +60,7 @@ class VectorInputs {
       HONE_UNROLL
       for (int j = 0; j < 2 * strip_layout.strips; ++j) {
         if constexpr (port.IsRowSum()) {
-          of_rows_[i][j] = j < Sums::kLines ? sums_.template Total<i>(j) : 0;
+          of_rows_[i][j] = sums_.template TotalOfRow<i>(lane_, j / 2, j % 2);
         } else {
           of_rows_[i][j] = FromRawBits<port>(bits_[i][j]);
         }
@@ -84,10 +86,10 @@ class VectorInputs {
   }
 
   // Each lane has fetched a few columns and needs a quarter of them, so they pass through the
-  // warp's shared memory. For all lanes.
-  HONE_DEVICE void ShareColumns() const {
+  // warp's shared memory. For the whole warpgroup, which has the named `barrier` to itself.
+  HONE_DEVICE void ShareColumns(int barrier) const {
     if constexpr (strip_layout.column_vectors > 0) {
-      SyncWarp();
+      SyncSharers(barrier);
       ForEach<E::kInputs.kSize>([&]<int i>() {
         constexpr Port kPort = E::kInputs[i];
         if constexpr (kPort.IsRowSum()) {
@@ -101,7 +103,7 @@ class VectorInputs {
           }
         }
       });
-      SyncWarp();
+      SyncSharers(barrier);
     }
   }
 
@@ -144,13 +146,26 @@ class VectorInputs {
     });
   }
 
+  HONE_DEVICE static void SyncSharers(int barrier) {
+    if constexpr (strip_layout.SharesRowSums()) {
+      SyncNamed(barrier, layout::kWarpgroupThreads);
+    } else {
+      SyncWarp();
+    }
+  }
+
   template <int i>
   HONE_DEVICE void ShareSums() const {
+    constexpr int kBytes = strip_layout.VectorBytes();
+    constexpr int kReaders = strip_layout.SharesRowSums() ? layout::kWarpgroupWarps : 1;
     HONE_UNROLL
     for (int line = 0; line < Sums::kLines; ++line) {
-      const int column = Sums::ColumnOf(lane_, line);
-      if (lane_ % Sums::kLanes == 0 && column < strip_layout.columns)
-        StoreShared(Slot<i>(column), sums_.template Total<i>(line));
+      const int column = Sums::ColumnOf(warp_, lane_, line);
+      if (lane_ % Sums::kLanes != 0 || column >= Sums::EndColumn(warp_)) continue;
+      const SharedAddress first = Slot<i>(column) - warp_ % kReaders * kBytes;
+      HONE_UNROLL
+      for (int reader = 0; reader < kReaders; ++reader)
+        StoreShared(first + reader * kBytes, sums_.template Total<i>(line));
     }
   }
 
@@ -162,6 +177,7 @@ class VectorInputs {
   }
 
   SharedAddress columns_;
+  int warp_;
   int lane_;
   Sums sums_;
   U32 scalars_[Max(E::kScalars.kSize, 1)] = {};

@@ -163,8 +163,7 @@ class Model {
     return rates_.staged_row_cycles * matrices * block_.OutputRows() * block_.OutputColumns() / row;
   }
 
-  // The L1 takes a load one row at a time, and shares its port with wgmma's operands. With swapped
-  // operands, each warp adds up all of the tile's rows.
+  // The L1 takes a load one row at a time, and shares its port with wgmma's operands.
   double RowSumCycles() const {
     const layout::StripLayout& strips = block_.strips;
     const int lanes = strips.LanesOfRowSum();
@@ -174,8 +173,7 @@ class Model {
         loads += DivideUp(problem_.k(), each.port.block_depth * layout::kRowSumRun * lanes);
     }
     const int warps = block_.ConsumersPerTile() * layout::kWarpgroupWarps;
-    return rates_.row_sum_cycles * Real(loads) * warps * strips.RowSumsOfLane() *
-           layout::kWarpThreads / lanes;
+    return rates_.row_sum_cycles * Real(loads) * warps * strips.RowSumsOfWarp();
   }
 
   // All but the last epilogue.

@@ -85,6 +85,8 @@ void InferBuffers(const Problem& problem, const Target& target, Settings& settin
   Sm90Block& block = settings.block;
   block.strips.warps = block.ConsumerWarps() / block.Slices();
   block.strips.strips = block.SlabsPerConsumer();
+  // Without promoted sums, tiles with fewer accumulators are as fast.
+  block.strips.is_crowded = block.promote > 0 && block.AccumulatorRegisters() >= 192;
   const bool staging_pays =
       (block.AccumulatorRegisters() > kMaxDirectAccumulators || HasMatrixInputs(problem)) &&
       block.tile_rows >= layout::kStripRows;

@@ -25,7 +25,7 @@ std::string TmaSpec(const Problem& problem, const layout::TmaBlock& block, absl:
                                strips.column_vectors, strips.column_reductions,
                                strips.scalar_reductions, strips.scatters)),
       Assignments(HONE_MEMBERS(strips.rows, strips.second_rows, strips.block_rows, strips.span_rows,
-                               strips.aligned_sums, strips.row_sums)));
+                               strips.aligned_sums, strips.row_sums, strips.is_crowded)));
   return absl::Substitute(R"(  using Left = $0;
   using Right = $1;
   static constexpr bool kStoresBits = $2;

@@ -183,7 +183,18 @@ TEST(Sm90, RowSumsCostMoreInAWideSwappedTile) {
     return time_us("epilogue: 'D = acc * sum(s[m,k/128])'") - time_us("epilogue: 'D = acc * s[m]'");
   };
   EXPECT_LT(extra_us("sm90:tile=128x256x64,swap_ab=0"), 10);
-  EXPECT_GT(extra_us("sm90:tile=128x256x64,swap_ab=1"), 25);
+  EXPECT_GT(extra_us("sm90:tile=128x256x64,swap_ab=1"),
+            2 * extra_us("sm90:tile=128x256x64,swap_ab=0"));
+}
+
+TEST(Sm90, ANormAndAGateFitTheBestTileOfFp8) {
+  if (CompilerVersion("sm_90a").empty()) GTEST_SKIP() << "no CUDA toolkit";
+  const Problem problem =
+      TestProblem("4096x28672x4096",
+                  "a_dtype: 'e4m3' scaling: 'block' epilogue: 'r = rsqrt(sum(s[m,k/64])); "
+                  "D = silu(acc.lo * r) * (acc.hi * r)'");
+  const Config config = ParseConfig("sm90:tile=256x128x128,swap_ab=0").value();
+  ExpectCleanCompile(problem, Hopper(), Complete(problem, Hopper(), config).value());
 }
 
 TEST(Sm90, TheTightestConfigsCompileWithoutSpills) {
