@@ -1,10 +1,13 @@
 """Where hone joins a worker's start: when it builds the model, and before it sizes the cache."""
 
 import functools
+import gc
 import hashlib
 import inspect
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +106,18 @@ def _run_other_graphs(worker: Any) -> None:
         runner._dummy_run(size, **words)
 
 
+@contextmanager
+def _collecting_only_new_garbage() -> Iterator[None]:
+    """vLLM's trial step ends with a collection, which otherwise walks all that it has imported."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
 @torch.inference_mode()
+@_collecting_only_new_garbage()
 def _warm_up(worker: Any) -> None:
     """A step of the greatest size tunes each product for all sizes."""
     assert server.current is not None
