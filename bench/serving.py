@@ -32,6 +32,7 @@ QWEN = LLAMA | {
     "moe_intermediate_size": 768,
     "num_experts": 128,
     "num_experts_per_tok": 8,
+    "norm_topk_prob": True,
     "num_hidden_layers": 48,
     "num_key_value_heads": 4,
     "head_dim": 128,
