@@ -113,7 +113,19 @@ class Search {
         extension_ = std::max(absl::ZeroDuration(), run_.Budget() / 2 - run_.TimeLeft());
       if (extension_ == absl::ZeroDuration()) run_.OfferTurn();  // It would not outlast the turn.
     }
-    return absl::OkStatus();
+    return TryBestEstimate();
+  }
+
+  // The fastest kernels are often the slowest to compile, so a short budget may have passed it by.
+  absl::Status TryBestEstimate() {
+    const auto best = std::ranges::min_element(
+        window_, {}, [](const Candidate& each) { return each.estimate.time_us; });
+    const bool is_missed = best != window_.end() && best->estimate.time_us < least_estimate_us_;
+    if (!is_missed || HasTime() || TrialsLeft() == 0 || !strategy_.IsWorthTrying(best->config()))
+      return absl::OkStatus();
+    const Candidate candidate = std::move(*best);
+    window_.erase(best);
+    return Try(candidate);
   }
 
   // A CPU cannot be timed while anything compiles, so it takes turns: a batch of builds, then their
@@ -153,6 +165,7 @@ class Search {
 
   void Record(const Candidate& candidate, std::optional<double> time_us) {
     strategy_.Record(candidate.estimate, time_us);
+    least_estimate_us_ = std::min(least_estimate_us_, candidate.estimate.time_us);
     has_fair_trial_ |= !strategy_.IsStopgap(candidate.estimate);
   }
 
@@ -198,6 +211,7 @@ class Search {
   std::string first_failure_;
   bool awaits_first_trial_ = TrialsMade() == 0;  // A job that resumes gets no second extension.
   bool has_fair_trial_ = false;  // Of a config that is no stopgap, in this job or an earlier one.
+  double least_estimate_us_ = std::numeric_limits<double>::infinity();  // Of the configs tried.
   absl::Duration extension_;
 };
 

@@ -25,6 +25,7 @@ class FakeCompiler final : public Compiler {
     if (build != nullptr) return build;
     build = std::make_shared<Build>();
     build->result.emplace().set_binary(source.source());
+    if (std::exchange(next_is_slow, false)) slow_ = build;
     return build;
   }
 
@@ -33,15 +34,21 @@ class FakeCompiler final : public Compiler {
     return builds_.contains(source.source());
   }
 
-  bool Await(absl::FunctionRef<bool()> ready, absl::Duration /*timeout*/,
+  bool Await(absl::FunctionRef<bool()> ready, absl::Duration timeout,
              const std::stop_token& /*stop*/) override {
     if (ready()) return true;
-    for (auto& [source, build] : builds_) build->done = true;
+    for (auto& [source, build] : builds_) {
+      if (build != slow_) build->done = true;
+    }
+    if (!ready() && slow_ != nullptr && timeout > absl::ZeroDuration()) slow_->done = true;
     return ready();
   }
 
+  bool next_is_slow = false;  // That build ends only when it alone is awaited.
+
  private:
   std::map<std::string, std::shared_ptr<Build>> builds_;
+  std::shared_ptr<Build> slow_;
 };
 
 inline constexpr const char* kVendorsConfig = "cublaslt:algo=1";

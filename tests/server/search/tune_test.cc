@@ -83,6 +83,15 @@ TEST_F(Search, NoBudgetEndsASearchThatHasOnlyANeighboursPoorWinner) {
   EXPECT_GT(hint.time_us(), 1.1 * best_us);
 }
 
+TEST_F(Search, NoBudgetEndsASearchWhileItsBestEstimateCompiles) {
+  const Problem large = TestProblem("4096x4096x4096");
+  gpu_.job.set_budget_s(1e-6);
+  gpu_.compiler.next_is_slow = true;
+  EXPECT_EQ(gpu_.Tune(large).value().config().text(),
+            ToString(*BestEstimate(large, bench::Hopper())));
+  EXPECT_EQ(gpu_.behaviour.trials, 3);  // The vendor's, the first to be compiled, and that one.
+}
+
 TEST_F(Search, ConfigsThatAreCompiledAlreadyDoNotProlongASpentBudget) {
   gpu_.job.mutable_options()->set_exhaustive(true);
   ASSERT_EQ(ErrorOf(gpu_.Tune(TestProblem("128x4096x4096"), /*max_trials=*/40)), "OK");
