@@ -55,6 +55,7 @@ CASES: dict[str, Json] = {
 BATCHES = (1, 8, 64)
 PROMPT_TOKENS, NEW_TOKENS, PROFILED_TOKENS = 32, 128, 4
 ROUNDS = 5
+WARM_STARTS = 3
 
 
 def start_and_time(model: str, words: Json, prefill: int) -> Json:
@@ -98,6 +99,15 @@ def in_a_process(*arguments: Any) -> Json:
         return pool.submit(start_and_time, *arguments).result()
 
 
+def warm_starts_s(model: str, all_words: dict[str, Json]) -> dict[str, float]:
+    """The sides take turns, so that a change in the host's speed meets both."""
+    rounds = [
+        {side: in_a_process(model, words, 0)["start_s"] for side, words in all_words.items()}
+        for _ in range(WARM_STARTS)
+    ]
+    return {side: statistics.median(each[side] for each in rounds) for side in all_words}
+
+
 def tracing_to(folder: Path) -> Json:
     where = {"torch_profiler_dir": str(folder.absolute()), "torch_profiler_with_stack": False}
     return {"profiler_config": {"profiler": "torch", **where}}
@@ -118,14 +128,16 @@ def run_case(name: str, arguments: argparse.Namespace) -> Json:
     sides: Json = {}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.json").write_text(json.dumps(CASES[name] | arguments.config))
-        for side, own in (("vllm", words), ("hone", words | on)):
-            if arguments.warm_start:
-                in_a_process(folder, own, 0)
+        all_words = {"vllm": words, "hone": words | on}
+        for side, own in all_words.items():
             traced = tracing_to(arguments.profile / f"{name}-{side}") if arguments.profile else {}
             sides[side] = in_a_process(folder, own | traced, arguments.prefill)
+        if arguments.warm_start:
+            for side, seconds in warm_starts_s(folder, all_words).items():
+                sides[side]["warm_start_s"] = seconds
     ratios = {key: value / sides["hone"][key] for key, value in sides["vllm"].items()}
     decoding = statistics.geometric_mean(ratios[f"step_{batch}_s"] for batch in BATCHES)
-    start = f", warm start {ratios['start_s']:.3f}" if arguments.warm_start else ""
+    start = f", warm start {ratios['warm_start_s']:.3f}" if arguments.warm_start else ""
     print(f"{name}: decoding {decoding:.3f}, prefill {ratios['prefill_s']:.3f}{start}", flush=True)
     return sides | {"ratios": ratios}
 
@@ -137,7 +149,7 @@ def main() -> None:
     parser.add_argument("--db", type=Path, help="a store to keep; by default an empty one")
     parser.add_argument("--budget", type=float, default=0, help="seconds of tuning for a problem")
     parser.add_argument("--prefill", type=int, default=4096, help="tokens, and the largest step")
-    parser.add_argument("--warm-start", action="store_true", help="start each side twice")
+    parser.add_argument("--warm-start", action="store_true", help="then time later starts too")
     parser.add_argument("--engine", type=json.loads, default={}, help="arguments of LLM, as JSON")
     parser.add_argument("--config", type=json.loads, default={}, help="changes to the model's")
     parser.add_argument("--profile", type=Path, help="a folder for traces of each side's steps")
