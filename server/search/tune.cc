@@ -32,6 +32,7 @@ class Search {
   absl::StatusOr<v1::Choice> Run() {
     HONE_RETURN_IF_ERROR(AdoptStoredTrials());
     Refill();  // These compile while the device is being prepared.
+    NoteFirstGuess();
     HONE_RETURN_IF_ERROR(TryVendors());
     while (true) {
       HONE_RETURN_IF_ERROR(Explore());
@@ -113,18 +114,24 @@ class Search {
         extension_ = std::max(absl::ZeroDuration(), run_.Budget() / 2 - run_.TimeLeft());
       if (extension_ == absl::ZeroDuration()) run_.OfferTurn();  // It would not outlast the turn.
     }
-    return TryBestEstimate();
+    return TryFirstGuess();
+  }
+
+  // Users' kernels have no estimates, and so none.
+  void NoteFirstGuess() {
+    const auto best = std::ranges::min_element(
+        window_, {}, [](const Candidate& each) { return each.estimate.time_us; });
+    if (best != window_.end() && best->estimate.time_us > 0) first_guess_ = best->text;
   }
 
   // The fastest kernels are often the slowest to compile, so a short budget may have passed it by.
-  absl::Status TryBestEstimate() {
-    const auto best = std::ranges::min_element(
-        window_, {}, [](const Candidate& each) { return each.estimate.time_us; });
-    const bool is_missed = best != window_.end() && best->estimate.time_us < least_estimate_us_;
-    if (!is_missed || HasTime() || TrialsLeft() == 0 || !strategy_.IsWorthTrying(best->config()))
+  absl::Status TryFirstGuess() {
+    const auto missed = std::ranges::find(window_, first_guess_, &Candidate::text);
+    if (missed == window_.end() || HasTime() || TrialsLeft() == 0 ||
+        !strategy_.IsWorthTrying(missed->config()))
       return absl::OkStatus();
-    const Candidate candidate = std::move(*best);
-    window_.erase(best);
+    const Candidate candidate = std::move(*missed);
+    window_.erase(missed);
     return Try(candidate);
   }
 
@@ -165,7 +172,6 @@ class Search {
 
   void Record(const Candidate& candidate, std::optional<double> time_us) {
     strategy_.Record(candidate.estimate, time_us);
-    least_estimate_us_ = std::min(least_estimate_us_, candidate.estimate.time_us);
     has_fair_trial_ |= !strategy_.IsStopgap(candidate.estimate);
   }
 
@@ -208,10 +214,10 @@ class Search {
   Strategy& strategy_;
   Finalists finalists_;
   std::vector<Candidate> window_;  // Handed out by the strategy, and not yet tried.
+  std::string first_guess_;        // The best estimate among the configs that were started first.
   std::string first_failure_;
   bool awaits_first_trial_ = TrialsMade() == 0;  // A job that resumes gets no second extension.
   bool has_fair_trial_ = false;  // Of a config that is no stopgap, in this job or an earlier one.
-  double least_estimate_us_ = std::numeric_limits<double>::infinity();  // Of the configs tried.
   absl::Duration extension_;
 };
 

@@ -111,6 +111,7 @@ TEST_P(Layers, WarpsShareTheRowSumsOfAWideSwappedTile) {
                      "sm90:tile=64x64x64,swap_ab=1,split_k=4"});
   ExpectEachIsRight("70x256x512", "b_dtype: 's4' scaling: 'group:128'", kGate,
                     {"sm90:tile=128x48x256,swap_ab=1,schedule=sliced"});
+  ExpectEachIsRight("130x200x256", "groups: 3 gather: 9", kGate, {"sm90:tile=64x56x64,swap_ab=1"});
 }
 
 TEST_P(Layers, RowSumsFitBesideTheLargestTiles) {
