@@ -330,6 +330,15 @@ def test_matmul_compiles_without_a_break():
         torch.compile(function)(x.requires_grad_())
 
 
+def test_the_cpp_wrapper_is_refused_by_name():
+    with pytest.raises(Exception, match="cannot run under Inductor's cpp_wrapper"):
+        torch.compile(activated, backend="hone", options={"cpp_wrapper": True})(*operands())
+    with torch._inductor.config.patch(cpp_wrapper=True):
+        assert hone.torch.inductor_options(options={"cpp_wrapper": False})
+        with pytest.raises(ValueError, match="cpp_wrapper"):
+            hone.torch.inductor_options()
+
+
 def test_an_old_pytorch_and_a_bad_budget_are_named(monkeypatch):
     with pytest.raises(ValueError, match="budget_s: '1m'"):
         hone.torch.inductor_options(budget_s="1m")

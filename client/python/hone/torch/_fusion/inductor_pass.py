@@ -64,6 +64,9 @@ def options_with_pass(
 ) -> dict[str, Any]:
     patches = dict(list_mode_options(mode)) if mode else {}
     patches |= {name.replace("-", "_"): setting for name, setting in options.items()}
+    # It does not escape an op's strings, and PyTorch 2.11's misreads a list of one result.
+    if patches.get("cpp_wrapper", config.cpp_wrapper):
+        raise ValueError("hone's ops cannot run under Inductor's cpp_wrapper; turn it off")
     given = patches.get(_HOOK, getattr(config, _HOOK)) or ()
     passes = given if isinstance(given, list | tuple) else [given]
     if any(isinstance(each, FusionPass) for each in passes):
