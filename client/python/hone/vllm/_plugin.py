@@ -63,8 +63,9 @@ def install(worker: Any) -> None:
             _log.warning("hone: this --load-format builds the model out of hone's reach")
         _fusion.note_weights(models)
         _key_compile_cache(config, models)
-        _warm_up(worker)
-        return theirs()
+        with _collecting_only_new_garbage():
+            _warm_up(worker)
+            return theirs()
 
     worker.determine_available_memory = determine_available_memory
 
@@ -108,7 +109,10 @@ def _run_other_graphs(worker: Any) -> None:
 
 @contextmanager
 def _collecting_only_new_garbage() -> Iterator[None]:
-    """vLLM's trial step ends with a collection, which otherwise walks all that it has imported."""
+    """vLLM collects around each trial step, and would walk all that it has imported every time.
+
+    It has just collected what loading left, so the frozen objects hold no memory that it could free.
+    """
     gc.freeze()
     try:
         yield
@@ -117,7 +121,6 @@ def _collecting_only_new_garbage() -> Iterator[None]:
 
 
 @torch.inference_mode()
-@_collecting_only_new_garbage()
 def _warm_up(worker: Any) -> None:
     """A step of the greatest size tunes each product for all sizes."""
     assert server.current is not None
