@@ -26,8 +26,8 @@ constexpr double kRepackUs = 2;
 
 double Real(int64_t number) { return static_cast<double>(number); }
 
-// Hoppers with over 100 GiB have HBM3e. At the H100's rate, DRAM would hide their SMs' limits.
-double DramOverH100(const Target& target) { return target.memory_gib > 100 ? 4.8 / 3.35 : 1; }
+// At the H100's rate, DRAM would hide the limits of an H200's SMs.
+double DramOverH100(const Target& target) { return HasHbm3e(target) ? 4.8 / 3.35 : 1; }
 
 class Model {
  public:
@@ -190,10 +190,16 @@ class Model {
            rates_.cycles_per_us;
   }
 
+  // The share of the SMs that have work. An even grid leaves the same ones idle in every wave.
+  double Filled() const {
+    if (turns_ > together_ && settings_.persistence != Persistence::kEven) return 1;
+    return (whole_tiles_ + tail_parts_) * block_.ClusterBlocks() / (turns_ * target_.cores);
+  }
+
   double DramUs() const {
-    const double filled = Blocks() / target_.cores;
-    const double uneven = std::max(0.0, 1 - 4 * std::abs(filled - 0.75));
-    return TrafficBytes(problem_) / dram_bytes_per_us_ * (1 + rates_.uneven_cost * uneven) *
+    const double uneven = std::max(0.0, 1 - 4 * std::abs(Filled() - 0.75));
+    const double cost = HasHbm3e(target_) ? rates_.hbm3e_uneven_cost : rates_.uneven_cost;
+    return TrafficBytes(problem_) / dram_bytes_per_us_ * (1 + cost * uneven) *
            (block_.tile_depth * left_bytes_ < 256 ? rates_.short_row_dram_cost : 1);
   }
 

@@ -22,6 +22,9 @@ struct Settings : TmaSettings {
 // How many clusters run at once. Correctness never depends on it.
 int ResidentClusters(const Target& target, const layout::Sm90Block& block);
 
+// Hoppers with over 100 GiB have it, and the others have HBM3 or older.
+inline bool HasHbm3e(const Target& target) { return target.memory_gib > 100; }
+
 // The cluster tiles that are split to fill the last wave. None if there is no room for two parts.
 struct Tail {
   int64_t tiles = 0;

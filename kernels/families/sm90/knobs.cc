@@ -129,10 +129,10 @@ Settings InferAround(const Problem& problem, const Target& target, Settings sett
   settings.Infer(settings.persistence, block.split_k > 1      ? Persistence::kNone
                                        : problem.is_grouped() ? Persistence::kFull
                                                               : Persistence::kEven);
-  // A narrow problem streams one operand from DRAM, which likes long bursts.
+  // A narrow problem streams one operand from DRAM. HBM3 likes long fills, and HBM3e does not.
   const bool narrow =
       std::min(problem.m() / std::max<int64_t>(problem.groups, 1), problem.n()) <= 256;
-  settings.Infer(settings.l2_promotion, narrow ? 256 : 128);
+  settings.Infer(settings.l2_promotion, narrow && !HasHbm3e(target) ? 256 : 128);
   InferTileOrder(problem, settings, settings.order);
   return settings;
 }

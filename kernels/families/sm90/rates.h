@@ -50,7 +50,8 @@ struct Rates {
   // The whole device.
   double dram_bytes_per_us = 3.045e6;
   double dram_latency_us = 0.3341;
-  double uneven_cost = 0.01882;  // Where some pairs of SMs have two blocks, and some one.
+  double uneven_cost = 0.01882;     // Where some pairs of SMs have two blocks, and some one.
+  double hbm3e_uneven_cost = 0.06;  // Rough: faster memory needs more of the SMs to draw on it.
   double short_row_dram_cost = 1.01;
   // The L2 held back only clusters in those timings, so they fix only the quotient of these two.
   double l2_bytes_per_us = 1.62e9;

@@ -173,6 +173,37 @@ TEST(Sm90, TheBestEstimateForEachTypeCompilesWithoutSpills) {
   }
 }
 
+Target WithMemory(int gib) {
+  Target target = Hopper();
+  target.memory_gib = gib;
+  return target;
+}
+
+TEST(Sm90, IdleSmsCostAStreamOfWeightsMoreUnderFasterMemory) {
+  // These leave 20 and 4 of the 132 SMs idle, in both of their two waves.
+  const auto cost = [](const Target& target) {
+    const auto time_us = [&target](const char* text) {
+      const Problem problem = TestProblem("64x28672x4096");
+      const Config config = Complete(problem, target, ParseConfig(text).value()).value();
+      return Sm90Family().EstimateUs(problem, target, config);
+    };
+    return time_us("sm90:tile=64x128x128,swap_ab=0,blocks_per_sm=1") /
+           time_us("sm90:tile=64x112x128,swap_ab=0,blocks_per_sm=1");
+  };
+  EXPECT_GT(cost(WithMemory(80)), 1);
+  EXPECT_GT(cost(WithMemory(144)), cost(WithMemory(80)) + 0.01);
+}
+
+TEST(Sm90, OnlyHbm3StreamsWeightsInLongFills) {
+  const auto fill = [](const char* shape, int gib) {
+    const Config first = RankedSeeds(Sm90Family(), TestProblem(shape), WithMemory(gib))[0].config;
+    return *first.Find("l2_promotion");
+  };
+  EXPECT_EQ(fill("8x4096x4096", 80), "256");
+  EXPECT_EQ(fill("8x4096x4096", 144), "128");
+  EXPECT_EQ(fill("4096x4096x4096", 80), "128");
+}
+
 TEST(Sm90, RowSumsCostMoreInAWideSwappedTile) {
   const auto extra_us = [](const char* text) {
     const auto time_us = [text](const char* fields) {
