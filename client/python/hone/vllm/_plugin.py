@@ -111,7 +111,7 @@ def _run_other_graphs(worker: Any) -> None:
 def _collecting_only_new_garbage() -> Iterator[None]:
     """vLLM collects around each trial step, and would walk all that it has imported every time.
 
-    It has just collected what loading left, so the frozen objects hold no memory that it could free.
+    It has just collected what loading left, so no frozen object holds memory that it could free.
     """
     gc.freeze()
     try:
