@@ -5,6 +5,7 @@ import logging
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
 import pytest
@@ -57,22 +58,28 @@ def generate(engine, prompts, count):
     ]
 
 
-def run(model, after_start=lambda engine: None, count=8, **arguments):
+@contextmanager
+def started(model, **arguments):
+    """Gives the engine and its log."""
     import vllm.distributed
-
-    import hone
 
     log = Log()
     logging.getLogger("vllm").addHandler(log)
     try:
-        engine = vllm.LLM(str(model), **SMALL | arguments)
+        yield vllm.LLM(str(model), **SMALL | arguments), log
+    finally:
+        logging.getLogger("vllm").removeHandler(log)
+        vllm.distributed.cleanup_dist_env_and_memory()
+
+
+def run(model, after_start=lambda engine: None, count=8, **arguments):
+    import hone
+
+    with started(model, **arguments) as (engine, log):
         after_start(engine)
         before = hone.counts().hits
         batch, (_, [alone]) = generate(engine, PROMPTS, count), generate(engine, PROMPTS[1:], count)
         return Run(*batch, alone, hone.counts().hits - before, log.text)
-    finally:
-        logging.getLogger("vllm").removeHandler(log)
-        vllm.distributed.cleanup_dist_env_and_memory()
 
 
 def run_apart(model, *stand_ins, **arguments):

@@ -1,6 +1,7 @@
 """The plug-in for vLLM, which `--additional-config '{"hone": true}'` turns on.
 
 _plugin          where it joins a worker's start
+_warm_up         the trial steps that tune and time each product
 _settings        what it takes from vLLM's config
 _linear          unquantised linear layers and the head
 _quantised       quantised linear layers
@@ -50,7 +51,8 @@ def register() -> None:
     def init(self: Any, *arguments: Any, **keywords: Any) -> None:
         theirs(self, *arguments, **keywords)
         given = self.vllm_config.additional_config
-        if isinstance(given, dict) and given.get("hone") not in (None, False):
+        flag = given.get("hone") if isinstance(given, dict) else None
+        if flag is not None and flag is not False:
             _turn_on(self)
 
     WorkerBase.__init__ = init

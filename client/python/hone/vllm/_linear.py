@@ -4,11 +4,12 @@ import copy
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 from torch.nn import functional
 from vllm.model_executor.layers.linear import LinearBase, UnquantizedLinearMethod
 from vllm.model_executor.layers.vocab_parallel_embedding import (
+    ParallelLMHead,
     UnquantizedEmbeddingMethod,
     VocabParallelEmbedding,
 )
@@ -21,11 +22,11 @@ _TYPES = (torch.bfloat16, torch.float16, torch.float32)
 
 
 def added_bias(layer: Any) -> Tensor | None:
-    """The bias that the layer's own `forward` gives to its product."""
+    """The bias that the layer's own `forward` gives to its product, or a model to its head's."""
     # Where ranks share K, only the first adds it.
     is_later_rank = hasattr(layer, "reduce_results") and layer.tp_rank > 0
     adds = isinstance(layer, LinearBase) and not (layer.skip_bias_add or is_later_rank)
-    bias: Tensor | None = layer.bias if adds else None
+    bias: Tensor | None = layer.bias if adds or isinstance(layer, ParallelLMHead) else None
     return bias
 
 
@@ -59,6 +60,16 @@ def _decide(layer: Any, name: str, settings: Settings) -> bool:
         return _summary.leave(name, "it is not tuned for all sizes")
     adopt(layer, text, weight.dtype)
     return True
+
+
+def run_heads(model: nn.Module, rows: int) -> None:
+    """An embedding counts as one if a step has multiplied by it."""
+    called = {text for (text, *_), site in op.sites.items() if site.calls}
+    for layer in model.modules():
+        text = getattr(layer, "_hone_text", "") if isinstance(layer, VocabParallelEmbedding) else ""
+        if text and (isinstance(layer, ParallelLMHead) or text in called):
+            x = layer.weight.new_zeros(rows, layer.weight.shape[1])
+            layer.quant_method.apply(layer, x, added_bias(layer))
 
 
 def take(layer: Any, name: str, settings: Settings) -> bool:

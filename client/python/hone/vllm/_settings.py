@@ -31,7 +31,7 @@ def _own(given: object) -> dict[str, Any]:
             f"{' or '.join(_KEYS)}"
         )
     budget_s = own.get("budget_s", 0)
-    if not isinstance(budget_s, int | float) or not 0 <= budget_s < math.inf:
+    if type(budget_s) not in (int, float) or not 0 <= budget_s < math.inf:
         raise ValueError(
             f"--additional-config: budget_s is {budget_s!r}, and not a number of seconds"
         )
@@ -81,6 +81,8 @@ def why_not(config: Any) -> str:
         return "hone runs on NVIDIA's GPUs and on CPUs"
     if config.lora_config is not None:
         return "hone does not run LoRA adapters"
+    if config.parallel_config.enable_elastic_ep:
+        return "hone cannot run its trial steps on a rank that joins later"
     offload = config.offload_config
     if offload.uva.cpu_offload_gb > 0 or offload.prefetch.offload_group_size > 0:
         return "hone does not read offloaded weights"

@@ -42,10 +42,10 @@ def leave(name: str, reason: str) -> bool:
     return False
 
 
-def note_other(layer: Any, name: str) -> None:
+def note_other(layer: Any, name: str, reason: str) -> None:
+    """Attention has a quantisation method too, but no product to take."""
     if hasattr(layer, "skip_bias_add") or hasattr(layer, "num_embeddings"):
-        method = getattr(layer, "scheme", None) or layer.quant_method
-        leave(name, f"hone does not take the weights of {type(method).__name__}")
+        leave(name, reason)
 
 
 def _by_sizes(reasons: Mapping[tuple[int, int], str]) -> str:
