@@ -1,8 +1,10 @@
 """`hone.torch.tune` and `report`, and the calls beyond a plain forward pass that `patch` takes."""
 
 import copy
+import fcntl
 import io
 import json
+import os
 import re
 from pathlib import Path
 
@@ -61,6 +63,25 @@ def test_a_server_gives_prefill_no_more_of_its_budget_than_decoding(daemon, tmp_
     Server(tmp_path, print, budget_s=0.25).tune(problems)
     jobs = map(json.loads, daemon("--json", "jobs").splitlines())
     assert next(job["budget_s"] for job in jobs if job["problem"]["m"] == 512) == 0.25
+
+
+def test_a_server_does_not_wait_for_one_that_stopped_in_its_turn(daemon, tmp_path):
+    log, problem = [], hone.Problem(1, 64, 64, a_dtype="f32", device="cpu")
+    with (tmp_path / "turn").open("w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        os.utime(turn.name, (0, 0))
+        Server(tmp_path, log.append, budget_s=0.1).tune({problem: 1})
+    assert "seems to have stopped" in log[0]
+    assert hone.lookup(problem).match == "exact"
+
+
+def test_a_server_waits_for_one_that_tunes(daemon, tmp_path, monkeypatch):
+    monkeypatch.setattr("hone.torch._fused.server._LOG_INTERVAL_S", 0)
+    log, problem = [], hone.Problem(1, 64, 64, a_dtype="f32", device="cpu")
+    with (tmp_path / "turn").open("w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        Server(tmp_path, lambda text: (log.append(text), turn.close()), 0.1).tune({problem: 1})
+    assert log[:2] == ["waiting while another process tunes", "tuning 1 problem"]
 
 
 def test_tune_takes_a_models_method_and_its_keywords(daemon):

@@ -83,6 +83,19 @@ def test_an_update_of_a_tensors_fp8_scale_reaches_each_row(tmp_path, monkeypatch
     assert run(tmp_path, update, **EAGER, additional_config=ON).calls > 0
 
 
+def test_repacked_weights_are_not_saved_as_a_checkpoint(tmp_path, monkeypatch):
+    stand_ins.add_quantised_kernels(monkeypatch)
+    checkpoints.save_llama(tmp_path, "W4A16")
+    (saved := tmp_path / "saved").mkdir()
+
+    def save(engine):
+        engine.collective_rpc("save_sharded_state", args=(str(saved),))
+
+    with pytest.raises(RuntimeError, match='save it from a start without "hone"'):
+        run(tmp_path, save, **EAGER, additional_config=ON)
+    assert not any(saved.iterdir())
+
+
 def test_a_result_of_zeros_proves_nothing():
     from hone.vllm._rivals import agree
 
@@ -146,6 +159,17 @@ def test_a_daemon_that_is_down_leaves_vllms_kernels(llama, tmp_path, monkeypatch
     assert "vLLM for 1 to 16 tokens, since it is not tuned" in on.log
 
 
+def test_a_cache_folder_that_cannot_be_written_does_not_stop_the_start(
+    llama, tmp_path, monkeypatch
+):
+    (tmp_path / "hone").touch()
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    on = run(**llama, after_start=lambda _: OwnDaemon().stop_daemon(), additional_config=ON)
+    assert on.log.count("will time the kernels for itself") == 1
+    assert on.calls >= 9 * 8 * 2
+
+
 def test_a_daemon_that_cannot_start_is_tried_once(llama, tmp_path, monkeypatch):
     (tmp_path / "hone").mkdir()
     (tmp_path / "hone/hone.db").mkdir()
@@ -170,7 +194,9 @@ def test_another_version_of_vllm_gets_one_message(llama, monkeypatch):
     assert "supports vLLM 0.26 to" in line
 
 
-@pytest.mark.parametrize("given", ["yes", {"budget": 1}, {"budget_s": -1}, {"bundle": "absent"}])
+@pytest.mark.parametrize(
+    "given", ["yes", 0, {"budget": 1}, {"budget_s": -1}, {"budget_s": True}, {"bundle": "absent"}]
+)
 def test_a_wrong_setting_is_named(llama, given):
     with pytest.raises(ValueError, match="--additional-config: "):
         run(**llama, additional_config={"hone": given})

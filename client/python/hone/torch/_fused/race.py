@@ -6,6 +6,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -101,6 +102,10 @@ def verdicts_folder() -> Path:
     return Path(cache_dir(), "hone")
 
 
+# The verdicts whose files could not be written.
+_unsaved: dict[Path, float] = {}
+
+
 class Verdict:
     """A speed-up, in a file among Inductor's caches. The first that is written stays, so that all
     runs and ranks on a host take the same kernel."""
@@ -114,22 +119,20 @@ class Verdict:
     def read(self) -> float | None:
         try:
             return float(self._path.read_text())
-        except (FileNotFoundError, ValueError):
-            return None
+        except (OSError, ValueError):
+            return _unsaved.get(self._path)
 
     def find(self, measure: Callable[[], float]) -> float:
         stored = self.read()
         return self.settle(measure()) if stored is None else stored
 
     def settle(self, speedup: float) -> float:
-        """Returns the verdict that holds."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=self._path.parent) as file:
-            file.write(repr(speedup))
-            file.flush()
-            try:
+        """Returns the verdict that holds. In a read-only folder, that is each process's own."""
+        with suppress(OSError):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=self._path.parent) as file:
+                file.write(repr(speedup))
+                file.flush()
                 os.link(file.name, self._path)
-            except OSError:
-                earlier = self.read()
-                return speedup if earlier is None else earlier
-        return speedup
+        stored = self.read()
+        return _unsaved.setdefault(self._path, speedup) if stored is None else stored
