@@ -25,6 +25,11 @@ _spec_of = functools.cache(Spec.parse)
 
 
 @functools.cache
+def _computation_of(text: str) -> str:
+    return _spec_of(text).computation().text()
+
+
+@functools.cache
 def _fallback_of(text: str, device: torch.device) -> Fallback:
     return Fallback(_spec_of(text), device)
 
@@ -37,7 +42,7 @@ def _site_of(text: str, sizes: Sizes, device: torch.device) -> Site:
     spec = _spec_of(text)
     key = (text, device, *(tuple(each.extents(sizes)) for each in spec.inputs[:2]))
     if key not in sites:
-        sites[key] = Site(spec, sizes, device, _fallback_of(spec.computation().text(), device))
+        sites[key] = Site(spec, sizes, device, _fallback_of(_computation_of(text), device))
     return sites[key]
 
 
