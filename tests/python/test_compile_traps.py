@@ -71,6 +71,30 @@ def test_views_that_depend_on_strides_get_them():
     check(function, (9, 16), (16, 3), (16, 8), (16, 16))
 
 
+@pytest.mark.parametrize("mutates", [False, True])
+def test_a_custom_op_that_takes_rows_to_be_packed_gets_them_so(mutates):
+    """vLLM's op for experts is one. With this tag, Inductor keeps only the strides' order."""
+
+    def read_packed(x, out=None):
+        rows = x.as_strided(x.shape, (x.shape[1], 1))
+        return rows.clone() if out is None else (out.copy_(rows), None)[1]
+
+    schema = "(Tensor x, Tensor(a!) out) -> ()" if mutates else "(Tensor x) -> Tensor"
+    name = f"read_{int(mutates)}"
+    with torch.library._scoped_library("trap", "FRAGMENT") as library:
+        library.define(name + schema, tags=[torch.Tag.needs_fixed_stride_order])
+        library.impl(name, read_packed, "CPU")
+        library.impl(name, lambda x, out=None: None if mutates else x.new_empty(x.shape), "Meta")
+        op = getattr(torch.ops.trap, name)
+
+        def function(x, a, b, w):
+            out = torch.empty(9, 8)
+            result = op(x @ a, out) if mutates else op(x @ a)
+            return out if mutates else result, (x @ b) @ w
+
+        check(function, (9, 16), (16, 8), (16, 24), (24, 8))
+
+
 def test_a_backward_pass_under_autocast_keeps_the_types_of_its_forward_pass():
     x, weight = torch.randn(9, 16, requires_grad=True), torch.randn(16, 24) / 4
 

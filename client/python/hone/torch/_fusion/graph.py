@@ -109,9 +109,21 @@ def readers(node: Node) -> Iterator[Node]:
         yield from readers(user) if is_view(user) else (user,)
 
 
+def _is_foreign(node: Node) -> bool:
+    """A custom op, a user's Triton kernel or a subgraph, which may take its rows to be packed."""
+    is_known = getattr(node.target, "namespace", "aten") in ("aten", "prims", "hone")
+    return not (is_known or name_of(node).startswith("flex_attention"))
+
+
 def needs_its_strides(node: Node) -> bool:
-    """Autograd relies on those of the graph's outputs, and so does a view that is not followed."""
-    return any(x.op == "output" or getattr(x.target, "is_view", False) for x in readers(node))
+    """Autograd relies on those of the graph's outputs, and so does a view that is not followed.
+
+    For a foreign reader, Inductor may keep no more than the order of the strides.
+    """
+    return any(
+        x.op == "output" or getattr(x.target, "is_view", False) or _is_foreign(x)
+        for x in readers(node)
+    )
 
 
 def is_pointwise(node: Node) -> bool:
