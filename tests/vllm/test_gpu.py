@@ -55,9 +55,10 @@ def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
 
 
 def test_experts_give_an_f32_models_results(tmp_path):
-    """vLLM 0.26's own results for this model's batch are sometimes far from these."""
+    """vLLM's own are wrong if Inductor pads the router's product, which it decides by timing."""
     save_model(tmp_path, "mixtral", num_local_experts=4, num_hidden_layers=1)
-    on = run_apart(tmp_path, "let_hone_win", **ENGINE, **ON)
+    padding = {"inductor_compile_config": {"force_shape_pad": True}}
+    on = run_apart(tmp_path, "let_hone_win", **ENGINE, **ON, compilation_config=padding)
     assert_hone_ran(on, "moe.experts")
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32)
     for prompt, tokens, got in zip(PROMPTS, on.tokens, on.logprobs, strict=True):

@@ -56,6 +56,8 @@ class _Pass(InductorPass):
 def add_pass(config: Any) -> None:
     _configs[:] = [config]
     options = config.compilation_config.inductor_compile_config
+    # A padded router's logits have gaps between their rows, which vLLM's top-k would misread.
+    options["shape_padding"] = False
     earlier = options.get(_HOOK)
     if not isinstance(earlier, _Pass):
         options[_HOOK] = _Pass([] if earlier is None else [earlier])
