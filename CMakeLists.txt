@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(hone VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A GEMM benchmarking and autotuning daemon")
+project(hone VERSION 0.2.0 LANGUAGES C CXX DESCRIPTION "A GEMM benchmarking and autotuning daemon")
 
 option(HONE_TESTS "Build the tests" ON)
 option(HONE_CUDA "Build GPU support if the CUDA toolkit is found" ON)

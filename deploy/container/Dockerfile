@@ -1,4 +1,4 @@
-# From the project's root: docker build -f deploy/container/Dockerfile -t hone:0.1.0 .
+# From the project's root: docker build -f deploy/container/Dockerfile -t hone:0.2.0 .
 ARG CUDA=13.0.1
 
 FROM nvidia/cuda:${CUDA}-devel-ubuntu24.04 AS build

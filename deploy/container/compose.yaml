@@ -7,7 +7,7 @@ services:
     build:
       context: ../..
       dockerfile: deploy/container/Dockerfile
-    image: hone:0.1.0
+    image: hone:0.2.0
     command: ["--metrics=0.0.0.0:9453"]
     restart: unless-stopped
     # So that it sees the GPUs' other users, and shares their locks with other daemons.

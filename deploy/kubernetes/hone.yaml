@@ -29,7 +29,7 @@ spec:
       initContainers:
         # A host's folder starts as root's, and fsGroup does not apply to it.
         - name: own-store
-          image: &image hone:0.1.0
+          image: &image hone:0.2.0
           command: [chown, "7453:7453", /var/lib/hone]
           securityContext:
             runAsUser: 0
