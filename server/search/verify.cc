@@ -21,6 +21,12 @@ absl::Status VerifyKernel(JobRun& run, const Bundle& bundle, const Kernel& kerne
                                                     " fails here: ", ShortReason(reply.reason())));
 }
 
+absl::Status VerifyKernels(JobRun& run, const Bundle& bundle, const v1::Choice& choice) {
+  HONE_RETURN_IF_ERROR(VerifyKernel(run, bundle, choice));
+  return choice.has_alternative() ? VerifyKernel(run, bundle, choice.alternative())
+                                  : absl::OkStatus();
+}
+
 absl::Status RequireVerified(JobRun& run, const Candidate& candidate) {
   HONE_ASSIGN_OR_RETURN(const v1::Trial trial, run.Try(candidate, 0));
   if (trial.outcome() == v1::OUTCOME_VERIFIED) return absl::OkStatus();
@@ -64,10 +70,8 @@ absl::StatusOr<Rebuilt> Rebuild(JobRun& run, v1::Choice choice) {
 
 absl::Status Verify(JobRun& run, const Bundle& bundle, const v1::Choice& choice) {
   HONE_RETURN_IF_ERROR(run.Begin());
-  HONE_RETURN_IF_ERROR(VerifyKernel(run, bundle, choice));
-  if (choice.has_alternative())
-    HONE_RETURN_IF_ERROR(VerifyKernel(run, bundle, choice.alternative()));
-  return run.key().is_range() ? VerifyKernel(*run.AtLowEdge(), bundle, choice) : absl::OkStatus();
+  HONE_RETURN_IF_ERROR(VerifyKernels(run, bundle, choice));
+  return run.key().is_range() ? VerifyKernels(*run.AtLowEdge(), bundle, choice) : absl::OkStatus();
 }
 
 }  // namespace hone

@@ -26,6 +26,18 @@ class Bundles : public EndToEnd {
     ASSERT_THAT(Hone("export two.hone"), Exits(0));
     StartPlantedDaemon("--db other.db");
   }
+
+  // A binary for a planted family's plan, whose kernel has this body.
+  std::string Compile(const std::string& body) {
+    Write("wrong.cc", R"(
+        struct Tensor { float* data; long long leading, batch_stride; };
+        extern "C" void planted(const Tensor* t, long row, void*) {)" +
+                          body + "}");
+    EXPECT_THAT(
+        Process({{"c++", "-shared", "-fPIC", "wrong.cc", "-o", "wrong.so"}, {}, folder_}).Wait(),
+        Exits(0));
+    return Read("wrong.so");
+  }
 };
 
 TEST_F(Bundles, AnotherDaemonVerifiesAndServesTheSameKernels) {
@@ -48,15 +60,8 @@ TEST_F(Bundles, OneWrongKernelKeepsAllOut) {
 
   // The kernel now writes zeros, and every checksum fits.
   Bundle bundle = ReadBundle(folder_ / "two.hone").value();
-  Write("wrong.cc", R"(
-      struct Tensor { float* data; long long leading, batch_stride; };
-      extern "C" void planted(const Tensor* t, long row, void*) {
-        for (int column = 0; column < 32; ++column) t[2].data[row * 32 + column] = 0;
-      })");
-  ASSERT_THAT(
-      Process({{"c++", "-shared", "-fPIC", "wrong.cc", "-o", "wrong.so"}, {}, folder_}).Wait(),
-      Exits(0));
-  const std::string wrong = Read("wrong.so");
+  const std::string wrong =
+      Compile("for (int column = 0; column < 32; ++column) t[2].data[row * 32 + column] = 0;");
   bundle.binaries.erase(sound_hash);
   bundle.binaries[Sha256Hex(wrong)] = wrong;
   for (v1::Choice& choice : bundle.choices) {
@@ -65,6 +70,31 @@ TEST_F(Bundles, OneWrongKernelKeepsAllOut) {
   Write("wrong.hone", Serialize(bundle));
   EXPECT_THAT(Hone("import wrong.hone"), Exits(1, "nothing was imported"));
   EXPECT_THAT(All<v1::Choice>("list"), IsEmpty());
+}
+
+TEST_F(Bundles, ARangesAlternativeIsVerifiedAtBothEnds) {
+  ASSERT_THAT(Hone("tune 9..16x32x32 --dtype f32 --space narrow:flaw=few_rows"), Exits(0));
+  ExportAndStartAfresh();
+
+  // It writes 16 rows whatever M is.
+  const std::string wrong = Compile(R"(
+      for (int i = 0; row == 0 && i < 16 * 32; ++i) {
+        double sum = 0;
+        for (int k = 0; k < 32; ++k) sum += t[0].data[i / 32 * 32 + k] * t[1].data[i % 32 * 32 + k];
+        t[2].data[i] = sum;
+      })");
+  Bundle bundle = ReadBundle(folder_ / "two.hone").value();
+  bundle.binaries[Sha256Hex(wrong)] = wrong;
+  v1::Choice& choice = bundle.choices.at(0);
+  *choice.mutable_alternative()->mutable_config() = choice.config();
+  choice.mutable_alternative()->set_plan_hash(choice.plan_hash());
+  choice.mutable_alternative()->set_binary_hash(Sha256Hex(wrong));
+  Write("range.hone", Serialize(bundle));
+  EXPECT_THAT(Hone("import range.hone"), Exits(1, "nothing was imported"));
+
+  choice.mutable_problem()->clear_min_m();
+  Write("greatest.hone", Serialize(bundle));
+  EXPECT_EQ(One<v1::ImportResponse>("import greatest.hone").imported(), 1);
 }
 
 TEST_F(Bundles, ADamagedFileIsRefusedByName) {
