@@ -236,5 +236,30 @@ TEST_P(Formats, NoKeyDependsOnAProblemsText) {
 
 INSTANTIATE_TEST_SUITE_P(Each, Formats, testing::Values(1, 2, 3, 4));
 
+using Kinds = EndToEnd;
+
+// These fixtures have plans of versions 2 and 3, and the kinds of problem that 0.2 added.
+TEST_F(Kinds, AreServedFromTheirFirstStoreAndBundle) {
+  for (const char* name :
+       {"format-4-kinds.db", "format-1-kinds.bundle", "t1/scale.json", "t1/scale.cu"}) {
+    const auto file = std::filesystem::path(HONE_SOURCE_DIR "/tests/fixtures") / name;
+    std::filesystem::copy_file(file, folder_ / file.filename());
+  }
+  StartFakeGpuDaemon("--db format-4-kinds.db");
+  EXPECT_THAT(Hone("check"), Exits(0));
+  const std::string u4 = "--dtype bf16,u4 --scaling group:128 --scale-dtype bf16 --zero-points on";
+  for (const std::string& subject : std::vector<std::string>{
+           "64x64x64 --groups 4 --gather 32", "--kernel scale.json --size n=64",
+           "8x128x64 --groups 4 --topk 2 --epilogue swiglu", "1..8x128x128 --interleaved on " + u4,
+           "8x128x128 --dtype bf16,e4m3 --scaling block --quantise on",
+           "8x192x64 --parts 128,64"}) {
+    const auto stored = One<v1::Choice>("lookup " + subject);
+    const auto bundled = One<v1::Choice>("lookup --bundle format-1-kinds.bundle " + subject);
+    EXPECT_EQ(stored.match(), v1::MATCH_EXACT) << subject;
+    EXPECT_EQ(bundled.match(), v1::MATCH_EXACT) << subject;
+    EXPECT_EQ(bundled.plan_hash(), stored.plan_hash()) << subject;
+  }
+}
+
 }  // namespace
 }  // namespace hone::test
