@@ -245,7 +245,7 @@ void AddBundleVerbs(CLI::App& app, Arguments& arguments) {
   Verb pin(app, arguments, Pin, "pin", "Hold a choice against retuning and imports",
            " 4096x4096x4096");
   pin.TakesProblems().TakesDevice().Flag("--release", arguments.release, "Let it go again");
-  Verb(app, arguments, Revoke, "revoke", "Withdraw a choice, and serve the one before it",
+  Verb(app, arguments, Revoke, "revoke", "Drop a choice, and serve the one before it",
        " 4096x4096x4096")
       .TakesProblem()
       .TakesKernel()

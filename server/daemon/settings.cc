@@ -121,7 +121,7 @@ void AddLimitFlags(CLI::App& app, Limits& limits) {
   add("--max-jobs", limits.jobs, 1, kAny, "Queued jobs");
   add("--max-jobs-per-caller", limits.jobs_per_caller, 1, kAny, "One caller's queued jobs");
   add("--max-streams-per-caller", limits.streams_per_caller, 1, kAny,
-      "One caller's open tunes, benches, imports, backups and restores");
+      "One caller's open tunes, benches, builds, uploads, imports, backups and restores");
   AddDuration(app, "--max-budget", limits.budget, "A request's budget, and a job's time",
               absl::Hours(24 * 365));
   add("--max-compile-mib", limits.compile_mib, 0, kAny, "A compiler's memory; 0 for no limit");
