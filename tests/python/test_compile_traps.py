@@ -95,6 +95,55 @@ def test_a_custom_op_that_takes_rows_to_be_packed_gets_them_so(mutates):
         check(function, (9, 16), (16, 8), (16, 24), (24, 8))
 
 
+@torch.library.custom_op("trap::bump", mutates_args=["x"])
+def bump(x: torch.Tensor) -> None:
+    x.add_(100)
+
+
+def test_a_custom_op_changes_the_right_elements_after_an_indexed_write():
+    def function(x, a, b, w):
+        y, z = x @ a, x @ b
+        y[:, torch.tensor([1, 2])] = -5.0
+        bump(y[2:, 1:3])
+        return y + 1, z @ w
+
+    check(function, (9, 16), (16, 8), (16, 24), (24, 8))
+
+
+def patches(x, w):
+    return F.conv2d(x, w, stride=4) * 2
+
+
+def gated_attention(q, k, v, mask, gate):
+    k, v = (each[:, :, None].expand(1, 2, 2, 32, 16).reshape(1, 4, 32, 16) for each in (k, v))
+    mixed = F.scaled_dot_product_attention(q.transpose(1, 2), k, v, mask)
+    return (mixed.transpose(1, 2) * gate.sigmoid()).contiguous()
+
+
+def transposed(x, w, addend):
+    return (addend.T + x @ w).atan()
+
+
+@pytest.mark.parametrize(
+    ("first", "shapes"),
+    [
+        (patches, [(2, 3, 16, 16), (8, 3, 4, 4)]),
+        (gated_attention, [(1, 3, 4, 16), *2 * [(1, 2, 32, 16)], (1, 1, 3, 32), (1, 3, 4, 16)]),
+        (transposed, [(24, 16), (16, 8), (8, 24)]),
+    ],
+)
+def test_a_custom_op_changes_the_right_elements_far_from_a_product(first, shapes):
+    def function(*inputs):
+        y = first(*inputs)
+        bump(y[0, 1])
+        return y + 1
+
+    torch.manual_seed(0)
+    inputs = [torch.randn(each).bfloat16() for each in shapes]
+    torch.testing.assert_close(compiled(function)(*inputs), function(*inputs), rtol=0.02, atol=0.5)
+    assert sites()
+
+
 def test_a_backward_pass_under_autocast_keeps_the_types_of_its_forward_pass():
     x, weight = torch.randn(9, 16, requires_grad=True), torch.randn(16, 24) / 4
 

@@ -10,6 +10,7 @@ It runs only at compile time. `hone.torch._fused` is that op.
     norms      moves a norm's row scale from before a product to after it
     softmax    has a product leave the maxima and sums that a softmax of its rows needs
     region     follows a product's result through views, pointwise nodes and reductions
+    layouts    who relies on how a value lies in memory
     cut        decides where the epilogue ends and Inductor's kernels take over
     epilogue   writes what was kept as an epilogue's text
     rewrite    puts the op in the graph

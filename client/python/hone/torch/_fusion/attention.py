@@ -18,11 +18,11 @@ from hone.torch._fusion.graph import (
     Editor,
     arguments_of,
     aten,
-    needs_its_strides,
     shape,
     strides,
     value,
 )
+from hone.torch._fusion.layouts import lying_as, needs_its_order
 
 # With the names of their masks.
 _ATTENTIONS = {
@@ -126,7 +126,7 @@ def take_attention_apart(editor: Editor) -> None:
         if _gains(given["query"], keys, values, saves_copies=keys is not given["key"]):
             editor.move_to(results[0])
             mixed = _attend(editor, given, mask, keys, values)
-            mixed = editor.lying_as(mixed, max(results, key=needs_its_strides))
+            mixed = lying_as(editor, mixed, max(results, key=needs_its_order))
             editor.replace(dict.fromkeys(node.users, mixed))
         elif node.target in _TAKE_SHARED_HEADS and _are_alike(keys, values):
             _read_in_place(editor, node, keys, values)

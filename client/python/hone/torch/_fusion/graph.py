@@ -9,7 +9,6 @@ import sympy
 import torch
 from torch import fx
 from torch._dispatch.python import enable_python_dispatcher
-from torch._inductor import inductor_prims
 from torch._inductor.pattern_matcher import is_mutation_op
 from torch.fx import Node
 from torch.utils._sympy.functions import FloorDiv
@@ -107,23 +106,6 @@ def readers(node: Node) -> Iterator[Node]:
     """Its users, and in place of a view that view's readers."""
     for user in node.users:
         yield from readers(user) if is_view(user) else (user,)
-
-
-def _is_foreign(node: Node) -> bool:
-    """A custom op, a user's Triton kernel or a subgraph, which may take its rows to be packed."""
-    is_known = getattr(node.target, "namespace", "aten") in ("aten", "prims", "hone")
-    return not (is_known or name_of(node).startswith("flex_attention"))
-
-
-def needs_its_strides(node: Node) -> bool:
-    """Autograd relies on those of the graph's outputs, and so does a view that is not followed.
-
-    For a foreign reader, Inductor may keep no more than the order of the strides.
-    """
-    return any(
-        x.op == "output" or getattr(x.target, "is_view", False) or _is_foreign(x)
-        for x in readers(node)
-    )
 
 
 def is_pointwise(node: Node) -> bool:
@@ -277,13 +259,6 @@ class Editor:
         if value(node).is_contiguous():
             return node
         return self.call(aten.clone.default, node, memory_format=torch.contiguous_format)
-
-    def lying_as(self, node: Node, other: Node) -> Node:
-        """With the strides of the node that it is to replace, if that one's readers need them."""
-        if not needs_its_strides(other):
-            return node
-        wanted = [self.size(stride) for stride in strides(other)]
-        return self.call(inductor_prims.force_stride_order, node, wanted)
 
     def cast(self, node: Node, dtype: torch.dtype) -> Node:
         return node if value(node).dtype == dtype else self.call(CAST, node, dtype)

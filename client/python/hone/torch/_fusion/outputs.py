@@ -16,12 +16,12 @@ from hone.torch._fusion.graph import (
     UnfusableError,
     aten,
     is_view,
-    needs_its_strides,
     plain,
     shape,
     strides,
     value,
 )
+from hone.torch._fusion.layouts import needs_its_order, needs_its_strides
 from hone.torch._fusion.region import Region
 from hone.torch._fusion.term import Term, walk
 
@@ -136,8 +136,7 @@ def arrange(region: Region, keeps_strides: bool) -> Outputs:
         for node in output.nodes:
             if not all(map(region.editor.can_compute, shape(node))) and _is_reshaped(region, node):
                 raise UnfusableError("its sizes do not follow from the graph's inputs")
-            if keeps_strides or needs_its_strides(node):
-                _check_strides(region, output, node)
+            _check_strides(region, output, node, keeps_strides)
     return Outputs(tensors, pairing)
 
 
@@ -145,14 +144,18 @@ def _is_reshaped(region: Region, node: Node) -> bool:
     return shape(node) != shape(region.products[0].node)
 
 
-def _check_strides(region: Region, output: Output, node: Node) -> None:
+def _check_strides(region: Region, output: Output, node: Node, keeps_strides: bool) -> None:
     stride: Size = 1
     dims = region.values[node].dims
     for i in reversed(placement.memory_order(dims)):
-        if (dim := dims[i]) is not None:
-            if len(output.nodes) > 1 or strides(node)[i] != stride:
-                raise UnfusableError("a result would lie otherwise in memory than its reader needs")
-            stride = plain(stride * dim.size)
+        if (dim := dims[i]) is None:
+            continue
+        is_moved = strides(node)[i] != stride
+        if (is_moved or len(output.nodes) > 1) and (
+            keeps_strides or (needs_its_order if is_moved else needs_its_strides)(node)
+        ):
+            raise UnfusableError("a result would lie otherwise in memory than its reader needs")
+        stride = plain(stride * dim.size)
 
 
 def views_of(editor: Editor, region: Region, output: Output, tensor: Node) -> dict[Node, Node]:

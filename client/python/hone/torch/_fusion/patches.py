@@ -9,6 +9,7 @@ import torch
 from torch.fx import Node
 
 from hone.torch._fusion.graph import Editor, arguments_of, aten, plain, shape, value
+from hone.torch._fusion.layouts import lying_as
 
 # With multiples of this, cuDNN's own kernels are as fast as a product.
 _CHANNELS_OF_CUDNN = 8
@@ -51,4 +52,4 @@ def multiply_patches(editor: Editor) -> None:
         if _cuts_patches(editor, node):
             editor.move_to(node)
             result = _as_product(editor, *node.args[:3])
-            editor.replace({node: editor.lying_as(result, node)})
+            editor.replace({node: lying_as(editor, result, node)})
