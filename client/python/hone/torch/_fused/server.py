@@ -105,7 +105,7 @@ class Server:
                 raise Error("no job has ended for minutes", "DEADLINE_EXCEEDED")
             if now - logged > _LOG_INTERVAL_S:
                 logged = now
-                self.log(f"tuned {done} of {total} problems")
+                self.log(f"still tuning, with {done} of {total} problems done")
                 with suppress(OSError):
                     (self.folder / "turn").touch()
 
