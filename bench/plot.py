@@ -9,9 +9,8 @@ from matplotlib import pyplot
 from driver import read_suite
 
 SERIES = {
-    "default": ("llm.csv", "o"),
+    "default": ("Llama 3 8B's shapes, and squares", "o"),
     "held_out": ("other models' shapes", "s"),
-    "overlap": ("llm.csv with --constant b (not like for like)", "+"),
 }
 
 
@@ -35,7 +34,7 @@ def main() -> None:
     axes.axhline(1, color="grey", linewidth=1)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:.0f}")
-    axes.set(xlabel="M", ylabel="cuBLASLt's time over hone's")
+    axes.set(xlabel="M (tokens)", ylabel="cuBLASLt's time over hone's")
     axes.legend()
     figure.savefig(arguments.picture, dpi=100)
 
