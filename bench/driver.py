@@ -30,6 +30,11 @@ def write_csv(path: Path, rows: list[Row], last: str = "") -> None:
         writer.writerows(rows)
 
 
+def columns_of(times_us: dict[str, float], ratio: float) -> Row:
+    """A shape's figures in a file of results: its ratio, and each side's time."""
+    return {"ratio": f"{ratio:.3f}"} | {f"{side}_us": f"{us:.1f}" for side, us in times_us.items()}
+
+
 def shape_of(row: Row) -> str:
     return "x".join(row[size] for size in "mnk")
 

@@ -3,7 +3,6 @@
 
 import argparse
 import functools
-import json
 import multiprocessing
 import os
 import statistics
@@ -16,7 +15,7 @@ from torch import Tensor
 
 import hone
 import torch_timer
-from driver import PROGRAMS, Json, private_daemon
+from driver import PROGRAMS, Json, Row, columns_of, private_daemon, write_csv
 from expert_layers import SHAPES, Layer, for_hone, layer_of, routed_tokens, used_bytes
 from hone.torch._moe import op
 from hone.torch._moe.one_by_one import one_by_one
@@ -137,6 +136,12 @@ def run_layer(model: str, kind: str, arguments: argparse.Namespace) -> list[Json
     return results
 
 
+def row_of(result: Json) -> Row:
+    words = {x: str(result[x]) for x in ("model", "format", "tokens", "peer", "config")}
+    words["of_floor"] = f"{result['of_floor']:.2f}"
+    return words | columns_of(result["us"], result["ratio"])
+
+
 def print_summary(rows: list[Json]) -> None:
     for kinds in (("bf16",), ("fp8",), ("int4", "mxfp4")):
         if ratios := [row["ratio"] for row in rows if row["format"] in kinds]:
@@ -156,7 +161,7 @@ def main() -> None:
     parser.add_argument("--db", type=Path, help="a store to keep; by default an empty one")
     parser.add_argument("--budget", type=float, default=0, help="seconds of tuning for a row")
     parser.add_argument("--profile", action="store_true", help="list each row's kernels")
-    parser.add_argument("--json", type=Path, help="a file for the results")
+    parser.add_argument("--shapes", type=Path, help="a CSV file for each row's figures")
     arguments = parser.parse_args()
 
     os.environ.update(VLLM_NO_USAGE_STATS="1", VLLM_HOST_IP="127.0.0.1", GLOO_SOCKET_IFNAME="lo")
@@ -175,8 +180,8 @@ def main() -> None:
         with torch.inference_mode(), as_in_a_worker(torch.device("cuda")):
             for model, kind in layers:
                 rows += run_layer(model, kind, arguments)
-                if arguments.json:
-                    arguments.json.write_text(json.dumps(rows, indent=1))
+                if arguments.shapes:
+                    write_csv(arguments.shapes, list(map(row_of, rows)), last="config")
     print_summary(rows)
 
 

@@ -2,7 +2,6 @@
 """Times fused epilogues in hone, eager PyTorch and Inductor, and checks hone's outputs."""
 
 import argparse
-import json
 import statistics
 from pathlib import Path
 
@@ -15,10 +14,12 @@ from driver import (
     Hone,
     Json,
     Row,
+    columns_of,
     private_daemon,
     problem_of,
     read_suite,
     shape_of,
+    write_csv,
 )
 from torch_epilogues import EPILOGUES, Outputs
 
@@ -97,6 +98,11 @@ def measure(hone: Hone, row: Row, budget: str) -> Json:
     }
 
 
+def row_of(result: Json) -> Row:
+    words = {column: result[column] for column in ("name", "shape", "config")}
+    return words | columns_of(result["times_us"], result["speedup"])
+
+
 def print_table(results: list[Json]) -> None:
     columns = ["eager", "inductor", "cublaslt", "hone", "torch_bare", "hone_bare"]
     print(f"{'us':38}", *(f"{column:>10}" for column in columns), " speed-up  family")
@@ -116,16 +122,17 @@ def main() -> None:
     parser.add_argument("--programs", type=Path, default=PROGRAMS, help="hone's folder")
     parser.add_argument("--suite", type=Path, default=SUITES / "fused.csv")
     parser.add_argument("--budget", default="5s", help="hone's tuning time for each row")
-    parser.add_argument("--json", type=Path, help="a file for the results")
+    parser.add_argument("--shapes", type=Path, help="a CSV file for each shape's figures")
     arguments = parser.parse_args()
 
     torch.manual_seed(0)
+    print(torch.cuda.get_device_name())
     results = []
     with private_daemon(arguments.programs) as hone:
         for row in read_suite(arguments.suite):
             results.append(measure(hone, row, arguments.budget))
-            if arguments.json:
-                arguments.json.write_text(json.dumps(results, indent=2))
+            if arguments.shapes:
+                write_csv(arguments.shapes, list(map(row_of, results)), last="config")
     print_table(results)
 
 

@@ -13,6 +13,7 @@ from driver import PROGRAMS, SUITES, Json, Row, read_suite, write_csv
 from hopper_runs import Runs
 
 # Measured on an H100 SXM: by a kernel that only reads, and by a loop of wgmma on random data.
+CARD_OF_FLOOR = "NVIDIA H100 80GB HBM3"
 BYTES_PER_US = 3.225e6
 FLOPS_PER_US = 935e6
 
@@ -65,7 +66,8 @@ def figures(results: Json) -> Iterator[tuple[str, float]]:
         yield f"{step}: seconds per shape", result["seconds_per_shape"]
 
 
-def rows_of(step: str, shapes: list[Json]) -> list[Row]:
+def rows_of(step: str, shapes: list[Json], card: str) -> list[Row]:
+    has_floor = card == CARD_OF_FLOOR
     return [
         {
             "step": step,
@@ -74,7 +76,7 @@ def rows_of(step: str, shapes: list[Json]) -> list[Row]:
             "time_us": f"{shape['time_us']:.1f}",
             "over_first": f"{shape['first_us'] / shape['time_us']:.3f}",
             "over_best": f"{shape['best_us'] / shape['time_us']:.3f}",
-            "of_floor": f"{floor_us(shape) / shape['time_us']:.2f}",
+            "of_floor": f"{floor_us(shape) / shape['time_us']:.2f}" if has_floor else "",
         }
         for shape in shapes
     ]
@@ -97,11 +99,14 @@ def main() -> None:
         steps = steps_of(runs, arguments.budget)
         if unknown := set(arguments.steps) - set(steps):
             parser.error(f"unknown step {unknown.pop()}; use {', '.join(steps)}")
+        with runs.daemon() as hone:
+            card = next(each["name"] for each in hone("devices") if each["id"] != "cpu")
+        print(card)
         table: dict[str, float] = {}
         for step in [each for each in steps if each in (arguments.steps or steps)]:
             results[step] = steps[step]()
             if step != "sweep":
-                rows += rows_of(step, results[step]["shapes"])
+                rows += rows_of(step, results[step]["shapes"], card)
             if arguments.shapes and rows:
                 write_csv(arguments.shapes, rows)
             table = dict(figures(results)) | {"peak host memory, GiB": runs.peak_bytes / 2**30}

@@ -4,7 +4,6 @@
 import argparse
 import dataclasses
 import itertools
-import json
 import multiprocessing
 import os
 import statistics
@@ -19,7 +18,16 @@ from torch import Tensor
 import hone
 import rivals
 import torch_timer
-from driver import PROGRAMS, SUITES, Hone, Json, private_daemon, problem_of, read_suite, write_csv
+from driver import (
+    PROGRAMS,
+    SUITES,
+    Hone,
+    columns_of,
+    private_daemon,
+    problem_of,
+    read_suite,
+    write_csv,
+)
 from hone._packing.operands import Form, Operands
 from hopper_runs import recorded
 from rivals import GROUP, Contender, Product
@@ -152,7 +160,7 @@ def trials_of(daemon: Hone, problem: hone.Problem) -> list[dict[str, str]]:
 
 def run_figure(
     rows: list[Row], daemon: Hone, recording: list[dict[str, str]], arguments: argparse.Namespace
-) -> list[Json]:
+) -> list[dict[str, str]]:
     with torch.device("cuda"):
         products = [product_of(row, arguments.overlap) for row in rows]
         own = [ours(row.kind, product) for row, product in zip(rows, products, strict=True)]
@@ -168,10 +176,9 @@ def run_figure(
         times = measure(row, {"hone": contender, **others}, precise)
         peer = min(others, key=times.__getitem__)
         ratio = times[peer] / times["hone"]
-        results.append(
-            row._asdict() | {"us": times, "ratio": ratio, "config": choices[problem].config}
-        )
         shape = f"{row.m}x{row.n}x{row.k}"
+        words = {"format": row.kind, "shape": shape, "peer": peer}
+        results.append(words | columns_of(times, ratio) | {"config": choices[problem].config})
         print(f"{row.kind:6}{shape:18}{times['hone']:8.1f} us  {peer:9}{ratio:6.3f}", flush=True)
     return results
 
@@ -184,7 +191,7 @@ def main() -> None:
     parser.add_argument("--db", type=Path, help="a store to keep; by default an empty one")
     parser.add_argument("--budget", type=float, default=0, help="mean seconds of tuning for a row")
     parser.add_argument("--overlap", action="store_true", help="for all that can overlap launches")
-    parser.add_argument("--json", type=Path, help="a file for the results")
+    parser.add_argument("--shapes", type=Path, help="a CSV file for each shape's figures")
     parser.add_argument("--record", type=Path, help="a CSV file for every trial's time")
     arguments = parser.parse_args()
     if unknown := set(arguments.figures) - set(all_rows):
@@ -196,16 +203,17 @@ def main() -> None:
     rows = [row for name in names for row in all_rows[name]]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         list(pool.map(compile_rivals, rows, itertools.repeat(arguments.overlap)))
-    results: dict[str, list[Json]] = {}
+    results: list[dict[str, str]] = []
     recording: list[dict[str, str]] = []
     with private_daemon(arguments.programs, arguments.db) as daemon:
         hone.configure(server=daemon.address, tune_on_miss=False)
         for name in names:
-            results[name] = run_figure(all_rows[name], daemon, recording, arguments)
-            if arguments.json:
-                arguments.json.write_text(json.dumps(results, indent=1))
-    for name, each in results.items():
-        ratios = [result["ratio"] for result in each]
+            measured = run_figure(all_rows[name], daemon, recording, arguments)
+            results += ({"figure": name} | each for each in measured)
+            if arguments.shapes:
+                write_csv(arguments.shapes, results, last="config")
+    for name in names:
+        ratios = [float(each["ratio"]) for each in results if each["figure"] == name]
         print(f"{name:14}{statistics.geometric_mean(ratios):7.3f}, at worst {min(ratios):.3f}")
 
 
