@@ -135,6 +135,13 @@ def save_quantised(folder, model, method, **settings):
         else:
             config |= {"quant_method": "gptq", "checkpoint_format": method}
         model.config.quantization_config = config
+    elif method == "fp8":  # As DeepSeek and Qwen publish theirs.
+        compress(model, "FP8_BLOCK", ignore=["lm_head"])
+        for layer in filter(lambda each: hasattr(each, "weight_scale"), model.modules()):
+            layer.weight_scale_inv = nn.Parameter(layer.weight_scale.float())
+            del layer.weight_scale
+        config = {"activation_scheme": "dynamic", "weight_block_size": [128, 128]}
+        model.config.quantization_config = config | {"quant_method": "fp8"}
     else:
         compressor = compress(model, method, ignore=["lm_head"])
     model.config.save_pretrained(folder)

@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
+import numpy as np
 import pytest
 
 PROMPTS = [[464, 3139, 286, 4881, 318], [7454, 2402, 257, 640, 11, 612, 373]]
@@ -16,6 +17,7 @@ SMALL = {
     "max_model_len": 16,
     "max_num_batched_tokens": 16,
     "max_num_seqs": 2,
+    "max_logprobs": -1,
     "kv_cache_memory_bytes": 1 << 26,
 }
 EAGER = {"enforce_eager": True}
@@ -29,11 +31,25 @@ class Run:
     alone: list  # The last prompt's log-probabilities, when it has no company.
     calls: int  # Of hone's kernels, after the start.
     log: str
+    whole: list  # If asked for: each prompt's log-probabilities of all tokens, at each step.
 
     def assert_like(self, other, tolerance):
         assert self.tokens == other.tokens
         for got, wanted in zip(self.logprobs, other.logprobs, strict=True):
             assert got == pytest.approx(wanted, abs=tolerance)
+
+    def error_from(self, other):
+        """The worst step's, as a share of its logits' spread. Unrelated logits give about 1.4.
+
+        A text ends where the two take different tokens, which they may do at a tie.
+        """
+        errors = []
+        for steps in zip(self.whole, other.whole, strict=True):
+            for got, wanted in zip(*map(np.array, steps), strict=True):
+                errors.append((got - wanted).std() / wanted.std())
+                if got.argmax() != wanted.argmax():
+                    break
+        return np.max(errors)
 
 
 class Log(logging.Handler):
@@ -43,15 +59,27 @@ class Log(logging.Handler):
         self.text += record.getMessage() + "\n"
 
 
-def generate(engine, prompts, count):
+def _outputs(engine, prompts, count, logprobs):
     import vllm
 
     sampling = vllm.SamplingParams(
-        temperature=0, max_tokens=count, logprobs=0, ignore_eos=True, detokenize=False
+        temperature=0, max_tokens=count, logprobs=logprobs, ignore_eos=True, detokenize=False
     )
     size = engine.model_config.get_vocab_size()
     prompts = [{"prompt_token_ids": [x % size for x in each]} for each in prompts]
-    outputs = [each.outputs[0] for each in engine.generate(prompts, sampling, use_tqdm=False)]
+    return [each.outputs[0] for each in engine.generate(prompts, sampling, use_tqdm=False)]
+
+
+def _whole(engine, count):
+    size = engine.model_config.get_vocab_size()
+    return [
+        [[step[token].logprob for token in range(size)] for step in each.logprobs]
+        for each in _outputs(engine, PROMPTS, count, logprobs=size)
+    ]
+
+
+def generate(engine, prompts, count):
+    outputs = _outputs(engine, prompts, count, logprobs=0)
     return [list(x.token_ids) for x in outputs], [
         [each[token].logprob for token, each in zip(x.token_ids, x.logprobs, strict=True)]
         for x in outputs
@@ -72,14 +100,15 @@ def started(model, **arguments):
         vllm.distributed.cleanup_dist_env_and_memory()
 
 
-def run(model, after_start=lambda engine: None, count=8, **arguments):
+def run(model, after_start=lambda engine: None, count=8, whole=False, **arguments):
     import hone
 
     with started(model, **arguments) as (engine, log):
         after_start(engine)
         before = hone.counts().hits
         batch, (_, [alone]) = generate(engine, PROMPTS, count), generate(engine, PROMPTS[1:], count)
-        return Run(*batch, alone, hone.counts().hits - before, log.text)
+        calls = hone.counts().hits - before
+        return Run(*batch, alone, calls, log.text, _whole(engine, count) if whole else [])
 
 
 def run_apart(model, *stand_ins, **arguments):

@@ -5,6 +5,8 @@ from vllm.model_executor.layers.fused_moe.experts.int4_emulation_moe import (
     Int4EmulationTritonExperts,
 )
 from vllm.model_executor.layers.fused_moe.experts.marlin_moe import MarlinExperts
+from vllm.model_executor.layers.fused_moe.experts.triton_moe import TritonExperts
+from vllm.model_executor.layers.fused_moe.oracle import int_wna16
 from vllm.model_executor.layers.fused_moe.oracle.mxfp4 import Mxfp4MoeBackend
 from vllm.model_executor.layers.fused_moe.oracle.unquantized import UnquantizedMoeBackend
 from vllm.model_executor.layers.fused_moe.router.fused_topk_router import FusedTopKRouter
@@ -14,6 +16,10 @@ from vllm.model_executor.layers.fused_moe.unquantized_fused_moe_method import (
 from vllm.model_executor.layers.quantization import mxfp4
 from vllm.model_executor.layers.quantization.utils.flashinfer_utils import swap_w13_to_w31
 from vllm.model_executor.layers.quantization.utils.nvfp4_emulation_utils import break_fp4_bytes
+from vllm.model_executor.layers.quantization.utils.quant_utils import (
+    unpack_quantized_values_into_int32,
+)
+from vllm.scalar_type import scalar_types
 from vllm.v1.worker import workspace
 
 
@@ -57,19 +63,49 @@ def for_16_bits(patch, backend="TRITON"):
     return sizes
 
 
-def for_integers(patch):
-    """With `moe_backend="emulation"`, vLLM's own code reads the weights and widens them."""
+def _replace_kernel(patch, kernel, widened=lambda self, *weights: weights):
     sizes = []
 
     def apply(self, output, hidden_states, w1, w2, topk_weights, topk_ids, **others):
         sizes.append(len(hidden_states))
-        output.copy_(_layer(hidden_states, w1, w2, topk_ids, topk_weights))
+        output.copy_(_layer(hidden_states, *widened(self, w1, w2), topk_ids, topk_weights))
 
     patch.setattr(FusedTopKRouter, "_compute_routing", _route)
     patch.setattr(workspace, "_manager", workspace.WorkspaceManager(torch.device("cpu")))
-    patch.setattr(Int4EmulationTritonExperts, "is_supported_config", lambda *_: (True, None))
-    patch.setattr(Int4EmulationTritonExperts, "apply", apply)
+    patch.setattr(kernel, "is_supported_config", lambda *_: (True, None))
+    patch.setattr(kernel, "expects_unquantized_inputs", True)
+    patch.setattr(kernel, "apply", apply)
     return sizes
+
+
+def for_integers(patch):
+    """With `moe_backend="emulation"`, vLLM's own code reads the weights and widens them."""
+    return _replace_kernel(patch, Int4EmulationTritonExperts)
+
+
+def for_8_bit_integers(patch):
+    """vLLM's emulation itself reads only 4 bits."""
+
+    def widen(words, scales, zeros, transpose_output):
+        kind = scalar_types.uint8b128
+        values = unpack_quantized_values_into_int32(words, kind, packed_dim=1) - kind.bias
+        weight = values * scales.repeat_interleave(values.shape[1] // scales.shape[1], 1).float()
+        return weight.mT.contiguous() if transpose_output else weight
+
+    patch.setattr(int_wna16, "_unpack_and_dequant_int4_gptq", widen)
+    return for_integers(patch)
+
+
+def for_fp8_blocks(patch):
+    """It goes with `moe_backend="triton"`, and does not round the activations."""
+
+    def widened(self, *weights):
+        return (
+            weight.float() * scales.repeat_interleave(128, 1).repeat_interleave(128, 2)
+            for weight, scales in zip(weights, (self.w1_scale, self.w2_scale), strict=True)
+        )
+
+    return _replace_kernel(patch, TritonExperts, widened)
 
 
 def for_gpt_oss(patch, backend="MARLIN"):

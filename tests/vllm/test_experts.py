@@ -82,12 +82,13 @@ def assert_repacked_once(folder, sizes, types, **arguments):
         sizes.clear()
 
     held = []
-    off = run(folder, note, **arguments)
-    on = run(folder, note, **arguments, additional_config=ON)
+    off = run(folder, note, whole=True, **arguments)
+    on = run(folder, note, whole=True, **arguments, additional_config=ON)
     assert types in line_of_experts(on)
     assert line_of_experts(on).endswith("hone for 1 to 16 tokens")
     assert not sizes
     on.assert_like(off, 0.03)
+    assert on.error_from(off) < 0.02
     # The stand-ins hold 16 or 32 bits for each weight.
     assert held[1] < held[0] / 3
 
@@ -98,6 +99,39 @@ def assert_repacked_once(folder, sizes, types, **arguments):
 def test_experts_of_integers_give_vllms_results(tmp_path, monkeypatch, method, settings):
     expert_models.save_qwen(tmp_path, method, **settings)
     assert_repacked_once(tmp_path, expert_stand_ins.for_integers(monkeypatch), "u4", **INTEGERS)
+
+
+@pytest.mark.parametrize("groups", [{"group_size": 128}, {"strategy": "channel"}])
+def test_experts_of_8_bit_integers_give_vllms_results(tmp_path, monkeypatch, groups):
+    expert_models.save_qwen(tmp_path, {"weights": {"num_bits": 8, "type": "int", **groups}})
+    sizes = expert_stand_ins.for_8_bit_integers(monkeypatch)
+    assert_repacked_once(tmp_path, sizes, "8", **INTEGERS)
+
+
+@pytest.mark.parametrize("method", ["fp8", "FP8_BLOCK"])
+def test_fp8_experts_give_vllms_results_from_the_same_weights(tmp_path, monkeypatch, method):
+    def note(engine):
+        held.append(weights_bytes(engine, ".experts."))
+        sizes.clear()
+
+    expert_models.save_qwen(tmp_path, method)
+    held, sizes = [], expert_stand_ins.for_fp8_blocks(monkeypatch)
+    arguments = {**EAGER, "moe_backend": "triton", "count": 2, "whole": True, "after_start": note}
+    off, on = run(tmp_path, **arguments), run(tmp_path, **arguments, additional_config=ON)
+    assert "e4m3" in line_of_experts(on)
+    assert line_of_experts(on).endswith("hone for 1 to 16 tokens")
+    assert not sizes
+    on.assert_like(off, 0.03)
+    assert on.error_from(off) < 0.05
+    assert held[0] == held[1]
+
+
+def test_the_results_show_experts_that_are_wrong_by_a_fifth(tmp_path, monkeypatch):
+    expert_models.save_qwen(tmp_path, "W4A16")
+    expert_stand_ins.for_integers(monkeypatch)
+    right, layer = run(tmp_path, whole=True, **INTEGERS), expert_stand_ins._layer
+    monkeypatch.setattr(expert_stand_ins, "_layer", lambda *given: 0.8 * layer(*given))
+    assert run(tmp_path, whole=True, **INTEGERS).error_from(right) > 0.05
 
 
 def test_gpt_oss_gives_vllms_results(tmp_path, monkeypatch):

@@ -17,8 +17,15 @@ ENGINE = {
     "gpu_memory_utilization": 0.05,
     "attention_backend": "TRITON_ATTN",
     "count": 4,
+    "whole": True,
 }
 ON = {"additional_config": {"hone": {"budget_s": 0.2}}}
+# Methods in capitals are schemes of compressed-tensors.
+INTEGERS = ["W4A16", "W8A16", "gptq", "awq"]
+FP4 = ["NVFP4A16", "MXFP4A16"]
+FP8 = ["FP8", "FP8_DYNAMIC", "FP8_BLOCK", "fp8"]
+# vLLM's kernels for GPTQ take only symmetric weights.
+SETTINGS = {"gptq": {"symmetric": True}}
 
 
 @pytest.fixture(autouse=True)
@@ -40,18 +47,22 @@ def assert_hone_ran(on, name):
     assert all(line.endswith("hone for 1 to 16 tokens") for line in lines), on.log
 
 
-@pytest.mark.parametrize("method", ["bf16", "W4A16", "NVFP4A16", "FP8_DYNAMIC", "FP8_BLOCK"])
+@pytest.mark.parametrize("method", ["bf16", *INTEGERS, *FP4, *FP8])
 def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
     monkeypatch.setattr(checkpoints, "SIZES", SIZES)
     if method == "bf16":
         checkpoints.llama(torch.bfloat16).save_pretrained(tmp_path)
     else:
-        checkpoints.save_llama(tmp_path, method, torch.bfloat16)
+        checkpoints.save_llama(tmp_path, method, torch.bfloat16, **SETTINGS.get(method, {}))
     on = run_apart(tmp_path, "let_hone_win", **ENGINE, **ON)
     assert_hone_ran(on, "_proj")
     fused = [each for each in OwnDaemon().problems() if "rsqrt" in each]
-    assert fused and all("--constant b" in each for each in fused), fused
-    assert_same_until_a_tie(on, run_apart(tmp_path, **ENGINE), 0.05)
+    assert all("--constant b" in each for each in fused), fused
+    # A fixed scale fits only activations that have been through the norm.
+    assert (bool(fused) and "rsqrt" in on.log) == (method != "FP8"), on.log
+    off = run_apart(tmp_path, **ENGINE)
+    assert_same_until_a_tie(on, off, 0.05)
+    assert on.error_from(off) < (0.15 if method in FP8 else 0.03)
 
 
 def test_experts_give_an_f32_models_results(tmp_path):
@@ -68,16 +79,18 @@ def test_experts_give_an_f32_models_results(tmp_path):
         assert got == pytest.approx(wanted.amax(-1).tolist(), abs=0.05)
 
 
-@pytest.mark.parametrize("method", ["W4A16", "gpt-oss"])
-def test_repacked_experts_give_marlins_results(tmp_path, method):
+@pytest.mark.parametrize("method", [*INTEGERS, "gpt-oss", "FP8_BLOCK", "fp8"])
+def test_quantised_experts_give_vllms_results(tmp_path, method):
     if method == "gpt-oss":
         expert_models.save_gpt_oss(tmp_path)
     else:
-        expert_models.save_qwen(tmp_path, method)
-    arguments = {**ENGINE, "moe_backend": "marlin"}
+        expert_models.save_qwen(tmp_path, method, **SETTINGS.get(method, {}))
+    arguments = {**ENGINE, "moe_backend": "triton" if method in FP8 else "marlin"}
     on = run_apart(tmp_path, "let_hone_win", **arguments, **ON)
     assert_hone_ran(on, "mlp.experts")
-    assert_same_until_a_tie(on, run_apart(tmp_path, **arguments), 0.05)
+    off = run_apart(tmp_path, **arguments)
+    assert_same_until_a_tie(on, off, 0.05)
+    assert on.error_from(off) < (0.05 if method in FP8 else 0.02)
 
 
 def test_a_prompt_has_the_same_bits_alone_and_in_a_batch(tmp_path, monkeypatch):

@@ -40,6 +40,7 @@ def test_a_real_model_writes_the_same_text():
         ("FP8", {}, "e4m3"),
         ("FP8_DYNAMIC", {}, "e4m3"),
         ("FP8_BLOCK", {}, "e4m3"),
+        ("fp8", {}, "e4m3"),
     ],
 )
 def test_a_quantised_checkpoint_gives_vllms_results(tmp_path, monkeypatch, method, settings, types):
