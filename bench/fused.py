@@ -115,6 +115,11 @@ def print_table(results: list[Json]) -> None:
         )
     mean = statistics.geometric_mean(result["speedup"] for result in results)
     print(f"Geometric mean over the better of eager and Inductor: {mean:.3f}")
+    mean = statistics.geometric_mean(
+        min(times[peer] for peer in ("eager", "inductor", "cublaslt")) / times["hone"]
+        for times in (result["times_us"] for result in results)
+    )
+    print(f"Geometric mean over the fastest of those and cuBLASLt: {mean:.3f}")
 
 
 def main() -> None:
