@@ -189,6 +189,30 @@ def test_on_a_cpu_a_choice_must_beat_pytorch_too(daemon, monkeypatch, gain):
     assert len(timed) == 2
 
 
+def test_on_a_cpu_a_win_with_eight_rows_does_not_decide_for_one(daemon, monkeypatch):
+    def ratio(device, ours, theirs, operands):
+        return len(theirs(operands[0])) / 3
+
+    monkeypatch.setattr("hone.torch._fused.race.ratio", ratio)
+    model = hone.torch.patch(nn.Linear(2048, 2048, bias=False).bfloat16().eval())
+    daemon("tune", "1..8x2048x2048", "--budget=1s")
+    for rows in (8, 1, 2, 4):
+        with hits(int(rows > 3)):
+            model(torch.randn(rows, 2048).bfloat16())
+
+
+def test_a_gpus_verdicts_are_for_whole_ranges_and_a_cpus_for_at_most_a_doubling():
+    from hone.torch._fused import race
+
+    gpu, cpu = torch.device("cuda"), torch.device("cpu")
+    assert list(race.sizes_up_to(20, gpu)) == [8, 1, 16, 9, 20, 17]
+    assert list(race.sizes_up_to(20, cpu)) == [1, 2, 4, 3, 8, 5, 16, 9, 20, 17]
+    for size in range(1, 5000):
+        assert race.span_of(size, gpu) == hone._core.range_around(size)
+        least, most = race.span_of(size, cpu)
+        assert least <= size <= most < 2 * least
+
+
 def test_a_layer_is_right_on_any_number_of_pytorchs_threads_and_after_a_fork(daemon):
     model, x = nn.Linear(256, 512).eval(), torch.randn(300, 256)
     force_kernels(daemon, model, x)

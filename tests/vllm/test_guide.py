@@ -22,6 +22,6 @@ def test_serving_a_model(tmp_path, monkeypatch):
     (metadata / "METADATA").write_text(f"Name: vllm\nVersion: {version}\n")
     monkeypatch.setenv("PYTHONPATH", str(metadata.parent), prepend=os.pathsep)
     output = follow("serve", tmp_path)
-    assert re.search(r"hone: lm_head .* for 1 to", output)
+    assert re.search(r"hone: lm_head .* for 1 (to|token)\b", output)
     assert '"text":" States"' in output
     assert (tmp_path / "distilgpt2.hone").exists()

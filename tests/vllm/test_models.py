@@ -133,15 +133,45 @@ def test_an_fp8_layer_runs_vllms_kernel_at_the_sizes_where_that_is_faster(
     assert [x[0] for x in on.logprobs] == pytest.approx([x[0] for x in off.logprobs], abs=1e-3)
 
 
+def test_the_log_says_where_a_repacked_layer_is_not_tuned(tmp_path, monkeypatch):
+    stand_ins.add_quantised_kernels(monkeypatch)
+    checkpoints.save_llama(tmp_path, "awq")
+    arguments = {**EAGER, "count": 2}
+    tuned = run(tmp_path, **arguments, additional_config=ON)
+    from_bundle = {"hone": {"bundle": export(tmp_path)}}
+    on = run(tmp_path, **arguments, max_num_batched_tokens=32, additional_config=from_bundle)
+    ending = "hone for 1 to 16 tokens; hone for 17 to 32 tokens, but slowly, since it is not tuned"
+    assert sum(x.endswith(ending) for x in on.log.splitlines() if "_proj" in x) == 4, on.log
+    assert on.logprobs == tuned.logprobs
+
+
+def export(folder):
+    bundle = str(folder / "model.hone")
+    subprocess.run([Path(hone.__file__).with_name("bin") / "hone", "export", bundle], check=True)
+    return bundle
+
+
 @pytest.fixture(scope="module")
 def llama(home):
     return {**EAGER, "model": save_model(home / "llama", "llama"), "dtype": "float32"}
 
 
+def test_a_win_at_eight_tokens_does_not_decide_for_one(llama, tmp_path, monkeypatch):
+    def ratio(device, ours, theirs, operands):
+        return len(operands[0][0]) / 1.5
+
+    monkeypatch.setattr("hone.torch._fused.race.ratio", ratio)
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path / "no verdicts"))
+    on = run(**llama, count=2, additional_config=ON)
+    ending = "vLLM for 1 token, since hone's kernel was slower; hone for 2 to 16 tokens"
+    assert sum(x.endswith(ending) for x in on.log.splitlines() if "_proj" in x) == 4, on.log
+    # The steps have 12, 2, 7 and 1 tokens, and the head gets 2, 2, 1 and 1 of them.
+    assert on.calls == 3 * 8 + 2
+
+
 def test_a_bundle_needs_no_daemon(llama, tmp_path, monkeypatch):
     tuned = run(**llama, additional_config=ON)
-    bundle = str(tmp_path / "model.hone")
-    subprocess.run([Path(hone.__file__).with_name("bin") / "hone", "export", bundle], check=True)
+    bundle = export(tmp_path)
     OwnDaemon().stop_daemon()
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     served = run(**llama, additional_config={"hone": {"bundle": bundle}})

@@ -52,18 +52,19 @@ def _measure(problem: Problem, hits: list[bool]) -> float:
 def gain(config: str, m: int, n: int, k: int, **fields: str) -> tuple[float, int]:
     """PyTorch's time over the choice's, and the number of calls that it took to find that.
 
-    It is timed once for each range of M, and kept for later runs.
+    It is timed once for each span of M, and kept for later runs.
     """
     from hone.torch._fused import race
 
     problem = Problem(m, n, k, device="cpu", **fields)  # type: ignore[arg-type]
-    of_range = replace(problem, m=_core.range_around(m)[1])
+    cpu = torch.device("cpu")
+    of_span = replace(problem, m=race.span_of(m, cpu)[1])
     hits: list[bool] = []
     measure = functools.cache(functools.partial(_measure, problem, hits))
 
     def find() -> float:
         try:
-            return race.Verdict(torch.device("cpu"), of_range, config).find(measure)
+            return race.Verdict(cpu, of_span, config).find(measure)
         except OSError:  # A model that is served from a bundle may have nowhere to write.
             return measure()
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 import hone
 from hone import _core
 from hone._types import Problem, is_tuned
-from hone.torch._fused import server, tuning
+from hone.torch._fused import race, server, tuning
 from hone.torch._moe import op
 from hone.torch._moe.experts import Experts
 from hone.vllm import _expert_formats, _rivals, _summary
@@ -86,7 +86,7 @@ def _decide(
         return _rivals.gain(ours, theirs, inputs(m))
 
     most = max(settings.max_tokens, len(x))
-    ranges = list(dict.fromkeys(map(_core.range_around, server.sizes_up_to(most))))
+    ranges = list(dict.fromkeys(map(_core.range_around, race.sizes_up_to(most, x.device))))
     problem, rival = experts.problem(x, ids.shape[-1]), _expert_formats.backend(layer)
     configs, is_copied = _choices(problem, ranges), _expert_formats.is_copied(layer)
     if not (all(configs) if settings.numerics or is_copied else any(configs)):

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from vllm.version import __version__
 
-from hone import _core
 from hone.torch._fused import race
 
 Call = Callable[[list[Tensor]], Tensor]
@@ -36,9 +35,11 @@ def stored_gain(device: torch.device, subject: object, measure: Callable[[], flo
     return race.Verdict(device, __version__, subject).find(measure)
 
 
-def _mean_over(sizes: Sequence[int], gain_at: Callable[[int], float]) -> float:
-    """The geometric mean. The greatest size in each range of M stands for the others there."""
-    counts = Counter(_core.range_around(size) for size in sizes)
+def _mean_over(
+    sizes: Sequence[int], device: torch.device, gain_at: Callable[[int], float]
+) -> float:
+    """The geometric mean. The greatest size in each span of M stands for the others there."""
+    counts = Counter(race.span_of(size, device) for size in sizes)
     mean = 1.0
     for (_, most), count in counts.items():
         mean *= gain_at(max(size for size in sizes if size <= most)) ** (count / len(sizes))
@@ -53,7 +54,7 @@ def why_slower(
     gain_at: Callable[[int], float],
 ) -> str:
     """Decides between two packings. Empty if hone's is faster in the mean over those sizes."""
-    mean = stored_gain(device, (subject, rival, sizes), lambda: _mean_over(sizes, gain_at))
+    mean = stored_gain(device, (subject, rival, sizes), lambda: _mean_over(sizes, device, gain_at))
     return "" if mean > 1 else f"hone's kernel had {mean:.2f} of {rival}'s speed"
 
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from hone import _core
 from hone._types import Problem
-from hone.torch._fused import op
+from hone.torch._fused import op, race
 from hone.torch._fused.site import Site
 from hone.torch._quantised import Rival, RivalKey
 from hone.torch._report import shape_of
 
 NOT_CALLED = "its kernel does its own routing"
+# For a quantised layer that has no kernel of vLLM's to fall back on.
+_UNTUNED = "but slowly, since it is not tuned"
 
 # The layers that keep vLLM's kernel at all sizes, by their names and the reasons.
 left: dict[tuple[str, str], None] = {}
@@ -52,8 +53,12 @@ def _by_sizes(reasons: Mapping[tuple[int, int], str]) -> str:
     runs = []
     for reason, group in groupby(sorted(reasons), reasons.__getitem__):
         ranges = list(group)
-        sizes = f"{ranges[0][0]} to {max(most for _, most in ranges)} tokens"
-        runs.append(f"vLLM for {sizes}, since {reason}" if reason else f"hone for {sizes}")
+        least, most = ranges[0][0], max(end for _, end in ranges)
+        sizes = f"{least} to {most} tokens" if least < most else f"{most} token{'s' * (most > 1)}"
+        if reason == _UNTUNED:
+            runs.append(f"hone for {sizes}, {reason}")
+        else:
+            runs.append(f"vLLM for {sizes}, since {reason}" if reason else f"hone for {sizes}")
     return "; ".join(runs)
 
 
@@ -62,6 +67,14 @@ def _line(
 ) -> str:
     shape = shape_of(replace(problem, m=0)).replace("0", "M", 1)
     return f"{name} ({shape}{f', with {fused}' if fused else ''}): {_by_sizes(reasons)}"
+
+
+def _reason_of(site: Site) -> str:
+    if site.config:
+        return ""
+    if not site.rival():
+        return _UNTUNED
+    return "hone's kernel was slower" if site.speedup else site.refusal or "it is not tuned"
 
 
 def lines() -> Iterator[str]:
@@ -73,10 +86,9 @@ def lines() -> Iterator[str]:
         key_of(x): {} for x in op.sites.values() if x.calls
     }
     for site in op.sites.values():
-        why = "hone's kernel was slower" if site.speedup else site.refusal or "it is not tuned"
         m = site.problem.m
-        sizes = _core.range_around(m) if site.sizes else (m, m)
-        products.get(key_of(site), {})[sizes] = "" if site.config else why
+        sizes = race.span_of(m, site.device) if site.sizes else (m, m)
+        products.get(key_of(site), {})[sizes] = _reason_of(site)
     for (name, problem, fused), reasons in products.items():
         yield _line(name, problem, reasons, fused)
     for (name, problem), reasons in experts.items():

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hone import _client
 from hone.torch import _quantised
-from hone.torch._fused import server, tuning
+from hone.torch._fused import race, server, tuning
 from hone.torch._fused.fallback import Fallback, Function
 from hone.torch._fused.site import Site
 from hone.torch._fused.spec import Graph, Origin, Sizes, Spec
@@ -49,7 +49,7 @@ def _site_of(text: str, sizes: Sizes, device: torch.device) -> Site:
 def _sites_of(text: str, sizes: Sizes, device: torch.device) -> list[Site]:
     """Those that are settled together with this one."""
     if server.current and not server.current.is_warm and list(sizes) == ["m"]:
-        return [_site_of(text, {"m": m}, device) for m in server.sizes_up_to(sizes["m"])]
+        return [_site_of(text, {"m": m}, device) for m in race.sizes_up_to(sizes["m"], device)]
     return [_site_of(text, sizes, device)]
 
 

@@ -5,13 +5,14 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from hone import _core
 from hone.torch._fused import server
 from hone.torch._fused.spec import Sizes, Spec
 
@@ -92,6 +93,28 @@ def ratio(
     rounds = [(sample(ours, operands), sample(theirs, operands)) for _ in range(_ROUNDS)]
     our_us, their_us = map(statistics.median, zip(*rounds, strict=True))
     return float(their_us / our_us)
+
+
+def span_of(size: int, device: torch.device) -> tuple[int, int]:
+    """The least and the greatest of the sizes that share a verdict with this one.
+
+    That is its range, except that a CPU's first range is cut at each power of two. A GPU waits for
+    the weights there, however many rows it has. A CPU's time can grow with each row.
+    """
+    least, most = _core.range_around(size)
+    if device.type == "cpu" and least == 1:
+        most = 1 << (size - 1).bit_length()
+        least = most // 2 + 1
+    return least, most
+
+
+def sizes_up_to(most: int, device: torch.device) -> Iterator[int]:
+    """Both ends of each span. Inductor compiles a size of 1 apart, for one."""
+    least = 1
+    while least <= most:
+        greatest = min(span_of(least, device)[1], most)
+        yield from dict.fromkeys((greatest, least))
+        least = greatest + 1
 
 
 def verdicts_folder() -> Path:

@@ -22,15 +22,6 @@ _POLL_S = 0.05
 _PATIENCE_S = 180
 
 
-def sizes_up_to(most: int) -> Iterator[int]:
-    """Both ends of each range of M. Inductor compiles a size of 1 apart, for one."""
-    least = 1
-    while least <= most:
-        greatest = min(_core.range_around(least)[1], most)
-        yield from dict.fromkeys((greatest, least))
-        least = greatest + 1
-
-
 @dataclass
 class Server:
     folder: Path  # For its verdicts. All its processes on a host have the same.

@@ -90,6 +90,7 @@ class Site:
 
     def verdict(self, of_products: bool) -> race.Verdict:
         problem = replace(self.tuned_as, device=None)
+        spans = [race.span_of(size, self.device) for size in self.sizes.values()]
         return race.Verdict(
-            self.device, problem, self.choice()[0].config, self.rival(), of_products
+            self.device, problem, spans, self.choice()[0].config, self.rival(), of_products
         )
