@@ -70,11 +70,11 @@ def _outputs(engine, prompts, count, logprobs):
     return [each.outputs[0] for each in engine.generate(prompts, sampling, use_tqdm=False)]
 
 
-def _whole(engine, count):
+def _whole(engine, prompts, count):
     size = engine.model_config.get_vocab_size()
     return [
         [[step[token].logprob for token in range(size)] for step in each.logprobs]
-        for each in _outputs(engine, PROMPTS, count, logprobs=size)
+        for each in _outputs(engine, prompts, count, logprobs=size)
     ]
 
 
@@ -100,15 +100,15 @@ def started(model, **arguments):
         vllm.distributed.cleanup_dist_env_and_memory()
 
 
-def run(model, after_start=lambda engine: None, count=8, whole=False, **arguments):
+def run(model, after_start=lambda engine: None, count=8, whole=False, prompts=PROMPTS, **arguments):
     import hone
 
     with started(model, **arguments) as (engine, log):
         after_start(engine)
         before = hone.counts().hits
-        batch, (_, [alone]) = generate(engine, PROMPTS, count), generate(engine, PROMPTS[1:], count)
+        batch, (_, [alone]) = generate(engine, prompts, count), generate(engine, prompts[1:], count)
         calls = hone.counts().hits - before
-        return Run(*batch, alone, calls, log.text, _whole(engine, count) if whole else [])
+        return Run(*batch, alone, calls, log.text, _whole(engine, prompts, count) if whole else [])
 
 
 def run_apart(model, *stand_ins, **arguments):

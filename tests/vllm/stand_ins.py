@@ -124,3 +124,12 @@ def let_hone_win_up_to(patch, tokens=8):
         return 2.0 if len(operands[0][0]) <= tokens else 0.5
 
     patch.setattr(race, "ratio", ratio)
+
+
+def let_hone_lose_from_9_to_16(patch):
+    from hone.torch._fused import race
+
+    def ratio(device, ours, theirs, operands):
+        return 0.5 if 9 <= len(operands[0][0]) <= 16 else 2.0
+
+    patch.setattr(race, "ratio", ratio)

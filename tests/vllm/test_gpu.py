@@ -47,13 +47,17 @@ def assert_hone_ran(on, name):
     assert all(line.endswith("hone for 1 to 16 tokens") for line in lines), on.log
 
 
-@pytest.mark.parametrize("method", ["bf16", *INTEGERS, *FP4, *FP8])
-def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
+def save_llama(folder, monkeypatch, method):
     monkeypatch.setattr(checkpoints, "SIZES", SIZES)
     if method == "bf16":
-        checkpoints.llama(torch.bfloat16).save_pretrained(tmp_path)
+        checkpoints.llama(torch.bfloat16).save_pretrained(folder)
     else:
-        checkpoints.save_llama(tmp_path, method, torch.bfloat16, **SETTINGS.get(method, {}))
+        checkpoints.save_llama(folder, method, torch.bfloat16, **SETTINGS.get(method, {}))
+
+
+@pytest.mark.parametrize("method", ["bf16", *INTEGERS, *FP4, *FP8])
+def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
+    save_llama(tmp_path, monkeypatch, method)
     on = run_apart(tmp_path, "let_hone_win", **ENGINE, **ON)
     assert_hone_ran(on, "_proj")
     fused = [each for each in OwnDaemon().problems() if "rsqrt" in each]
@@ -61,6 +65,21 @@ def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
     # A fixed scale fits only activations that have been through the norm.
     assert (bool(fused) and "rsqrt" in on.log) == (method != "FP8"), on.log
     off = run_apart(tmp_path, **ENGINE)
+    assert_same_until_a_tie(on, off, 0.05)
+    assert on.error_from(off) < (0.15 if method in FP8 else 0.03)
+
+
+@pytest.mark.parametrize("method", ["bf16", "FP8_BLOCK"])
+def test_long_prompts_may_pass_through_both_sides_kernels(tmp_path, monkeypatch, method):
+    """The first step has 192 tokens, the second 13, and the others up to 2."""
+    save_llama(tmp_path, monkeypatch, method)
+    arguments = ENGINE | {"max_model_len": 128, "max_num_batched_tokens": 192}
+    arguments |= {"prompts": [each * 17 for each in PROMPTS], "enable_prefix_caching": False}
+    on = run_apart(tmp_path, "let_hone_lose_from_9_to_16", **arguments, **ON)
+    lines = [line for line in on.log.splitlines() if "_proj" in line]
+    ending = "vLLM for 9 to 16 tokens, since hone's kernel was slower; hone for 17 to 192 tokens"
+    assert lines and all(line.endswith(ending) for line in lines), on.log
+    off = run_apart(tmp_path, **arguments)
     assert_same_until_a_tie(on, off, 0.05)
     assert on.error_from(off) < (0.15 if method in FP8 else 0.03)
 
