@@ -31,6 +31,7 @@ flop_counter = pytest.importorskip("torch.utils.flop_counter")
 @pytest.fixture(autouse=True)
 def no_verdicts(monkeypatch, tmp_path):
     monkeypatch.setattr("hone.torch._fused.race.verdicts_folder", lambda: tmp_path / "verdicts")
+    monkeypatch.setattr("hone.torch._fused.race._unsaved", {})
 
 
 def report():
