@@ -52,7 +52,7 @@ def test_a_head_with_a_bias_is_taken(tmp_path):
     torch.nn.init.normal_(model.lm_head.bias)
     model.save_pretrained(tmp_path)
     on = run(tmp_path, **F32, additional_config=ON)
-    assert "lm_head (Mx512x128 f32): hone for 1 to 8 tokens" in on.log
+    assert "lm_head (Mx512x128 f32): hone for 1 to 2 tokens" in on.log
     on.assert_like(run(tmp_path, **F32), 1e-3)
 
 
