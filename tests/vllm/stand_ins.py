@@ -117,19 +117,16 @@ def let_hone_win(patch, by=2.0):
     patch.setattr(race, "ratio", lambda *arguments: by)
 
 
-def let_hone_win_up_to(patch, tokens=8):
+def set_gain(patch, gain_at):
+    """Each race gives what that function does for its number of tokens."""
     from hone.torch._fused import race
 
-    def ratio(device, ours, theirs, operands):
-        return 2.0 if len(operands[0][0]) <= tokens else 0.5
+    patch.setattr(race, "ratio", lambda device, ours, theirs, calls: gain_at(len(calls[0][0])))
 
-    patch.setattr(race, "ratio", ratio)
+
+def let_hone_win_up_to(patch, tokens=8):
+    set_gain(patch, lambda m: 2.0 if m <= tokens else 0.5)
 
 
 def let_hone_lose_from_9_to_16(patch):
-    from hone.torch._fused import race
-
-    def ratio(device, ours, theirs, operands):
-        return 0.5 if 9 <= len(operands[0][0]) <= 16 else 2.0
-
-    patch.setattr(race, "ratio", ratio)
+    set_gain(patch, lambda m: 0.5 if 9 <= m <= 16 else 2.0)

@@ -157,10 +157,7 @@ def llama(home):
 
 
 def test_a_win_at_eight_tokens_does_not_decide_for_one(llama, tmp_path, monkeypatch):
-    def ratio(device, ours, theirs, operands):
-        return len(operands[0][0]) / 1.5
-
-    monkeypatch.setattr("hone.torch._fused.race.ratio", ratio)
+    stand_ins.set_gain(monkeypatch, lambda m: m / 1.5)
     monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path / "no verdicts"))
     on = run(**llama, count=2, additional_config=ON)
     ending = "vLLM for 1 token, since hone's kernel was slower; hone for 2 to 16 tokens"
