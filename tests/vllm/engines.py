@@ -1,5 +1,6 @@
 """Starts vLLM and generates, in this process or in a new one."""
 
+import importlib
 import json
 import logging
 import signal
@@ -112,7 +113,7 @@ def run(model, after_start=lambda engine: None, count=8, whole=False, prompts=PR
 
 
 def run_apart(model, *stand_ins, **arguments):
-    """`stand_ins` are names of that module's functions. The daemon is killed after the start."""
+    """`stand_ins` name functions, by default of that module. The daemon dies after the start."""
     command = [sys.executable, __file__, json.dumps([str(model), stand_ins, arguments])]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -142,11 +143,11 @@ def save_model(folder, kind, **sizes):
 
 
 def main(model, names, arguments):
-    import stand_ins
     from own_daemon import OwnDaemon
 
     for name in names:
-        getattr(stand_ins, name)(pytest.MonkeyPatch())
+        module, _, function = name.rpartition(".")
+        getattr(importlib.import_module(module or "stand_ins"), function)(pytest.MonkeyPatch())
     result = run(model, lambda engine: OwnDaemon().stop_daemon(signal.SIGKILL), **arguments)
     print("\nRUN", json.dumps(asdict(result)), flush=True)
 

@@ -2,7 +2,6 @@
 
 import torch
 import vllm
-from vllm.compilation.passes.utility.fix_functionalization import FixFunctionalizationPass
 from vllm.model_executor.kernels import linear
 from vllm.model_executor.layers.quantization.utils.nvfp4_emulation_utils import break_fp4_bytes
 from vllm.model_executor.layers.quantization.utils.quant_utils import (
@@ -10,7 +9,6 @@ from vllm.model_executor.layers.quantization.utils.quant_utils import (
 )
 from vllm.model_executor.parameter import permute_param_layout_
 from vllm.platforms import PlatformEnum
-from vllm.platforms.cpu import CpuPlatform
 
 
 class Integers(linear.MPLinearKernel):
@@ -81,22 +79,6 @@ def add_quantised_kernels(patch):
     stand_in_for_fp4_marlin(patch)
 
 
-def compile_as_on_a_gpu(patch):
-    """The CPU's platform would trace the model once, and leave out vLLM's own passes."""
-    theirs = CpuPlatform.check_and_update_config
-
-    def check_and_update_config(config):
-        theirs(config)
-        compilation = config.compilation_config
-        compilation.mode = vllm.config.CompilationMode.VLLM_COMPILE
-        compilation.ir_enable_torch_wrap = True
-        compilation.compile_sizes = [2]
-
-    # That pass names ops which only a GPU's build has.
-    patch.setattr(FixFunctionalizationPass, "__call__", lambda self, graph: None)
-    patch.setattr(CpuPlatform, "check_and_update_config", staticmethod(check_and_update_config))
-
-
 def turn_on_batch_invariance(patch):
     """vLLM's own kernels for that mode are Triton's."""
 
@@ -130,3 +112,14 @@ def let_hone_win_up_to(patch, tokens=8):
 
 def let_hone_lose_from_9_to_16(patch):
     set_gain(patch, lambda m: 0.5 if 9 <= m <= 16 else 2.0)
+
+
+def leave_qkv_and_down_to_vllm(patch):
+    """If they are quantised. hone wins all else."""
+    from hone.vllm import _rivals
+
+    def why_slower(device, subject, *_):
+        return "it is slower" if "qkv_proj" in subject[0] or "down_proj" in subject[0] else ""
+
+    let_hone_win(patch)
+    patch.setattr(_rivals, "why_slower", why_slower)

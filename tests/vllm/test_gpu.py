@@ -73,6 +73,7 @@ def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
 def test_long_prompts_may_pass_through_both_sides_kernels(tmp_path, monkeypatch, method):
     """The first step has 192 tokens, the second 13, and the others up to 2."""
     save_llama(tmp_path, monkeypatch, method)
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path / "no verdicts"))
     arguments = ENGINE | {"max_model_len": 128, "max_num_batched_tokens": 192}
     arguments |= {"prompts": [each * 17 for each in PROMPTS], "enable_prefix_caching": False}
     on = run_apart(tmp_path, "let_hone_lose_from_9_to_16", **arguments, **ON)
@@ -82,6 +83,24 @@ def test_long_prompts_may_pass_through_both_sides_kernels(tmp_path, monkeypatch,
     off = run_apart(tmp_path, **arguments)
     assert_same_until_a_tie(on, off, 0.05)
     assert on.error_from(off) < (0.15 if method in FP8 else 0.03)
+
+
+@pytest.mark.parametrize("method", ["FP8_BLOCK", "FP8_DYNAMIC", "W4A16"])
+def test_vllm_may_keep_some_layers_or_all(tmp_path, monkeypatch, method):
+    save_llama(tmp_path, monkeypatch, method)
+    with monkeypatch.context() as patch:
+        patch.setenv("HONE_SERVER", f"unix:{tmp_path}/nobody")
+        untuned = run_apart(tmp_path, **ENGINE, **ON)
+    assert untuned.calls == 0
+    assert untuned.log.count("_proj: vLLM, since it is not tuned") == 4, untuned.log
+    mixed = run_apart(tmp_path, "leave_qkv_and_down_to_vllm", **ENGINE, **ON)
+    assert mixed.log.count("_proj: vLLM, since it is slower") == 2, mixed.log
+    assert_hone_ran(mixed, "o_proj")
+    assert_hone_ran(mixed, "gate_up_proj")
+    off = run_apart(tmp_path, **ENGINE)
+    for on in (untuned, mixed):
+        assert_same_until_a_tie(on, off, 0.05)
+        assert on.error_from(off) < (0.15 if method in FP8 else 0.03)
 
 
 def test_experts_give_an_f32_models_results(tmp_path):

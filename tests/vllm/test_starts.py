@@ -3,7 +3,7 @@
 from engines import ON, run_apart, save_model
 from own_daemon import OwnDaemon
 
-AS_ON_A_GPU = ("compile_as_on_a_gpu", "let_hone_win")
+AS_ON_A_GPU = ("compiler_stand_ins.compile_as_on_a_gpu", "let_hone_win")
 FROM_CACHE = "Directly load"
 
 

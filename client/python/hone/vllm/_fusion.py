@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import fx, nn
+from torch._inductor.pattern_matcher import stable_topological_sort
 from vllm.compilation.passes.inductor_pass import InductorPass
 from vllm.compilation.passes.ir.lowering_pass import VllmIRLoweringPass
 
@@ -34,6 +35,12 @@ def _vouch_for_weights(graph: fx.Graph) -> None:
             overlap.vouch_for(node)
 
 
+def _tidy(graph: fx.Graph) -> None:
+    """A replaced pattern can leave nodes unused or out of order, and vLLM mends that only later."""
+    stable_topological_sort(graph)
+    graph.eliminate_dead_code()
+
+
 class _Pass(InductorPass):
     def __init__(self, earlier: list[InductorPass]) -> None:
         self._earlier = earlier
@@ -42,9 +49,10 @@ class _Pass(InductorPass):
     def __call__(self, graph: fx.Graph) -> None:
         for each in self._earlier:
             each(graph)
+        _tidy(graph)
         # vLLM keeps each norm as one op until after this pass, and an epilogue takes its parts.
         VllmIRLoweringPass(_configs[-1])(graph)
-        graph.eliminate_dead_code()
+        _tidy(graph)
         _vouch_for_weights(graph)
         self._fusion(graph)
 
