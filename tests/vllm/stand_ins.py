@@ -71,6 +71,7 @@ def stand_in_for_fp4_marlin(patch):
 
 def add_quantised_kernels(patch):
     def by_one_scale(x, scale):
+        scale = x.float().abs().max().reshape(1) / 448 if scale is None else scale
         return (x.float() / scale).clamp(-448, 448).to(torch.float8_e4m3fn), scale
 
     patch.setattr(vllm._custom_ops, "scaled_fp8_quant", by_one_scale)

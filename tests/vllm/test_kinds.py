@@ -64,3 +64,24 @@ def test_both_heads_are_tuned_for_the_tokens_of_a_draft(tmp_path):
     for width in (128, 64):
         assert f"lm_head (Mx512x{width} f32): hone for 1 to 16 tokens" in on.log
     assert on.tokens == run(target, **F32).tokens
+
+
+def test_latent_attention_can_read_its_own_layer(tmp_path, monkeypatch):
+    """vLLM has no such attention on a CPU, so the test reads the layer as that would."""
+    from vllm.model_executor.layers.quantization.utils import quant_utils
+
+    def read(engine):
+        [layer] = engine.apply_model(lambda model: model.model.layers[0].self_attn.kv_b_proj)
+        weights.append(quant_utils.get_and_maybe_dequant_weights(layer))
+
+    stand_ins.add_quantised_kernels(monkeypatch)
+    monkeypatch.setenv("VLLM_MLA_DISABLE", "1")
+    sizes = {"kv_lora_rank": 128, "q_lora_rank": None, "num_key_value_heads": 2}
+    sizes |= {"qk_nope_head_dim": 64, "qk_rope_head_dim": 64, "v_head_dim": 64}
+    save_model(tmp_path, "deepseek_v2", **sizes, num_hidden_layers=1, first_k_dense_replace=1)
+    weights, arguments = [], {**EAGER, "count": 1, "quantization": "fp8", "dtype": "bfloat16"}
+    run(tmp_path, read, **arguments)
+    on = run(tmp_path, read, **arguments, additional_config=ON)
+    assert torch.equal(*weights)
+    assert "kv_b_proj: vLLM, since latent attention reads its weight" in on.log
+    assert "o_proj (Mx128x128 bf16,e4m3): hone for 1 to 16 tokens" in on.log

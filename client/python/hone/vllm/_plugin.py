@@ -117,6 +117,8 @@ def _take_layers(model: nn.Module, settings: Settings) -> None:
         name = shared_name(path, layer)
         if layer not in wanted:
             _summary.note_other(layer, name, "it is no part of the language model")
+        elif path.endswith(".kv_b_proj"):  # No trial step reaches it, either.
+            _summary.leave(name, "latent attention reads its weight and scales directly")
         elif not any(kind.take(layer, name, settings) for kind in (_linear, _quantised, _experts)):
             method = type(getattr(layer, "scheme", None) or layer.quant_method).__name__
             _summary.note_other(layer, name, f"hone does not take the weights of {method}")
