@@ -73,7 +73,8 @@ def test_a_format_gives_vllms_results(tmp_path, monkeypatch, method):
 def test_long_prompts_may_pass_through_both_sides_kernels(tmp_path, monkeypatch, method):
     """The first step has 192 tokens, the second 13, and the others up to 2."""
     save_llama(tmp_path, monkeypatch, method)
-    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path / "no verdicts"))
+    # DeepGEMM compiles there too, and takes no path with a space.
+    monkeypatch.setenv("VLLM_CACHE_ROOT", str(tmp_path / "no_verdicts"))
     arguments = ENGINE | {"max_model_len": 128, "max_num_batched_tokens": 192}
     arguments |= {"prompts": [each * 17 for each in PROMPTS], "enable_prefix_caching": False}
     on = run_apart(tmp_path, "let_hone_lose_from_9_to_16", **arguments, **ON)

@@ -1,9 +1,18 @@
 """hone's pass among vLLM's own, which replace patterns before it and write in place after it."""
 
 import checkpoints
+import pytest
 import stand_ins
 import torch
+import vllm
 from engines import EAGER, ON, run, run_apart, save_model
+from torch._higher_order_ops.auto_functionalize import auto_functionalized
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from hone.torch._fused.definition import OP
+from hone.torch._fused.spec import Spec
+from hone.vllm import _fusion
 
 AS_ON_A_GPU = "compiler_stand_ins.compile_as_on_a_gpu"
 STEPS = {"count": 2, "whole": True}
@@ -39,3 +48,29 @@ def test_norms_and_rope_may_overwrite_a_product(tmp_path):
     assert "o_proj (Mx128x128 f32): hone for 1 to 16 tokens" in on.log
     assert "gate_up_proj (Mx512x128 f32, with neg, exp, add, div, mul): hone for 1 to 16" in on.log
     assert on.error_from(run(tmp_path, **arguments, **EAGER)) < 1e-4
+
+
+@torch.library.custom_op("stand_in::fused_allreduce_norm", mutates_args=["x", "residual"])
+def fused_all_reduce(x: torch.Tensor, residual: torch.Tensor) -> None:
+    """It is only traced. vLLM defines its own where it has FlashInfer."""
+
+
+@pytest.mark.parametrize(("ranks", "overlaps"), [(1, [True, True]), (2, [False, True])])
+def test_an_ordinary_launch_follows_a_fused_all_reduce(ranks, overlaps):
+    def mlp(x, residual, gate_up, down):
+        if ranks > 1:
+            op = torch.ops.stand_in.fused_allreduce_norm.default
+            _, x, residual = auto_functionalized(op, x=x, residual=residual)
+        gate, up = (x @ gate_up).split(128, 1)
+        return (gate.relu() * up) @ down, residual
+
+    shapes = (8, 64), (8, 64), (64, 256), (128, 64)
+    with FakeTensorMode():
+        inputs = [torch.empty(each, dtype=torch.bfloat16, device="cuda") for each in shapes]
+        graph = make_fx(mlp)(*inputs).graph
+    config = vllm.config.VllmConfig()
+    _fusion.add_pass(config)
+    config.compilation_config.inductor_compile_config["post_grad_custom_post_pass"](graph)
+    specs = [Spec.parse(each.args[1]) for each in graph.find_nodes(op="call_function", target=OP)]
+    assert "relu" in specs[0].origin.fused
+    assert ["overlap" in each.fields for each in specs] == overlaps

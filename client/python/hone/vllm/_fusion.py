@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import fx, nn
+from torch._higher_order_ops.auto_functionalize import auto_functionalized
 from torch._inductor.pattern_matcher import stable_topological_sort
 from vllm.compilation.passes.inductor_pass import InductorPass
 from vllm.compilation.passes.ir.lowering_pass import VllmIRLoweringPass
@@ -35,6 +36,17 @@ def _vouch_for_weights(graph: fx.Graph) -> None:
             overlap.vouch_for(node)
 
 
+def _wait_for_fused_all_reduces(graph: fx.Graph) -> None:
+    """FlashInfer's reads the residual, which the last one wrote, before it waits for any kernel.
+
+    So an ordinary launch must lie between two of them, and the gate's may be fused away.
+    """
+    for node in graph.find_nodes(op="call_function", target=auto_functionalized):
+        if "fused_allreduce" in str(node.args[0]):
+            for result in node.users:
+                overlap.wait_for(result)
+
+
 def _tidy(graph: fx.Graph) -> None:
     """A replaced pattern can leave nodes unused or out of order, and vLLM mends that only later."""
     stable_topological_sort(graph)
@@ -54,6 +66,7 @@ class _Pass(InductorPass):
         VllmIRLoweringPass(_configs[-1])(graph)
         _tidy(graph)
         _vouch_for_weights(graph)
+        _wait_for_fused_all_reduces(graph)
         self._fusion(graph)
 
     def uuid(self) -> str:

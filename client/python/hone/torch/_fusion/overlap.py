@@ -1,4 +1,4 @@
-"""Which products may read their B while the kernel before them still runs.
+"""Which products may start, and read their B, while the kernel before them still runs.
 
 An overlapped launch can start before any number of earlier overlapped ones have ended, but not
 before an ordinary launch has started, and that waits for all the work before it. So B is safe to
@@ -11,11 +11,21 @@ from torch import fx
 from torch._inductor.pattern_matcher import is_mutation_op
 from torch.fx import Node
 
-from hone.torch._fusion.graph import CAST, aten, base_of, is_generated, readers, shape, value
+from hone.torch._fusion.graph import (
+    CAST,
+    aten,
+    base_of,
+    is_generated,
+    pointwise_sources,
+    readers,
+    shape,
+    value,
+)
 
 # Inductor may find that these have nothing to do.
 _MAYBE_NO_KERNEL = {CAST, aten.clone.default, aten.copy.default, aten.constant_pad_nd.default}
 _IS_VOUCHED_FOR = "hone_is_vouched_for"
+_IS_WAITED_FOR = "hone_is_waited_for"
 
 
 def _needs_a_kernel(node: Node) -> bool:
@@ -37,6 +47,15 @@ def after_an_ordinary_launch(graph: fx.Graph) -> set[Node]:
 def vouch_for(weight: Node) -> None:
     """An ordinary launch always lies between a write to this input and the graph's start."""
     weight.meta[_IS_VOUCHED_FOR] = True
+
+
+def wait_for(result: Node) -> None:
+    """A product of this result gets an ordinary launch, so nothing later starts before that."""
+    result.meta[_IS_WAITED_FOR] = True
+
+
+def may_start_early(a: Node) -> bool:
+    return not any(_IS_WAITED_FOR in each.meta for each in pointwise_sources(a))
 
 
 def may_read_early(weight: Node, is_after_launch: bool) -> bool:

@@ -277,7 +277,8 @@ class _Rewriter:
             spec, origin = self._ops[op]
             operands = op.args[0]
             fields = dict(spec.fields)
-            if self._settings.overlaps and value(operands[0]).is_cuda:
+            a = operands[0]
+            if self._settings.overlaps and value(a).is_cuda and overlap.may_start_early(a):
                 fields["overlap"] = "on"
                 weights = operands[1 : 1 + len(spec.parts)]
                 is_safe = all(overlap.may_read_early(x, op in after_launch) for x in weights)
