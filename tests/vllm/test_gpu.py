@@ -127,7 +127,9 @@ def test_quantised_experts_give_vllms_results(tmp_path, method):
     arguments = {**ENGINE, "moe_backend": "triton" if method in FP8 else "marlin"}
     on = run_apart(tmp_path, "let_hone_win", **arguments, **ON)
     assert_hone_ran(on, "mlp.experts")
-    off = run_apart(tmp_path, **arguments)
+    # Without the plug-in, Inductor may pad the router's product, and vLLM then routes wrongly.
+    no_padding = {"inductor_compile_config": {"shape_padding": False}}
+    off = run_apart(tmp_path, **arguments, compilation_config=no_padding)
     assert_same_until_a_tie(on, off, 0.05)
     assert on.error_from(off) < (0.05 if method in FP8 else 0.02)
 
