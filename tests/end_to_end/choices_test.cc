@@ -73,11 +73,12 @@ TEST_F(Choices, AChangedKernelSourceMarksThemStale) {
 
   environment_["PLANTED_REVISION"] = "2";
   StartPlantedDaemon();
+  // Before the look-up, which has a stale choice tuned again.
+  EXPECT_THAT(Hone("list").out, HasSubstr("stale"));
   const auto stale = One<v1::Choice>("lookup" + problem);
   EXPECT_TRUE(stale.stale());
   EXPECT_EQ(stale.match(), v1::MATCH_EXACT);
   EXPECT_EQ(stale.binary_hash(), first.binary_hash());
-  EXPECT_THAT(Hone("list").out, HasSubstr("stale"));
   ExpectRunIsRight(problem);
 
   EXPECT_FALSE(One<v1::Choice>("tune --families narrow" + problem).stale());
